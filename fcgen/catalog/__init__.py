@@ -1,0 +1,1 @@
+"""What fcgen knows about PyTorch, without importing it."""

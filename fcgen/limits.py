@@ -1,0 +1,10 @@
+"""Sizes past which a spec is refused. Each is far above real use."""
+
+FILE_BYTES = 4 * 2**20
+NESTING = 64
+NODES = 200_000
+LAYERS = 200_000
+INTEGER = 2**63
+EXPRESSION_LENGTH = 2_000
+NESTED_REPEATS = 6
+RANK = 16

@@ -1,0 +1,1 @@
+"""Finding specs, and writing and checking generated files."""

@@ -1,0 +1,1 @@
+"""Diagnostics and networks as text for people and tools."""

@@ -1,0 +1,1 @@
+"""From a spec to a network: names, edges and shapes."""

@@ -1,0 +1,1 @@
+"""Expressions: one parser, one algebra and one printer for sizes and formulas."""
