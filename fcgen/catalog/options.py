@@ -28,6 +28,7 @@ class Accepts(NamedTuple):
     list_only: bool = False
     words: tuple[str, ...] = ()
     nullable: bool = False
+    nullable_items: bool = False
     fixed: bool = False  # decides the structure, so it cannot depend on a param
     result: bool = False  # names an input or an earlier layer (`padding_mask`)
 
