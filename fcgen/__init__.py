@@ -1,3 +1,39 @@
 """Turn a short YAML spec into PyTorch source, with every shape checked."""
 
 __version__ = "0.1.0"
+__all__ = [
+    "Diagnostic",
+    "Refusal",
+    "SpecError",
+    "fit",
+    "generate",
+    "load",
+    "validate",
+]
+
+# Names are imported on first use, so that a command loads only what it needs.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fcgen.api import generate, load, validate
+    from fcgen.diagnostics import Diagnostic, Refusal, SpecError
+    from fcgen.runtime.fit import fit
+else:
+    _HOMES = {
+        "Diagnostic": "fcgen.diagnostics",
+        "Refusal": "fcgen.diagnostics",
+        "SpecError": "fcgen.diagnostics",
+        "fit": "fcgen.runtime.fit",
+        "generate": "fcgen.api",
+        "load": "fcgen.api",
+        "validate": "fcgen.api",
+    }
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fcgen' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,47 @@
+"""The one place where an exception becomes a message and an exit status."""
+
+import sys
+from collections.abc import Sequence
+
+from fcgen.diagnostics import Diagnostic, Refusal, SpecError, WrongCall
+from fcgen.text import printable
+
+TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb")
+
+
+def explain(error: Exception) -> int:
+    """Tell the user what went wrong and return the exit status. A bug is re-raised."""
+    match error:
+        case SpecError():
+            show_diagnostics(error.diagnostics)
+            return 1
+        case Refusal():
+            _complain(error.message, error.help)
+            return 2 if isinstance(error, WrongCall) else 1
+        case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA:
+            _complain(
+                f"this command needs {name}, which is not installed",
+                'install fcgen with its train extra: pip install ".[train]" in a clone',
+            )
+            return 2
+        case BrokenPipeError():  # The reader has seen enough, as `head` does.
+            return 1
+        case OSError():
+            place = f"{error.filename}: " if error.filename else ""
+            _complain(f"{place}{error.strerror or error}")
+            return 2
+    raise error
+
+
+def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
+    """Print to stderr, for commands whose result is something else."""
+    if diagnostics:
+        from fcgen.report.formats import text  # A clean run does not pay for it.
+
+        text.write(diagnostics, sys.stderr)
+
+
+def _complain(message: str, help: str = "") -> None:
+    lines = f"error: {message}" + (f"\n  help: {help}" if help else "")
+    for line in lines.split("\n"):
+        print(printable(line), file=sys.stderr)

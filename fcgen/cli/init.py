@@ -1,0 +1,34 @@
+import sys
+from shlex import quote
+from typing import Annotated
+
+import typer
+
+from fcgen.project.starters import start_spec, starter_names
+from fcgen.text import printable
+
+
+def init(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[NAME]",
+            help="The network's name, or a .yaml path. Default: the template's name.",
+        ),
+    ] = None,
+    template: Annotated[
+        str,
+        typer.Option(
+            "--template",
+            "-t",
+            metavar="|".join(starter_names()),
+            help="The kind of network to start from.",
+            autocompletion=starter_names,
+        ),
+    ] = "classifier",
+) -> None:
+    """Write a commented starter spec, wired to the schema for editors."""
+    written = start_spec(name, template)
+    for path in written:
+        print(printable(f"Wrote {path}"), file=sys.stderr)
+    print(printable(f"Next: fcgen build {quote(str(written[0]))}"), file=sys.stderr)

@@ -1,0 +1,48 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fcgen.diagnostics import Problem, WrongCall
+
+Paths = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[PATH]...",
+        help="Specs, or folders of them. Default: the specs setting.",
+        show_default=False,
+    ),
+]
+
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Give a param or a free size a value. May be repeated.",
+        show_default=False,
+    ),
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    """The values of `--set`, read as a spec would read them."""
+    from fcgen.read.document import parse_value
+
+    values: dict[str, Any] = {}
+    for assignment in assignments or ():
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        if not (name and text):
+            raise WrongCall(
+                f"--set takes NAME=VALUE, got {assignment!r}",
+                "for example: --set width=64 --set 'hidden=[32, 16]'",
+            )
+        if name in values:
+            raise WrongCall(f"--set gives {name} twice", "keep one of them")
+        try:
+            values[name] = parse_value(text)
+        except Problem as problem:
+            raise WrongCall(f"--set {name}: {problem.message}", problem.help) from None
+    return values

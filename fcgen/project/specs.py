@@ -1,0 +1,84 @@
+"""Finding specs, and naming what is made from them."""
+
+import keyword
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from fcgen.diagnostics import WrongCall, closest
+from fcgen.settings import project_root, read_settings
+
+SUFFIXES = (".yaml", ".yml", ".json")
+SCHEMA_FILE = "fcgen.schema.json"
+
+
+def find_specs(paths: Sequence[Path] | None) -> list[Path]:
+    """The files named, and the specs in the folders named, each once.
+
+    With no paths, the specs in the folder that the settings give.
+    """
+    if not paths:
+        folder = read_settings().specs
+        if not folder.exists():
+            raise WrongCall(
+                f"no spec was named, and there is no folder {folder}",
+                "name a spec, start one with fcgen init, or set specs in [tool.fcgen]",
+            )
+        paths = [folder]
+    found: dict[str, Path] = {}
+    for path in paths:
+        for spec in _specs_at(path):
+            found.setdefault(os.path.abspath(spec), spec)
+    return list(found.values())
+
+
+def _specs_at(path: Path) -> list[Path]:
+    if not path.exists():
+        near = closest(path.name, (p.name for p in path.parent.glob("*")))
+        help = (
+            f"did you mean {path.with_name(near)}?"
+            if near and near != path.name
+            else ""
+        )
+        raise WrongCall(f"cannot open {path}: no such file or folder", help)
+    if not path.is_dir():
+        return [path]
+    if specs := sorted(_specs_in(path)):
+        return specs
+    raise WrongCall(
+        f"there are no specs in {path}",
+        "a spec's name ends in .yaml, .yml or .json; fcgen init starts one",
+    )
+
+
+def _specs_in(folder: Path) -> Iterator[Path]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            name = entry.name.lower()
+            if name.startswith(".") or name == SCHEMA_FILE:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _specs_in(folder / entry.name)
+            elif name.endswith(SUFFIXES):
+                yield folder / entry.name
+
+
+def origin_of(spec: Path) -> str:
+    """How the header names a spec: the same from every working directory."""
+    root = project_root(spec.parent)
+    name = (
+        Path(os.path.abspath(spec)).relative_to(root).as_posix() if root else spec.name
+    )
+    return unicodedata.normalize("NFC", name)  # macOS may list names decomposed.
+
+
+def module_name(spec: Path) -> str:
+    """A name that `import` takes: my-model.v2.yaml gives my_model_v2."""
+    stem = unicodedata.normalize("NFKC", spec.stem)
+    name = "".join(c if f"_{c}".isidentifier() else "_" for c in stem)
+    name = re.sub(r"^__(.*)__$", r"\1_", name)  # Python itself runs __init__.py.
+    if not name.isidentifier():
+        return f"model_{name}"
+    return f"{name}_" if keyword.iskeyword(name) else name

@@ -1,0 +1,76 @@
+"""Starting a spec from one of the commented examples in templates/starters."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from fcgen.diagnostics import Refusal, WrongCall, suggest
+from fcgen.project.files import write_atomically
+from fcgen.project.specs import SCHEMA_FILE, SUFFIXES, module_name
+from fcgen.settings import project_root, read_settings
+from fcgen.templates import starters
+
+FOLDER = Path(starters.__file__).parent
+
+
+def starter_names() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.yaml"))
+
+
+def start_spec(name: str | None, starter: str) -> list[Path]:
+    """Write the spec, and the schema if it is not there. Returns what was written."""
+    from fcgen.api import schema_text
+
+    if starter not in starter_names():
+        help = suggest(starter, starter_names(), "templates")
+        raise WrongCall(f"there is no template {starter}", help)
+    spec = _spec_path(starter if name is None else name)
+    if os.path.lexists(spec):
+        raise Refusal(f"{spec} already exists", "choose another name: fcgen init NAME")
+    text = (FOLDER / f"{starter}.yaml").read_text(encoding="utf-8")
+    if name is not None:
+        text = _renamed(text, _class_name(spec))
+
+    schema = Path(os.path.relpath(project_root(spec.parent) or Path()), SCHEMA_FILE)
+    link = quote(os.fsencode(Path(os.path.relpath(schema, spec.parent)).as_posix()))
+    write_atomically(spec, f"# yaml-language-server: $schema={link}\n{text}")
+    if schema.exists():
+        return [spec]
+    write_atomically(schema, schema_text())
+    return [spec, schema]
+
+
+def _spec_path(name: str) -> Path:
+    path = Path(name)
+    if not any(c.isalnum() for c in path.name) or path.name.startswith("."):
+        raise WrongCall(
+            f"{name!r} cannot name a spec", "for example: fcgen init digits"
+        )
+    if path.suffix.lower() == ".json":
+        raise WrongCall("a starter is YAML", f"call it {path.with_suffix('.yaml')}")
+    if path.suffix.lower() in SUFFIXES:
+        return path
+    folder = path.parent if len(path.parts) > 1 else read_settings().specs
+    return folder / f"{path.name}.yaml"
+
+
+def _class_name(spec: Path) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", module_name(spec))
+    name = "".join(word[0].upper() + word[1:] for word in words)
+    return name if name[:1].isalpha() else f"Model{name}"
+
+
+def _renamed(text: str, name: str) -> str:
+    """The starter under this class name, or under a longer one if that is reserved."""
+    from tempfile import TemporaryDirectory
+
+    from fcgen.pipeline import compile_spec
+
+    def named(name: str) -> str:
+        return re.sub(r"(?m)^name: \w+", f"name: {name}", text)
+
+    with TemporaryDirectory() as folder:
+        trial = Path(folder, "trial.yaml")
+        trial.write_text(named(name), encoding="utf-8")
+        return named(name if compile_spec(trial).network else f"{name}Model")

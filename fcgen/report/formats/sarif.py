@@ -1,0 +1,56 @@
+"""For code scanning: SARIF 2.1.0."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
+from urllib.parse import quote
+
+from fcgen import __version__
+from fcgen.diagnostics import Diagnostic
+from fcgen.report.formats._shared import full_message, in_repository
+
+SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
+    "sarif-schema-2.1.0.json"
+)
+# In a SARIF message, [text](target) is a link and {0} a placeholder.
+PLAIN_TEXT = (("](", "] ("), ("{", "{{"), ("}", "}}"))
+
+
+def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
+    codes = sorted({found.code for found in diagnostics})
+    rules = [{"id": code} for code in codes]
+    run = {
+        "tool": {"driver": {"name": "fcgen", "version": __version__, "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(found, codes.index(found.code)) for found in diagnostics],
+    }
+    log = {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
+    print(json.dumps(log, indent=2), file=stream)
+
+
+def _result(found: Diagnostic, rule_index: int) -> dict[str, object]:
+    region = {
+        "startLine": found.line,
+        "startColumn": found.column,
+        "endLine": found.end_line,
+        "endColumn": found.end_column,
+    }
+    place = {"artifactLocation": {"uri": _uri(found.path)}, "region": region}
+    text = full_message(found)
+    for special, plain in PLAIN_TEXT:
+        text = text.replace(special, plain)
+    return {
+        "ruleId": found.code,
+        "ruleIndex": rule_index,
+        "level": found.severity,
+        "message": {"text": text},
+        "locations": [{"physicalLocation": place}],
+    }
+
+
+def _uri(path: str) -> str:
+    path = in_repository(path)
+    return Path(path).as_uri() if os.path.isabs(path) else quote(os.fsencode(path))

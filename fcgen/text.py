@@ -1,0 +1,23 @@
+"""Showing and measuring text that a user wrote."""
+
+from unicodedata import category, east_asian_width
+
+
+def printable(text: str) -> str:
+    """The text on one line, with whatever a terminal would act on or hide escaped."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def width(text: str) -> int:
+    """The columns that printable text takes: two for 字, none for an added accent."""
+    if text.isascii():
+        return len(text)
+    spacing = (c for c in text if category(c) not in ("Mn", "Me"))
+    return sum(2 if east_asian_width(c) in "WF" else 1 for c in spacing)
+
+
+def counted(number: int, noun: str) -> str:
+    """As in "1 spec" and "2 specs"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The specs that `fcgen init` starts from."""

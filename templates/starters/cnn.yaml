@@ -1,0 +1,37 @@
+name: CNN
+doc: Classifies an image, and returns one raw logit a class.
+
+# The constructor's arguments, with their defaults.
+params:
+  widths: [32, 64]
+  classes: 10
+
+# One sample, as channels, height and width. The batch dimension is implied.
+input: [1, 28, 28]
+
+# Each layer's input size is inferred. `fcgen summary` shows the shapes.
+layers:
+  # One stage for each width. A stage halves the image: 28, 14, 7.
+  - name: stages
+    repeat:
+      for: width
+      in: widths
+      layers:
+        - conv2d: {out_channels: width, kernel_size: 3, padding: 1, bias: false}
+        - batch_norm
+        - relu
+        - max_pool2d: 2
+  # The same grid whatever the number of stages.
+  - adaptive_avg_pool2d: 7
+  - flatten
+  - dropout: 0.25
+  # No softmax follows: cross_entropy takes logits.
+  - name: head
+    linear: classes
+
+# For `fcgen train`, which sets classes from the data.
+train:
+  loss: cross_entropy
+  optimizer: {adam: {lr: 0.001}}
+  epochs: 10
+  batch_size: 64
