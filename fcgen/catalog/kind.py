@@ -28,4 +28,5 @@ class Kind(NamedTuple):
     nonlinear: bool = False
     saves_input: bool = True  # backward needs the input's values
     saves_output: bool = False  # backward needs the output's values (not in place)
+    saves_output_in_place: bool = False  # the same, with `inplace: true`
     may_alias: bool = False  # the output can be the input's own memory, in any mode

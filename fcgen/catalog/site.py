@@ -50,6 +50,7 @@ class Site:
         self.options = options
         self.torch_class = ""  # a rule may set it, to choose the class by rank
         self.weights: list[Weight] = []
+        self.weights_complete = True  # false where symbols decide how many there are
         self.multiply_adds: Callable[[], Size] | None = None  # for the whole batch
         self.requirements: list[Requirement] = []
         self.problems: list[Problem] = []

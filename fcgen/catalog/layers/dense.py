@@ -1,0 +1,268 @@
+"""Layers that work on the last axis, and embeddings."""
+
+from fcgen.catalog.kind import Kind
+from fcgen.catalog.layers.checks import (
+    BIAS,
+    axis_of,
+    for_every_batch,
+    inferred,
+    need_axes,
+    need_dtype,
+    suspect_batch_axis,
+    wrong_rank,
+)
+from fcgen.catalog.options import (
+    AXIS,
+    BOOL,
+    FLOAT,
+    INT,
+    NON_NEGATIVE,
+    POSITIVE,
+    REQUIRED,
+    SIZE,
+    Accepts,
+    Option,
+)
+from fcgen.catalog.site import Site
+from fcgen.catalog.tensors import Shape, TensorType
+from fcgen.diagnostics import Problem
+from fcgen.symbolic import BATCH, Expr, all_of, any_of, choose, equal, product, show
+
+
+def _linear(site: Site) -> TensorType:
+    shape = site.x.shape
+    if not shape or (isinstance(shape[-1], Expr) and BATCH in shape[-1].symbols):
+        help = "add the feature axis with `expr: prev.unsqueeze(-1)`"
+        raise wrong_rank(site, "(batch, ..., features)", help)
+    need_dtype(site)
+    features, width = site.infer("in_features", shape[-1]), site["out_features"]
+    site.weight("weight", (width, features))
+    site.weight("bias", (width,), site["bias"])
+    site.multiply_adds = lambda: product((*shape, width))
+    return TensorType((*shape[:-1], width))
+
+
+def _pair_mismatch(site: Site, code: str, wanted: str) -> Problem:
+    first, second = (
+        f"{given} from {site.labels[i]}" if site.labels else str(given)
+        for i, given in enumerate(site.inputs)
+    )
+    return Problem(
+        code,
+        f"{site.kind} needs two inputs {wanted}, got {first} and {second}",
+        "bring both to one shape first, for example with a linear or a reshape",
+    )
+
+
+def _need_pair(site: Site) -> tuple[Shape, Shape]:
+    first, second = (given.shape for given in site.inputs)
+    if len(first) != len(second):
+        # Broadcasting would line one input's batch up with another axis of the other.
+        raise _pair_mismatch(site, "rank-mismatch", "of one rank")
+    need_dtype(site)
+    return first, second
+
+
+def _bilinear(site: Site) -> TensorType:
+    first, second = _need_pair(site)
+    need_axes(site, 2, "(batch, ..., features)")
+    agree = all_of(for_every_batch(c) for c in map(equal, first[:-1], second[:-1]))
+    _require_pair(site, agree, "that differ only in the last axis")
+    left = site.infer("in1_features", first[-1])
+    right = site.infer("in2_features", second[-1])
+    width = site["out_features"]
+    site.weight("weight", (width, left, right))
+    site.weight("bias", (width,), site["bias"])
+    site.multiply_adds = lambda: product((*first[:-1], width, left + 1, right))
+    return TensorType((*first[:-1], width))
+
+
+def _require_pair(site: Site, condition: bool | Expr, wanted: str) -> None:
+    if condition is not True:
+        problem = _pair_mismatch(site, "size-mismatch", wanted)
+        site.require(condition, problem.code, problem.message, problem.help)
+
+
+def _broadcast_pair(site: Site) -> Shape:
+    shape = []
+    for a, b in zip(*_need_pair(site), strict=True):
+        fits = a == b or any_of((equal(a, b), equal(a, 1), equal(b, 1)))
+        _require_pair(site, for_every_batch(fits), "whose shapes broadcast")
+        shape.append(a if b == 1 else choose(equal(a, 1), b, a))
+    return tuple(shape)
+
+
+def _cosine_similarity(site: Site) -> TensorType:
+    shape = _broadcast_pair(site)
+    axis = axis_of(site, "dim", shape)
+    suspect_batch_axis(site, axis)
+    return TensorType(shape[:axis] + shape[axis + 1 :])
+
+
+def _pairwise_distance(site: Site) -> TensorType:
+    shape = _broadcast_pair(site)
+    need_axes(site, 2, "(batch, ..., features)")
+    return TensorType(shape[:-1] + (1,) * site["keepdim"])
+
+
+def _table(site: Site) -> None:
+    """Check an embedding's indices against its table, and declare the table."""
+    x, rows, padding = site.x, site["num_embeddings"], site["padding_idx"]
+    if x.dtype not in ("int64", "int32"):
+        raise Problem(
+            "dtype-mismatch",
+            f"{site.kind} looks up integer indices, got {x.dtype} {x}",
+            "give the input `dtype: int64`, as in `input: {shape: [seq], dtype: int64}`",
+        )
+    if x.below is not None:
+        below = x.below
+        site.require(
+            for_every_batch(below <= rows),
+            "size-mismatch",
+            lambda: (
+                f"{site.kind} has num_embeddings={show(rows)}, but its indices go up "
+                f"to {show(below - 1)}"
+            ),
+            lambda: f"make num_embeddings at least {show(below)}",
+            fatal=False,
+        )
+    if padding is not None:
+        site.require(
+            all_of((padding >= -rows, padding < rows)),
+            "bad-option",
+            lambda: f"padding_idx={show(padding)} is not one of the {show(rows)} rows",
+            lambda: f"use a padding_idx from 0 to {show(rows - 1)}",
+            fatal=False,
+        )
+    site.weight("weight", (rows, site["embedding_dim"]))
+
+
+def _embedding(site: Site) -> TensorType:
+    _table(site)
+    return TensorType((*site.x.shape, site["embedding_dim"]))
+
+
+def _embedding_bag(site: Site) -> TensorType:
+    if len(site.x.shape) != 2:
+        help = "use embedding, and reduce its result in an expr"
+        raise wrong_rank(site, "(batch, indices)", help)
+    _table(site)
+    return TensorType((site.x.shape[0], site["embedding_dim"]))
+
+
+_OUT_FEATURES = Option("out_features", SIZE, REQUIRED, "The output's last size.", True)
+_TABLE = (
+    Option("num_embeddings", SIZE, REQUIRED, "Rows; each index is below this.", True),
+    Option("embedding_dim", SIZE, REQUIRED, "The size of each row.", True),
+)
+_PADDING_IDX = Option(
+    "padding_idx",
+    INT._replace(nullable=True),
+    None,
+    "A row that starts at zero and does not train.",
+)
+_RENORM = (
+    Option(
+        "max_norm",
+        POSITIVE._replace(nullable=True),
+        None,
+        "Rescale each row that is looked up to at most this norm.",
+    ),
+    Option("norm_type", POSITIVE, 2.0, "The p of the norm for `max_norm`."),
+)
+
+KINDS = (
+    Kind(
+        "linear",
+        "Linear",
+        "An affine map of the last axis.",
+        _linear,
+        (inferred("in_features", "The input's last size."), _OUT_FEATURES, BIAS),
+        main="out_features",
+        takes_unbatched=True,
+    ),
+    Kind(
+        "bilinear",
+        "Bilinear",
+        "A bilinear map of the last axes of two inputs.",
+        _bilinear,
+        (
+            inferred("in1_features", "The first input's last size."),
+            inferred("in2_features", "The second input's last size."),
+            _OUT_FEATURES,
+            BIAS,
+        ),
+        main="out_features",
+        inputs=(2, 2),
+        nonlinear=True,
+    ),
+    Kind(
+        "embedding",
+        "Embedding",
+        "Looks integer indices up in a learnt table, which adds a last axis.",
+        _embedding,
+        (
+            *_TABLE,
+            _PADDING_IDX,
+            *_RENORM,
+            Option(
+                "scale_grad_by_freq",
+                BOOL,
+                False,
+                "Divide a row's gradient by its count in the batch.",
+            ),
+            Option("sparse", BOOL, False, "Give the table a sparse gradient."),
+        ),
+        takes_unbatched=True,
+        nonlinear=True,
+    ),
+    Kind(
+        "embedding_bag",
+        "EmbeddingBag",
+        "Looks up (batch, indices) and reduces each sample's rows to one.",
+        _embedding_bag,
+        (
+            *_TABLE,
+            *_RENORM,
+            Option(
+                "mode",
+                Accepts(words=("sum", "mean", "max")),
+                "mean",
+                "How the rows are reduced.",
+            ),
+            _PADDING_IDX,
+        ),
+        nonlinear=True,
+    ),
+    Kind(
+        "cosine_similarity",
+        "CosineSimilarity",
+        "The cosine between two inputs along an axis, which is removed.",
+        _cosine_similarity,
+        (
+            Option("dim", AXIS, 1, "The axis that holds the vectors."),
+            Option("eps", NON_NEGATIVE, 1e-8, "The least norm to divide by."),
+        ),
+        main="dim",
+        inputs=(2, 2),
+        nonlinear=True,
+    ),
+    Kind(
+        "pairwise_distance",
+        "PairwiseDistance",
+        "The distance between two inputs along the last axis.",
+        _pairwise_distance,
+        (
+            Option("p", FLOAT, 2.0, "The p of the norm."),
+            Option("eps", FLOAT, 1e-6, "Added to the difference."),
+            Option(
+                "keepdim", BOOL._replace(fixed=True), False, "Keep the axis, as size 1."
+            ),
+        ),
+        main="p",
+        inputs=(2, 2),
+        nonlinear=True,
+        saves_input=False,
+        saves_output=True,
+    ),
+)
