@@ -18,14 +18,14 @@ from fcgen.catalog.training import (
 )
 from fcgen.diagnostics import Problem
 
-_E = TypeVar("_E", bound=Entry, covariant=True)
+_E_co = TypeVar("_E_co", bound=Entry, covariant=True)
 
 
 @dataclass(frozen=True)
-class Choice(Generic[_E]):
+class Choice(Generic[_E_co]):
     """A catalog entry, and a value for each of its options but the inferred ones."""
 
-    entry: _E
+    entry: _E_co
     options: Mapping[str, Any]
 
     @property
@@ -60,7 +60,7 @@ def parse_recipe(train: Mapping[str, Any] | None) -> Recipe:
     )
 
 
-def parse_choice(entries: Mapping[str, _E], written: Any) -> Choice[_E]:
+def parse_choice(entries: Mapping[str, _E_co], written: Any) -> Choice[_E_co]:
     """Read `sgd`, `{sgd: 0.1}` or `{sgd: {lr: 0.1}}`."""
     [(word, given)] = [(written, None)] if isinstance(written, str) else written.items()
     entry = find(entries, word)

@@ -22,3 +22,25 @@ With no `loss` in the recipe, the loop chooses one. `history.objective.name` say
 and `history.objective.expects` what the outputs are: "logits", "log_probabilities",
 "probabilities" or "values". `history.outcome()` says why training ended.
 """
+
+from fcgen.runtime.training.api import fit
+from fcgen.runtime.training.devices import Processes, choose_device, joined_processes
+from fcgen.runtime.training.evaluation import predict
+from fcgen.runtime.training.examples import Examples
+from fcgen.runtime.training.history import History
+from fcgen.runtime.training.loop import Diverged, Training, train
+from fcgen.runtime.training.snapshot import Snapshot
+
+__all__ = [
+    "Diverged",
+    "Examples",
+    "History",
+    "Processes",
+    "Snapshot",
+    "Training",
+    "choose_device",
+    "fit",
+    "joined_processes",
+    "predict",
+    "train",
+]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -37,7 +37,7 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     if device.type == "cpu":
         return torch.device("cpu")
     if device.index is None:  # Under torchrun, one for each process.
-        device = torch.device(device.type, int(os.environ.get("LOCAL_RANK", 0)))
+        device = torch.device(device.type, int(os.environ.get("LOCAL_RANK", "0")))
     if str(device) not in known:
         raise WrongCall(f"device {device} is not available", help)
     return device
@@ -52,7 +52,7 @@ def current_processes(device: torch.device) -> Processes:
 @contextmanager
 def joined_processes(device: torch.device) -> Iterator[Processes]:
     """Join the other processes of torchrun, if there are any and nobody has yet."""
-    joins = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ
+    joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
     joins = joins and not dist.is_initialized()
     if joins:
         if device.type != "cpu":
@@ -74,3 +74,20 @@ def threads_for(multiply_adds: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(allowed)
+
+
+def seed_device(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` for the CPU and the current device alone, and much faster."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
+
+
+@contextmanager
+def own_random_state(device: torch.device, seed: int) -> Iterator[None]:
+    """Make `device` current and seed it. The caller gets its random state back."""
+    others = [] if device.type == "cpu" else [device]
+    current = torch.cuda.device(device) if device.type == "cuda" else nullcontext()
+    with current, torch.random.fork_rng(others, device_type=device.type):
+        seed_device(device, seed)
+        yield

@@ -1,38 +1,34 @@
-"""What happened in a run, and a run's whole state between two epochs."""
+"""What happened in a run."""
 
 from dataclasses import dataclass, field
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Literal
 
-from torch import Tensor
-
-if TYPE_CHECKING:
-    from fcgen.runtime.training.objective import Objective
+from fcgen.runtime.training.objective import Objective
 
 Stop = Literal["epochs", "loss_below", "patience"]
-
-
-class Snapshot(NamedTuple):
-    """`tensors` is ready for safetensors, and `data` for JSON."""
-
-    tensors: dict[str, Tensor]
-    data: dict[str, Any]
+StepName = Literal["dense", "autograd", "cuda_graph"]
 
 
 @dataclass(repr=False)
 class History:
-    objective: "Objective"  # the loss that was used
-    step: Literal["dense", "autograd", "cuda_graph"]
+    objective: Objective  # the loss that was used
+    step: StepName
     goal: float | None = None  # the recipe's `loss_below`
     loss: list[float] = field(default_factory=list)  # each epoch's mean
     validation_loss: list[float] = field(default_factory=list)
-    best_epoch: int = 0  # from 1: the lowest validation loss, or else training loss
+    best_epoch: int = 0  # from 1: where the `watched` loss was lowest
     stopped: Stop | None = None  # None while it runs
     kept_best: bool = False  # the model ends with the weights of `best_epoch`
 
     @property
     def epochs(self) -> int:
         return len(self.loss)
+
+    @property
+    def watched(self) -> list[float]:
+        """The validation losses, or the training losses where there are none."""
+        return self.validation_loss or self.loss
 
     @property
     def plateau(self) -> float | None:

@@ -1,0 +1,65 @@
+"""`fcgen.fit`: the training loop for any module, from Python."""
+
+import warnings
+from os import PathLike
+from typing import Any
+
+import torch
+from torch import nn
+
+from fcgen.diagnostics import WrongCall
+from fcgen.read.recipe import Recipe, conflicts, parse_recipe
+from fcgen.runtime.training.evaluation import device_of
+from fcgen.runtime.training.examples import Examples
+from fcgen.runtime.training.history import History
+from fcgen.runtime.training.loop import train
+
+
+def fit(
+    model: nn.Module,
+    inputs: Any,
+    targets: Any,
+    *,
+    spec: str | PathLike[str] | None = None,
+    device: str | torch.device | None = None,
+    validation: tuple[Any, Any] | None = None,
+    **recipe: Any,
+) -> History:
+    """Train `model` in place on tensors or arrays, and return the history.
+
+    `recipe` takes the keys of a spec's `train` section, and overrides those of `spec`.
+    Here `loss` may be a callable of outputs and targets, and `inputs` a tuple with one
+    item for each argument of `forward`. `validation` is a pair of inputs and targets.
+    The model ends in eval mode, on the device where it was.
+    """
+    if not isinstance(model, nn.Module):
+        message = f"fit takes an nn.Module, not {model!r}"
+        raise WrongCall(message, "if that is its class, call it to make one")
+    if not (
+        validation is None
+        or isinstance(validation, tuple | list)
+        and len(validation) == 2
+    ):
+        raise WrongCall("validation is not a pair", "pass (inputs, targets)")
+    home = device_of(model)
+    try:
+        history = train(
+            model,
+            Examples.of(inputs, targets),
+            _read_recipe(spec, recipe),
+            validation=Examples.of(*validation) if validation else None,
+            device=home if device is None and home.type != "cpu" else device,
+        )
+    finally:
+        model.to(home)
+    if history.plateau is not None:
+        warnings.warn(history.outcome(), stacklevel=2)
+    return history
+
+
+def _read_recipe(spec: str | PathLike[str] | None, given: dict[str, Any]) -> Recipe:
+    train = {}
+    recipe = parse_recipe(train | given)
+    for key, problem in conflicts(recipe):
+        raise WrongCall(f"{key}: {problem.message}", problem.help)
+    return recipe

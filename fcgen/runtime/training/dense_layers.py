@@ -1,0 +1,237 @@
+"""Forward and backward, written out for each layer and loss of the dense step."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fcgen.runtime.training.objective import Objective
+
+aten = torch.ops.aten
+_MEAN = 1  # ATen's number for reduction="mean"
+
+
+class Layer:
+    """Keeps from `forward` what `backward` needs, and writes into `.grad` in place."""
+
+    first = False  # nothing before it trains, so its input needs no gradient
+
+    def __init__(self, module: Any) -> None:
+        self.module = module
+        self.weight, self.weight_grad = _parts(getattr(module, "weight", None))
+        self.bias, self.bias_grad = _parts(getattr(module, "bias", None))
+        self.wanted = [True, self.weight_grad is not None, self.bias_grad is not None]
+
+    def forward(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def backward(self, grad: Tensor) -> Tensor:
+        """From the gradient of the output, that of the input."""
+        raise NotImplementedError
+
+    def keep(self, grad: Tensor, weight_grad: Tensor, bias_grad: Tensor) -> Tensor:
+        if self.weight_grad is not None:
+            self.weight_grad.copy_(weight_grad)
+        if self.bias_grad is not None:
+            self.bias_grad.copy_(bias_grad)
+        return grad
+
+
+def _parts(parameter: Tensor | None) -> tuple[Any, Tensor | None]:
+    if parameter is None:
+        return None, None
+    return parameter.detach(), parameter.grad if parameter.requires_grad else None
+
+
+class Linear(Layer):
+    def __init__(self, module: nn.Linear) -> None:
+        super().__init__(module)
+        self.transposed = self.weight.t()
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.x = x
+        if self.bias is None:
+            return torch.mm(x, self.transposed)
+        return torch.addmm(self.bias, x, self.transposed)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        if self.weight_grad is not None:
+            torch.mm(grad.t(), self.x, out=self.weight_grad)
+        if self.bias_grad is not None:
+            torch.sum(grad, 0, out=self.bias_grad)
+        return grad if self.first else torch.mm(grad, self.weight)
+
+
+class BatchNorm(Layer):
+    def forward(self, x: Tensor) -> Tensor:
+        norm = self.module
+        momentum, running = norm.momentum, (None, None)
+        if norm.track_running_stats:
+            running = norm.running_mean, norm.running_var
+            count = norm.num_batches_tracked.add_(1)
+            momentum = 1 / count.item() if momentum is None else momentum
+        self.x = x
+        y, *self.statistics = torch.native_batch_norm(
+            x, self.weight, self.bias, *running, True, momentum or 0.0, norm.eps
+        )
+        return y
+
+    def backward(self, grad: Tensor) -> Tensor:
+        saved = (self.x, self.weight, None, None, *self.statistics)
+        grads = aten.native_batch_norm_backward.default(
+            grad, *saved, True, self.module.eps, self.wanted
+        )
+        return self.keep(*grads)
+
+
+class LayerNorm(Layer):
+    def forward(self, x: Tensor) -> Tensor:
+        self.x = x
+        y, *self.statistics = torch.native_layer_norm(
+            x, self.module.normalized_shape, self.weight, self.bias, self.module.eps
+        )
+        return y
+
+    def backward(self, grad: Tensor) -> Tensor:
+        saved = (self.x, self.module.normalized_shape, *self.statistics)
+        grads = aten.native_layer_norm_backward.default(
+            grad, *saved, self.weight, self.bias, self.wanted
+        )
+        return self.keep(*grads)
+
+
+class Dropout(Layer):
+    def forward(self, x: Tensor) -> Tensor:
+        # PyTorch's own draw, so that one seed gives both steps the same masks.
+        self.mask = torch.dropout(torch.ones_like(x), self.module.p, True)
+        return x * self.mask
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad * self.mask
+
+
+# For a module m: y from x, and the gradient of x from the gradient g of y.
+_STATELESS: Mapping[type, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    nn.ReLU: (
+        lambda m, x: x.relu(),
+        lambda m, g, x, y: aten.threshold_backward.default(g, y, 0),
+    ),
+    nn.Sigmoid: (
+        lambda m, x: x.sigmoid(),
+        lambda m, g, x, y: aten.sigmoid_backward.default(g, y),
+    ),
+    nn.Tanh: (
+        lambda m, x: x.tanh(),
+        lambda m, g, x, y: aten.tanh_backward.default(g, y),
+    ),
+    nn.LeakyReLU: (
+        lambda m, x: functional.leaky_relu(x, m.negative_slope),
+        lambda m, g, x, y: aten.leaky_relu_backward(g, x, m.negative_slope, False),
+    ),
+    nn.ELU: (
+        lambda m, x: functional.elu(x, m.alpha),
+        lambda m, g, x, y: aten.elu_backward(g, m.alpha, 1, 1, False, x),
+    ),
+    nn.GELU: (
+        lambda m, x: functional.gelu(x, approximate=m.approximate),
+        lambda m, g, x, y: aten.gelu_backward(g, x, approximate=m.approximate),
+    ),
+    nn.SiLU: (
+        lambda m, x: functional.silu(x),
+        lambda m, g, x, y: aten.silu_backward(g, x),
+    ),
+    nn.Softplus: (
+        lambda m, x: functional.softplus(x, m.beta, m.threshold),
+        lambda m, g, x, y: aten.softplus_backward(g, x, m.beta, m.threshold),
+    ),
+    nn.Softmax: (
+        lambda m, x: x.softmax(_axis(m)),
+        lambda m, g, x, y: aten._softmax_backward_data(g, y, _axis(m), x.dtype),
+    ),
+    nn.LogSoftmax: (
+        lambda m, x: x.log_softmax(_axis(m)),
+        lambda m, g, x, y: aten._log_softmax_backward_data(g, y, _axis(m), x.dtype),
+    ),
+    nn.Flatten: (
+        lambda m, x: x.flatten(1),
+        lambda m, g, x, y: g.view_as(x),
+    ),
+}
+
+
+def _axis(softmax: nn.Softmax) -> int:
+    return 1 if softmax.dim is None else softmax.dim
+
+
+class Stateless(Layer):
+    def __init__(self, module: nn.Module) -> None:
+        self.module = module
+        self.function, self.derivative = _STATELESS[type(module)]
+
+    def forward(self, x: Tensor) -> Any:
+        self.x = x
+        self.y = self.function(self.module, x)
+        return self.y
+
+    def backward(self, grad: Tensor) -> Any:
+        return self.derivative(self.module, grad, self.x, self.y)
+
+
+LAYERS: Mapping[type, type[Layer]] = {
+    nn.Linear: Linear,
+    nn.BatchNorm1d: BatchNorm,
+    nn.LayerNorm: LayerNorm,
+    nn.Dropout: Dropout,
+    **dict.fromkeys(_STATELESS, Stateless),
+}
+
+LossAndGradient = Callable[[Tensor, Tensor], tuple[float, Tensor]]
+
+
+def loss_and_gradient(objective: Objective, targets: Tensor) -> LossAndGradient:
+    """The mean loss of outputs and targets, and its gradient for the outputs."""
+    options = objective.options
+    one = torch.ones((), dtype=targets.dtype)
+
+    def mse(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+        error = y - targets
+        flat, count = error.reshape(-1), error.numel()
+        return flat.dot(flat).item() / count, error.mul_(2 / count)
+
+    def bce(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+        grad = aten.binary_cross_entropy_backward.default(one, y, targets)
+        return objective.function(y, targets).item(), grad
+
+    def bce_with_logits(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+        grad = y.sigmoid().sub_(targets).div_(y.numel())
+        return objective.function(y, targets).item(), grad
+
+    def nll(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
+        arguments = (y, labels, options["weight"], _MEAN, options["ignore_index"])
+        loss, total_weight = aten.nll_loss_forward.default(*arguments)
+        value = loss.item()
+        grad = aten.nll_loss_backward.default(loss.fill_(1), *arguments, total_weight)
+        return value, grad
+
+    def cross_entropy(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
+        logs = y.log_softmax(1)
+        loss, grad = nll(logs, labels)
+        return loss, aten._log_softmax_backward_data.default(grad, logs, 1, y.dtype)
+
+    def by_autograd(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
+        y = y.detach().requires_grad_()
+        loss = objective(y, targets)
+        return loss.item(), torch.autograd.grad(loss, y)[0]
+
+    written_out = {
+        ("mse", "values"): mse,
+        ("bce", "probabilities"): bce,
+        ("nll", "log_probabilities"): nll,
+    }
+    if options.get("pos_weight") is None:
+        written_out["bce_with_logits", "logits"] = bce_with_logits
+    if not options.get("label_smoothing") and not targets.is_floating_point():
+        written_out["cross_entropy", "logits"] = cross_entropy
+    return written_out.get((objective.name, objective.expects), by_autograd)
