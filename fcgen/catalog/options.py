@@ -42,6 +42,7 @@ FLOAT = Accepts(float)
 POSITIVE = Accepts(float, above=0)
 NON_NEGATIVE = Accepts(float, minimum=0)
 PROBABILITY = Accepts(float, minimum=0, maximum=1)
+RESULT = Accepts(result=True, nullable=True)
 
 
 class Option(NamedTuple):

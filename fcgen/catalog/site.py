@@ -91,8 +91,8 @@ class Site:
         """Raise the lint `code`: this would run, probably wrongly."""
         self.suspicions.append(Problem(code, message, help))
 
-    def infer(self, option: str, size: Any) -> Any:
-        """Fill an option from the shapes, or check it if the author stated it."""
+    def infer(self, option: str, size: Any, at: int = 0) -> Any:
+        """Fill an option from input number `at`, or check it if it was stated."""
         stated = self.options[option]
         if stated is INFERRED:
             if is_free(size):
@@ -110,7 +110,7 @@ class Site:
             "size-mismatch",
             lambda: (
                 f"{self.kind} has {option}={show(stated)}, but its input "
-                f"{self.x} has {show(size)}"
+                f"{self.inputs[at]} has {show(size)}"
             ),
             f"drop {option}: it is inferred from the input",
             fatal=False,

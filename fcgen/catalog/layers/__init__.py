@@ -1,7 +1,18 @@
 """Every kind of layer. To add one, add an entry to the `KINDS` of its family."""
 
 from fcgen.catalog.kind import Kind
-from fcgen.catalog.layers import activation, dense, dropout, norm, reshaping
+from fcgen.catalog.layers import (
+    activation,
+    attention,
+    conv,
+    dense,
+    dropout,
+    norm,
+    pool,
+    recurrent,
+    reshaping,
+    resizing,
+)
 from fcgen.catalog.options import fold_spelling
 
 FAMILIES: dict[str, tuple[Kind, ...]] = {
@@ -9,6 +20,11 @@ FAMILIES: dict[str, tuple[Kind, ...]] = {
     "Activations": activation.KINDS,
     "Normalisation": norm.KINDS,
     "Dropout": dropout.KINDS,
+    "Convolutions": conv.KINDS,
+    "Pools": pool.KINDS,
+    "Padding and upsampling": resizing.KINDS,
+    "Recurrent layers": recurrent.KINDS,
+    "Attention": attention.KINDS,
     "Reshaping": reshaping.KINDS,
 }
 KINDS: dict[str, Kind] = {

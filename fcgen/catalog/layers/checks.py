@@ -8,8 +8,18 @@ from fcgen.catalog.options import BOOL, INFERRED, SIZE, Option
 from fcgen.catalog.site import Site, Text
 from fcgen.catalog.tensors import DTYPES, Shape, TensorType
 from fcgen.diagnostics import Problem
-from fcgen.symbolic import BATCH, Condition, Expr, Size, equal, show
-from fcgen.symbolic.functions import index
+from fcgen.symbolic import (
+    BATCH,
+    Condition,
+    Expr,
+    Size,
+    all_of,
+    equal,
+    operate,
+    show,
+    show_shape,
+)
+from fcgen.symbolic.functions import apply, index
 from fcgen.symbolic.polynomials import factorize
 from fcgen.symbolic.types import Row, is_list
 
@@ -19,6 +29,7 @@ ANY_DTYPE = DTYPES
 
 SPATIAL_AXES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
 
+BATCH_FIRST = (("batch_first", True),)
 INPLACE = Option("inplace", BOOL, False, "Overwrite the input, to save memory.")
 BIAS = Option("bias", BOOL, True, "Learn an additive bias.")
 
@@ -160,3 +171,96 @@ def _divisors_help(option: str, stated: Size, sizes: Iterable[Size]) -> Text:
         return f"set {option} to one of {', '.join(map(str, sorted(nearest)))}"
 
     return help
+
+
+def need_one_of(site: Site, first: str, second: str) -> str:
+    """Which of two options is given, where exactly one must be."""
+    given = [option for option in (first, second) if site[option] is not None]
+    if not given:
+        message = f"{site.kind} needs {first} or {second}"
+        raise Problem("missing-option", message, "add one of the two")
+    if len(given) == 2:
+        stated = " and ".join(f"{option}={show(site[option])}" for option in given)
+        raise Problem("bad-option", f"{site.kind} has {stated}", "drop one of the two")
+    return given[0]
+
+
+def scaled_size(site: Site, axis: str, size: Size, factor: Any) -> Size:
+    """The size times a float, rounded down as PyTorch does."""
+    scaled: Size
+    if type(factor) is not Expr and float(factor * 1024).is_integer():
+        # Such a factor is exact in binary, so the size can stay in integer arithmetic.
+        top, bottom = float(factor).as_integer_ratio()
+        scaled = size * top // bottom
+    else:
+        scaled = apply("int", operate("*", size, factor))
+    site.require(
+        scaled >= 1,
+        "too-small",
+        lambda: (
+            f"{site.kind} scales the {axis} of {site.x} by {show(factor)}, which "
+            f"leaves {show(scaled)}"
+        ),
+        "use a larger factor, or shrink the input less before this layer",
+    )
+    return scaled
+
+
+def need_sequences(site: Site) -> None:
+    """Require that each input is a float sequence, and that they share their batch."""
+    for at, given in enumerate(site.inputs):
+        if len(given.shape) != 3:
+            help = "flatten or reshape the input to (batch, steps, features)"
+            if len(given.shape) == 2:
+                help = (
+                    "give each step one feature with `expr: prev.unsqueeze(-1)`"
+                    if given.is_float
+                    else "look the indices up with an embedding first"
+                )
+            raise wrong_rank(site, "(batch, steps, features)", help, at)
+    need_dtype(site)
+    if len(site.inputs) == 2:
+        batches = equal(site.x.shape[0], site.inputs[1].shape[0])
+        require_of_pair(site, batches, "of one batch size")
+
+
+def need_companion(
+    site: Site, option: str, shape: Shape, dtypes: tuple[str, ...]
+) -> None:
+    """Check the result that an option names, such as a mask, if it names one."""
+    given: TensorType | None = site[option]
+    if given is None:
+        return
+    fits = len(given.shape) == len(shape)
+    site.require(
+        fits and all_of(map(for_every_batch, map(equal, given.shape, shape))),
+        "size-mismatch" if fits else "rank-mismatch",
+        lambda: f"{site.kind} needs {option} of {show_shape(shape)}, got {given}",
+        lambda: (
+            f"name an input of `shape: [{', '.join(map(show, shape[1:]))}]`, or an "
+            "expr of that shape"
+        ),
+        fatal=False,
+    )
+    site.require(
+        given.dtype in dtypes,
+        "dtype-mismatch",
+        f"{site.kind} needs {option} of {' or '.join(dtypes)}, got {given.dtype}",
+        f"give that input `dtype: {dtypes[0]}`"
+        + ", or compare it in an expr, as in `tokens == 0`" * (dtypes[0] == "bool"),
+        fatal=False,
+    )
+
+
+def require_of_pair(
+    site: Site, condition: Condition, wanted: str, code: str = "size-mismatch"
+) -> None:
+    """Require something of a layer's two inputs together."""
+
+    def message() -> str:
+        sources = [f" from {label}" for label in site.labels] or ["", ""]
+        first, second = (f"{x}{sources[i]}" for i, x in enumerate(site.inputs))
+        return f"{site.kind} needs two inputs {wanted}, got {first} and {second}"
+
+    help = "make them agree first, for example with a linear or a reshape"
+    site.require(for_every_batch(condition), code, message, help)

@@ -8,6 +8,7 @@ from fcgen.catalog.layers.checks import (
     inferred,
     need_axes,
     need_dtype,
+    require_of_pair,
     suspect_batch_axis,
     wrong_rank,
 )
@@ -42,23 +43,10 @@ def _linear(site: Site) -> TensorType:
     return TensorType((*shape[:-1], width))
 
 
-def _pair_mismatch(site: Site, code: str, wanted: str) -> Problem:
-    first, second = (
-        f"{given} from {site.labels[i]}" if site.labels else str(given)
-        for i, given in enumerate(site.inputs)
-    )
-    return Problem(
-        code,
-        f"{site.kind} needs two inputs {wanted}, got {first} and {second}",
-        "bring both to one shape first, for example with a linear or a reshape",
-    )
-
-
 def _need_pair(site: Site) -> tuple[Shape, Shape]:
     first, second = (given.shape for given in site.inputs)
-    if len(first) != len(second):
-        # Broadcasting would line one input's batch up with another axis of the other.
-        raise _pair_mismatch(site, "rank-mismatch", "of one rank")
+    # Broadcasting would line one input's batch up with another axis of the other.
+    require_of_pair(site, len(first) == len(second), "of one rank", "rank-mismatch")
     need_dtype(site)
     return first, second
 
@@ -66,28 +54,22 @@ def _need_pair(site: Site) -> tuple[Shape, Shape]:
 def _bilinear(site: Site) -> TensorType:
     first, second = _need_pair(site)
     need_axes(site, 2, "(batch, ..., features)")
-    agree = all_of(for_every_batch(c) for c in map(equal, first[:-1], second[:-1]))
-    _require_pair(site, agree, "that differ only in the last axis")
+    agree = all_of(map(equal, first[:-1], second[:-1]))
+    require_of_pair(site, agree, "that differ only in the last axis")
     left = site.infer("in1_features", first[-1])
-    right = site.infer("in2_features", second[-1])
+    right = site.infer("in2_features", second[-1], at=1)
     width = site["out_features"]
     site.weight("weight", (width, left, right))
     site.weight("bias", (width,), site["bias"])
-    site.multiply_adds = lambda: product((*first[:-1], width, left + 1, right))
+    site.multiply_adds = lambda: product((*first[:-1], width, left, right))
     return TensorType((*first[:-1], width))
-
-
-def _require_pair(site: Site, condition: bool | Expr, wanted: str) -> None:
-    if condition is not True:
-        problem = _pair_mismatch(site, "size-mismatch", wanted)
-        site.require(condition, problem.code, problem.message, problem.help)
 
 
 def _broadcast_pair(site: Site) -> Shape:
     shape = []
     for a, b in zip(*_need_pair(site), strict=True):
         fits = a == b or any_of((equal(a, b), equal(a, 1), equal(b, 1)))
-        _require_pair(site, for_every_batch(fits), "whose shapes broadcast")
+        require_of_pair(site, fits, "whose shapes broadcast")
         shape.append(a if b == 1 else choose(equal(a, 1), b, a))
     return tuple(shape)
 
