@@ -8,3 +8,4 @@ INTEGER = 2**63
 EXPRESSION_LENGTH = 2_000
 NESTED_REPEATS = 6
 RANK = 16
+MISTAKES = 200  # that reading reports, as each costs a search for what was meant
