@@ -86,6 +86,10 @@ class _Evaluation:
                     "attributes, methods and keywords work only on tensors, in an expr",
                     "use plain arithmetic and " + ", ".join(functions.FUNCTIONS),
                 )
+            case "&" | "|" | "~":
+                raise bad_expression(
+                    f"{op} works only on masks, in an expr", "write and, or, not"
+                )
         values = [self.value(arg) for arg in args]
         match op:
             case "sum" | "product":

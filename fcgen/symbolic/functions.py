@@ -8,11 +8,21 @@ from typing import Any
 from fcgen.diagnostics import Problem, suggest
 from fcgen.symbolic import algebra
 from fcgen.symbolic.algebra import bad_expression, check_length
-from fcgen.symbolic.nodes import Expr, is_constant, is_op, node, real, type_of
+from fcgen.symbolic.nodes import (
+    Expr,
+    Role,
+    is_constant,
+    is_op,
+    node,
+    real,
+    symbols_in,
+    type_of,
+)
 from fcgen.symbolic.polynomials import checked
 from fcgen.symbolic.types import ListOf, Row, Type, describe, is_list, item_type
 
 PI = real(math.pi, node("name", "math.pi", type=float))
+OF_MATH = ("sqrt", "log", "exp")
 
 
 def _expect(value: Any, fine: bool, user: str, wanted: str) -> None:
@@ -101,7 +111,11 @@ def _whole(function: str, convert: Callable[[float], int]) -> Callable[[Any], An
     def whole(value: Any) -> Any:
         if function == "int" and type_of(value) is bool:
             return algebra.choose(value, 1, 0)
-        if _number(value, function) is int:
+        # A param with a whole default, such as a ratio of 4, may be given a float.
+        is_sure = not any(
+            s.args[1] in (Role.PARAM, Role.LOOP) for s in symbols_in(value)
+        )
+        if _number(value, function) is int and is_sure:
             return value
         if type(value) is Expr:
             return node("call", function, value, type=int)
@@ -117,14 +131,19 @@ def _absolute(value: Any) -> Any:
     return node("call", "abs", value, type=type_) if type(value) is Expr else abs(value)
 
 
-def _square_root(value: Any) -> Any:
-    _number(value, "sqrt")
-    written = node("call", "math.sqrt", value, type=float)
-    if type(value) is Expr:
-        return written
-    if value < 0:
-        raise bad_expression(f"sqrt of {value}", "give a number that is at least 0")
-    return real(math.sqrt(value), written)
+def _of_math(function: str) -> Callable[[Any], Any]:
+    def of_math(value: Any) -> Any:
+        _number(value, function)
+        written = node("call", f"math.{function}", value, type=float)
+        if type(value) is Expr:
+            return written
+        try:
+            return real(getattr(math, function)(value), written)
+        except (ValueError, OverflowError):
+            message = f"{function} of {value} is not a finite number"
+            raise bad_expression(message, "check its argument") from None
+
+    return of_math
 
 
 def _range(*ends: Any) -> Any:
@@ -170,7 +189,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], int, int]] = {
     "int": (_whole("int", int), 1, 1),
     "round": (_whole("round", round), 1, 1),
     "abs": (_absolute, 1, 1),
-    "sqrt": (_square_root, 1, 1),
+    **{function: (_of_math(function), 1, 1) for function in OF_MATH},
     "range": (_range, 1, 3),
     "zip": (_zip, 1, 64),
     "enumerate": (_enumerate, 1, 2),

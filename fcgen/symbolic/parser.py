@@ -20,6 +20,8 @@ _OPERATORS: dict[type, str] = {
     ast.Mod: "%",
     ast.Pow: "**",
     ast.MatMult: "@",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",
@@ -93,6 +95,8 @@ def _convert(tree: ast.AST | None, depth: int) -> Any:
             return -value if type(value) in (int, float) else node("neg", value)
         case ast.UnaryOp(ast.Not(), operand):
             return node("not", inner(operand))
+        case ast.UnaryOp(ast.Invert(), operand):
+            return node("~", inner(operand))
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             return node(_OPERATORS[type(op)], inner(left), inner(right))
         case ast.BoolOp(op, values):
@@ -103,6 +107,8 @@ def _convert(tree: ast.AST | None, depth: int) -> Any:
             return joined("and", list(map(node, signs, sides, sides[1:])))
         case ast.IfExp(test, body, orelse):
             return node("if", inner(test), inner(body), inner(orelse))
+        case ast.Subscript(of, ast.List() as at):  # `x[[0, 1]]` is not `x[0, 1]`
+            return node("index", inner(of), (inner(at),))
         case ast.Subscript(of, at):
             return node("index", inner(of), inner(at))
         case ast.Slice(lower, upper, step):

@@ -1,6 +1,9 @@
 """Integer arithmetic in a normal form, so that equal sizes are the same node."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from math import gcd, inf
+from typing import NamedTuple
 
 from fcgen import limits
 from fcgen.diagnostics import Problem
@@ -8,6 +11,9 @@ from fcgen.symbolic.nodes import Expr, Role, Size, is_op, node
 
 Factors = tuple[Expr, ...]
 Terms = dict[Factors, int]  # coefficients; the constant's factors are ()
+Bounds = tuple[float, float]
+
+_HUGE = 2**128
 
 
 def checked(number: int) -> int:
@@ -141,26 +147,93 @@ def modulo(top: Size, bottom: Size) -> Size:
     return node("%", top, bottom, type=int)
 
 
-def bounds(size: Size) -> tuple[float, float]:
-    """The least and the most that the size can be, as far as is known."""
-    if not isinstance(size, Expr):
-        return size, size
+def bounds(size: Size, positive: frozenset[Size] = frozenset()) -> Bounds:
+    """The least and the most that the size can be, as far as is known.
+
+    `positive` holds sizes that the caller knows to be at least 1.
+    """
+    return _bounds(size, positive) if isinstance(size, Expr) else (size, size)
+
+
+@lru_cache(maxsize=4096)
+def _bounds(size: Expr, positive: frozenset[Size]) -> Bounds:
+    low, high = _bounds_by_parts(size, positive)
+    if size.op == "sum" and (relaxed := _without_floors(size)).scale > 1:
+        least, most = relaxed.low, relaxed.high
+        for factors, count in relaxed.terms.items():
+            ends = _term_bounds(count, factors, positive)
+            least, most = least + ends[0], most + ends[1]
+        low = max(low, least if least == -inf else -(-least // relaxed.scale))
+        high = min(high, most if most == inf else most // relaxed.scale)
+    return _widened(max(low, 1) if size in positive else low, high)
+
+
+def _widened(low: float, high: float) -> Bounds:
+    """Python cannot mix a huge integer with an infinity."""
+    return (
+        -inf if low < -_HUGE else min(low, _HUGE),
+        inf if high > _HUGE else max(high, -_HUGE),
+    )
+
+
+class _Relaxed(NamedTuple):
+    """`scale` times a size is the sum of `terms`, plus from `low` to `high`."""
+
+    terms: Terms
+    scale: int
+    low: float
+    high: float
+
+
+def _without_floors(size: Size) -> _Relaxed:
+    """Writes `n // 2` as `(n - 0..1) / 2`, which shows that it is at most `n`."""
+    total = _Relaxed({}, 1, 0, 0)
+    for factors, count in terms_of(size).items():
+        part = _Relaxed({factors: 1}, 1, 0, 0)
+        if len(factors) == 1 and factors[0].op == "//":
+            top, bottom = factors[0].args
+            if type(bottom) is int and bottom > 0:
+                terms, scale, low, high = _without_floors(top)
+                if abs(scale * bottom * total.scale * count) < limits.INTEGER:
+                    low -= (bottom - 1) * scale
+                    part = _Relaxed(terms, scale * bottom, low, high)
+        weight = count * total.scale
+        terms = {key: n * part.scale for key, n in total.terms.items()}
+        for key, n in part.terms.items():
+            terms[key] = terms.get(key, 0) + n * weight
+        low, high = sorted((part.low * weight, part.high * weight))
+        low, high = low + total.low * part.scale, high + total.high * part.scale
+        total = _Relaxed(terms, total.scale * part.scale, low, high)
+    return total
+
+
+def _term_bounds(count: int, factors: Factors, positive: frozenset[Size]) -> Bounds:
+    low: float = 1
+    high: float = 1
+    for least, most in (bounds(factor, positive) for factor in factors):
+        ends = [a * b if a and b else 0 for a in (low, high) for b in (least, most)]
+        low, high = _widened(min(ends), max(ends))
+    if len(factors) > 1 and positive and from_terms({factors: 1}) in positive:
+        low = max(low, 1)
+    ends = [count * end if count else 0 for end in (low, high)]
+    return _widened(min(ends), max(ends))
+
+
+def _bounds_by_parts(size: Expr, positive: frozenset[Size]) -> Bounds:
     op, args = size.op, size.args
+
+    def of_each(sizes: Iterable[Size]) -> Iterable[tuple[float, ...]]:
+        return zip(*(bounds(each, positive) for each in sizes), strict=True)
+
     if op == "symbol":
         return (1 if args[1] in (Role.SIZE, Role.FREE) else -inf), inf
     if op == "sum":
-        lows, highs = zip(*map(bounds, args), strict=True)
+        lows, highs = of_each(args)
         return sum(lows), sum(highs)
     if op == "product":
-        lows, highs = zip(*map(bounds, args[1:]), strict=True)
-        if min(lows) < 0:
-            return -inf, inf
-        low, high = args[0], args[0]
-        for least, most in zip(lows, highs, strict=True):
-            low, high = low * least, (high * most if high and most else 0)
-        return min(low, high), max(low, high)
+        return _term_bounds(args[0], args[1:], positive)
     if op in ("//", "%") and size.type is int:
-        (low, high), (least, most) = bounds(args[0]), bounds(args[1])
+        (low, least), (high, most) = of_each(args)
         if least >= 1 and op == "%":
             return 0, most - 1
         if least >= 1 and least == most:
@@ -171,13 +244,13 @@ def bounds(size: Size) -> tuple[float, float]:
         if least >= 1 and low >= 0:
             return 0, high
     if op == "if" and size.type is int:
-        lows, highs = zip(*map(bounds, args[1:]), strict=True)
+        lows, highs = of_each(args[1:])
         return min(lows), max(highs)
     if is_op(size, "call") and size.type is int:
         if args[0] in ("len", "abs"):
             return 0, inf
         if args[0] in ("min", "max") and len(args) > 2:
-            lows, highs = zip(*map(bounds, args[1:]), strict=True)
+            lows, highs = of_each(args[1:])
             pick = min if args[0] == "min" else max
             return pick(lows), pick(highs)
     return -inf, inf

@@ -8,8 +8,9 @@ from typing import Any
 from fcgen.symbolic.algebra import COMPARISONS
 from fcgen.symbolic.nodes import Expr, Real, is_op, node
 
-_IF, _OR, _AND, _NOT, _COMPARE, _ADD, _MULTIPLY, _UNARY, _POWER, _ATOM = range(10)
-_LEVELS = {"or": _OR, "and": _AND, "+": _ADD, "-": _ADD}
+_IF, _OR, _AND, _NOT, _COMPARE, _BIT_OR, _BIT_AND = range(7)
+_ADD, _MULTIPLY, _UNARY, _POWER, _ATOM = range(7, 12)
+_LEVELS = {"or": _OR, "and": _AND, "|": _BIT_OR, "&": _BIT_AND, "+": _ADD, "-": _ADD}
 _LEVELS |= dict.fromkeys(("*", "/", "//", "%", "@"), _MULTIPLY)
 
 
@@ -72,8 +73,8 @@ def _print(value: Any) -> tuple[str, int]:
             return _product(args[0], args[1:])
         case "**":
             return _power(*args), _POWER
-        case "neg":
-            return f"-{_at_least(_ATOM, args[0])}", _UNARY
+        case "neg" | "~":
+            return f"{'-' if op == 'neg' else op}{_at_least(_ATOM, args[0])}", _UNARY
         case "not":
             return f"not {_at_least(_COMPARE, _bare(args[0]))}", _NOT
         case "if":
