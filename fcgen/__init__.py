@@ -16,13 +16,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fcgen.api import generate, load, validate
     from fcgen.diagnostics import Diagnostic, Refusal, SpecError
-    from fcgen.runtime.fit import fit
+    from fcgen.runtime.training import fit
 else:
     _HOMES = {
         "Diagnostic": "fcgen.diagnostics",
         "Refusal": "fcgen.diagnostics",
         "SpecError": "fcgen.diagnostics",
-        "fit": "fcgen.runtime.fit",
+        "fit": "fcgen.runtime.training",
         "generate": "fcgen.api",
         "load": "fcgen.api",
         "validate": "fcgen.api",

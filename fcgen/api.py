@@ -6,11 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fcgen.diagnostics import Diagnostic, WrongCall
+from fcgen.diagnostics import Diagnostic, WrongCall, suggest
 from fcgen.pipeline import compile_spec
 from fcgen.project.specs import origin_of
 
 SpecPath = str | PathLike[str]
+STYLES = ("subclass", "sequential")
 
 
 def validate(
@@ -38,6 +39,8 @@ def load(path: SpecPath, *, style: str | None = None) -> Any:
 def _generate(path: Path, style: str | None) -> tuple[str, str]:
     from fcgen.emit import render
 
+    if style is not None and style not in STYLES:
+        raise WrongCall(f"there is no style {style}", suggest(style, STYLES, "styles"))
     network = compile_spec(path, style=style).require()
     return render(network, origin_of(path)), network.name
 

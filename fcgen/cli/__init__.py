@@ -11,6 +11,7 @@ import typer
 
 from fcgen import __version__
 from fcgen.cli.failures import explain
+from fcgen.diagnostics import Refusal, SpecError
 
 # Each command is a Typer function, given as "module:function" in this package. Only
 # the command that is called is imported.
@@ -32,7 +33,7 @@ def main(args: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
-    except Exception as error:
+    except (SpecError, Refusal, ModuleNotFoundError, OSError) as error:
         if isinstance(error, OSError):
             _flush_or_discard()
         return explain(error)

@@ -56,7 +56,13 @@ def build(
             f"a module is named after its spec; to choose, use --stdout > {out}",
         )
     out = out or read_settings().out
-    targets = targets_of(find_specs(paths), out)
+    try:
+        specs = find_specs(paths)
+    except WrongCall:
+        if paths or not check or not any(orphans(out, [])):
+            raise
+        specs = []  # The last spec was deleted, and its code was not.
+    targets = targets_of(specs, out)
     step = _check if check else _write
     statuses = []
     for spec, target in targets.items():

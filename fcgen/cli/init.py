@@ -12,7 +12,7 @@ def init(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="[NAME]",
+            metavar="NAME",
             help="The network's name, or a .yaml path. Default: the template's name.",
         ),
     ] = None,

@@ -1,5 +1,6 @@
 """Generated files: whose they are, and whether they are up to date."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -52,9 +53,12 @@ def orphans(out: Path, targets: Iterable[Path]) -> Iterator[tuple[Path, str]]:
     """Generated files whose spec is gone, each with the name of that spec."""
     root = project_root(Path()) or Path()
     for file in sorted(set(out.glob("*.py")) - set(targets)):
-        if file.is_file() and (origin := _origin_in(_read(file))):
-            if not (root / origin).is_file() or module_name(Path(origin)) != file.stem:
-                yield file, origin
+        origin = _origin_in(_read(file)) if file.is_file() else None
+        if origin is None:
+            continue
+        spec = root / origin  # It may lie outside the specs folder.
+        if not os.path.isfile(spec) or module_name(spec) != file.stem:
+            yield file, origin
 
 
 def difference(target: Path, current: str | None, code: str) -> list[str]:

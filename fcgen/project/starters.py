@@ -63,14 +63,10 @@ def _class_name(spec: Path) -> str:
 
 def _renamed(text: str, name: str) -> str:
     """The starter under this class name, or under a longer one if that is reserved."""
-    from tempfile import TemporaryDirectory
+    from fcgen.pipeline import compile_bytes
 
-    from fcgen.pipeline import compile_spec
-
-    def named(name: str) -> str:
-        return re.sub(r"(?m)^name: \w+", f"name: {name}", text)
-
-    with TemporaryDirectory() as folder:
-        trial = Path(folder, "trial.yaml")
-        trial.write_text(named(name), encoding="utf-8")
-        return named(name if compile_spec(trial).network else f"{name}Model")
+    plain, longer = (
+        re.sub(r"(?m)^name: \w+", f"name: {name}{suffix}", text)
+        for suffix in ("", "Model")
+    )
+    return plain if compile_bytes(plain.encode(), name).network else longer

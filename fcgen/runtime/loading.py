@@ -31,7 +31,8 @@ def _execute(source: str, name: str) -> ModuleType:
     # With no modification time, linecache keeps the entry and never looks for the file.
     lines = [f"{line}\n" for line in source.removesuffix("\n").split("\n")]
     linecache.cache[filename] = (len(source), None, lines, filename)
-    exec(compile(source, filename, "exec", dont_inherit=True), vars(module))
+    code = compile(source, filename, "exec", dont_inherit=True)
+    exec(code, vars(module))  # noqa: S102
 
     # Another process cannot import this module, so a pickle carries its source.
     def reduce(instance: Any) -> tuple[Any, ...]:

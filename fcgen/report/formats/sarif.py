@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
@@ -15,8 +16,6 @@ SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
     "sarif-schema-2.1.0.json"
 )
-# In a SARIF message, [text](target) is a link and {0} a placeholder.
-PLAIN_TEXT = (("](", "] ("), ("{", "{{"), ("}", "}}"))
 
 
 def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
@@ -39,16 +38,20 @@ def _result(found: Diagnostic, rule_index: int) -> dict[str, object]:
         "endColumn": found.end_column,
     }
     place = {"artifactLocation": {"uri": _uri(found.path)}, "region": region}
-    text = full_message(found)
-    for special, plain in PLAIN_TEXT:
-        text = text.replace(special, plain)
     return {
         "ruleId": found.code,
         "ruleIndex": rule_index,
         "level": found.severity,
-        "message": {"text": text},
+        "message": {"text": _literal(full_message(found))},
         "locations": [{"physicalLocation": place}],
     }
+
+
+def _literal(text: str) -> str:
+    """Escape what SARIF would read as a [link](target) or a {0} placeholder."""
+    if "](" in text:
+        text = re.sub(r"[][\\]", r"\\\g<0>", text)
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _uri(path: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import TextIO
 
-from fcgen.diagnostics import Diagnostic, Problem, Refusal
+from fcgen.diagnostics import Diagnostic
 from fcgen.read.document import source_lines
 from fcgen.text import printable, width
 
@@ -37,12 +37,7 @@ def _plain(role: str, text: str) -> str:
 
 
 def _source(path: str) -> list[str]:
-    if not os.path.isfile(path):  # A pipe cannot be read twice.
-        return []
-    try:
-        return source_lines(path)
-    except (OSError, UnicodeError, Problem, Refusal):
-        return []  # The message stands without an excerpt.
+    return source_lines(path) if os.path.isfile(path) else []  # A pipe is read once.
 
 
 def _describe(found: Diagnostic, source: list[str], paint: Paint) -> Iterator[str]:
