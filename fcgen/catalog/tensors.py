@@ -26,5 +26,10 @@ class TensorType(NamedTuple):
         return self.dtype == "float32"
 
     @property
+    def sample_shape(self) -> Shape:
+        """The shape without the batch."""
+        return tuple(size for size in self.shape if size is not BATCH)
+
+    @property
     def batch_axes(self) -> list[int]:
         return [i for i, size in enumerate(self.shape) if BATCH in symbols_in(size)]

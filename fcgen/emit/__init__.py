@@ -1,1 +1,5 @@
 """From a network to Python source."""
+
+from fcgen.emit.rendering import render
+
+__all__ = ["render"]

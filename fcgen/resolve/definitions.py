@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fcgen.catalog.kind import Kind
 from fcgen.catalog.site import Requirement, Weight
 from fcgen.catalog.tensors import TensorType
-from fcgen.resolve.plan import Ref, Step
+from fcgen.resolve.plan import Plan, Ref, Step
 from fcgen.symbolic import Condition, Expr, Size, Value
 from fcgen.symbolic.types import Type
 
@@ -18,6 +18,7 @@ class Argument(NamedTuple):
     type: Type
     default: Value = None  # None where there is none
     words: tuple[str, ...] = ()  # the words that the options it feeds allow
+    is_used: bool = True
 
     @property
     def name(self) -> str:
@@ -36,6 +37,7 @@ class Start(NamedTuple):
 class TensorDef(NamedTuple):
     name: str
     start: Start
+    guards: tuple[Requirement, ...]
 
 
 class LayerDef(NamedTuple):
@@ -58,7 +60,7 @@ class CustomDef(NamedTuple):
 
 class CallDef(NamedTuple):
     block: "Definition"
-    values: dict[Expr, Value]  # for the block's sizes, and the params that are given
+    values: tuple[Value, ...]  # one for each of its arguments
 
 
 class GroupDef(NamedTuple):
@@ -95,6 +97,7 @@ class StepDef:
     when: Condition
     frozen: Condition
     guards: tuple[Requirement, ...]  # what PyTorch would not check itself
+    by_position: bool  # it stands in an nn.Sequential
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -106,5 +109,5 @@ class Definition:
     outputs: tuple[tuple[Ref, TensorType], ...]
     tensors: tuple[TensorDef, ...]
     steps: tuple[StepDef, ...]
-    # Guards on sizes that are not arguments: only a caller can check them.
-    callers_guards: tuple[Requirement, ...] = ()
+    loop_variables: tuple[Argument, ...]
+    plan: Plan

@@ -5,7 +5,7 @@ blocks opened. Only the batch and free sizes stay symbolic. Definitions (`defini
 keep sizes as expressions, for emitting.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +13,8 @@ from fcgen.catalog.kind import Kind
 from fcgen.catalog.tensors import Shape, TensorType
 from fcgen.diagnostics import Problem, Span
 from fcgen.resolve.definitions import Definition
-from fcgen.symbolic import Size, product
+from fcgen.symbolic import BATCH, Size, product
+from fcgen.symbolic.evaluation import substitute
 
 Form = Literal[
     "layer",  # from the catalog
@@ -47,7 +48,7 @@ class Stored(NamedTuple):
     shares: str | None  # the key of the earlier entry that is the same tensor
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         count = product(self.shape)
         assert isinstance(count, int)
         return count
@@ -73,12 +74,18 @@ class Node:
     options: tuple[tuple[str, Any], ...] = ()
     formula: Any = None  # a formula's code, in which `name("$0")` is the first input
     stored: tuple[Stored, ...] = ()  # its own, not its children's
-    multiply_adds: Size = 0  # its own, for one sample
+    cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
     reuses: str | None = None  # under `use`, the path of the module that runs again
     ignore: frozenset[str] = frozenset()  # its own and its ancestors' lint codes
     suspicions: tuple[Problem, ...] = ()
     callers: tuple[tuple[str, Span], ...] = ()  # the block uses around it, outer first
+
+    @property
+    def multiply_adds(self) -> Size:
+        """Its own, not its children's, for one sample."""
+        count: Size = substitute(self.cost(), {BATCH: 1}) if self.cost else 0
+        return count
 
     def option(self, name: str) -> Any:
         return dict(self.options).get(name)
@@ -100,6 +107,7 @@ class Network:
     root: Node  # a "block": the model, with its params as `options`
     definitions: tuple[Definition, ...]  # each after those it uses; the model's is last
     style: str
+    container: str | None  # in the sequential style; None for a bare nn.Sequential
     requirements: tuple[str, ...]  # on free sizes, in words
     train: dict[str, Any] | None
 
@@ -130,7 +138,7 @@ class Network:
     def parameter_count(self, trainable: bool = False) -> int:
         """Shared weights count once. Those of custom modules are not known."""
         return sum(
-            entry.count
+            entry.size
             for entry in self.state()
             if not (entry.buffer or entry.shares or (trainable and entry.frozen))
         )

@@ -58,7 +58,7 @@ def _print(value: Any) -> tuple[str, int]:
             f"{_at_least(level, args[0])} {op} {_at_least(level + 1, args[1])}",
             level,
         )
-    if op in COMPARISONS:
+    if op in COMPARISONS or op == "is not":
         return f"{_at_least(_ADD, args[0])} {op} {_at_least(_ADD, args[1])}", _COMPARE
     match op:
         case "name" | "symbol":
@@ -94,6 +94,8 @@ def _print(value: Any) -> tuple[str, int]:
             return f"*{_at_least(_ATOM, args[0])}", _IF
         case "list":
             return f"[{', '.join(map(show, args))}]", _ATOM
+        case "dict":
+            return f"{{{', '.join(f'{show(k)}: {show(v)}' for k, v in args)}}}", _ATOM
         case "chain":
             parts = [p if type(p) is tuple else (node("star", p),) for p in args]
             return _print(node("list", *(item for part in parts for item in part)))
@@ -133,6 +135,8 @@ def _sum(terms: tuple[Any, ...]) -> str:
 
 
 def _product(coefficient: int, factors: tuple[Expr, ...]) -> tuple[str, int]:
+    if coefficient == 1 and len(factors) == 1:
+        return _at_least(_MULTIPLY, factors[0]), _MULTIPLY
     parts = [] if abs(coefficient) == 1 else [str(abs(coefficient))]
     for factor, same in groupby(factors):
         count = len(list(same))

@@ -1,0 +1,43 @@
+"""A network as the text of a Python module."""
+
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from fcgen.emit import imports
+from fcgen.emit.classes import write_classes
+from fcgen.emit.code import Line
+from fcgen.emit.layout import comment_text, docstring, wrap
+from fcgen.resolve.network import Network
+
+
+def _lay_out(lines: tuple[Line, ...], indent: int) -> str:
+    return "\n".join(
+        wrap(text, indent + 4 * depth, note) for text, depth, note in lines
+    )
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("fcgen.templates", "."),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(wrap=wrap, lines=_lay_out, docstring=docstring)
+    return environment.get_template("module.py.j2")
+
+
+def render(network: Network, origin: str) -> str:
+    """`origin` is how the header names the spec."""
+    written = write_classes(network)
+    classes = [imports.unshadow(code) for code in written.written]
+    return _template().render(
+        origin=comment_text(origin),
+        has_ambiguous_name=imports.has_ambiguous_name(classes),
+        sections=imports.import_sections(classes),
+        custom_imports=imports.custom_imports(written.imports),
+        classes=classes,
+    )

@@ -1,0 +1,100 @@
+"""The variables of `forward`: `x` for the chain, and the spec's names for the rest."""
+
+from fcgen.emit.code import unused_name
+from fcgen.emit.units import Unit
+from fcgen.resolve.plan import Ref, Step
+
+_CHAIN = ("x", "h")
+_AVOIDED = frozenset(
+    [
+        "l",
+        "I",
+        "O",
+        "abs",
+        "bool",
+        "float",
+        "int",
+        "len",
+        "list",
+        "max",
+        "min",
+        "range",
+        "round",
+        "sum",
+        "zip",
+    ]
+)
+
+
+def all_reads(step: Step) -> list[Ref]:
+    reads = [*step.reads, *step.named_reads.values()]
+    for each in (step, step.reuses):
+        if each is not None:
+            reads += each.named_reads.values()
+            reads += each.body.outer_results if each.body else ()
+    return reads
+
+
+class Variables:
+    def __init__(self, unit: Unit) -> None:
+        self.outputs = unit.outputs
+        self.last_read = dict.fromkeys(unit.inputs, -1)
+        for at, defined in enumerate(unit.steps):
+            self.last_read.update(dict.fromkeys(all_reads(defined.step), at))
+        self.last_read.update(dict.fromkeys(unit.outputs, len(unit.steps)))
+        self.taken = {*_AVOIDED, *_CHAIN}
+        self.names: dict[Ref, str] = {}
+        self.holds: dict[str, Ref] = {}
+        self._temporaries: dict[str, str] = {}
+        is_alone = unit.role != "named" or [r.name for r in unit.inputs] == ["input"]
+        for number, ref in enumerate(unit.inputs):
+            if is_alone and not number:
+                self._bind(ref, "x")
+            else:
+                self._bind(
+                    ref, ref.name if unit.role == "named" else self.fresh(ref.name)
+                )
+        self.taken.update(self.holds)
+
+    def __getitem__(self, ref: Ref) -> str:
+        return (
+            self.names.get(ref) or f"self.{ref.name}"
+        )  # A free tensor has no variable.
+
+    def _bind(self, ref: Ref, name: str) -> str:
+        self.names[ref], self.holds[name] = name, ref
+        return name
+
+    def fresh(self, wanted: str) -> str:
+        name = unused_name(wanted, self.taken)
+        self.taken.add(name)
+        return name
+
+    def temporary(self, wanted: str) -> str:
+        """A variable that no step needs after its own lines."""
+        if wanted not in self._temporaries:
+            self._temporaries[wanted] = self.fresh(wanted)
+        return self._temporaries[wanted]
+
+    def assign(self, step: Step, at: int, updates: Ref | None) -> list[str]:
+        """Variables for the step's results. One that starts as `updates` and then
+        changes must not overwrite anything else that the step reads."""
+        if len(step.gives) > 1:
+            return [
+                self._bind(ref, self.fresh(ref.name)) if ref in self.last_read else "_"
+                for ref in step.gives
+            ]
+        (ref,) = step.gives
+        is_named = step.entry.name is not None and step.is_referred_to
+        if ref not in self.last_read:
+            return ["_"]
+        if (ref,) == self.outputs and not is_named:
+            return [self._bind(ref, self.fresh("out"))]
+        if not is_named and ref not in self.outputs:
+            read = [self[each] for each in step.reads]
+            for name in sorted(_CHAIN, key=lambda each: each not in read):
+                held = self.holds.get(name)
+                overwrites = updates is None or held is updates
+                if held is None or self.last_read[held] < at + overwrites:
+                    return [self._bind(ref, name)]
+        return [self._bind(ref, self.fresh(step.name))]

@@ -1,0 +1,137 @@
+"""The resolve stage, from end to end."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from fcgen.catalog.options import SIZE
+from fcgen.diagnostics import Findings, Problem, suggest
+from fcgen.read.spec import Spec
+from fcgen.resolve import signature
+from fcgen.resolve.claims import check_claims
+from fcgen.resolve.classes import Classes
+from fcgen.resolve.definitions import Definition
+from fcgen.resolve.instances import Instances
+from fcgen.resolve.network import Network
+from fcgen.resolve.plan import Plan, Step
+from fcgen.resolve.planner import plan_spec
+from fcgen.resolve.requirements import state_requirements
+from fcgen.resolve.scope import Scope
+from fcgen.resolve.steps import TooManyLayers, too_many_layers
+from fcgen.symbolic import BATCH, Value
+from fcgen.symbolic.nodes import Role, symbol
+
+
+def settable(spec: Spec) -> list[str]:
+    """The names that `--set` can give a value: params and free sizes."""
+    return [*spec.model.params, *signature.size_names(spec.model)]
+
+
+def resolve(
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+) -> Network | None:
+    """The network, unless `findings` then holds an error that leaves it incomplete."""
+    try:
+        return _resolve(spec, findings, overrides)
+    except TooManyLayers as excess:
+        findings.add_problem(too_many_layers(), excess.span)
+    except RecursionError:
+        message = "blocks, repeats or sizes nest too deeply to follow"
+        findings.add(spec.model.name.span, "limit", message, "flatten some of them")
+    return None
+
+
+def _resolve(
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+) -> Network | None:
+    errors = findings.errors
+    plan, blocks = plan_spec(spec, findings)
+    names = _model_names(spec, overrides, findings)
+    instances = Instances(spec, findings)
+    root = None if spec.model.broken else instances.model(plan, names)
+    requirements = state_requirements(instances.requirements, findings)
+    classes = Classes(spec, findings)
+    model = classes.define(plan)
+    for block in blocks.values():
+        classes.define(block)
+    if root is None or model is None or findings.errors > errors or classes.met_broken:
+        return None
+    _check_overrides(model, overrides, spec, findings)
+    root = replace(
+        root, suspicions=tuple(_check_inits(spec, classes.initialised, findings))
+    )
+    used = dict.fromkeys(_used_blocks(plan.steps, set()))
+    definitions = [each for block in used if (each := classes.define(block))]
+    network = Network(
+        root,
+        (*definitions, model),
+        spec.style,
+        spec.container.value,
+        requirements,
+        spec.train,
+    )
+    if all(
+        names[name] == spec.model.params[name].default.value
+        for name in spec.model.params
+    ):
+        check_claims(network, spec.expect, Scope(names), findings)
+    return network
+
+
+def _model_names(
+    spec: Spec, overrides: Mapping[str, Value], findings: Findings
+) -> dict[str, Value]:
+    model = spec.model
+    names = signature.defaults(model) | {"batch": BATCH}
+    sizes = signature.size_names(model)
+    names |= {name: symbol(name, Role.FREE, int, model.name.value) for name in sizes}
+    for name, value in overrides.items():
+        try:
+            if name in model.params:
+                signature.check_like_default(name, value, names[name])
+                names[name] = value
+            elif name in sizes:
+                names[name] = Scope({}).check(value, SIZE, name)
+        except Problem as problem:
+            given = sizes[name] if name in sizes else model.params[name].default
+            findings.add_problem(problem, given.span, ["the value comes from --set"])
+    return names
+
+
+def _check_overrides(
+    model: Definition, overrides: Mapping[str, Value], spec: Spec, findings: Findings
+) -> None:
+    """The class fixes a list's length where that decides a rank."""
+    for argument in model.arguments:
+        if argument.name in overrides:
+            try:
+                signature.check_length(argument, overrides[argument.name])
+            except Problem as problem:
+                span = spec.model.params[argument.name].default.span
+                findings.add_problem(problem, span, ["the value comes from --set"])
+
+
+def _check_inits(
+    spec: Spec, initialised: dict[str, set[str]], findings: Findings
+) -> Iterator[Problem]:
+    """Report a top-level init for no such parameter; yield a lint for no such layer."""
+    for kind, inits in spec.init.items():
+        known = initialised.get(kind)
+        for name, init in inits.items():
+            if known is not None and name not in (*known, "weight", "bias"):
+                help = suggest(name, sorted(known), "parameters")
+                findings.add(
+                    init.span, "bad-init", f"{kind} has no parameter {name}", help
+                )
+            elif known is None or name not in known:
+                message = f"this init has no effect: no {kind} here has a {name}"
+                yield Problem("unused", message, "remove it", init.span)
+
+
+def _used_blocks(steps: list[Step], seen: set[Plan]) -> Iterator[Plan]:
+    for step in steps:
+        if step.block is not None and step.block not in seen:
+            seen.add(step.block)
+            yield from _used_blocks(step.block.steps, seen)
+            yield step.block
+        elif step.body is not None:
+            yield from _used_blocks(step.body.steps, seen)

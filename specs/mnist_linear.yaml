@@ -1,0 +1,7 @@
+name: MnistLinear
+doc: A single linear layer, the baseline that a deeper network has to beat.
+input: [1, 28, 28]
+layers:
+  - flatten
+  - {name: linear, linear: 10}
+expect: {parameters: 7850}

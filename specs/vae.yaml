@@ -1,0 +1,21 @@
+name: VAE
+doc: |
+  Variational autoencoder (Kingma and Welling, 2014).
+
+  Call `decoder` alone to turn latent vectors into samples.
+params:
+  features: 784
+  hidden: 400
+  latent: 20
+input: [features]
+layers:
+  - name: encoder
+    sequential: [linear: hidden, relu]
+  - {name: mu, from: encoder, linear: latent}
+  - {name: log_var, from: encoder, linear: latent}
+  - name: z
+    expr: mu + randn_like(mu) * exp(0.5 * log_var) if training else mu
+  - name: decoder
+    sequential: [linear: hidden, relu, linear: features, sigmoid]
+outputs: [decoder, mu, log_var]
+expect: {parameters: 652824}
