@@ -1,10 +1,14 @@
 """Reading how parameters start."""
 
+import re
+
 from fcgen.catalog.forms import Holds, Key
 from fcgen.catalog.inits import SCHEMES, find_scheme
-from fcgen.read.nodes import Mistakes, Node
+from fcgen.read.nodes import Mistakes, Node, short
 from fcgen.read.spec import Given, Init
 from fcgen.read.values import check_value, read_choice
+
+_PARAMETER = r"[\w.]*(weight|bias)\w*"
 
 
 def given(node: Node) -> Given:
@@ -15,7 +19,10 @@ def read_inits(node: Node, mistakes: Mistakes) -> dict[str, Init]:
     """From a mapping by parameter name. A mistaken one is left out."""
     inits = {}
     for name, value in node.value.items():
-        if value.value is not None and (init := read_init(name, value, mistakes)):
+        # Any other null is a slip, such as {bias:zeros} or {xavier_uniform}.
+        if value.value is None and re.fullmatch(_PARAMETER, short(name)):
+            continue
+        if init := read_init(name, value, mistakes):
             inits[name] = init
     return inits
 

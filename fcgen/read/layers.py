@@ -1,11 +1,9 @@
 """Reading a list of layers."""
 
-from collections.abc import Collection
-
 from fcgen.catalog.forms import FORMS, LAYER_KEYS, Holds, Key, Named
 from fcgen.catalog.layers import find_kind
 from fcgen.catalog.options import fold_spelling
-from fcgen.read import hints
+from fcgen.read import hints, words
 from fcgen.read.inits import given, read_inits
 from fcgen.read.nodes import BAD, Mistakes, Node, short
 from fcgen.read.spec import Entry, Given
@@ -20,9 +18,9 @@ def find_builtin(word: str) -> Named | None:
 
 
 class LayerReader:
-    def __init__(self, blocks: Collection[str] | None, mistakes: Mistakes) -> None:
+    def __init__(self, blocks: dict[str, Node] | None, mistakes: Mistakes) -> None:
         """`blocks` is None where a mistake hides their names."""
-        self.blocks = blocks or ()
+        self.blocks = blocks or {}
         self.blocks_hidden = blocks is None
         self.mistakes = mistakes
 
@@ -56,14 +54,14 @@ class LayerReader:
 
     def kind(self, rest: dict[str, Node], node: Node) -> tuple[Entry, dict[str, Node]]:
         """The entry with its options, and those options that hold layers."""
-        words = [word for word in rest if word in self.blocks or find_builtin(word)]
-        if not words:
+        kinds = [word for word in rest if word in self.blocks or find_builtin(word)]
+        if not kinds:
             return self.no_kind(rest, node), {}
-        word = words[0]
+        word = kinds[0]
         value = rest.pop(word)
         builtin = None if word in self.blocks else find_builtin(word)
         for stray, each in rest.items():
-            message, help = hints.beside_kind(stray, word, builtin, stray in words)
+            message, help = words.beside_kind(stray, word, builtin, stray in kinds)
             self.mistakes.add(each.key, "unknown-key", message, help)
         entry = Entry(builtin.name if builtin else word, value.key, builtin is None)
         if rest and value.value is None:  # Its options are among the strays.
@@ -97,7 +95,7 @@ class LayerReader:
         if self.blocks_hidden and word[:1].isupper():
             self.mistakes.count += 1
         else:
-            help = hints.unknown_layer(word, rest, self.blocks, find_builtin)
+            help = words.unknown_layer(short(word), rest, self.blocks, find_builtin)
             message = f"unknown layer {short(word)}"
             self.mistakes.add(value.key, "unknown-kind", message, help)
         return Entry("", value.key)
@@ -108,20 +106,29 @@ class LayerReader:
             return {}
         arguments = {}
         for name, value in node.value.items():
-            if value.value is not None:
-                check_value(
-                    value, Key(name, Holds.VALUES, None, "", "64"), self.mistakes
-                )
+            if value.value is not None or not self.has_param(block, name):
+                key = Key(name, Holds.VALUES, None, "", "64")
+                check_value(value, key, self.mistakes)
                 arguments[name] = given(value)
-            elif help := hints.glued(name):
-                message = f"{short(block)} has no param {short(name)}"
-                self.mistakes.add(value.key, "unknown-option", message, help)
         return arguments
+
+    def has_param(self, block: str, name: str) -> bool:
+        """Only a param's null means absent. Any other is a slip, such as {width:64}."""
+        node = self.blocks[block]
+        for key in "params", name:
+            if type(node.value) is not dict or key not in node.value:
+                return False
+            node = node.value[key]
+        return True
 
     def module_arguments(self, node: Node) -> dict[str, Given]:
         if node.value is BAD:
             return {}
         check_value(node, Key("args", Holds.DATA, None, "", "1.0"), self.mistakes)
+        for name, value in node.value.items():
+            if value.value is None and (help := hints.glued(name)):
+                message = f"{short(name)} has no value"
+                self.mistakes.add(value.key, "yaml-syntax", message, help)
         return {name: given(value) for name, value in node.value.items()}
 
     def check_repeat(self, options: dict[str, Node], node: Node) -> None:

@@ -3,8 +3,9 @@
 from fcgen.read.nodes import BAD, Mistakes, Node, joined, short
 
 
-def build_mapping(children: list[Node], mistakes: Mistakes) -> dict[str, Node]:
-    """From keys and values in turn. Keys are text, whatever they look like."""
+def build_mapping(children: list[Node], mistakes: Mistakes) -> object:
+    """A dict from keys and values in turn, or BAD. Keys are always text."""
+    is_whole = True
     own: dict[str, Node] = {}
     merged: dict[str, Node] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
@@ -18,6 +19,10 @@ def build_mapping(children: list[Node], mistakes: Mistakes) -> dict[str, Node]:
                 f"a key must be a word, not {key}",
                 "write key: value; in place of a {{ template }}, name a param",
             )
+            is_whole = False
+            continue
+        if value.text == "" and type(key.value) in (int, float) and own:
+            _cut_number(own, key, mistakes)
             continue
         if word in own:
             mistakes.add(
@@ -36,10 +41,27 @@ def build_mapping(children: list[Node], mistakes: Mistakes) -> dict[str, Node]:
         if key.text == "<<" and value.value is not BAD:
             _merge(value, merged, mistakes)
         own[word] = value
+    if not is_whole:
+        return BAD
     if "<<" not in own:
         return own
     del own["<<"]
     return merged | own
+
+
+def _cut_number(own: dict[str, Node], rest: Node, mistakes: Mistakes) -> None:
+    """In {p: 0,5} or {kernel_size: 3,3}, what follows the comma is read as a key."""
+    word = next(reversed(own))
+    first = own[word]
+    own[word] = Node(BAD, first.span)
+    own[word].key = first.key
+    if first.value is not BAD:
+        mistakes.add(
+            joined(first.span, rest.span),
+            "yaml-syntax",
+            "inside {}, YAML cuts this value apart at the comma",
+            "write a list as [3, 3], a decimal as 0.5 and a large number as 70_917",
+        )
 
 
 def _merge(sources: Node, merged: dict[str, Node], mistakes: Mistakes) -> None:

@@ -4,7 +4,7 @@ from fcgen.catalog import forms
 from fcgen.catalog.forms import Holds, Key
 from fcgen.catalog.layers import find_kind
 from fcgen.diagnostics import START, Findings, Problem, Span
-from fcgen.read import hints
+from fcgen.read import hints, words
 from fcgen.read.document import parse_document
 from fcgen.read.inits import given, read_init, read_inits
 from fcgen.read.layers import LayerReader, find_builtin
@@ -177,7 +177,7 @@ def _inits_by_kind(
     for word, node in written.items():
         kind = find_kind(word)
         if kind is None:
-            help = hints.unknown_layer(word, {}, (), find_kind)
+            help = words.unknown_layer(short(word), {}, (), find_kind)
             if find_builtin(word) or word in ("weight", "bias"):
                 help = "name a kind of layer first: {linear: {weight: xavier_uniform}}"
             message = f"init goes by kind of layer, and {short(word)} is not one"

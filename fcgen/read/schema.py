@@ -95,12 +95,13 @@ class _Assembler:
         # A block may take a name that PyTorch has, such as Embedding.
         for word, options in mapping["properties"].items():
             if word[0].isupper():
-                mapping["properties"][word] = {"anyOf": [options, _ref("arguments")]}
+                mapping["properties"][word] = {"if": options, "else": _ref("arguments")}
         mapping["properties"] |= self.mapping(forms.LAYER_KEYS)["properties"]
         mapping["properties"]["init"] |= {"allOf": [_ref("parameters")]}
         mapping["patternProperties"] = {_BLOCK_NAME: True}
         block = {"type": "string", "pattern": _BLOCK_NAME}
-        return {"anyOf": [mapping, *words, block]}
+        block["patternErrorMessage"] = "Unknown layer, or one that needs options."
+        return {"anyOf": [block, *words, mapping]}
 
     def choice(
         self, family: str, entries: Iterable[Named], literal: bool = False
@@ -109,7 +110,8 @@ class _Assembler:
         words, properties = [], {}
         for entry in entries:
             name = f"{family}.{entry.name}"
-            self.defs[name] = _described(entry.doc, self.options(entry, literal))
+            options = _described(entry.doc, self.options(entry, literal))
+            self.defs[name] = {"title": entry.name} | options
             for word in _spellings(entry):
                 properties[word] = _ref(name)
                 if not _needs_options(entry):

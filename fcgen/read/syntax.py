@@ -52,8 +52,10 @@ def explain(error: Any, data: bytes) -> Problem:
         help = f"put quotes around it: {quote}{formula}{quote}"
         return problem(message, help, *place)
     for near in lines[max(0, row - 1) : row + 1]:
-        if help := odd_character(near[: limits.EXPRESSION_LENGTH]):
-            return problem(f"this is not valid YAML: {error.problem}", help)
+        if oddity := odd_character(near):
+            return problem(f"this is not valid YAML: {error.problem}", oddity)
+        if "flow" in context and "// " in near:
+            return problem("JSON has no comments", "delete the // comment")
     if "simple key" in context:
         help = (
             "write key: value, with a space after the colon; an item starts with '- '"
@@ -66,8 +68,8 @@ def explain(error: Any, data: bytes) -> Problem:
         closer = "}" if "mapping" in context else "]"
         return Problem(
             "yaml-syntax",
-            f"this bracket is still open on line {row + 1}",
-            f"close it with {closer}, and put a comma between its items",
+            "this bracket is never closed, or a comma is missing inside it",
+            f"close it with {closer}, or add the comma; reading failed on line {row + 1}",
             Span(
                 opening.line + 1,
                 opening.column + 1,

@@ -1,15 +1,16 @@
 """Checking located values against their pieces of the schema, with jsonschema."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import chain
 from math import isfinite
 from typing import Any
 
 import jsonschema
 
-from fcgen.catalog.forms import Holds, Key, Keys, Named
+from fcgen.catalog.forms import FORMS, Holds, Key, Keys, Named
 from fcgen.catalog.options import REQUIRED, Accepts, Option
-from fcgen.read import hints
+from fcgen.read import hints, words
 from fcgen.read.nodes import BAD, Mistakes, Node, joined, short
 from fcgen.read.rules import rule_for
 
@@ -38,25 +39,23 @@ class _Checker:
         self.reads_items = "items" in self.rule.schema
         self.passed: set[str] = set()
 
-    def faults(self, node: Node) -> list[tuple[Node, bool]]:
+    def faults(self, node: Node) -> Iterator[tuple[Node, bool]]:
         """Each part that fails, and whether by its type."""
-        value = node.value
-        if type(value) is list or type(value) is dict:
-            if self.rule.nested and self.validator.is_valid(_outline(node, 0)):
-                parts = value.values() if type(value) is dict else value
-                return [fault for part in parts for fault in self.faults(part)]
-            value = _outline(node, 2 * self.reads_items)
-        if (written := repr(value)) in self.passed:
-            return []
-        faults = []
-        for error in self.validator.iter_errors(value):
-            part = node
-            for index in error.path:
-                part = part.value[index]
-            faults.append((part, error.validator == "type"))
-        if not faults and len(written) < 200 and len(self.passed) < _REMEMBERED:
-            self.passed.add(written)
-        return faults
+        value = _outline(node, 2 * self.reads_items)
+        if (written := repr(value)) not in self.passed:
+            errors = self.validator.iter_errors(value)
+            if first := next(errors, None):
+                for error in chain([first], errors):
+                    part = node
+                    for index in error.path:
+                        part = part.value[index]
+                    yield part, error.validator == "type"
+                return
+            if len(written) < 200 and len(self.passed) < _REMEMBERED:
+                self.passed.add(written)
+        if self.rule.nested and type(value) in (tuple, dict):
+            for part in node.value.values() if type(value) is dict else node.value:
+                yield from self.faults(part)
 
 
 def _outline(node: Node, levels: int) -> Any:
@@ -80,21 +79,22 @@ def check_value(
 ) -> bool:
     """Whether the node holds what the key takes. If not, it is reported."""
     checker = _checker(key.accepts, literal)
-    faults = checker.faults(node)
-    for part, by_type in faults:
+    before = mistakes.count
+    for part, by_type in checker.faults(node):
         if part.value is BAD:
             mistakes.count += 1
             continue
         subject = short(key.name)
         if owner is not None:
-            subject += f" of {owner.name}"
+            is_the_form = owner.name in FORMS and key.name == owner.main
+            subject = owner.name if is_the_form else f"{subject} of {owner.name}"
         mistakes.add(
             part.span,
             "wrong-type" if by_type else "bad-value",
-            f"{subject} takes {checker.rule.wanted}, not {part}",
+            f"{subject} must be {checker.rule.wanted}, not {part}",
             hints.wrong_value(part, key, checker.rule, owner, part is node),
         )
-    return not faults
+    return mistakes.count == before
 
 
 def read_keys(
@@ -111,7 +111,7 @@ def read_keys(
     for word, value in node.value.items():
         key = known.get(word)
         if key is None:
-            meant, help = hints.unknown_key(word, keys, owner)
+            meant, help = words.unknown_key(short(word), keys, owner)
             code, noun = (
                 ("unknown-option", "option") if owner else ("unknown-key", "key")
             )
@@ -131,7 +131,7 @@ def read_keys(
 
 def _null_is_a_value(key: Option | Key) -> bool:
     if isinstance(key.accepts, Holds):
-        return key.accepts is Holds.CONTAINER
+        return key.accepts is Holds.CONTAINER or key.default is REQUIRED
     return key.accepts.nullable and key.default is not None
 
 
@@ -170,7 +170,7 @@ def read_choice(
         if written:
             values = list(written.values())
             span = joined(values[0].key, values[-1].span)
-        help = hints.one_choice(node, find, known)
+        help = words.one_choice(node, find, known)
         mistakes.add(
             span, "bad-value", f"write one {what}, with its options inside", help
         )
@@ -178,7 +178,7 @@ def read_choice(
     [(word, value)] = written.items()
     chosen = find(word)
     if chosen is None:
-        help = hints.unknown_choice(word, known, what)
+        help = words.unknown_choice(short(word), known, what)
         mistakes.add(value.key, "unknown-kind", f"unknown {what} {short(word)}", help)
         return None
     return chosen, read_options(chosen, value, mistakes, literal)
