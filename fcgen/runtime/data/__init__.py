@@ -1,0 +1,1 @@
+"""From a data file to the numbers that a network takes, and back to labels and units."""

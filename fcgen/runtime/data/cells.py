@@ -1,0 +1,86 @@
+"""What one cell of a table says: nothing, a number or a word."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Literal
+
+from fcgen.text import printable
+
+DecimalMark = Literal[".", ","]
+MARKS: tuple[DecimalMark, ...] = (".", ",")
+
+_MISSING = frozenset(
+    ("", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n")
+    + ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+)
+# Among words these may be real values, such as "None" for a diagnosis.
+_NO_NUMBER = _MISSING | {"none", "missing", "unknown", "-", "--", "–", "—", "."}
+
+_SIGNED = re.compile(
+    r"(?P<before>[-+(]?) ?[$€£¥₹]? ?(?P<inner>-?)(?P<digits>[0-9.,][0-9.,'’ ]*?)"
+    r"(?P<exponent>[eE][-+]?[0-9]+)? ?(?P<unit>[$€£¥₹%]?)(?P<after>[-)]?)"
+)
+_DIGITS = {
+    mark: re.compile(
+        rf"(?P<whole>[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}'’ ][0-9]{{3}})+"
+        rf"|[1-9][0-9]?(?:,[0-9]{{2}})+[{other}][0-9]{{3}})"  # As in India: 1,23,456.
+        rf"(?:[{mark}](?P<fraction>[0-9]*))?"
+    )
+    for mark, other in (".,", ",.")
+}
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_WIDE_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
+_LONGEST_NUMBER = 64
+
+
+def tidy(cell: str) -> str:
+    """The cell without the differences that nobody sees."""
+    return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
+
+
+def is_missing(word: str) -> bool:
+    return word.lower() in _MISSING
+
+
+def is_missing_number(word: str) -> bool:
+    return word.lower() in _NO_NUMBER
+
+
+def parse_number(word: str, mark: DecimalMark) -> float | None:
+    """The value of 1234.5, 1,234.5, $12, 45%, (3.5) and the like, or else None."""
+    if len(word) > _LONGEST_NUMBER:
+        return None
+    if not word.isascii():
+        word = "".join(
+            str(unicodedata.decimal(c, c)) for c in word.translate(_WIDE_SIGNS)
+        )
+    signed = _SIGNED.fullmatch(word)
+    digits = signed and _DIGITS[mark].fullmatch(signed["digits"])
+    if not signed or not digits or not (digits["whole"] or digits["fraction"]):
+        return None
+    sign = _SIGNS.get(signed["before"] + signed["inner"] + signed["after"])
+    if sign is None:
+        return None
+    whole = re.sub("[^0-9]", "", digits["whole"])
+    value = float(f"{whole}.{digits['fraction'] or 0}{signed['exponent'] or ''}")
+    return sign * (value / 100 if signed["unit"] == "%" else value)
+
+
+def is_number(word: str) -> bool:
+    return any(parse_number(word, mark) is not None for mark in MARKS)
+
+
+def loosely(word: str) -> str:
+    """A key under which True matches TRUE, and 1 matches 1.0."""
+    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", word).casefold()
+
+
+def shown(word: str) -> str:
+    """A user's word for a message: quoted, on one line, and short."""
+    return f'"{printable(word if len(word) <= 48 else word[:45] + "...")}"'
+
+
+def listed(words: Sequence[str], most: int = 5) -> str:
+    more = [f"and {len(words) - most:,} more"] if len(words) > most else []
+    return ", ".join([shown(word) for word in words[:most]] + more)

@@ -1,0 +1,1 @@
+"""Training runs: making one from a spec and a data file, and predicting from one."""

@@ -1,0 +1,182 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.preprocessing import OneHotEncoder
+
+from fcgen.diagnostics import Refusal
+from fcgen.runtime.data.arrays import Archive
+from fcgen.runtime.data.datasets import DataRequest, Wanted, open_dataset
+from fcgen.runtime.data.features import Surprises
+
+ANY_WIDTH = Wanted("spec", (None,), "float32", False)
+ROWS = 100
+
+
+def table(tmp_path, **columns):
+    draw = random.Random(0)
+    columns = {"x": [round(draw.gauss(5, 2), 3) for _ in range(ROWS)], **columns}
+    columns.setdefault("y", ["a", "b"] * (ROWS // 2))
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    path = tmp_path / "t.tsv"
+    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
+    return path
+
+
+def prepare(path, wanted=ANY_WIDTH, **options):
+    with open_dataset(DataRequest(path, **options), seed=0) as dataset:
+        fitted = dataset.fit(wanted)
+        return dataset, fitted, dataset.encode(fitted.inputs, False, Surprises())
+
+
+def cycle(*values):
+    return [values[i % len(values)] for i in range(ROWS)]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "decision"),
+    [
+        ("c", cycle(1, 2, 3), "number"),
+        ("c", cycle("NA", "?", "", "#DIV/0!", 1.5, 2.5, "none"), "number"),
+        ("c", cycle("$1,200.00", "$5.50"), "number"),
+        ("price", [i * 1009 % 7919 for i in range(ROWS)], "number"),
+        ("year", range(1900, 2000), "number"),
+        ("Reynolds number", [i * 1009 % 7919 for i in range(ROWS)], "number"),
+        ("paid", range(500, 600), "number"),
+        ("c", cycle("red", "green", ""), "category"),
+        ("c", cycle("None", "unknown"), "category"),
+        ("c", cycle("1st", "2nd", "3rd"), "category"),
+        ("c", cycle("Class 1", "Class 2", "Class 3"), "category"),
+        ("c", cycle("0-9", "10-19", "20-29"), "category"),
+        ("c", cycle("yes", ""), "category"),
+        ("c", cycle(7), "left out constant"),
+        ("c", cycle("same"), "left out constant"),
+        ("c", cycle("", "NA"), "left out no values"),
+        ("c", range(ROWS), "left out an ID"),
+        ("customerId", [i * 1009 % 7919 for i in range(ROWS)], "left out an ID"),
+        ("c", [f"K{i}" for i in range(ROWS)], "left out an ID"),
+        ("c", cycle("2024-01-02", "2024-03-04 10:00:00"), "left out dates"),
+        ("c", cycle("31.01.2024", "2 Jan 2024"), "left out dates"),
+        ("c", [f"a note on row {i}" * (i < 9) for i in range(ROWS)], "left out free"),
+    ],
+)
+def test_what_a_column_becomes(tmp_path, name, values, decision):
+    _, fitted, _ = prepare(table(tmp_path, **{name: values}))
+    assert " ".join(fitted.lines[1]).startswith(f"{name} {decision}")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        cycle(0, 1, 2, "3+"),
+        ["pending"] * 70 + list(range(30)),
+        cycle("3 kg", "4 kg", "5 kg"),
+        [f"{i}.5{'kg' if i % 2 else ' g'}" for i in range(ROWS)],
+        [f"USD {i}.50" for i in range(ROWS)],
+        cycle("1.5", "2.5", "1,5"),
+    ],
+)
+def test_numbers_become_categories_only_on_request(tmp_path, values):
+    path = table(tmp_path, c=values)
+    with pytest.raises(Refusal, match="(?s)line .*--category c or --drop c"):
+        prepare(path)
+    assert prepare(path, categories=["c"])[1].lines[1][1] == "category"
+    assert prepare(path, drop=["c"])[2].shape == (ROWS, 1)
+
+
+def test_preparation_is_fitted_on_the_training_rows_alone(tmp_path):
+    draw = np.random.default_rng(0)
+    size = np.where(draw.random(ROWS) < 0.6, np.nan, draw.lognormal(3, 1, ROWS))
+    colour = draw.choice(["red", "green", "blue"], ROWS)
+    path = table(tmp_path, x=size, colour=colour, flag=cycle(0, 1, 1))
+    dataset, _, x = prepare(path)
+    seen = size[dataset.train]
+    filled = np.nan_to_num(size, nan=np.nanmedian(seen))
+    scaled = (filled - np.nanmean(seen)) / np.nanstd(seen)
+    hot = OneHotEncoder(sparse_output=False).fit_transform(colour[:, None])
+    np.testing.assert_allclose(x, np.c_[scaled, hot, cycle(0, 1, 1)], rtol=1e-6)
+
+
+def test_a_fixed_input_may_count_constant_columns(tmp_path):
+    path = table(tmp_path, corner=cycle(0), c=range(ROWS))
+    assert prepare(path, ANY_WIDTH._replace(shape=(2,)))[2].shape == (ROWS, 2)
+    assert prepare(path, keep=["c"])[2].shape == (ROWS, 2)
+    with pytest.raises(Refusal, match=r"input of \[5\].* gives 1 value"):
+        prepare(path, ANY_WIDTH._replace(shape=(5,)))
+
+
+def test_a_sorted_file_is_split_shuffled_and_stratified(tmp_path):
+    labels = ["a"] * 59 + ["b"] * 30 + ["c"] * 10 + ["lone"]
+    path = table(tmp_path, y=labels)
+    splits = set()
+    for seed in range(12):
+        with open_dataset(DataRequest(path), seed) as dataset:
+            held = Counter(labels[row] for row in dataset.validation)
+            assert (held["b"], held["c"], held["lone"]) == (6, 2, 0)
+            assert sorted([*dataset.train, *dataset.validation]) == list(range(ROWS))
+            splits.add(tuple(dataset.validation))
+    assert len(splits) == 12
+
+
+@pytest.mark.parametrize(
+    ("values", "labels", "rows"),
+    [
+        (cycle("None", "Apnea", "NA", ""), ["Apnea", "None"], 50),
+        (cycle("EU", "AS", "NA", ""), ["AS", "EU", "NA"], 75),
+    ],
+)
+def test_rows_without_a_target_are_counted(tmp_path, values, labels, rows):
+    dataset, _, _ = prepare(table(tmp_path, y=values))
+    assert (dataset.answers.words, len(dataset.rows)) == (labels, rows)
+    assert f"Left out {ROWS - rows} rows" in dataset.notes[0]
+
+
+def arrays(tmp_path, **named):
+    np.savez(tmp_path / "d.npz", **named)
+    return tmp_path / "d.npz"
+
+
+def test_features_are_scaled_apart_and_pixels_together(tmp_path):
+    draw = np.random.default_rng(0)
+    x = draw.normal([0, 1e6, 5], [1e-3, 10, 0], (ROWS, 4, 3))
+    x[3, 0, 0] = np.nan
+    path = arrays(tmp_path, X=x, y=np.arange(ROWS) % 2)
+    dataset, _, found = prepare(path, ANY_WIDTH._replace(shape=(None, 3)))
+    seen = x[dataset.train]
+    scaled = (x - np.nanmean(seen, (0, 1))) / np.nanstd(seen, (0, 1)).clip(1e-9)
+    np.testing.assert_allclose(found, np.nan_to_num(scaled), atol=1e-5)
+
+    images = draw.integers(0, 256, (ROWS, 8, 8), np.uint8)
+    images[:, 0, 0] = 0
+    path = arrays(tmp_path, x=images, y=np.arange(ROWS) % 2)
+    for shape in [(64,), (8, 8), (1, 8, 8)]:
+        dataset, _, found = prepare(path, Wanted("", shape, "float32", len(shape) == 3))
+        seen = images[dataset.train]
+        scaled = ((images - seen.mean()) / seen.std()).reshape(ROWS, *shape)
+        np.testing.assert_allclose(found, scaled, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("named", "cause"),
+    [
+        ({"images": np.ones((4, 2))}, 'no array x_train or x; it has "images"'),
+        ({"x": np.ones((4, 2)), "y": np.ones(3)}, "x has 4 rows but y has 3"),
+        ({"x": np.array([{}]), "y": np.ones(1)}, "pickled"),
+        ({"x": np.ones((0, 2)), "y": np.ones(0)}, "no rows"),
+        ({"x": np.full((4, 3, 2, 2), np.inf), "y": np.arange(4)}, "infinity"),
+        ({"x": np.ones((4, 2, 2, 3)), "y": np.arange(4)}, "channels first"),
+    ],
+)
+def test_bad_arrays_are_refused(tmp_path, named, cause):
+    with pytest.raises(Refusal, match=cause):
+        prepare(arrays(tmp_path, **named), Wanted("", (3, 2, 2), "float32", True))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_are_read_in_pieces_as_numpy_reads_them(tmp_path, order):
+    x = np.arange(60, dtype=">i4").reshape(10, 3, 2).copy(order)
+    np.savez_compressed(tmp_path / "d.npz", x=x)
+    pieces = list(Archive(tmp_path / "d.npz").chunks("x", most=18))
+    np.testing.assert_array_equal(np.concatenate(pieces), x)
+    assert len(pieces) == (4 if order == "C" else 1)

@@ -1,0 +1,172 @@
+import csv
+import gzip
+import io
+import random
+
+import duckdb
+import numpy as np
+import pytest
+
+from fcgen.diagnostics import Refusal
+from fcgen.runtime.data.reading import Columns
+from fcgen.runtime.data.table import open_table
+
+CLEAN = 'name,weight,kind\n"Ann, B",1234.5,a\nZoë,0.25,b\nBob,-3.75,a\nAl,,b\n'
+WEIGHTS = [1234.5, 0.25, -3.75, np.nan]
+
+
+def write(tmp_path, text, name="t.csv"):
+    path = tmp_path / name
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def rewritten(change=lambda cell: cell, **dialect):
+    out = io.StringIO()
+    rows = csv.reader(io.StringIO(CLEAN))
+    csv.writer(out, **dialect).writerows([change(c) for c in row] for row in rows)
+    return out.getvalue()
+
+
+def cells(path, names=()):
+    with open_table(path, names) as table:
+        columns, rows = Columns(table), range(table.rows)
+        words = [columns.words(i, rows) for i in range(len(table.names))]
+        by_column = [[w.distinct[code] for code in w.codes] for w in words]
+        return table.names, [list(row) for row in zip(*by_column, strict=True)]
+
+
+def numbers(path, name):
+    with open_table(path) as table:
+        return Columns(table).numbers(table.require(name), range(table.rows))
+
+
+SAME = {
+    "clean": CLEAN,
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last end": CLEAN.rstrip(),
+    "blank lines": "\n\n" + CLEAN.replace("b\n", "b\n\n  \n"),
+    "separator rows": CLEAN + ",,\n,,\n",
+    "title": "Weights\n\n" + CLEAN,
+    "padded title": "Weights,,\n,,\n" + CLEAN,
+    "title with commas": "Made on May 2, 2024, by hand, in kg\n" + CLEAN,
+    "comments": "# Source: us\n# Year: 2024\n" + CLEAN,
+    "sep line": "sep=;\n" + rewritten(delimiter=";"),
+    "group names": "Who,,What\n" + CLEAN,
+    "tabs": rewritten(delimiter="\t"),
+    "pipes": rewritten(delimiter="|"),
+    "all quoted": rewritten(quoting=csv.QUOTE_ALL),
+    "padded cells": rewritten(lambda cell: f" {cell} "),
+    "separator after each data row": CLEAN.replace("\n", ",\n").replace("d,\n", "d\n"),
+    "decimal comma": rewritten(lambda c: c.replace(".", ","), delimiter=";"),
+    "quoted decimal comma": rewritten(lambda cell: cell.replace(".", ",")),
+    "thousands": CLEAN.replace("1234.5", '"1,234.5"'),
+    "runs of spaces": 'name  weight kind\n "Ann, B"  1234.5\ta\nZoë 0.25\tb\n'
+    "Bob   -3.75\ta \nAl ?\tb\n",
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+@pytest.mark.parametrize("hints", [(), ("kind",)])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, form, hints):
+    path = write(tmp_path, SAME[form])
+    names, rows = cells(path, hints)
+    assert names == ["name", "weight", "kind"]
+    assert [(row[0], row[2]) for row in rows] == [
+        ("Ann, B", "a"),
+        ("Zoë", "b"),
+        ("Bob", "a"),
+        ("Al", "b"),
+    ]
+    np.testing.assert_array_equal(numbers(path, "WEIGHT"), WEIGHTS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("a,b\n", "no rows of data"),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace("Bob,", "Bob"), "line 4 has 2 cells, but the header has 3"),
+        ("\n" + CLEAN.replace("Bob", "B,ob"), "line 5 has 4 cells"),
+        (CLEAN.replace("Bob", "B,,,ob") + "x,1,a\n" * 300 + "a,,,,,,,,,b\n", "line"),
+        (CLEAN.replace("0.25,b", '0.25,"b'), "line"),
+        (CLEAN + "Total,1231,\n", "line 6 is a row of totals"),
+        (CLEAN.replace("0.25", "about 0.25"), 'line 3: "about 0.25"'),
+        (CLEAN.replace("0.25", "1_0"), 'line 3: "1_0"'),
+        (CLEAN.replace("0.25", "inf"), '"inf" .* is too large'),
+        (CLEAN.replace("kind\n", "kind\n,kg,\n"), 'line 2: "kg" .*units'),
+        ('weight,b\n"1,234",1\n"2,500",2\n', "decimal comma or a thousands"),
+        ("weight,weight\n1,2\n", "2 columns called"),
+        ("a,b\n1,2\n", 'no column "weight"'),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(Refusal, match=f"(?s){cause}"):
+        numbers(write(tmp_path, text), "weight")
+
+
+def test_other_columns_settle_the_decimal_mark(tmp_path):
+    assert numbers(write(tmp_path, "a;b\n1.200;0,5\n3;1\n"), "a").tolist() == [1200, 3]
+    assert numbers(write(tmp_path, "a;b\n1.200;0.5\n3;1\n"), "a").tolist() == [1.2, 3]
+    assert numbers(write(tmp_path, "a;b\n1,200;0.5\n3;1\n"), "a").tolist() == [1200, 3]
+    late = "a;b\n" + "1.200;1\n" * 3000 + "1;0,5\n"
+    assert numbers(write(tmp_path, late), "a")[0] == 1200
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("1,2,3\n4,5,6\n", ["0", "1", "2"], 2),
+        ("0,0,0\n0,1,1\n1,0,1\n1,1,0\n", ["0", "1", "2"], 4),
+        ("5.1,3,rare\n" + "4.9,3,usual\n" * 5, ["0", "1", "2"], 6),
+        ("?,?,1\n2,3,4\n2,3,4\n", ["0", "1", "2"], 3),
+        ("Title\n1.5,2\n3,4\n", ["0", "1"], 2),
+        ("p,x\ne,x\np,b\ne,b\n", ["0", "1"], 4),
+        ("cap,eat\np,x\ne,x\np,b\ne,b\n", ["cap", "eat"], 4),
+        ("city,colour\nOslo,red\n", ["city", "colour"], 1),
+        ("0,1,2\n0.5,0.1,1\n0.2,0.3,0\n", ["0", "1", "2"], 2),
+        ("0,1,target\n0.5,0.1,1\n0.2,0.3,0\n", ["0", "1", "target"], 2),
+        ("2019,2020,kind\n" + "1,2,a\n3,4,b\n" * 3, ["2019", "2020", "kind"], 6),
+        (",x,y\n0,1.5,2\n1,2.5,3\n", ["0", "x", "y"], 2),
+        ("weight kg\n1.5\n2.5\n", ["weight kg"], 2),
+        ("\nweight\n1.5\n\n2.5\n\n", ["weight"], 3),
+        ("a,b\n#1,2\n#2,3\n", ["a", "b"], 2),
+        ("a,b\n1,2\n,\n3,4\n", ["a", "b"], 3),
+    ],
+)
+def test_the_header_is_told_from_the_data(tmp_path, text, names, rows):
+    found, body = cells(write(tmp_path, text))
+    assert (found, len(body)) == (names, rows)
+
+
+def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path):
+    draw = random.Random(0)
+    words = ["a b", 'say "hi"', "x,y", "p;q", "1|2", "two\nlines", "#3", "é", "", "'"]
+    for _ in range(25):
+        makers = draw.choices(
+            [lambda: draw.choice(words), lambda: str(round(draw.gauss(0, 99), 2))],
+            k=draw.randint(1, 5),
+        )
+        names = [f"column {i}" for i in range(len(makers) + 1)]
+        rows = [[str(i), *(m() for m in makers)] for i in range(draw.randint(1, 300))]
+        out = io.StringIO()
+        csv.writer(out, delimiter=draw.choice(",;\t|")).writerows([names, *rows])
+        expected = [[" ".join(cell.split()) for cell in row] for row in rows]
+        assert cells(write(tmp_path, out.getvalue())) == (names, expected)
+
+
+def test_parquet_gzip_and_odd_paths(tmp_path):
+    plain = write(tmp_path, CLEAN, "a[1]*.csv")
+    write(tmp_path, "other,file\n1,2\n", "a1.csv")
+    packed = write(tmp_path, gzip.compress(CLEAN.encode()), "t.csv.gz")
+    parquet = tmp_path / "it's [1].PARQUET"
+    duckdb.read_csv(str(write(tmp_path, CLEAN))).write_parquet(str(parquet))
+    assert cells(plain) == cells(packed) == cells(parquet)
+    np.testing.assert_array_equal(numbers(parquet, "weight"), WEIGHTS)
+    with pytest.raises(Refusal, match="cannot be read"):
+        cells(write(tmp_path, CLEAN, "fake.parquet"))
