@@ -9,7 +9,7 @@ from fcgen.cli import COMMANDS
 from fcgen.diagnostics import Refusal, WrongCall
 
 FCGEN = [sys.executable, "-m", "fcgen"]
-HEAVY = {"torch", "numpy", "duckdb", "safetensors", "rich", "fcgen.runtime"}
+HEAVY = {"torch", "numpy", "duckdb", "safetensors", "rich", "pydantic", "fcgen.runtime"}
 
 
 def modules_after(code):
