@@ -102,6 +102,6 @@ def _values(options: tuple[Option, ...], given: Mapping[str, Any]) -> dict[str, 
 def _typed(value: Any, option: Option) -> Any:
     if isinstance(value, list | tuple):
         return tuple(_typed(item, option) for item in value)
-    # Adam refuses betas of (0, 0.9): both must be floats.
-    is_float = option.accepts.scalar is float and value is not None
-    return float(value) if is_float else value
+    # Adam refuses betas of (0, 0.9), and random refuses a NumPy integer as its seed.
+    scalar = option.accepts.scalar
+    return value if scalar is None or isinstance(value, str | None) else scalar(value)

@@ -2,12 +2,14 @@
 
 import warnings
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
 from fcgen.diagnostics import WrongCall
+from fcgen.read.check import recipe_problems
 from fcgen.read.recipe import Recipe, conflicts, parse_recipe
 from fcgen.runtime.training.evaluation import device_of
 from fcgen.runtime.training.examples import Examples
@@ -35,11 +37,8 @@ def fit(
     if not isinstance(model, nn.Module):
         message = f"fit takes an nn.Module, not {model!r}"
         raise WrongCall(message, "if that is its class, call it to make one")
-    if not (
-        validation is None
-        or isinstance(validation, tuple | list)
-        and len(validation) == 2
-    ):
+    is_pair = isinstance(validation, tuple | list) and len(validation) == 2
+    if validation is not None and not is_pair:
         raise WrongCall("validation is not a pair", "pass (inputs, targets)")
     home = device_of(model)
     try:
@@ -58,8 +57,14 @@ def fit(
 
 
 def _read_recipe(spec: str | PathLike[str] | None, given: dict[str, Any]) -> Recipe:
-    train = {}
-    recipe = parse_recipe(train | given)
+    for problem in recipe_problems(given):
+        raise WrongCall(problem.message, problem.help)
+    written = None
+    if spec is not None:
+        from fcgen.pipeline import compile_spec  # Only a spec needs the compiler.
+
+        written = compile_spec(Path(spec)).require().train
+    recipe = parse_recipe({**(written or {}), **given})
     for key, problem in conflicts(recipe):
         raise WrongCall(f"{key}: {problem.message}", problem.help)
     return recipe

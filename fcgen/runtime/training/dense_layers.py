@@ -1,5 +1,6 @@
 """Forward and backward, written out for each layer and loss of the dense step."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -45,22 +46,48 @@ def _parts(parameter: Tensor | None) -> tuple[Any, Tensor | None]:
     return parameter.detach(), parameter.grad if parameter.requires_grad else None
 
 
+# On AMD's AVX-512 cores, MKL (behind torch.mm) reaches half the speed of oneDNN, whose
+# calls cost more to make. A fixed rule chooses, not a timing, so that runs repeat.
+ONEDNN_WORK = 2**21
+ONEDNN_IS_FASTER = (
+    hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+    and torch.backends.cpu.get_cpu_capability() == "AVX512"
+)
+
+
+def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
+    """`functional.linear`, by the operator that torch.compile emits for it."""
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
+
+
 class Linear(Layer):
     def __init__(self, module: nn.Linear) -> None:
         super().__init__(module)
         self.transposed = self.weight.t()
+        self.onednn_rows = math.inf
+        suits = self.weight.dtype == torch.float32 and min(self.weight.shape) > 1
+        if suits and ONEDNN_IS_FASTER and torch.backends.mkldnn.enabled:
+            self.onednn_rows = max(2, ONEDNN_WORK / self.weight.numel())
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor) -> Any:
         self.x = x
+        self.onednn = x.shape[0] >= self.onednn_rows
+        if self.onednn:
+            return _onednn_linear(x, self.weight, self.bias)
         if self.bias is None:
             return torch.mm(x, self.transposed)
         return torch.addmm(self.bias, x, self.transposed)
 
-    def backward(self, grad: Tensor) -> Tensor:
-        if self.weight_grad is not None:
-            torch.mm(grad.t(), self.x, out=self.weight_grad)
+    def backward(self, grad: Tensor) -> Any:
         if self.bias_grad is not None:
             torch.sum(grad, 0, out=self.bias_grad)
+        if self.onednn:
+            if self.weight_grad is not None:
+                self.weight_grad.copy_(_onednn_linear(grad.t(), self.x.t()))
+            return grad if self.first else _onednn_linear(grad, self.transposed)
+        if self.weight_grad is not None:
+            torch.mm(grad.t(), self.x, out=self.weight_grad)
         return grad if self.first else torch.mm(grad, self.weight)
 
 

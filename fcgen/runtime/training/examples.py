@@ -57,7 +57,8 @@ def as_tensor(values: Any, what: str) -> Tensor:
     tensor: Tensor = values.detach()
     if tensor.ndim == 0 or len(tensor) == 0:
         raise Refusal(f"the {what} have no rows", "give one row for each sample")
-    return tensor
+    few_operations = (torch.uint16, torch.uint32, torch.uint64)
+    return tensor.long() if tensor.dtype in few_operations else tensor
 
 
 class Batch(NamedTuple):

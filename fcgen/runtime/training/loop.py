@@ -136,7 +136,8 @@ class Training:
 
     def _mean(self, total: float | Tensor, batches: Batches) -> float:
         if self.processes.size > 1:
-            total = torch.tensor(float(total), device=self.processes.device)
+            device = self.processes.device
+            total = torch.tensor(float(total), dtype=torch.float64, device=device)
             dist.all_reduce(total)
         return float(total) / batches.rows
 
@@ -249,4 +250,5 @@ class Training:
         history.validation_loss = state["validation_loss"].tolist()
         history.best_epoch = state["best_epoch"]
         history.stopped = self._reason_to_stop(history.epochs, history.loss[-1])
-        self.optimization.replay_schedule(history.watched)
+        if history.stopped is None:
+            self.optimization.replay_schedule(history.watched)

@@ -37,6 +37,8 @@ class Objective:
 
     def __call__(self, output: Any, targets: Tensor) -> Tensor:
         """The mean loss, for targets that have been through `aligned`."""
+        if self.entry and targets.shape[0] == 1 and output.shape[:1] != (1,):
+            output = output.unsqueeze(0)  # A bare squeeze() took a lone row's axis.
         if self.entry and self.entry.target == "classes":
             if self.expects == "probabilities":
                 output = output.clamp_min(torch.finfo(output.dtype).tiny).log()

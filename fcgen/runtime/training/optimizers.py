@@ -15,7 +15,6 @@ from torch.optim import Optimizer, lr_scheduler
 from torch.optim.adam import adam
 from torch.optim.sgd import sgd
 
-from fcgen.diagnostics import Refusal
 from fcgen.read.recipe import Recipe
 
 Closure = Callable[[], Any]  # fills in the gradients, and returns the loss
@@ -61,9 +60,6 @@ class Adam(Functional):
         for parameter, value, state in self.parameters:
             if (grad := parameter.grad) is None:
                 continue
-            if grad.is_sparse:
-                message = "adam cannot follow sparse gradients"
-                raise Refusal(message, "drop `sparse`, or use sgd or adagrad")
             values.append(value)
             grads.append(grad)
             means.append(state["exp_avg"])
@@ -96,20 +92,17 @@ class SGD(Functional):
     def update(self, closure: Closure) -> Any:
         loss = closure()
         values, grads, states, momenta = [], [], [], []
-        sparse = False
         for parameter, value, state in self.parameters:
             if (grad := parameter.grad) is not None:
                 values.append(value)
                 grads.append(grad)
                 states.append(state)
                 momenta.append(state.get("momentum_buffer"))
-                sparse = sparse or grad.is_sparse
         options = self.options
         sgd(
             values,
             grads,
             momenta,
-            has_sparse_grad=sparse,
             foreach=len(values) > 1,
             weight_decay=options["weight_decay"],
             momentum=options["momentum"],
@@ -178,16 +171,12 @@ class Optimization:
 def _scheduler(recipe: Recipe, optimizer: Optimizer, batches: int) -> Any:
     if recipe.scheduler is None:
         return None
-    inferred = {
-        "cosine_annealing": {"T_max": recipe.epochs},
-        "one_cycle": {"total_steps": recipe.epochs * batches},
-    }.get(recipe.scheduler.name, {})
+    options = dict(recipe.scheduler.options)
+    if recipe.scheduler.name == "cosine_annealing":
+        options.setdefault("T_max", recipe.epochs)
+    if recipe.scheduler.name == "one_cycle":
+        options["total_steps"] = recipe.epochs * batches
+        # PyTorch divides by zero where a phase is exactly one step long.
+        options["pct_start"] *= 1 - 1e-12
     scheduler_class = getattr(lr_scheduler, recipe.scheduler.entry.torch_class)
-    try:
-        return scheduler_class(optimizer, **{**inferred, **recipe.scheduler.options})
-    except ZeroDivisionError:  # one_cycle, when a phase is exactly one step long
-        raise Refusal(
-            f"{recipe.scheduler.name} has a phase of no length in"
-            f" {recipe.epochs * batches} steps",
-            "change `epochs` or `pct_start`",
-        ) from None
+    return scheduler_class(optimizer, **options)

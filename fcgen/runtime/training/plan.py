@@ -94,8 +94,16 @@ def choose_step(model: nn.Module, plan: Plan, recipe: Recipe) -> Step:
     step = AutogradStep(model, objective, clip, bfloat16)
     if processes > 1:
         step.distribute(plan.batches.one_of_each_size()[0])
-    small = plan.multiply_adds <= GRAPH_WORK
-    # lbfgs keeps a loss from one pass to the next, and a replay would overwrite it.
-    if chain and device.type == "cuda" and small and recipe.optimizer.name != "lbfgs":
+    if chain and device.type == "cuda" and _suits_a_graph(chain, plan, recipe):
         return GraphStep(step, plan.batches.one_of_each_size())
     return step
+
+
+def _suits_a_graph(chain: list[nn.Module], plan: Plan, recipe: Recipe) -> bool:
+    return (
+        plan.multiply_adds <= GRAPH_WORK
+        # lbfgs keeps a loss from one pass to the next, and a replay overwrites it.
+        and recipe.optimizer.name != "lbfgs"
+        # A batch norm without momentum reads its count back from the device.
+        and all(getattr(layer, "momentum", 0) is not None for layer in chain)
+    )

@@ -19,8 +19,7 @@ class Snapshot(NamedTuple):
 
         def pack(value: Any, key: str) -> Any:
             if isinstance(value, Tensor):
-                dense = value.detach().to_dense()
-                tensors[key] = dense.to("cpu", copy=True).contiguous()
+                tensors[key] = value.detach().to("cpu", copy=True).contiguous()
                 return {"$tensor": key, "cpu": value.is_cpu}
             if isinstance(value, dict):
                 return {k: pack(item, f"{key}/{k}") for k, item in value.items()}

@@ -57,6 +57,9 @@ class AutogradStep(Step):
         else:
             loss = self.objective(self.model(*batch.inputs), batch.targets)
         torch.autograd.backward(loss if batch.scale == 1 else loss * batch.scale)
+        for parameter in self.parameters:  # Most optimizers refuse sparse gradients.
+            if (grad := parameter.grad) is not None and grad.is_sparse:
+                parameter.grad = grad.to_dense()
         if self.clip is not None:
             nn.utils.clip_grad_norm_(self.parameters, self.clip)
         return loss.item() if loss.is_cpu else loss.detach().float()

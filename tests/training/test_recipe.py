@@ -1,0 +1,187 @@
+"""Each part of the recipe, against a loop that is written with PyTorch's classes."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import safetensors.torch
+import torch
+from torch import nn, optim
+from torch.optim import lr_scheduler
+
+from fcgen import Refusal
+from fcgen.catalog.training import OPTIMIZERS, SCHEDULERS
+from fcgen.read.recipe import parse_recipe
+from fcgen.runtime.training import Examples, Snapshot, fit, train
+from tests.training.models import assert_same, by_autograd, classes, mlp
+
+X, Y = classes()
+X = X.double()
+EPOCHS = 8
+both_steps = pytest.mark.parametrize(
+    "prepare", [lambda model: model, by_autograd], ids=["dense", "autograd"]
+)
+
+OPTIMIZER_CASES = [
+    *((name, {}) for name in OPTIMIZERS if name != "lbfgs"),
+    ("lbfgs", {"max_iter": 2, "line_search_fn": "strong_wolfe"}),
+    ("adam", {"betas": (0.0, 0.9), "weight_decay": 0.1, "amsgrad": True, "eps": 1e-3}),
+    ("adam", {"weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("sgd", {"lr": 0.1, "momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
+    ("sgd", {"lr": 0.1, "momentum": 0.5, "dampening": 0.2}),
+]
+SCHEDULER_OPTIONS = {
+    "cosine_annealing_warm_restarts": {"T_0": 3},
+    "step": {"step_size": 2},
+    "multi_step": {"milestones": [2, 5]},
+    "exponential": {"gamma": 0.5},
+    "reduce_lr_on_plateau": {"patience": 1, "threshold": 0.5},
+    "one_cycle": {"max_lr": 0.1},
+    "cyclic": {"base_lr": 0.01, "max_lr": 0.1, "step_size_up": 3},
+}
+
+
+def textbook(model, optimizer, after=lambda loss: None, clip=None):
+    def closure():
+        optimizer.zero_grad()
+        loss = nn.CrossEntropyLoss()(model(X), Y)
+        loss.backward()
+        if clip:
+            nn.utils.clip_grad_norm_(model.parameters(), clip)
+        return loss
+
+    losses = []
+    for _ in range(EPOCHS):
+        losses.append(optimizer.step(closure).item())
+        after(losses[-1])
+    return losses
+
+
+def ours(model, **recipe):
+    return fit(model, X, Y, epochs=EPOCHS, batch_size="all", device="cpu", **recipe)
+
+
+@both_steps
+@pytest.mark.parametrize(("name", "options"), OPTIMIZER_CASES)
+def test_optimizers(prepare, name, options):
+    model, reference = prepare(mlp().double()), mlp().double()
+    history = ours(model, optimizer={name: options})
+    torch_class = getattr(optim, OPTIMIZERS[name].torch_class)
+    losses = textbook(reference, torch_class(reference.parameters(), **options))
+    assert history.loss == pytest.approx(losses, rel=1e-9)
+    assert_same(model, reference, 1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("optimizer_name", ["adam", "sgd", "rmsprop"])
+@pytest.mark.parametrize("name", SCHEDULERS)
+def test_schedulers(name, optimizer_name):
+    model, reference = mlp().double(), mlp().double()
+    options = SCHEDULER_OPTIONS.get(name, {})
+    ours(model, optimizer={optimizer_name: 0.01}, scheduler={name: options})
+
+    torch_class = getattr(optim, OPTIMIZERS[optimizer_name].torch_class)
+    optimizer = torch_class(reference.parameters(), 0.01)
+    length = {"cosine_annealing": "T_max", "one_cycle": "total_steps"}.get(name)
+    scheduler = getattr(lr_scheduler, SCHEDULERS[name].torch_class)(
+        optimizer, **options, **({length: EPOCHS} if length else {})
+    )
+    watches = name == "reduce_lr_on_plateau"
+    textbook(reference, optimizer, lambda loss: scheduler.step(*[loss] * watches))
+    assert_same(model, reference, 1e-9)
+
+
+def test_one_cycle_spans_every_batch_even_with_a_phase_of_one_step():
+    rates = []
+
+    def note(training):
+        rates.append(training.optimization.optimizer.param_groups[0]["lr"])
+
+    scheduler = {"one_cycle": {"max_lr": 1, "pct_start": 0.1}}
+    recipe = parse_recipe({"scheduler": scheduler, "epochs": 2, "batch_size": 8})
+    train(mlp(), Examples.of(X, Y), recipe, on_epoch=note)
+    assert rates == pytest.approx([0.413, 0.030], abs=1e-3)  # cos² of 50° and of 100°
+
+
+@both_steps
+def test_clipping(prepare):
+    model, reference = prepare(mlp().double()), mlp().double()
+    ours(model, optimizer={"sgd": 1}, clip_grad_norm=0.05)
+    textbook(reference, optim.SGD(reference.parameters(), 1), clip=0.05)
+    assert_same(model, reference, 1e-12)
+
+
+def test_bfloat16_runs_the_layers_under_autocast_and_keeps_float32_weights():
+    model, dtypes = nn.Sequential(*mlp(outputs=1), nn.Sigmoid()), set()
+    model[0].register_forward_hook(lambda m, _, y: dtypes.add((m.training, y.dtype)))
+    recipe = {"loss": "bce", "optimizer": {"adam": 0.05}, "epochs": 20}
+    history = fit(model, X, Y == 0, precision="bfloat16", **recipe)
+    assert {dtype for training, dtype in dtypes if training} == {torch.bfloat16}
+    assert model[0].weight.dtype == torch.float32
+    assert history.loss[-1] < history.loss[0] / 2
+
+
+def resumable(model, recipe, **arguments):
+    validation = Examples.of(*classes(20, seed=1))
+    return train(
+        model,
+        Examples.of(X, Y),
+        parse_recipe(recipe),
+        validation=validation,
+        **arguments,
+    )
+
+
+def through_files(snapshot):
+    tensors = safetensors.torch.load(safetensors.torch.save(snapshot.tensors))
+    return Snapshot(tensors, json.loads(json.dumps(snapshot.data)))
+
+
+@pytest.mark.filterwarnings("error")
+@both_steps
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        *({"optimizer": {name: options}} for name, options in OPTIMIZER_CASES),
+        *({"scheduler": {n: SCHEDULER_OPTIONS.get(n)}} for n in SCHEDULERS),
+        {"optimizer": {"adam": 0.5}, "stop": {"patience": 2}, "epochs": 30},
+    ],
+    ids=str,
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(prepare, recipe):
+    def make(seed):
+        return prepare(mlp(nn.BatchNorm1d(8), nn.Dropout(0.2), seed=seed))
+
+    recipe = {"epochs": 5, "batch_size": 16} | recipe
+    unbroken, snapshots = make(0), []
+    history = resumable(
+        unbroken, recipe, on_epoch=lambda t: snapshots.append(t.snapshot())
+    )
+    for snapshot in (snapshots[1], *snapshots[-2:]):
+        resumed = make(1)
+        again = resumable(resumed, recipe, resume=through_files(snapshot))
+        assert_same(resumed, unbroken)
+        assert again.loss == history.loss
+        assert again.validation_loss == history.validation_loss
+        assert again.outcome() == history.outcome()
+
+
+def test_a_snapshot_of_another_model_is_refused():
+    snapshots = []
+    resumable(mlp(), {"epochs": 1}, on_epoch=lambda t: snapshots.append(t.snapshot()))
+    with pytest.raises(Refusal, match="different model"):
+        resumable(mlp(outputs=4), {"epochs": 2}, resume=snapshots[0])
+
+
+def test_common_optimizers_do_not_import_the_compiler():
+    script = """
+import sys, torch
+from fcgen.runtime.training import fit
+for optimizer in ["adam", "adamw", "sgd"]:
+    for last in [torch.nn.ReLU(), torch.nn.PReLU()]:
+        model = torch.nn.Sequential(torch.nn.Linear(1, 1), last)
+        fit(model, [[1.0]], [1.0], optimizer=optimizer, scheduler="linear", device="cpu")
+assert "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
