@@ -20,6 +20,8 @@ COMMANDS = {
     "validate": "validate:validate",
     "schema": "schema:schema",
     "init": "init:init",
+    "train": "train:train",
+    "predict": "train:predict",
 }
 
 

@@ -1,0 +1,94 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fcgen.runtime.runs import predicting
+from tests.runs.samples import ROWS, clusters, write_spec, write_table
+
+DATA = clusters(["a", "b"])
+
+
+@pytest.fixture
+def expected(fcgen, trained):
+    write_spec(["dropout: 0.3", "linear: outputs"], epochs=5)
+    write_table("data.csv", **DATA)
+    trained()
+    outcome = fcgen("predict run --data data.csv")
+    assert len(outcome.rows) == ROWS
+    return outcome.out
+
+
+def test_it_needs_only_the_folder_and_the_columns_in_any_order(fcgen, expected):
+    write_table("new.csv", more=range(ROWS), COLOUR=DATA["colour"], size=DATA["size"])
+    shutil.move("run", "moved")
+    Path("net.yaml").unlink()
+    assert fcgen("predict moved --data new.csv") == (0, expected, "")
+    assert fcgen("predict moved --data new.csv -o out/p.csv") == (0, "", "")
+    assert Path("out/p.csv").read_text() == expected
+
+
+def test_pieces_give_the_same_as_the_whole(fcgen, expected, monkeypatch):
+    whole = fcgen("predict run --data data.csv").column("probability_a", float)
+    monkeypatch.setattr(predicting, "_MOST_ROWS", 7)
+    pieces = fcgen("predict run --data data.csv").column("probability_a", float)
+    assert pieces == pytest.approx(whole, abs=1e-6)
+
+
+def test_new_categories_and_missing_cells_are_counted(fcgen, expected):
+    colours = ["green", "green", "", "RED", "red"]
+    write_table("new.csv", size=[1050, 1050, 1050, "", "NA"], colour=colours)
+    outcome = fcgen("predict run --data new.csv")
+    assert outcome.rows[0] == outcome.rows[2] != outcome.rows[3] == outcome.rows[4]
+    assert 'does not know in 2 rows, taken as missing: "green"' in outcome.err
+    assert "filled 3 missing cells" in outcome.err
+
+
+def test_bad_data_leaves_no_output(fcgen, expected, monkeypatch):
+    monkeypatch.setattr(predicting, "_MOST_ROWS", 2)
+    Path("p.csv").write_text("earlier")
+    write_table("late.csv", size=[1, 2, 3, "big"], colour=["red"] * 4)
+    write_table("typo.csv", size=[1], color=["red"])
+    for file, cause in [("late", 'line 5: "big"'), ("typo", '"color" is "colour"')]:
+        for options in ("", "-o p.csv"):
+            outcome = fcgen(f"predict run --data {file}.csv {options}")
+            assert outcome[:2] == (1, "") and cause in outcome.err
+    assert Path("p.csv").read_text() == "earlier"
+    for options in ("data.csv -o data.csv", "data.csv -o run/model.py", "absent.csv"):
+        assert fcgen(f"predict run --data {options}").status == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["preparation.json", "weights.safetensors", "model.py"]
+)
+def test_a_damaged_file_is_named(fcgen, expected, name):
+    path = Path("run", name)
+    path.write_bytes(path.read_bytes()[:100])
+    outcome = fcgen("predict run --data data.csv")
+    assert outcome.status == 1 and f"{name} is damaged" in outcome.err
+
+
+def test_a_later_format_is_refused(fcgen, expected):
+    path = Path("run/preparation.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    assert "has format 2" in fcgen("predict run --data data.csv").err
+
+
+def test_without_a_header_the_target_may_be_there_or_not(fcgen, trained):
+    write_spec()
+    write_table(
+        "data.csv", False, size=DATA["size"], y=DATA["y"], colour=DATA["colour"]
+    )
+    write_table("new.csv", False, size=DATA["size"], colour=DATA["colour"])
+    trained("--data data.csv --target 1")
+    for file in ("data.csv", "new.csv"):
+        assert fcgen(f"predict run --data {file}").column("prediction") == DATA["y"]
+
+
+def test_labels_stay_text_in_a_spreadsheet(fcgen, trained):
+    write_spec(epochs=60)
+    write_table("data.csv", **clusters(["=1+1", "@cell", "-2", 'é, "x"', "a"]))
+    trained("--data data.csv --category y")
+    found = set(fcgen("predict run --data data.csv").column("prediction"))
+    assert found == {"'=1+1", "'@cell", "-2", 'é, "x"', "a"}
