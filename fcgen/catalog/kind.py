@@ -29,4 +29,5 @@ class Kind(NamedTuple):
     saves_input: bool = True  # backward needs the input's values
     saves_output: bool = False  # backward needs the output's values (not in place)
     saves_output_in_place: bool = False  # the same, with `inplace: true`
+    ignores_inplace: bool = False  # takes `inplace: true`, and copies all the same
     may_alias: bool = False  # the output can be the input's own memory, in any mode

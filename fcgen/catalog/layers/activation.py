@@ -41,12 +41,16 @@ def _to_float(site: Site, dtypes: tuple[str, ...] = ANY_DTYPE) -> TensorType:
     return TensorType(site.x.shape)
 
 
-def _sloped(site: Site, option: str) -> TensorType:
-    """In place, backward tells the input's sign from the output's."""
+def _sloped(site: Site, low: str, high: str = "") -> TensorType:
+    """In place, backward tells the input's sign from the output's.
+
+    The slope is the option `low`, or with `high` lies midway between the two.
+    """
+    slope = site[low] + site[high] if high else site[low]
     site.require(
-        any_of((invert(site["inplace"]), site[option] >= 0)),
+        any_of((invert(site["inplace"]), slope >= 0)),
         "bad-option",
-        lambda: f"{site.kind} has no gradient in place with {option}={site[option]}",
+        lambda: f"{site.kind} has no gradient in place with {low}={show(site[low])}",
         "drop inplace",
         fatal=False,
     )
@@ -81,7 +85,7 @@ def _hardtanh(site: Site) -> TensorType:
 
 def _rrelu(site: Site) -> TensorType:
     _in_order(site, "lower", "<=", "upper")
-    return _sloped(site, "lower")
+    return _sloped(site, "lower", "upper")
 
 
 def _prelu(site: Site) -> TensorType:
@@ -116,7 +120,7 @@ def _softmax(site: Site) -> TensorType:
     if site["dim"] is INFERRED:
         if len(site.x.shape) != 2:
             raise Problem(
-                "missing-option",
+                "missing-key",
                 f"{site.kind} needs a dim on {site.x}: only (batch, features) has an "
                 "obvious one",
                 f"write `{site.kind}: -1` for the last axis, or `{site.kind}: 1` for "
@@ -218,7 +222,7 @@ KINDS = (
         "ReLU with a small slope below 0.",
         Option("negative_slope", FLOAT, 0.01, "The slope below 0.", True),
         INPLACE,
-        rule=partial(_sloped, option="negative_slope"),
+        rule=partial(_sloped, low="negative_slope"),
         saves_output_in_place=True,
     ),
     Kind(
@@ -250,7 +254,7 @@ KINDS = (
         "`x` above 0, else `alpha * (exp(x) - 1)`.",
         _ALPHA,
         INPLACE,
-        rule=partial(_sloped, option="alpha"),
+        rule=partial(_sloped, low="alpha"),
         saves_output_in_place=True,
     ),
     _elementwise(

@@ -52,12 +52,10 @@ def _attention_cost(query: Shape, memory: Shape, extra_keys: Size = 0) -> Size:
 def _memory_width(site: Site, option: str) -> Size:
     """`kdim` or `vdim`, which is left out where it is the query's width."""
     given = site.inputs[-1].shape[2]
-    if site[option] is None:
-        if given == site.x.shape[2]:
-            given = site["embed_dim"]
-            return given
+    if site[option] is None and given != site.x.shape[2]:
         site.options[option] = INFERRED
-    width: Size = site.infer(option, given, at=-1)
+    left_out = site[option] is None
+    width: Size = site["embed_dim"] if left_out else site.infer(option, given, at=-1)
     return width
 
 

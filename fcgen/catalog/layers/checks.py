@@ -19,6 +19,7 @@ from fcgen.symbolic import (
     show,
     show_shape,
 )
+from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.functions import apply, index
 from fcgen.symbolic.polynomials import factorize
 from fcgen.symbolic.types import Row, is_list
@@ -107,9 +108,13 @@ def suspect_batch_axis(site: Site, axis: int) -> None:
 
 
 def for_every_batch(condition: Condition) -> Condition:
-    """The condition, or false if it holds only for some sizes of the batch."""
-    varies = isinstance(condition, Expr) and BATCH in condition.symbols
-    return False if varies else condition
+    """An equality or divisibility of sizes, as a condition that is free of the batch.
+
+    Sizes are multiples of the batch, so what holds for 2 and for 3 holds for all.
+    """
+    if isinstance(condition, Expr) and BATCH in condition.symbols:
+        return all_of(substitute(condition, {BATCH: batch}) for batch in (2, 3))
+    return condition
 
 
 def is_list_value(value: Any) -> bool:
@@ -178,7 +183,7 @@ def need_one_of(site: Site, first: str, second: str) -> str:
     given = [option for option in (first, second) if site[option] is not None]
     if not given:
         message = f"{site.kind} needs {first} or {second}"
-        raise Problem("missing-option", message, "add one of the two")
+        raise Problem("missing-key", message, "add one of the two")
     if len(given) == 2:
         stated = " and ".join(f"{option}={show(site[option])}" for option in given)
         raise Problem("bad-option", f"{site.kind} has {stated}", "drop one of the two")

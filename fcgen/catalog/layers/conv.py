@@ -233,6 +233,12 @@ KINDS = (
                 _GROUPS,
                 BIAS,
                 dilation_option(dims),
+                Option(
+                    "padding_mode",
+                    Accepts(words=("zeros",)),
+                    "zeros",
+                    "PyTorch has no other here.",
+                ),
             ),
             stem="conv",
         )

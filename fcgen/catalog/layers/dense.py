@@ -4,7 +4,6 @@ from fcgen.catalog.kind import Kind
 from fcgen.catalog.layers.checks import (
     BIAS,
     axis_of,
-    for_every_batch,
     inferred,
     need_axes,
     need_dtype,
@@ -27,12 +26,23 @@ from fcgen.catalog.options import (
 from fcgen.catalog.site import Site
 from fcgen.catalog.tensors import Shape, TensorType
 from fcgen.diagnostics import Problem
-from fcgen.symbolic import BATCH, Expr, all_of, any_of, choose, equal, product, show
+from fcgen.symbolic import (
+    BATCH,
+    all_of,
+    any_of,
+    choose,
+    equal,
+    invert,
+    operate,
+    product,
+    show,
+)
+from fcgen.symbolic.nodes import symbols_in
 
 
 def _linear(site: Site) -> TensorType:
     shape = site.x.shape
-    if not shape or (isinstance(shape[-1], Expr) and BATCH in shape[-1].symbols):
+    if not shape or BATCH in symbols_in(shape[-1]):
         help = "add the feature axis with `expr: prev.unsqueeze(-1)`"
         raise wrong_rank(site, "(batch, ..., features)", help)
     need_dtype(site)
@@ -99,7 +109,7 @@ def _table(site: Site) -> None:
     if x.below is not None:
         below = x.below
         site.require(
-            for_every_batch(below <= rows),
+            BATCH not in symbols_in(below) and below <= rows,
             "size-mismatch",
             lambda: (
                 f"{site.kind} has num_embeddings={show(rows)}, but its indices go up "
@@ -116,6 +126,13 @@ def _table(site: Site) -> None:
             lambda: f"use a padding_idx from 0 to {show(rows - 1)}",
             fatal=False,
         )
+    site.require(
+        invert(all_of((site["sparse"], site["scale_grad_by_freq"]))),
+        "bad-option",
+        "PyTorch has no gradient for sparse together with scale_grad_by_freq",
+        "drop one of the two",
+        fatal=False,
+    )
     site.weight("weight", (rows, site["embedding_dim"]))
 
 
@@ -128,6 +145,14 @@ def _embedding_bag(site: Site) -> TensorType:
     if len(site.x.shape) != 2:
         help = "use embedding, and reduce its result in an expr"
         raise wrong_rank(site, "(batch, indices)", help)
+    special = any_of((site["sparse"], site["scale_grad_by_freq"]))
+    site.require(
+        invert(all_of((special, operate("==", site["mode"], "max")))),
+        "bad-option",
+        "`mode: max` supports neither sparse nor scale_grad_by_freq",
+        "drop that option, or use `mode: mean`",
+        fatal=False,
+    )
     _table(site)
     return TensorType((site.x.shape[0], site["embedding_dim"]))
 
@@ -152,6 +177,13 @@ _RENORM = (
     ),
     Option("norm_type", POSITIVE, 2.0, "The p of the norm for `max_norm`."),
 )
+_BY_FREQUENCY = Option(
+    "scale_grad_by_freq",
+    BOOL,
+    False,
+    "Divide a row's gradient by its count in the batch.",
+)
+_SPARSE = Option("sparse", BOOL, False, "Give the table a sparse gradient.")
 
 KINDS = (
     Kind(
@@ -187,13 +219,8 @@ KINDS = (
             *_TABLE,
             _PADDING_IDX,
             *_RENORM,
-            Option(
-                "scale_grad_by_freq",
-                BOOL,
-                False,
-                "Divide a row's gradient by its count in the batch.",
-            ),
-            Option("sparse", BOOL, False, "Give the table a sparse gradient."),
+            _BY_FREQUENCY,
+            _SPARSE,
         ),
         takes_unbatched=True,
         nonlinear=True,
@@ -206,12 +233,14 @@ KINDS = (
         (
             *_TABLE,
             *_RENORM,
+            _BY_FREQUENCY,
             Option(
                 "mode",
                 Accepts(words=("sum", "mean", "max")),
                 "mean",
                 "How the rows are reduced.",
             ),
+            _SPARSE,
             _PADDING_IDX,
         ),
         nonlinear=True,

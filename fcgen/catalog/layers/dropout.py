@@ -49,6 +49,7 @@ def _dropout(
         keeps_shape=True,
         takes_unbatched=rule is _values,
         saves_input=False,
+        ignores_inplace="alpha" in name,
         may_alias=True,  # in eval mode
     )
 

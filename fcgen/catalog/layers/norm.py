@@ -150,8 +150,7 @@ def _by_rank(
     *options: Option,
     stem: str = "norm",
 ) -> Iterator[Kind]:
-    chosen = f"`{family}1d`, `{family}2d` or `{family}3d`, by the input's rank."
-    yield _norm(family, "", chosen, partial(rule, dims=None), *options, stem=stem)
+    yield _norm(family, "", doc, partial(rule, dims=None), *options, stem=stem)
     torch_family = family.title().replace("_", "")
     for dims in SPATIAL_AXES:
         names = f"{family}{dims}d", f"{torch_family}{dims}d"

@@ -5,8 +5,6 @@ from functools import partial
 
 from fcgen.catalog.kind import Kind
 from fcgen.catalog.layers.checks import (
-    FLOATS,
-    NUMBERS,
     SPATIAL_AXES,
     need_dtype,
     need_one_of,
@@ -51,10 +49,10 @@ def _pooled(site: Site, window: Window, whole_kernel: bool) -> Size:
 
 def _sliding(site: Site, family: str, dims: int) -> TensorType:
     slides = windows(site, need_spatial(site, dims, family))
-    need_dtype(site, NUMBERS if family == "max_pool" and dims > 1 else FLOATS)
+    need_dtype(site)
     whole_kernel = family != "max_pool" and dims == 3  # only avg_pool3d insists
     sizes = (_pooled(site, window, whole_kernel) for window in slides)
-    return TensorType((*site.x.shape[:2], *sizes), site.x.dtype)
+    return TensorType((*site.x.shape[:2], *sizes))
 
 
 def _adaptive(site: Site, family: str, dims: int) -> TensorType:
@@ -101,7 +99,6 @@ def _family(
             main=main,
             stem="pool",
             nonlinear="avg" not in family,
-            saves_output=family == "lp_pool",
         )
 
 
