@@ -19,17 +19,17 @@ class Autoencoder(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder = nn.Sequential()
-        features2 = features
+        in_features = features
         for width in hidden_sizes:
-            self.encoder.extend([nn.Linear(features2, width), nn.ReLU()])
-            features2 = width
-        self.encoder.append(nn.Linear(features2, code_size))
+            self.encoder.extend([nn.Linear(in_features, width), nn.ReLU()])
+            in_features = width
+        self.encoder.append(nn.Linear(in_features, code_size))
         self.decoder = nn.Sequential()
-        features2 = code_size
+        in_features = code_size
         for width in reversed(hidden_sizes):
-            self.decoder.extend([nn.Linear(features2, width), nn.ReLU()])
-            features2 = width
-        self.decoder.extend([nn.Linear(features2, features), nn.Sigmoid()])
+            self.decoder.extend([nn.Linear(in_features, width), nn.ReLU()])
+            in_features = width
+        self.decoder.extend([nn.Linear(in_features, features), nn.Sigmoid()])
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.encoder(x)  # (batch, code_size)

@@ -26,7 +26,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         batch, seq, width = x.shape
         x = self.c_attn(x)  # (batch, seq, 3 * width)
-        x = x.reshape(x.shape[0], seq, 3, self.heads, width // self.heads)
+        x = x.reshape(batch, seq, 3, self.heads, width // self.heads)
         qkv = x.permute(2, 0, 3, 1, 4)  # (3, batch, heads, seq, width // heads)
         x = F.scaled_dot_product_attention(
             qkv[0],
@@ -88,7 +88,8 @@ class GPT2(nn.Module):
 
     Shape: (batch, seq) int64 -> (batch, seq, vocab_size)
 
-    With the default arguments, it requires that seq is at most 1024.
+    Requires, with the default arguments:
+        seq is at most 1024
     """
 
     def __init__(
@@ -116,8 +117,8 @@ class GPT2(nn.Module):
     def forward(self, tokens: Tensor) -> Tensor:
         seq = tokens.shape[1]
         wte = self.wte(tokens)  # (batch, seq, width)
-        x = torch.arange(seq, device=tokens.device)  # (seq,)
-        wpe = self.wpe(x)  # (seq, width)
+        positions = torch.arange(seq, device=tokens.device)  # (seq,)
+        wpe = self.wpe(positions)  # (seq, width)
         x = wte + wpe
         x = self.drop(x)
         x = self.h(x)

@@ -13,7 +13,8 @@ class Neuron(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.linear = nn.Linear(3, 1)
-        self.linear.weight.detach().copy_(torch.tensor([[0.5, 0.5, 0.5]]))
+        with torch.no_grad():
+            self.linear.weight.copy_(torch.tensor([[0.5, 0.5, 0.5]]))
         nn.init.constant_(self.linear.bias, 0.5)
         self.activation = nn.Sigmoid()
 

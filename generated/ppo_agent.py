@@ -56,5 +56,5 @@ class PPOAgent(nn.Module):
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         value = self.value(x)  # (batch, 1)
         mean = self.mean(x)  # (batch, actions)
-        std = torch.exp(self.log_std).expand(*mean.shape)  # (batch, actions)
+        std = torch.exp(self.log_std).expand_as(mean)  # (batch, actions)
         return mean, std, value

@@ -28,8 +28,7 @@ class BasicBlock(nn.Module):
                 channels, planes, kernel_size=1, stride=stride, bias=False
             )
             nn.init.kaiming_normal_(conv1.weight, mode="fan_out", nonlinearity="relu")
-            downsample = nn.Sequential(conv1, nn.BatchNorm2d(planes))
-            self.downsample = downsample
+            self.downsample = nn.Sequential(conv1, nn.BatchNorm2d(planes))
         self.relu2 = nn.ReLU(inplace=True)
 
     def forward(self, x: Tensor) -> Tensor:
@@ -39,8 +38,8 @@ class BasicBlock(nn.Module):
         h = self.conv2(h)
         h = self.bn2(h)
         downsample = self.downsample(x)
-        h = h + downsample
-        out: Tensor = self.relu2(h)
+        x = h + downsample
+        out: Tensor = self.relu2(x)
         return out
 
 
@@ -80,9 +79,9 @@ class ResNet18(nn.Module):
         x = self.relu1(x)
         x = self.maxpool(x)  # (batch, 64, (height + 3) // 4, (width + 3) // 4)
         x = self.layer1(x)
-        x = self.layer2(x)
-        x = self.layer3(x)
-        x = self.layer4(x)
+        x = self.layer2(x)  # (batch, 128, (height + 7) // 8, (width + 7) // 8)
+        x = self.layer3(x)  # (batch, 256, (height + 15) // 16, (width + 15) // 16)
+        x = self.layer4(x)  # (batch, 512, (height + 31) // 32, (width + 31) // 32)
         x = self.avgpool(x)  # (batch, 512, 1, 1)
         x = self.flatten1(x)  # (batch, 512)
         out: Tensor = self.fc(x)  # (batch, num_classes)

@@ -70,10 +70,9 @@ class Up(nn.Module):
         self.conv = DoubleConv(2 * skip_channels, out_channels=skip_channels)
 
     def forward(self, x: Tensor, skip: Tensor) -> Tensor:
-        _, _, low_height, low_width = x.shape
         _, _, height, width = skip.shape
-        x = self.up(x)
-        x = F.pad(x, [0, width - 2 * low_width, 0, height - 2 * low_height])
+        x = self.up(x)  # (batch, skip_channels, 2 * low_height, 2 * low_width)
+        x = F.pad(x, [0, width - x.shape[3], 0, height - x.shape[2]])
         x = torch.cat([skip, x], dim=1)  # (batch, 2 * skip_channels, height, width)
         out: Tensor = self.conv(x)  # (batch, skip_channels, height, width)
         return out
@@ -86,8 +85,9 @@ class UNet(nn.Module):
         x: (batch, in_channels, height, width)
         returns: (batch, num_classes, height, width)
 
-    With the default arguments, it requires that height is at least 16; width is at
-    least 16.
+    Requires, with the default arguments:
+        height is at least 16
+        width is at least 16
     """
 
     def __init__(
@@ -107,13 +107,13 @@ class UNet(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         stem = self.stem(x)  # (batch, base, height, width)
-        x = self.down1(stem)  # (batch, 2 * base, height // 2, width // 2)
-        h = self.down2(x)  # (batch, 4 * base, height // 4, width // 4)
-        down3 = self.down3(h)  # (batch, 8 * base, height // 8, width // 8)
-        down4 = self.down4(down3)  # (batch, 16 * base, height // 16, width // 16)
-        up1 = self.up1(down4, down3)  # (batch, 8 * base, height // 8, width // 8)
-        h = self.up2(up1, h)  # (batch, 4 * base, height // 4, width // 4)
-        x = self.up3(h, x)  # (batch, 2 * base, height // 2, width // 2)
+        down1 = self.down1(stem)  # (batch, 2 * base, height // 2, width // 2)
+        down2 = self.down2(down1)  # (batch, 4 * base, height // 4, width // 4)
+        down3 = self.down3(down2)  # (batch, 8 * base, height // 8, width // 8)
+        x = self.down4(down3)  # (batch, 16 * base, height // 16, width // 16)
+        x = self.up1(x, down3)  # (batch, 8 * base, height // 8, width // 8)
+        x = self.up2(x, down2)  # (batch, 4 * base, height // 4, width // 4)
+        x = self.up3(x, down1)  # (batch, 2 * base, height // 2, width // 2)
         x = self.up4(x, stem)  # (batch, base, height, width)
         out: Tensor = self.head(x)  # (batch, num_classes, height, width)
         return out

@@ -34,10 +34,10 @@ class VAE(nn.Module):
         encoder = self.encoder(x)  # (batch, hidden)
         mu = self.mu(encoder)  # (batch, latent)
         log_var = self.log_var(encoder)  # (batch, latent)
-        x = (
+        z = (
             mu + torch.randn_like(mu) * torch.exp(0.5 * log_var)
             if self.training
             else mu
         )
-        decoder = self.decoder(x)  # (batch, features)
+        decoder = self.decoder(z)  # (batch, features)
         return decoder, mu, log_var

@@ -16,7 +16,7 @@ blocks:
     input: [seq, width]
     layers:
       - {name: c_attn, linear: 3 * width}
-      - reshape: [seq, 3, heads, width // heads]
+      - expr: prev.reshape(batch, seq, 3, heads, width // heads)
       - {name: qkv, permute: [2, 0, 3, 1, 4]}
       - expr: scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], dropout_p=dropout, is_causal=True)
       - expr: prev.transpose(1, 2).reshape(batch, seq, width)
@@ -45,7 +45,7 @@ init:
   linear: {weight: {normal: {std: 0.02}}, bias: zeros}
 layers:
   - {name: wte, embedding: {num_embeddings: vocab_size, embedding_dim: width}}
-  - expr: arange(seq)
+  - {name: positions, expr: arange(seq)}
   - {name: wpe, embedding: {num_embeddings: context, embedding_dim: width}}
   - expr: wte + wpe
   - {name: drop, dropout: dropout}

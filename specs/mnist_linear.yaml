@@ -5,3 +5,8 @@ layers:
   - flatten
   - {name: linear, linear: 10}
 expect: {parameters: 7850}
+train:
+  loss: cross_entropy
+  optimizer: adam
+  batch_size: 64
+  epochs: 10

@@ -9,3 +9,8 @@ layers:
   - relu
   - {name: linear_final, linear: 10}
 expect: {parameters: 55050}
+train:
+  loss: cross_entropy
+  optimizer: adam
+  batch_size: 64
+  epochs: 10

@@ -26,6 +26,6 @@ layers:
     from: input
     Tower: {out_features: actions, out_gain: 0.01}
   - name: std
-    expr: exp(log_std).expand(mean.shape)
+    expr: exp(log_std).expand_as(mean)
 outputs: [mean, std, value]
 expect: {parameters: 11085}

@@ -31,7 +31,7 @@ blocks:
     layers:
       - name: up
         conv_transpose2d: {out_channels: skip_channels, kernel_size: 2, stride: 2}
-      - expr: pad(prev, [0, width - 2 * low_width, 0, height - 2 * low_height])
+      - expr: pad(prev, [0, width - prev.shape[3], 0, height - prev.shape[2]])
       - concat: [skip, prev]
       - {name: conv, DoubleConv: {out_channels: skip_channels}}
 layers:

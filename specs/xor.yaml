@@ -8,3 +8,10 @@ layers:
   - sigmoid
   - {name: output_layer, linear: 1}
   - sigmoid
+train:
+  loss: mse
+  optimizer: {sgd: {lr: 0.1}}
+  batch_size: all
+  epochs: 1000000
+  stop: {loss_below: 1e-4}
+  seed: 0

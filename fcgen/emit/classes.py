@@ -7,7 +7,7 @@ from typing import Any
 from fcgen.catalog.tensors import TensorType
 from fcgen.emit import signatures
 from fcgen.emit.calls import call_layer
-from fcgen.emit.code import ClassCode, Line, unused_name
+from fcgen.emit.code import CALLED_BUILTINS, ClassCode, Line, unused_name
 from fcgen.emit.constructor import Constructor
 from fcgen.emit.forward import Forward
 from fcgen.emit.lowering import Block
@@ -30,7 +30,6 @@ from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import Role, name, symbol, walk
 
 _ONE_TO_ONE = Line("def forward(self, x: Tensor) -> Tensor:")
-_CALLED_BUILTINS = frozenset(("range", "len", "list", "zip", "enumerate", "reversed"))
 
 
 def _all_steps(steps: tuple[StepDef, ...]) -> Iterator[StepDef]:
@@ -113,11 +112,7 @@ class Classes:
             signature = Line(_ONE_TO_ONE.text.replace("x:", f"{x}:"))
             code = ClassCode("", forward_signature=signature, forward=forward)
         else:
-            last = block.statements[-1]
-            is_whole = last.text == "{} = {}" and last.parts[0] is holder
-            block.add(
-                "return {}", block.statements.pop().parts[1] if is_whole else holder
-            )
+            block.add("return {}", block.take_back(holder))
             code = ClassCode("", base="")
         return self._finish(unit, block, code, {})[0]
 
@@ -173,7 +168,7 @@ class Classes:
             signatures.parameter(each, names[each.symbol], unit.role == "named")
             for each in arguments
         )
-        local_names = name_locals(statements, block.locals, taken | _CALLED_BUILTINS)
+        local_names = name_locals(statements, block.locals, taken | CALLED_BUILTINS)
         lines = tuple(to_lines(statements, names | local_names))
         return code._replace(parameters=parameters, constructor=lines), names
 

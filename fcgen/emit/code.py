@@ -3,6 +3,12 @@
 from collections.abc import Container
 from typing import NamedTuple
 
+AMBIGUOUS = frozenset(("l", "I", "O"))  # Linters take these names for digits.
+
+CALLED_BUILTINS = frozenset(
+    ("abs", "bool", "float", "int", "len", "list", "max", "min", "round", "sum")
+) | {"enumerate", "range", "reversed", "zip"}
+
 
 class Line(NamedTuple):
     text: str

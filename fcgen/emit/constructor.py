@@ -73,7 +73,11 @@ class Constructor:
                 return
         self.block.add("{}: nn.Module = {}", holder, _IDENTITY)
         with self.block.provided(defined.when):
-            self.block.add("{} = {}", holder, self._made(replace(defined, when=True)))
+            made = self._made(replace(defined, when=True))
+            is_local = made in self.block.locals
+            self.block.add(
+                "{} = {}", holder, self.block.take_back(made) if is_local else made
+            )
 
     def _settle_sizes(self, defined: StepDef) -> None:
         """Work out sizes after a loop or a choice here, where a reader expects them."""

@@ -16,7 +16,7 @@ from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import is_op, name, rewrite, walk
 from fcgen.symbolic.printer import show_condition
 
-_LONGEST_SHAPE = 48
+_LONGEST_SHAPE = 60
 
 
 def is_looped(file: File, repeat: StepDef, unit: Unit) -> bool:

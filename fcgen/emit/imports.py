@@ -4,9 +4,9 @@ import builtins
 import re
 from collections.abc import Iterable
 
-from fcgen.emit.code import ClassCode, Line
+from fcgen.emit.code import AMBIGUOUS, ClassCode, Line
 
-_STRING = re.compile(r"""(?<!f)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_STRING = re.compile(r"""(?<!f)"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 _STANDARD = {
     "builtins": "import builtins",
     "math": "import math",
@@ -47,7 +47,7 @@ def unshadow(code: ClassCode) -> ClassCode:
 def has_ambiguous_name(classes: Iterable[ClassCode]) -> bool:
     """Whether an argument has one of the names that linters take for a digit."""
     names = (name for code in classes for part in _arguments(code) for name in part)
-    return not {"l", "I", "O"}.isdisjoint(names)
+    return not AMBIGUOUS.isdisjoint(names)
 
 
 def import_sections(classes: Iterable[ClassCode]) -> list[list[str]]:

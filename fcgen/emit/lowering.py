@@ -75,6 +75,13 @@ class Block:
     def add(self, text: str, *parts: Any) -> None:
         self.statements.append(Statement(text, parts))
 
+    def take_back(self, local: Expr) -> Any:
+        """The local; or its value, in place of the last statement, if that only set it."""
+        last = self.statements[-1]
+        if last.text == "{} = {}" and last.parts[0] is local:
+            return self.statements.pop().parts[1]
+        return local
+
     def local(self, wanted: str, type_: Any) -> Expr:
         is_module = isinstance(type_, str)
         owner = f"local {len(self.locals):08}"

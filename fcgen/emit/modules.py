@@ -5,6 +5,7 @@ from typing import Any
 from fcgen.catalog.inits import SCHEMES
 from fcgen.catalog.options import Option
 from fcgen.emit.lowering import Block
+from fcgen.emit.statements import Statement
 from fcgen.resolve.definitions import CallDef, LayerDef, Start, TensorDef
 from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import call, is_op, name, node, type_of
@@ -117,9 +118,12 @@ def _initialise(block: Block, tensor: Expr, start: Start) -> None:
         arguments = _arguments(scheme.options, start.options, frozenset())
         made = call(f"nn.init.{scheme.function}", tensor, *arguments)
     elif type(start.value) is tuple:
-        made = call(
-            attribute(call(attribute(tensor, "detach")), "copy_"), _literal(start.value)
+        values = block.lower(_literal(start.value))
+        copy = Statement("{}.copy_({})", (tensor, values))
+        block.statements.append(
+            Statement("with {}:", (call("torch.no_grad"),), body=[copy])
         )
+        return
     else:
         made = call("nn.init.constant_", tensor, start.value)
     block.add("{}", block.lower(made))

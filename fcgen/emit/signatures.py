@@ -1,6 +1,6 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
-import textwrap
+from collections.abc import Iterable
 
 from fcgen.catalog.tensors import TensorType
 from fcgen.resolve.definitions import Argument, Definition
@@ -42,9 +42,12 @@ def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
         ]
         several = len(outputs) > 1
         lines += [f"returns{f' {r.name}' * several}: {typed(t)}" for r, t in outputs]
-        paragraphs.append("Shapes:\n" + textwrap.indent("\n".join(lines), "    "))
+        paragraphs.append(_section("Shapes", lines))
     if requirements:
-        start = "With the default arguments, it" if definition.arguments else "It"
-        text = f"{start} requires that {'; '.join(requirements)}."
-        paragraphs.append(textwrap.fill(text, _WIDTH))
+        title = "Requires" + ", with the default arguments" * bool(definition.arguments)
+        paragraphs.append(_section(title, requirements))
     return "\n\n".join(paragraphs)
+
+
+def _section(title: str, lines: Iterable[str]) -> str:
+    return "\n    ".join([f"{title}:", *lines])

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fcgen.emit.code import Line
+from fcgen.emit.code import AMBIGUOUS, Line
 from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import call, is_op, name, rewrite, symbols_in
 from fcgen.symbolic.printer import show_condition
 
-_AMBIGUOUS = ("l", "I", "O")  # Linters take these for digits.
+_SIZES = ("features", "channels")
 
 
 @dataclass(slots=True)
@@ -73,7 +73,9 @@ def name_locals(
     holders: dict[str, tuple[object, int]] = {}
     for local in sorted(types.keys() & lives, key=lambda e: (lives[e], e.args[2])):
         (first, last), wanted, number = lives[local], local.args[0], 1
-        chosen = wanted = "item" if wanted in _AMBIGUOUS else wanted
+        if wanted in taken and types[local] is int:
+            wanted = f"in_{wanted}" if wanted in _SIZES else f"layer_{wanted}"
+        chosen = wanted = "item" if wanted in AMBIGUOUS else wanted
         while True:
             type_, until = holders.get(chosen, (types[local], 0))
             if chosen not in taken and type_ == types[local] and until <= first:

@@ -1,29 +1,11 @@
 """The variables of `forward`: `x` for the chain, and the spec's names for the rest."""
 
-from fcgen.emit.code import unused_name
+from fcgen.emit.code import AMBIGUOUS, CALLED_BUILTINS, unused_name
 from fcgen.emit.units import Unit
 from fcgen.resolve.plan import Ref, Step
 
 _CHAIN = ("x", "h")
-_AVOIDED = frozenset(
-    [
-        "l",
-        "I",
-        "O",
-        "abs",
-        "bool",
-        "float",
-        "int",
-        "len",
-        "list",
-        "max",
-        "min",
-        "range",
-        "round",
-        "sum",
-        "zip",
-    ]
-)
+_AVOIDED = AMBIGUOUS | CALLED_BUILTINS
 
 
 def all_reads(step: Step) -> list[Ref]:
@@ -39,8 +21,11 @@ class Variables:
     def __init__(self, unit: Unit) -> None:
         self.outputs = unit.outputs
         self.last_read = dict.fromkeys(unit.inputs, -1)
+        self.read_again: set[Ref] = set()
         for at, defined in enumerate(unit.steps):
-            self.last_read.update(dict.fromkeys(all_reads(defined.step), at))
+            reads = dict.fromkeys(all_reads(defined.step), at)
+            self.read_again.update(ref for ref in reads if ref in self.last_read)
+            self.last_read.update(reads)
         self.last_read.update(dict.fromkeys(unit.outputs, len(unit.steps)))
         self.taken = {*_AVOIDED, *_CHAIN}
         self.names: dict[Ref, str] = {}
@@ -85,14 +70,18 @@ class Variables:
                 for ref in step.gives
             ]
         (ref,) = step.gives
-        is_named = step.entry.name is not None and step.is_referred_to
+        # A formula's name is for nothing else; a module's is also its key.
+        is_formula = step.form == "formula"
+        is_named = step.entry.name is not None and (step.is_referred_to or is_formula)
         if ref not in self.last_read:
             return ["_"]
         if (ref,) == self.outputs and not is_named:
             return [self._bind(ref, self.fresh("out"))]
-        if not is_named and ref not in self.outputs:
-            read = [self[each] for each in step.reads]
-            for name in sorted(_CHAIN, key=lambda each: each not in read):
+        is_brief = is_formula or (
+            self.last_read[ref] <= at + 2 and ref not in self.read_again
+        )
+        if is_brief and not is_named and ref not in self.outputs:
+            for name in _CHAIN:
                 held = self.holds.get(name)
                 overwrites = updates is None or held is updates
                 if held is None or self.last_read[held] < at + overwrites:
