@@ -48,9 +48,10 @@ def _run(args: Sequence[str] | None) -> int:
     try:
         typer.main.get_command(app).main(args, prog_name="fcgen")
     except SystemExit as stop:
-        if isinstance(stop.code, int):
-            return stop.code
-        raise
+        if not isinstance(stop.code, int):
+            raise
+        return stop.code
+    return 0
 
 
 def _application(names: Iterable[str]) -> typer.Typer:

@@ -10,7 +10,7 @@ from fcgen.diagnostics import Problem, WrongCall
 Paths = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="PATH",
+        metavar="PATH...",
         help="Specs, or folders of them. Default: the specs setting.",
         show_default=False,
     ),

@@ -25,7 +25,8 @@ def replacing(path: Path) -> Iterator[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".fcgen-{os.urandom(8).hex()}.tmp")
         try:
-            draft.touch(exist_ok=False)
+            # The draft of a private file is private too.
+            draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
             yield draft
             with draft.open("ab") as file:
                 os.fsync(file.fileno())

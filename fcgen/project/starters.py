@@ -2,6 +2,7 @@
 
 import os
 import re
+from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,13 +10,13 @@ from fcgen.diagnostics import Refusal, WrongCall, suggest
 from fcgen.project.files import write_atomically
 from fcgen.project.specs import SCHEMA_FILE, SUFFIXES, module_name
 from fcgen.settings import project_root, read_settings
-from fcgen.templates import starters
 
-FOLDER = Path(starters.__file__).parent
+FOLDER = files("fcgen.templates.starters")
 
 
 def starter_names() -> list[str]:
-    return sorted(file.stem for file in FOLDER.glob("*.yaml"))
+    paths = (Path(file.name) for file in FOLDER.iterdir())
+    return sorted(path.stem for path in paths if path.suffix == ".yaml")
 
 
 def start_spec(name: str | None, starter: str) -> list[Path]:

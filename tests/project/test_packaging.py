@@ -75,7 +75,8 @@ def test_an_installed_copy_builds_specs(repository, tmp_path, source):
     assert "class CNN(nn.Module):" in (work / "generated/cnn.py").read_text()
     call(fcgen, "build", ROOT / "specs", "-o", ROOT / "generated", "--check", cwd=work)
 
-    arguments = ["inspect", "specs/cnn.yaml", "--input", "[1]"]
+    (work / "data.csv").write_text("x,y\n1,2\n")
+    arguments = ["train", "specs/cnn.yaml", "--data", "data.csv"]
     assert "train extra" in call(fcgen, *arguments, cwd=work, status=2)
 
 
