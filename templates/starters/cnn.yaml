@@ -3,7 +3,7 @@ doc: Classifies an image, and returns one raw logit a class.
 
 # The constructor's arguments, with their defaults.
 params:
-  widths: [32, 64]
+  stage_sizes: [32, 64]
   classes: 10
 
 # One sample, as channels, height and width. The batch dimension is implied.
@@ -11,13 +11,13 @@ input: [1, 28, 28]
 
 # Each layer's input size is inferred. `fcgen summary` shows the shapes.
 layers:
-  # One stage for each width. A stage halves the image: 28, 14, 7.
+  # One stage for each size. A stage halves the image: 28, 14, 7.
   - name: stages
     repeat:
-      for: width
-      in: widths
+      for: filters
+      in: stage_sizes
       layers:
-        - conv2d: {out_channels: width, kernel_size: 3, padding: 1, bias: false}
+        - conv2d: {out_channels: filters, kernel_size: 3, padding: 1, bias: false}
         - batch_norm
         - relu
         - max_pool2d: 2
