@@ -77,6 +77,9 @@ def parse_document(data: bytes, mistakes: Mistakes) -> Node:
         from fcgen.read.syntax import explain  # Only specs with mistakes pay for it.
 
         raise explain(error, data) from None
+    except UnicodeDecodeError:  # The parser lets this out for a tag such as !%c0%80.
+        message = "a tag holds a % escape that is not UTF-8"
+        raise Problem("yaml-syntax", message, "remove the tag") from None
 
 
 def _as_yaml(data: bytes) -> bytes:
@@ -88,20 +91,26 @@ def _as_yaml(data: bytes) -> bytes:
     except (ValueError, RecursionError):
         return data
 
+    pairs = re.compile(rb"(?i)(\\ud[89ab]..\\ud[c-f]..)|\\.")
+
     def escape(match: re.Match[bytes]) -> bytes:
         if not match[1]:
             return match[0]
         return b"\\U%08x" % ord(json.loads(b'"%s"' % match[0]))
 
     def string(match: re.Match[bytes]) -> bytes:
-        pair = rb"(?i)(\\ud[89ab]..\\ud[c-f]..)|\\."
-        return re.sub(pair, escape, match[0]).ljust(len(match[0]))
+        return pairs.sub(escape, match[0]).ljust(len(match[0]))
 
     return re.sub(rb'"(?:[^"\\]|\\.)*+"', string, data)
 
 
 def _limit(message: str, help: str, span: Span) -> Problem:
     return Problem("limit", message, help, span)
+
+
+def too_deep(span: Span) -> Problem:
+    message = f"the spec nests more than {limits.NESTING} deep"
+    return _limit(message, "move the inner layers into blocks", span)
 
 
 def _span(event: Any) -> Span:
@@ -211,11 +220,7 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
             if depth > limits.NESTING:
-                raise _limit(
-                    f"the spec nests more than {limits.NESTING} deep",
-                    "move the inner layers into blocks",
-                    span,
-                )
+                raise too_deep(span)
 
     def check_tag(self, tag: str, node: Node) -> None:
         """Allow the tags that only restate a type, such as `!!float 1e-3`."""

@@ -1,9 +1,6 @@
 """The whole JSON Schema of a spec, for editors, assembled from the reader's rules."""
 
-import json
-from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from fcgen.catalog import forms, training
 from fcgen.catalog.forms import Holds, Key, Keys, Named
@@ -48,6 +45,7 @@ def _needs_options(entry: Named) -> bool:
 class _Assembler:
     def __init__(self) -> None:
         self.defs: dict[str, Schema] = {}
+        self.variants: dict[str, list[Schema]] = {}
 
     def spec(self) -> Schema:
         for holds in (Holds.VALUES, Holds.DEFAULT):
@@ -75,7 +73,6 @@ class _Assembler:
             },
             "additionalProperties": False,
         }
-        self.share_options()
         return {
             "$schema": "http://json-schema.org/draft-07/schema#",
             "title": "fcgen spec",
@@ -89,19 +86,32 @@ class _Assembler:
             or_null(_each(_ref("start")))
             | {"properties": {"weight": _ref("start"), "bias": _ref("start")}},
         )
-        layer = self.choice("layer", [*KINDS.values(), *forms.FORMS.values()])
-        *words, mapping = layer["anyOf"]
+        choice = self.choice("layer", [*KINDS.values(), *forms.FORMS.values()])
+        *words, mapping = choice["anyOf"]
         del mapping["maxProperties"]
-        # A block may take a name that PyTorch has, such as Embedding.
-        for word, options in mapping["properties"].items():
-            if word[0].isupper():
-                mapping["properties"][word] = {"if": options, "else": _ref("arguments")}
-        mapping["properties"] |= self.mapping(forms.LAYER_KEYS)["properties"]
-        mapping["properties"]["init"] |= {"allOf": [_ref("parameters")]}
-        mapping["patternProperties"] = {_BLOCK_NAME: True}
-        block = {"type": "string", "pattern": _BLOCK_NAME}
-        block["patternErrorMessage"] = "Unknown layer, or one that needs options."
-        return {"anyOf": [block, *words, mapping]}
+        keys = mapping["properties"]
+        for kind in KINDS.values():
+            if kind.torch_class:
+                keys[kind.torch_class] = self.kind_or_block(kind.name)
+        keys |= self.mapping(forms.LAYER_KEYS)["properties"]
+        keys["init"] |= {"allOf": [_ref("parameters")]}
+        bare = "|".join(w["const"] for w in words if w["const"][0].islower())
+        # One schema for both types gives clearer errors than a choice of schemas.
+        return {
+            **mapping,
+            "type": ["string", "object"],
+            "patternProperties": {_BLOCK_NAME: True},
+            "pattern": f"{_BLOCK_NAME}|^({bare})$",
+            "patternErrorMessage": "Unknown layer, or one that needs options.",
+            "anyOf": [*words, {}],  # For completion and hover alone.
+        }
+
+    def kind_or_block(self, name: str) -> Schema:
+        """A block may take a name of PyTorch's, such as Embedding, with any params."""
+        strict = self.defs[f"layer.{name}"]
+        demands = "required", "additionalProperties"
+        lenient = {key: value for key, value in strict.items() if key not in demands}
+        return {"anyOf": [lenient, _ref("arguments")]}
 
     def choice(
         self, family: str, entries: Iterable[Named], literal: bool = False
@@ -127,6 +137,8 @@ class _Assembler:
 
     def options(self, entry: Named, literal: bool) -> Schema:
         schema = self.mapping(entry.options, literal)
+        options = schema["properties"].items()
+        schema["properties"] = {name: self.shared(name, each) for name, each in options}
         main = [key for key in entry.options if key.name == entry.main]
         if main:
             short = self.value(main[0], literal)
@@ -180,22 +192,11 @@ class _Assembler:
                 return self.mapping(training.STOP_OPTIONS, literal=True)
         return rule
 
-    def share_options(self) -> None:
-        """Define once each option that several entries have, such as `inplace`."""
-        tables: list[dict[str, Any]] = [
-            schema["properties"]
-            for name, schema in self.defs.items()
-            if "." in name and "properties" in schema
-        ]
-        uses = Counter(json.dumps(pair) for table in tables for pair in table.items())
-        names: dict[str, str] = {}
-        variants: Counter[str] = Counter()
-        for table in tables:
-            for option, schema in table.items():
-                text = json.dumps((option, schema))
-                if uses[text] > 1:
-                    if text not in names:
-                        variants[option] += 1
-                        names[text] = f"option.{option}.{variants[option]}"
-                        self.defs[names[text]] = schema
-                    table[option] = _ref(names[text])
+    def shared(self, name: str, schema: Schema) -> Schema:
+        """Define an option once, however many entries have it."""
+        variants = self.variants.setdefault(name, [])
+        if schema not in variants:
+            variants.append(schema)
+        label = f"option.{name}.{variants.index(schema) + 1}"
+        self.defs[label] = schema
+        return _ref(label)

@@ -5,11 +5,12 @@ from typing import Any
 
 from fcgen import limits
 from fcgen.diagnostics import Problem, Span
-from fcgen.read.document import split_lines
+from fcgen.read.document import split_lines, too_deep
 from fcgen.read.hints import odd_character
 from fcgen.symbolic.parser import parse
 
 _INDENT = "line this up with the keys or dashes that it belongs with, using spaces"
+_FOREIGN_LINE = re.compile(r"```|\s*/[/*]")
 _MOST_GUESSES = 40
 
 
@@ -28,18 +29,21 @@ def explain(error: Any, data: bytes) -> Problem:
         span = Span(row + 1, start + 1, row + 1, max(end, start + 1) + 1)
         return Problem("yaml-syntax", message, help, span)
 
-    text, indent = line.strip(), len(line) - len(line.lstrip())
+    if "nesting depth" in error.problem:  # The scanner looked ahead of our own count.
+        return too_deep(Span(row + 1, column + 1, row + 1, column + 2))
+    indent = len(line) - len(line.lstrip())
     for number, each in enumerate(lines):
         if each.startswith("<<<<<<< "):
             row = number
             help = "keep one side, and delete the <<<<<<<, ======= and >>>>>>> lines"
             return problem("a merge conflict is left in the file", help, 0, len(each))
+        if number <= row and _FOREIGN_LINE.match(each):
+            row = number
+            help = "delete it; in YAML a comment starts with #"
+            return problem("this line is neither YAML nor JSON", help, 0, len(each))
     if "\t" in line[:indent] or line[column : column + 1] == "\t":
         help = "replace each tab with spaces"
         return problem("YAML does not allow a tab here", help, line.index("\t"))
-    if text.startswith(("```", "//", "/*")):
-        help = "delete this line; a comment starts with #"
-        return problem("this line is not YAML", help, indent, len(line))
     if "escape" in error.problem or "hexdecimal" in error.problem:
         help = "use single quotes, or write \\\\ for a backslash"
         return problem("in double quotes, a backslash starts an escape", help)
