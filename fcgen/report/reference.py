@@ -65,7 +65,7 @@ def _values(accepts: Accepts, lengths: Iterable[int]) -> str:
         elif counts:
             scalar += f", or a list of {_either(counts)}"
         choices.insert(0, scalar)
-    return ", ".join(choices)
+    return ("; " if accepts.scalar else ", ").join(choices)
 
 
 def _default(value: object) -> str:

@@ -15,11 +15,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from fcgen.catalog.layers import KINDS
 from fcgen.catalog.options import INFERRED
 from fcgen.catalog.tensors import TensorType
-from fcgen.diagnostics import Problem
 from fcgen.symbolic import BATCH
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.nodes import Role, symbol, type_of
-from fcgen.symbolic.types import ListOf, item_type
 from tests.catalog.cases import (
     Case,
     apply_rule,
@@ -146,10 +144,10 @@ def symbolize(random, case):
     """The case with some sizes and options as symbols, and the symbols' values."""
     values = {}
 
-    def hide(value, role=Role.PARAM, type_=None):
+    def hide(value, role=Role.PARAM):
         if value is None or value is BATCH or random.random() < 0.4:
             return value
-        made = symbol(f"s{len(values)}", role, type_ or type_of(value))
+        made = symbol(f"s{len(values)}", role, type_of(value))
         values[made] = value
         return made
 
@@ -166,9 +164,7 @@ def symbolize(random, case):
             return hide(value)
         if option.name == "unflattened_size":  # only a literal -1 means "the rest"
             return tuple(size if size == -1 else hide(size) for size in value)
-        if None in value or option.name == "normalized_shape" or random.random() < 0.5:
-            return tuple(map(hide, value))
-        return hide(value, type_=ListOf(item_type(type_of(value))))
+        return tuple(map(hide, value))
 
     stated = {
         option.name: hide_option(option, case.stated[option.name])
@@ -179,10 +175,7 @@ def symbolize(random, case):
 
 
 def holds(site, values):
-    try:
-        conditions = [substitute(each.condition, values) for each in site.requirements]
-    except Problem:  # such as an index past a list that another condition rejects
-        return False
+    conditions = [substitute(each.condition, values) for each in site.requirements]
     return not site.problems and all(each is True for each in conditions)
 
 

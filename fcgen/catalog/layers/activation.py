@@ -147,9 +147,9 @@ def _glu(site: Site) -> TensorType:
     site.require(
         for_every_batch(equal(size % 2, 0)),
         "not-divisible",
-        lambda: f"{site.kind} cannot halve axis {axis} of {site.x}, of {show(size)}",
+        lambda: f"{site.kind} needs an even size on axis {axis}, got {site.x}",
         lambda: (
-            f"make that size even: {show(2 * size)} gives {show(size)} values"
+            f"make it {show(2 * size)}, so that {show(size)} is left after halving"
             if axis
             else "dims count the batch as 0: use 1 for a sample's first axis"
         ),

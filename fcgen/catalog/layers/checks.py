@@ -20,9 +20,8 @@ from fcgen.symbolic import (
     show_shape,
 )
 from fcgen.symbolic.evaluation import substitute
-from fcgen.symbolic.functions import apply, index
+from fcgen.symbolic.functions import apply
 from fcgen.symbolic.polynomials import factorize
-from fcgen.symbolic.types import Row, is_list
 
 FLOATS = ("float32",)
 NUMBERS = ("float32", "int64", "int32")
@@ -117,33 +116,9 @@ def for_every_batch(condition: Condition) -> Condition:
     return condition
 
 
-def is_list_value(value: Any) -> bool:
-    return type(value) is tuple or (type(value) is Expr and is_list(value.type))
-
-
 def per_axis(value: Any, count: int) -> tuple[Any, ...]:
     """An option that is one value for all axes or a list, as one value an axis."""
-    if type(value) is tuple:
-        return value
-    if is_list_value(value):
-        return tuple(index(value, i) for i in range(count))
-    return (value,) * count
-
-
-def sizes_of(site: Site, option: str) -> Shape:
-    """An option that is a size or a list of sizes, whose length decides a rank."""
-    value = site[option]
-    if type(value) is not Expr or not is_list(value.type):
-        return per_axis(value, 1)
-    if isinstance(value.type, Row):
-        return per_axis(value, len(value.type.items))
-    name = show(value)
-    raise Problem(
-        "bad-option",
-        f"the length of {option} decides a rank, so it cannot be the list {name}, "
-        "whose length may change",
-        f'list its items: `{option}: ["{name}[0]", "{name}[1]"]`',
-    )
+    return value if type(value) is tuple else (value,) * count
 
 
 def need_divisible(
@@ -173,7 +148,8 @@ def _divisors_help(option: str, stated: Size, sizes: Iterable[Size]) -> Text:
         divisors = {*small, *(common // n for n in small)}
         near = stated if isinstance(stated, int) else 1
         nearest = sorted(divisors, key=lambda n: abs(log(n / near)))[:12]
-        return f"set {option} to one of {', '.join(map(str, sorted(nearest)))}"
+        choices = ", ".join(map(str, sorted(nearest)))
+        return f"set {option} to {'one of ' * (common > 1)}{choices}"
 
     return help
 

@@ -10,7 +10,7 @@ from fcgen.catalog.layers.checks import (
     need_axes,
     need_divisible,
     need_dtype,
-    sizes_of,
+    per_axis,
     spatial_layout,
     wrong_rank,
 )
@@ -96,7 +96,7 @@ def _last_axes(site: Site) -> TensorType:
     sample = site.x.shape[1:]
     if site["normalized_shape"] is INFERRED:
         site.infer("normalized_shape", sample[-1])
-    stated = sizes_of(site, "normalized_shape")
+    stated = per_axis(site["normalized_shape"], 1)
     last = sample[-max(len(stated), 1) :]
     site.require(
         len(stated) == len(last) and all_of(map(equal, stated, last)),

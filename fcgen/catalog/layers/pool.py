@@ -37,14 +37,15 @@ def _pooled(site: Site, window: Window, whole_kernel: bool) -> Size:
     )
     if whole_kernel:
         need_size(site, axis, size, kernel, "use a smaller kernel_size")
-    # A window that steps over the whole input gives -inf, and an index outside it.
-    need_size(site, axis, size, -padding % dilation + 1, "use a smaller dilation")
     least = window.reach - 2 * padding
     if site["ceil_mode"] is not False:
         # The last window may hang over the end, but must start inside the input.
         overhanging = maximum(least - stride + 1, 1 - padding)
         least = choose(site["ceil_mode"], overhanging, least)
-    return positions(site, window, least)
+    pooled = positions(site, window, least)
+    # A window that steps over the whole input gives -inf, and an index outside it.
+    need_size(site, axis, size, -padding % dilation + 1, "use a smaller dilation")
+    return pooled
 
 
 def _sliding(site: Site, family: str, dims: int) -> TensorType:

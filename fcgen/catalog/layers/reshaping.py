@@ -6,7 +6,6 @@ from fcgen.catalog.layers.checks import (
     for_every_batch,
     need_axes,
     need_divisible,
-    sizes_of,
     wrong_rank,
 )
 from fcgen.catalog.options import ANY_LENGTH, AXIS, REQUIRED, SIZE, Accepts, Option
@@ -38,7 +37,7 @@ def _flatten(site: Site) -> TensorType:
 def _unflatten(site: Site) -> TensorType:
     shape = site.x.shape
     axis = axis_of(site, "dim", shape)
-    whole, sizes = shape[axis], sizes_of(site, "unflattened_size")
+    whole, sizes = shape[axis], site["unflattened_size"]
     known = [size for size in sizes if size != -1]
     site.require(
         all_of((bool(sizes), len(sizes) - len(known) <= 1, *(n >= 1 for n in known))),

@@ -28,10 +28,7 @@ from fcgen.catalog.options import (
 )
 from fcgen.catalog.site import Site
 from fcgen.catalog.tensors import TensorType
-from fcgen.symbolic import Size, equal, invert, maximum, minimum, operate, show
-from fcgen.symbolic.functions import apply
-from fcgen.symbolic.nodes import type_of
-from fcgen.symbolic.types import is_list
+from fcgen.symbolic import Size, invert, maximum, minimum, operate, show
 
 
 def _padded(site: Site, family: str, axis: str, size: Size, *ends: Size) -> Size:
@@ -79,9 +76,9 @@ def _check_upsample_options(site: Site, option: str, dims: int) -> None:
         "recompute_scale_factor has no meaning with a size",
         "drop recompute_scale_factor",
     )
-    if is_list(type_of(value := site[option])):
+    if type(value := site[option]) is tuple:
         site.require(
-            equal(apply("len", value), dims),
+            len(value) == dims,
             "rank-mismatch",
             lambda: (
                 f"{site.kind} has {option}={show(value)}, but {site.x} has {dims} "
