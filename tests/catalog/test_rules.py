@@ -175,7 +175,8 @@ def symbolize(random, case):
 
 
 def holds(site, values):
-    conditions = [substitute(each.condition, values) for each in site.requirements]
+    # In order, as a later condition may divide by a size that an earlier one rejects.
+    conditions = (substitute(each.condition, values) for each in site.requirements)
     return not site.problems and all(each is True for each in conditions)
 
 
