@@ -20,6 +20,9 @@ COMMANDS = {
     "validate": "validate:validate",
     "schema": "schema:schema",
     "init": "init:init",
+    "summary": "viewing:summary",
+    "diagram": "viewing:diagram",
+    "inspect": "viewing:inspect",
     "train": "train:train",
     "predict": "train:predict",
 }

@@ -1,0 +1,99 @@
+"""The graph in the DOT language, and as a picture that Graphviz draws."""
+
+import subprocess
+from collections.abc import Iterator
+from html import escape
+
+from fcgen.diagnostics import Refusal, WrongCall
+from fcgen.report.diagram.graph import Box, Frame, Graph
+from fcgen.report.diagram.labels import COLOURS, INK, Look
+from fcgen.text import printable
+
+MOST_ARROWS = 2_000  # The time that layout takes grows faster than the graph.
+_FONT = 'fontname="Helvetica,Arial,sans-serif"'
+_FAINT = "#59636e"
+_SHAPES: dict[Look, str] = {
+    "block": ', style="filled", penwidth=1.6',
+    "junction": ", shape=point, width=0.1, height=0.1",
+}
+
+
+def _text(text: str) -> str:
+    # Graphviz reads \N and \G even in HTML-like labels; and a lone ] breaks old ones.
+    return escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;")
+
+
+def _label(heading: str, *details: str, size: int = 10) -> str:
+    small = "".join(
+        f'<tr><td><font point-size="{size}">{_text(line)}</font></td></tr>'
+        for line in details
+    )
+    table = '<table border="0" cellspacing="0" cellpadding="1">'
+    return f"<{table}<tr><td><b>{_text(heading)}</b></td></tr>{small}</table>>"
+
+
+def _statements(contents: list[Box | Frame], indent: str) -> Iterator[str]:
+    for each in contents:
+        if isinstance(each, Frame):
+            yield f"{indent}subgraph cluster_{each.id} {{"
+            yield (
+                f"{indent}  graph [label={_label(each.heading)}, labeljust=l, fontsize=11, "
+                f'style="rounded,filled", fillcolor="{COLOURS["block"][1]}0d", '
+                f'color="{COLOURS["block"][1]}", fontcolor="{COLOURS["block"][1]}"]'
+            )
+            yield from _statements(each.contents, indent + "  ")
+            yield f"{indent}}}"
+        else:
+            fill, border = COLOURS[each.look]
+            label = _label(*each.lines) if each.lines else '""'
+            yield (
+                f'{indent}{each.id} [label={label}, fillcolor="{fill}", '
+                f'color="{border}"{_SHAPES.get(each.look, "")}]'
+            )
+
+
+def as_dot(graph: Graph) -> str:
+    lines = [
+        "digraph network {",
+        f"  graph [label={_label(graph.name, *graph.caption, size=11)}, labelloc=t]",
+        f'  graph [{_FONT}, fontsize=16, fontcolor="{INK}", ranksep=0.2, pad=0.2]',
+        f'  node [{_FONT}, fontsize=12, fontcolor="{INK}", shape=box]',
+        '  node [style="rounded,filled", width=1.3, height=0.3, margin="0.12,0.03"]',
+        f'  edge [{_FONT}, fontsize=10, fontcolor="{_FAINT}", color="{_FAINT}"]',
+        "  edge [arrowsize=0.7]",
+        *_statements(graph.contents, "  "),
+        *(
+            f"  {a.source} -> {a.target} [label=<&nbsp; {_text(a.shape)} &nbsp;>]"
+            for a in graph.arrows
+        ),
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_picture(graph: Graph, format: str) -> bytes:
+    """`format` is svg or png."""
+    if len(graph.arrows) > MOST_ARROWS:
+        raise Refusal(
+            f"the picture would have {len(graph.arrows):,} arrows, "
+            f"and the limit is {MOST_ARROWS:,}",
+            "use a smaller --depth, or write a .dot file and lay it out yourself",
+        )
+    command = ["dot", f"-T{format}", *["-Gdpi=144"] * (format == "png")]
+    try:
+        done = subprocess.run(
+            command, input=as_dot(graph).encode(), capture_output=True, check=False
+        )
+    except FileNotFoundError:
+        raise WrongCall(
+            f"a .{format} picture needs Graphviz, and its dot command is not on PATH",
+            "install it (apt install graphviz, brew install graphviz), "
+            "or leave out -o to get Mermaid text",
+        ) from None
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip()[:400]
+        raise Refusal(
+            f"Graphviz failed: {reason or f'exit status {done.returncode}'}",
+            "try a smaller --depth, or leave out -o to get Mermaid text",
+        )
+    return done.stdout
