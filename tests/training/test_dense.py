@@ -66,7 +66,7 @@ def random_job(seed):
         names = [option.name for option in entry.options]
         return {n: values[n] for n in names if n in values and rng.random() < 0.4}
 
-    # lbfgs and rprop turn a rounding error into a different step; see test_recipe.py.
+    # These three blow a rounding error up into a whole step. See test_recipe.py.
     names = [name for name in OPTIMIZERS if name not in ("lbfgs", "rprop", "adafactor")]
     optimizer = OPTIMIZERS[rng.choice(names + ["adam", "adamw", "sgd"] * 2)]
     options = some_options(optimizer) | {"lr": 0.01}

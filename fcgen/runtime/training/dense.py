@@ -5,11 +5,14 @@ autograd graph, and an optimizer that visits each parameter. Here each layer's b
 is written out, and all that trains lies in one flat tensor.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from fcgen.runtime.training.chain import plain_chain
-from fcgen.runtime.training.dense_layers import LAYERS, loss_and_gradient
+from fcgen.runtime.training.dense_layers import LAYERS
+from fcgen.runtime.training.dense_losses import by_autograd, written_out
 from fcgen.runtime.training.examples import Batch, Examples
 from fcgen.runtime.training.objective import Objective
 from fcgen.runtime.training.steps import Step
@@ -48,7 +51,10 @@ class DenseStep(Step):
         self.flat = torch.cat([data.reshape(-1) for data in self.own_data])
         self.flat.grad = self.flat_grad = torch.zeros_like(self.flat)
         sizes = [data.numel() for data in self.own_data]
-        views = (self.flat.split(sizes), self.flat_grad.split(sizes))
+        views = (
+            self.flat.split_with_sizes(sizes),
+            self.flat_grad.split_with_sizes(sizes),
+        )
         for parameter, data, grad in zip(self.parameters, *views, strict=True):
             parameter.data = data.view_as(parameter)
             parameter.grad = grad.view_as(parameter)
@@ -59,7 +65,9 @@ class DenseStep(Step):
         layers[first].first = True
         self.forwards = [layer.forward for layer in layers]
         self.backwards = [layer.backward for layer in reversed(layers[first:])]
-        self.loss = loss_and_gradient(objective, targets)
+        loss = written_out(objective, targets)
+        self.loss = loss or partial(by_autograd, objective)
+        self.needs_autograd = loss is None
         self.draws = any(isinstance(module, nn.Dropout) for module in chain)
 
     def gradients(self, batch: Batch) -> float:

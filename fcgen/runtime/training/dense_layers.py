@@ -1,4 +1,4 @@
-"""Forward and backward, written out for each layer and loss of the dense step."""
+"""Forward and backward, written out for each layer of the dense step."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -8,10 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgen.runtime.training.objective import Objective
-
 aten = torch.ops.aten
-_MEAN = 1  # ATen's number for reduction="mean"
 
 
 class Layer:
@@ -213,52 +210,3 @@ LAYERS: Mapping[type, type[Layer]] = {
     nn.Dropout: Dropout,
     **dict.fromkeys(_STATELESS, Stateless),
 }
-
-LossAndGradient = Callable[[Tensor, Tensor], tuple[float, Tensor]]
-
-
-def loss_and_gradient(objective: Objective, targets: Tensor) -> LossAndGradient:
-    """The mean loss of outputs and targets, and its gradient for the outputs."""
-    options = objective.options
-    one = torch.ones((), dtype=targets.dtype)
-
-    def mse(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        error = y - targets
-        flat, count = error.reshape(-1), error.numel()
-        return flat.dot(flat).item() / count, error.mul_(2 / count)
-
-    def bce(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        grad = aten.binary_cross_entropy_backward.default(one, y, targets)
-        return objective.function(y, targets).item(), grad
-
-    def bce_with_logits(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        grad = y.sigmoid().sub_(targets).div_(y.numel())
-        return objective.function(y, targets).item(), grad
-
-    def nll(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
-        arguments = (y, labels, options["weight"], _MEAN, options["ignore_index"])
-        loss, total_weight = aten.nll_loss_forward.default(*arguments)
-        value = loss.item()
-        grad = aten.nll_loss_backward.default(loss.fill_(1), *arguments, total_weight)
-        return value, grad
-
-    def cross_entropy(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
-        logs = y.log_softmax(1)
-        loss, grad = nll(logs, labels)
-        return loss, aten._log_softmax_backward_data.default(grad, logs, 1, y.dtype)
-
-    def by_autograd(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        y = y.detach().requires_grad_()
-        loss = objective(y, targets)
-        return loss.item(), torch.autograd.grad(loss, y)[0]
-
-    written_out = {
-        ("mse", "values"): mse,
-        ("bce", "probabilities"): bce,
-        ("nll", "log_probabilities"): nll,
-    }
-    if options.get("pos_weight") is None:
-        written_out["bce_with_logits", "logits"] = bce_with_logits
-    if not options.get("label_smoothing") and not targets.is_floating_point():
-        written_out["cross_entropy", "logits"] = cross_entropy
-    return written_out.get((objective.name, objective.expects), by_autograd)

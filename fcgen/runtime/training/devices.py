@@ -11,7 +11,7 @@ import torch.distributed as dist
 from fcgen.diagnostics import WrongCall
 
 # Below this many multiply-adds in a forward pass, a thread costs more than it brings.
-WORK_PER_THREAD = 2**23
+WORK_PER_THREAD = 2**24
 
 
 class Processes(NamedTuple):

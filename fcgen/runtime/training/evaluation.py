@@ -95,7 +95,7 @@ def predict(model: nn.Module, inputs: Any, *, batch_size: int = 512) -> Tensor:
     device = device_of(model)
     tensors = try_out(model, as_inputs(inputs)).inputs
     with evaluating(model):
-        batches = zip(*(x.split(batch_size) for x in tensors), strict=True)
+        batches = zip(*(torch.split(x, batch_size) for x in tensors), strict=True)
         outputs = [
             model(*(x.to(device, copy=True) for x in batch)).cpu() for batch in batches
         ]

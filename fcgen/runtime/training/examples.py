@@ -91,14 +91,14 @@ class Batches:
         self.generator = torch.Generator()
 
     def in_order(self) -> Iterable[Batch]:
-        return map(self.take, self._numbers(self.rows).split(self.sizes))
+        return map(self.take, self._numbers(self.rows).split_with_sizes(self.sizes))
 
     def shuffled(self, seed: int) -> Iterable[Batch]:
         if len(self.sizes) == 1:
             return self.in_order()
         order = torch.randperm(self.rows, generator=self.generator.manual_seed(seed))
         order = order.to(self.home, non_blocking=True)
-        return map(self.take, order.split(self.sizes))
+        return map(self.take, order.split_with_sizes(self.sizes))
 
     def one_of_each_size(self) -> list[Batch]:
         return [self.take(self._numbers(size)) for size in sorted(set(self.sizes))]

@@ -85,6 +85,8 @@ class Training:
         if step.flat is not None and recipe.optimizer.name in FUNCTIONAL:
             parameters = [step.flat]
         self.optimization = Optimization(recipe, parameters, len(plan.batches.sizes))
+        # Inference mode spares each operation the last of autograd's bookkeeping.
+        self.grad_mode = torch.inference_mode(not step.needs_autograd)
         self.first_weights = self._copy_weights()
         self.best_weights: dict[str, Tensor] = {}
         # Not `seed` itself, whose first numbers became the initial weights.
@@ -94,11 +96,11 @@ class Training:
         self.only_batch = list(plan.batches.in_order()) if reuses else None
 
     def run(self, on_epoch: Callable[["Training"], None] | None) -> None:
-        history = self.history
+        history, validation = self.history, self.plan.validation
         while history.stopped is None:
             try:
                 loss = self._mean(self.sum_of_epoch(), self.plan.batches)
-                held_out = self.plan.validation and self._validate(self.plan.validation)
+                held_out = self._validate(validation) if validation else None
             except RuntimeError as error:
                 if "between 0 and 1" not in str(error):  # bce refuses NaN, too.
                     raise
@@ -120,8 +122,9 @@ class Training:
         batches = self.only_batch or self.plan.batches.shuffled(self.first_seed - epoch)
         step, gradients = self.optimization.step, self.step.gradients
         total: float | Tensor = 0.0
-        for batch in batches:
-            total += step(partial(gradients, batch)) * batch.rows
+        with self.grad_mode:
+            for batch in batches:
+                total += step(partial(gradients, batch)) * batch.rows
         return total
 
     @torch.no_grad()

@@ -18,6 +18,7 @@ REHEARSALS = 3
 class Step:
     name: StepName
     draws = True  # may use random numbers
+    needs_autograd = True
     flat: Tensor | None = None  # all of `parameters` as one tensor
 
     def __init__(
