@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fcgen.resolve.definitions import LayerDef
-from fcgen.symbolic import Expr
+from fcgen.symbolic import Expr, Value
 
 # PyTorch's keywords for: the causal mask, its flag, and each option that names a mask.
 _KEYWORDS = {
@@ -35,22 +35,35 @@ def call_layer(
     inputs: list[str],
     named: dict[str, str],
     temporary: Callable[[str], str],
+    spell: Callable[[Value], str],
 ) -> Call:
-    """`named` has the variable for each option that names a result."""
+    """`named` has the variable for each option that names a result, and `spell` writes
+    an option's value as forward would read it."""
     if layer.kind.calling == "recurrent":
         return _recurrent(layer, module, callee, inputs[0], named, temporary)
     mask_keyword, flag, keywords = _KEYWORDS[layer.kind.calling]
     is_attention = layer.kind.calling == "attention"
     query, memory = inputs[0], inputs[-1]
     arguments = [query, memory, memory] if is_attention else list(inputs)
-    arguments += [f"{keywords[option]}={mask}" for option, mask in named.items()]
-    before = []
+    before, masks = [], dict(named)
     if layer.options["causal"]:
-        # The flag is only a hint: without the mask too, eval mode sees the future.
-        future, keys = temporary("future"), memory if is_attention else query
-        shape = f"{query}.shape[1], {keys}.shape[1]"
+        future, shape = temporary("future"), f"{query}.shape[1], {query}.shape[1]"
         before = [f"{future} = {query}.new_ones({shape}, dtype=torch.bool).triu(1)"]
-        arguments += [f"{mask_keyword}={future}", f"{flag}=True"]
+        if "padding_mask" in masks:
+            # Padding at the start would see nothing, which gives NaN under no_grad, and
+            # the next layer spreads it over the sample. So it may see itself.
+            hidden, padding = temporary("hidden"), masks.pop("padding_mask")
+            heads = spell(layer.options["num_heads" if is_attention else "nhead"])
+            is_blind = f"{hidden}.all(dim=-1, keepdim=True)"
+            before += [
+                f"{hidden} = {future} | {padding}[:, None, :]",
+                f"{hidden} = {hidden} & ({future} | {future}.T | ~{is_blind})",
+            ]
+            arguments += [f"{mask_keyword}={hidden}.repeat_interleave({heads}, dim=0)"]
+        else:
+            # The flag is only a hint: without the mask too, eval mode sees the future.
+            arguments += [f"{mask_keyword}={future}", f"{flag}=True"]
+    arguments += [f"{keywords[option]}={mask}" for option, mask in masks.items()]
     arguments += ["need_weights=False"] * is_attention
     return Call(f"{callee}({', '.join(arguments)})", tuple(before), is_attention)
 

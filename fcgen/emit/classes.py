@@ -10,7 +10,7 @@ from fcgen.emit.calls import call_layer
 from fcgen.emit.code import CALLED_BUILTINS, ClassCode, Line, unused_name
 from fcgen.emit.constructor import Constructor
 from fcgen.emit.forward import Forward
-from fcgen.emit.lowering import Block
+from fcgen.emit.lowering import Block, looped_parts
 from fcgen.emit.statements import name_locals, prune, to_lines
 from fcgen.emit.units import Inner, Unit
 from fcgen.resolve.definitions import (
@@ -27,7 +27,7 @@ from fcgen.resolve.needs import is_size, known_in_loop
 from fcgen.resolve.network import Network
 from fcgen.resolve.plan import Ref, Step
 from fcgen.symbolic import Expr, show
-from fcgen.symbolic.nodes import Role, name, symbol, walk
+from fcgen.symbolic.nodes import Role, name, symbol
 
 _ONE_TO_ONE = Line("def forward(self, x: Tensor) -> Tensor:")
 
@@ -122,11 +122,9 @@ class Classes:
         passed: dict[Expr, Expr] = {}
         for type_ in unit.inputs.values() if unit.role == "body" else ():
             for size in type_.shape:
-                if any(part.op in ("fold", "shared") for part in walk(size)):
-                    assert isinstance(size, Expr)
-                    wanted = next(p for p in walk(size) if p.op in ("fold", "shared"))
+                if isinstance(size, Expr) and (parts := looped_parts(size)):
                     stand_in = symbol(
-                        show(wanted), Role.SIZE, int, f"passed {len(passed)}"
+                        show(parts[0]), Role.SIZE, int, f"passed {len(passed)}"
                     )
                     block.known[size], passed[stand_in] = stand_in, size
         for value, attribute in forward.stored.items():
@@ -223,7 +221,7 @@ class Classes:
         """A subclass that takes and gives one tensor, and so adds no level to a key."""
         made = layer.made
         assert isinstance(made, LayerDef)
-        call = call_layer(made, "self", "super().forward", ["x"], {}, str)
+        call = call_layer(made, "self", "super().forward", ["x"], {}, str, show)
         value = call.value + "[0]" * call.is_pair
         lines = [*call.before, f"out: Tensor = {value}", "return out"]
         signature = _ONE_TO_ONE._replace(comment="type: ignore[override]")

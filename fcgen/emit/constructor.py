@@ -22,7 +22,7 @@ from fcgen.resolve.definitions import (
 )
 from fcgen.resolve.needs import is_size, known_in_loop
 from fcgen.resolve.plan import Step
-from fcgen.symbolic import Condition, Expr, any_of, invert, is_free, show
+from fcgen.symbolic import Condition, Expr, all_of, any_of, invert, is_free, show
 from fcgen.symbolic.nodes import call, name, node
 from fcgen.symbolic.types import Row
 
@@ -46,9 +46,7 @@ class Constructor:
         for defined in self.unit.steps:
             holder = name(f"self.{defined.step.name}")
             if defined.made is None or isinstance(defined.made, FormulaDef):
-                if defined.when is not False:
-                    with self.block.provided(defined.when):
-                        self._guard(defined.step.name, defined.guards)
+                self._guard(defined.step.name, defined.guards, defined.when)
             elif defined.when is True:
                 self._fill(defined, holder)
             else:
@@ -88,14 +86,22 @@ class Constructor:
             for type_ in defined.outputs:
                 self.block.lower(tuple(s for s in type_.shape if not is_free(s)))
 
-    def _guard(self, owner: str, guards: tuple[Requirement, ...]) -> None:
+    def _guard(
+        self, owner: str, guards: tuple[Requirement, ...], when: Condition = True
+    ) -> None:
         for condition, message in guards:
-            sizes = set(filter(is_size, condition.symbols))
-            if sizes <= self.unit.known_sizes and condition not in self.block.known:
-                with self.block.provided(invert(condition)) as check:
-                    text, parts = _complaint(f"{owner}: {message}", check.parts[0])
+            failed = all_of((when, invert(condition)))
+            is_known = set(filter(is_size, condition.symbols)) <= self.unit.known_sizes
+            if (
+                is_known
+                and isinstance(failed, Expr)
+                and failed not in self.block.checked
+            ):
+                with self.block.provided(failed):
+                    sides = self.block.lower(invert(condition))
+                    text, parts = _complaint(f"{owner}: {message}", sides)
                     self.block.add(f"raise ValueError({text})", *parts)
-                self.block.known[condition] = condition
+                self.block.checked[failed] = None
 
     def _is_one_call(self, defined: StepDef) -> bool:
         """Whether one expression makes the module, with no statement after it."""
@@ -112,10 +118,12 @@ class Constructor:
         return True
 
     def _choice(self, defined: StepDef) -> Any:
-        if defined.when is True:
-            return self._call(defined)
-        condition = self.block.lower(defined.when)
-        return node("if", condition, self._call(defined), _IDENTITY)
+        if defined.when is False:
+            return _IDENTITY
+        made = self._call(defined)
+        if defined.when is True or made is _IDENTITY:
+            return made
+        return node("if", self.block.lower(defined.when), made, _IDENTITY)
 
     def _made(self, defined: StepDef) -> Expr:
         """An expression for the finished module: its call, or a local that holds it."""

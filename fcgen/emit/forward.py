@@ -5,15 +5,15 @@ from typing import Any
 from fcgen.catalog.tensors import TensorType
 from fcgen.emit.calls import Call, call_layer
 from fcgen.emit.code import Line, unused_name
-from fcgen.emit.lowering import as_python
+from fcgen.emit.lowering import as_python, looped_parts
 from fcgen.emit.units import File, Unit
 from fcgen.emit.variables import Variables
 from fcgen.resolve import names
 from fcgen.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
 from fcgen.resolve.needs import find_size, is_size
 from fcgen.resolve.plan import Ref, Step
-from fcgen.symbolic import Expr, show
-from fcgen.symbolic.nodes import is_op, name, rewrite, walk
+from fcgen.symbolic import Expr, Value, show
+from fcgen.symbolic.nodes import is_op, name, rewrite
 from fcgen.symbolic.printer import show_condition
 
 _LONGEST_SHAPE = 60
@@ -70,8 +70,7 @@ class Forward:
                 type_.shape,
                 lambda e: name(arguments[e]) if e in arguments else NotImplemented,
             )
-            is_plain = not any(part.op in ("fold", "shared") for part in walk(shape))
-            if is_plain and len(shown := show(shape)) <= _LONGEST_SHAPE:
+            if not looped_parts(shape) and len(shown := show(shape)) <= _LONGEST_SHAPE:
                 lines[at] = lines[at]._replace(comment=shown)
         return (*self._read_sizes(), *lines)
 
@@ -128,6 +127,9 @@ class Forward:
 
         return rewrite(as_python(code), replace)
 
+    def _spell(self, value: Value) -> str:
+        return show(self._code(value, []))
+
     def _is_looped(self, defined: StepDef) -> bool:
         is_repeat = isinstance(defined.made, RepeatDef)
         return is_repeat and is_looped(self.file, defined, self.unit)
@@ -174,6 +176,9 @@ class Forward:
         depth = 1 if conditions else 0
         self.lines += [Line(f"if {' and '.join(conditions)}:")] * depth
         if call is None:
+            if variable == "_":
+                variable = self.variables.temporary("unused")
+                self.lines.append(Line(f"{variable} = {reads[0]}", depth))
             self._loop(target, module, variable, depth)
         else:
             self.lines += [Line(text, depth) for text in call.before]
@@ -194,8 +199,9 @@ class Forward:
             named = {
                 option: self.variables[ref] for option, ref in step.named_reads.items()
             }
+            temporary = self.variables.temporary
             return call_layer(
-                made, module, module, reads, named, self.variables.temporary
+                made, module, module, reads, named, temporary, self._spell
             )
         value = f"{module}({', '.join(reads)})"
         return Call(f"{reads[0]} + {value}" if step.entry.kind == "residual" else value)
@@ -235,7 +241,7 @@ class Forward:
         self.types.update(zip(step.gives, defined.outputs, strict=True))
         targets = self.variables.assign(step, at, updates)
         if updates is not None and targets == ["_"]:
-            targets = [self.variables.temporary("unused")]
+            return "_"
         self._typed.difference_update(targets)
         left = ", ".join(targets) + ", _" * call.is_pair
         self.lines += map(Line, call.before)

@@ -12,6 +12,7 @@ _STANDARD = {
     "math": "import math",
     "OrderedDict": "from collections import OrderedDict",
     "Sequence": "from collections.abc import Sequence",
+    "pairwise": "from itertools import pairwise",
     "Literal": "from typing import Literal",
 }
 _TORCH = {"torch": "import torch", "F": "import torch.nn.functional as F"}

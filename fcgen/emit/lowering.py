@@ -17,11 +17,19 @@ from fcgen.symbolic.nodes import (
     symbol,
     symbols_in,
     type_of,
+    walk,
 )
 from fcgen.symbolic.types import is_list
 
 _ITERATORS = ("zip", "enumerate", "reversed")
 _LONGEST_LISTED = 4
+_ALL_BUT_FIRST = node("slice", 1, None, None)
+_ALL_BUT_LAST = node("slice", None, -1, None)
+
+
+def looped_parts(value: Any) -> list[Expr]:
+    """The parts of a value that take statements, not one expression, to work out."""
+    return [part for part in walk(value) if part.op in ("fold", "shared")]
 
 
 def as_python(value: Any, iterated: bool = False) -> Any:
@@ -32,6 +40,10 @@ def as_python(value: Any, iterated: bool = False) -> Any:
         return value
     op, args = value.op, value.args
     if op == "call" and args[0] in _ITERATORS:
+        is_pairwise = args[0] == "zip" and len(args) == 3 and _are_successive(*args[1:])
+        if is_pairwise:
+            pairs = call("pairwise", as_python(_unsliced(args[1]), iterated=True))
+            return pairs if iterated else call("list", pairs)
         lists = [as_python(each, args[0] != "reversed") for each in args[1:]]
         made = call(args[0], *lists, **({"strict": False} if args[0] == "zip" else {}))
         return made if iterated else call("list", made)
@@ -40,6 +52,15 @@ def as_python(value: Any, iterated: bool = False) -> Any:
             op, *(_as_list(a) if is_list(type_of(a)) else as_python(a) for a in args)
         )
     return node(op, *map(as_python, args), type=value.type)
+
+
+def _unsliced(items: Any) -> Any:
+    is_all_but_last = is_op(items, "index") and items.args[1] is _ALL_BUT_LAST
+    return items.args[0] if is_all_but_last else items
+
+
+def _are_successive(first: Any, second: Any) -> bool:
+    return is_op(second, "index") and second.args == (_unsliced(first), _ALL_BUT_FIRST)
 
 
 def _as_list(items: Any) -> Any:
@@ -71,6 +92,7 @@ class Block:
         self.statements: list[Statement] = []
         self.locals: dict[Expr, object] = {}  # each with its type
         self.known: ChainMap[Expr, Expr] = ChainMap()  # the local that holds a value
+        self.checked: ChainMap[Expr, None] = ChainMap()  # failures already ruled out
 
     def add(self, text: str, *parts: Any) -> None:
         self.statements.append(Statement(text, parts))
@@ -91,10 +113,11 @@ class Block:
 
     @contextmanager
     def inside(self, statements: list[Statement]) -> Iterator[None]:
-        outer = self.statements, self.known
-        self.statements, self.known = statements, self.known.new_child()
+        outer = self.statements, self.known, self.checked
+        self.statements = statements
+        self.known, self.checked = self.known.new_child(), self.checked.new_child()
         yield
-        self.statements, self.known = outer
+        self.statements, self.known, self.checked = outer
 
     @contextmanager
     def provided(self, condition: Any) -> Iterator[Statement]:

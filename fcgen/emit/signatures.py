@@ -1,10 +1,9 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
-from collections.abc import Iterable
-
 from fcgen.catalog.tensors import TensorType
+from fcgen.emit.lowering import looped_parts
 from fcgen.resolve.definitions import Argument, Definition
-from fcgen.symbolic import show
+from fcgen.symbolic import show, show_shape
 from fcgen.symbolic.types import ListOf, Row, Type
 
 _WIDTH = 80
@@ -28,26 +27,25 @@ def parameter(argument: Argument, name: str, with_default: bool) -> str:
 
 
 def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
-    def typed(type_: TensorType) -> str:
-        return str(type_) if type_.is_float else f"{type_} {type_.dtype}"
-
     inputs, outputs = definition.inputs.items(), definition.outputs
-    paragraphs = [definition.doc.strip()] if definition.doc.strip() else []
-    sides = [typed(type_) for _, type_ in (*inputs, *outputs)]
-    if len(sides) == 2 and len(line := f"Shape: {' -> '.join(sides)}") <= _WIDTH:
-        paragraphs.append(line)
-    else:
-        lines = [
-            f"{r.name if r.name != 'input' else 'x'}: {typed(t)}" for r, t in inputs
-        ]
-        several = len(outputs) > 1
-        lines += [f"returns{f' {r.name}' * several}: {typed(t)}" for r, t in outputs]
-        paragraphs.append(_section("Shapes", lines))
-    if requirements:
-        title = "Requires" + ", with the default arguments" * bool(definition.arguments)
-        paragraphs.append(_section(title, requirements))
-    return "\n\n".join(paragraphs)
+    doc = definition.doc.strip()
+    # Without a first line above it, a docstring cannot keep an indent.
+    item = "\n    " if doc else "\n- "
+    sides = [_shape(type_) for _, type_ in (*inputs, *outputs)]
+    shapes = f"Shape: {' -> '.join(sides)}"
+    if len(sides) > 2 or len(shapes) > _WIDTH:
+        names = [ref.name for ref, _ in inputs]
+        names = ["x"] if names == ["input"] else names
+        names += ["returns" + f" {ref.name}" * (len(outputs) > 1) for ref, _ in outputs]
+        shapes = item.join(["Shapes:", *map("{}: {}".format, names, sides)])
+    title = "Requires" + ", with the default arguments" * bool(definition.arguments)
+    required = item.join([f"{title}:", *requirements]) if requirements else ""
+    return "\n\n".join(filter(None, (doc, shapes, required)))
 
 
-def _section(title: str, lines: Iterable[str]) -> str:
-    return "\n    ".join([f"{title}:", *lines])
+def _shape(type_: TensorType) -> str:
+    """A size that only a loop can work out goes by the name of its dimension."""
+    shape = show_shape(
+        looped_parts(size)[0] if looped_parts(size) else size for size in type_.shape
+    )
+    return shape if type_.is_float else f"{shape} {type_.dtype}"

@@ -47,11 +47,12 @@ class _Frame:
 
 
 class Classes:
-    def __init__(self, spec: Spec, findings: Findings) -> None:
+    def __init__(self, spec: Spec, findings: Findings, failed: set[Span]) -> None:
         self.spec = spec
         self.findings = findings
         # The walk with real values words a mistake better, so its report stands.
         self.reported = {(each.line, each.column) for each in findings.in_order()}
+        self.reported.update(span[:2] for span in failed)
         self.done: dict[Plan, Definition | None] = {}
         self.initialised: dict[str, set[str]] = {}  # parameter names, by key of `init`
         self.loops = count()

@@ -26,6 +26,7 @@ class Instances:
         self.spec = spec
         self.findings = findings
         self.requirements: dict[Expr, Span] = {}
+        self.failed: set[Span] = set()  # steps with a mistake in them, however deep
         self.layers = 0
 
     def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
@@ -137,6 +138,8 @@ class Instances:
         for each in site.problems:
             shapes = map(trail, read[:3]) if each.code.endswith(_WITH_TRAIL) else ()
             self.findings.add_problem(each, entry.span, (*shapes, *frame.notes))
+        if node is None:
+            self.failed.add(entry.span)
         for requirement in site.requirements:
             self.requirements.setdefault(requirement.condition, entry.span)
         return node

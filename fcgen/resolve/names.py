@@ -24,6 +24,7 @@ IN_GENERATED_CODE = frozenset(
         "Sequence",
         "Literal",
         "OrderedDict",
+        "pairwise",
         "super",
         "isinstance",
         "ValueError",

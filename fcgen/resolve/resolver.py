@@ -49,7 +49,7 @@ def _resolve(
     instances = Instances(spec, findings)
     root = None if spec.model.broken else instances.model(plan, names)
     requirements = state_requirements(instances.requirements, findings)
-    classes = Classes(spec, findings)
+    classes = Classes(spec, findings, instances.failed)
     model = classes.define(plan)
     for block in blocks.values():
         classes.define(block)

@@ -68,6 +68,9 @@ class Scope:
             return given.value
         try:
             value = self.compute(given, "" if free else what)
+            if accepts.minimum == -1 and _count_rest(value) > _count_rest(given.value):
+                message = f"in {what}, only a -1 that is written out means the rest"
+                raise Problem("bad-value", message, "write -1 here, not in a param")
             return self.check(value, accepts, what)
         except Problem as problem:
             problem.span = given.span
@@ -108,6 +111,12 @@ class Scope:
             message = f"{what} must be a list, got {show(value)}"
             raise Problem("wrong-type", message, "write it in brackets: [a, b]")
         return _scalar(value, accepts, what)
+
+
+def _count_rest(sizes: Any) -> int:
+    if isinstance(sizes, str):
+        sizes = parse_nested(sizes)
+    return sizes.count(-1) if type(sizes) is tuple else int(sizes == -1)
 
 
 def _scalar(value: Any, accepts: Accepts, what: str) -> Any:

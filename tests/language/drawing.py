@@ -45,7 +45,7 @@ class Drawer:
         self.rng = random.Random(seed)
         self.blocks = {}
         self.spare = self.rng.sample(AWKWARD, len(AWKWARD))
-        self.count = 0
+        self.count = self.drawn = 0
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -83,7 +83,7 @@ class Drawer:
                 "style": "sequential",
                 "container": self.pick("layers", None, "net"),
             }
-        elif rank == 3 and self.chance(0.3):
+        elif rank == 3 and self.chance(0.5):
             spec["inputs"] = {
                 "input": spec.pop("input"),
                 "pad": {"shape": shape[:1], "dtype": "bool"},
@@ -118,6 +118,7 @@ class Drawer:
             here = replace(place, keep=place.keep or "when" in beside)
             entry, place.rank = self.entry(here, beside)
             kind = next(iter(entry))
+            self.drawn += 1
             is_module = kind not in (
                 "add",
                 "concat",
@@ -216,7 +217,7 @@ class Drawer:
             "hidden_size": width,
             "bidirectional": self.pick(False, True, "flag"),
         }
-        recurrent |= {"lengths": "lengths"} if masked and not place.depth else {}
+        recurrent |= {"lengths": "lengths"} if masked and not self.drawn else {}
         causal = {"causal": self.chance(0.5)} | (
             {"padding_mask": "pad"} if masked else {}
         )
@@ -297,6 +298,7 @@ class Drawer:
         return {kind: self.layers(inner, self.pick(1, 2, 3))}, inner.rank
 
     def block(self, place):
+        known = dict(self.blocks)
         fitting = [k for k, (_, rank, _) in self.blocks.items() if rank == place.rank]
         if fitting and self.chance(0.5):
             name = self.pick(*fitting)
@@ -326,6 +328,7 @@ class Drawer:
                 each for each, rank in place.results.items() if rank == place.rank
             ]
             if place.chain or not others:
+                self.blocks = known
                 return self.layer(place)
             entry["from"] = ["prev", self.pick(*others)]
         return entry, place.rank

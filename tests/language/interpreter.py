@@ -53,6 +53,10 @@ def split(entry):
     return kind, entry[kind], entry
 
 
+class TooLarge(Exception):
+    """Nested repeats have doubled a size more often than a quick test can afford."""
+
+
 class Outputs(dict):
     __getattr__ = dict.__getitem__
 
@@ -107,6 +111,8 @@ class Interpreter:
         kind, options, entry = split(written)
         if not (self.thorough or value(entry.get("when", True), names)):
             return inputs[0]
+        if inputs[0].numel() > 50_000 or max(inputs[0].shape, default=0) > 2_000:
+            raise TooLarge
         before = set(self.modules)
         result = self.run(kind, options, entry, inputs, names, results, earlier, path)
         if value(entry.get("frozen", False), names):

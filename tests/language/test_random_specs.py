@@ -15,7 +15,7 @@ from fcgen.runtime.loading import load_source
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.nodes import symbols_in
 from tests.language.drawing import draw_params, draw_spec
-from tests.language.interpreter import Interpreter, Outputs, value
+from tests.language.interpreter import Interpreter, Outputs, TooLarge, value
 from tests.tools import check_with_ruff_and_mypy
 
 COUNT = int(os.environ.get("FCGEN_SPECS", "400"))
@@ -126,6 +126,8 @@ def test_fcgen_and_torch_agree(part):
         try:
             with warnings.catch_warnings(action="ignore"):
                 outcomes.update(check_seed(seed))
+        except TooLarge:
+            outcomes["too large"] += 1
         except Exception as error:
             error.add_note(f"seed {seed}: {json.dumps(draw_spec(seed))}")
             raise
