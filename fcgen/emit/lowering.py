@@ -152,6 +152,10 @@ class Block:
             self.known.update(zip(variables, carried, strict=True))
             yield carried
             values = list(self.lower(steps))
+            for at in reversed(range(len(values))):
+                others = symbols_in(tuple(values[:at] + values[at + 1 :]))
+                if body and body[-1].sets is values[at] and values[at] not in others:
+                    values[at] = self.take_back(values[at])
             for at, value in enumerate(values):
                 if not symbols_in(value).isdisjoint(carried[:at]):
                     values[at] = self.local(f"next_{variables[at].args[0]}", int)

@@ -25,6 +25,7 @@ from fcgen.resolve.definitions import (
 )
 from fcgen.resolve.plan import Body, Plan, Ref, Step
 from fcgen.resolve.scope import Scope
+from fcgen.resolve.shorthands import MLP_WIDTH
 from fcgen.resolve.usage import Usage
 from fcgen.symbolic import BATCH, Expr, Size, Value, is_free, show
 from fcgen.symbolic.evaluation import choose_size, fold, share, substitute
@@ -296,7 +297,9 @@ class Classes:
             ]
             if not changed:
                 break
-            variables |= {axis: _variable(site.x, axis, owner) for axis in changed}
+            variables |= {
+                axis: _variable(site.x, axis, owner, scope) for axis in changed
+            }
             input = _with_sizes(input, variables)
         axes = sorted(variables)
         own = tuple(variables[axis] for axis in axes)
@@ -318,12 +321,15 @@ def _in_caller(type_: TensorType, values: dict[Expr, Value]) -> TensorType:
     return TensorType(tuple(map(share, shape)), type_.dtype)
 
 
-def _variable(type_: TensorType, axis: int, owner: str) -> Expr:
+def _variable(type_: TensorType, axis: int, owner: str, scope: Scope) -> Expr:
+    width = scope.names.get("width", scope.names.get(MLP_WIDTH))
+    is_taken = isinstance(width, Expr) and not needs.is_size(width)
+    plane = ("rows", "columns") if is_taken else ("height", "width")
     names = {
         2: ("features",),
         3: ("length", "features"),
-        4: ("channels", "height", "width"),
-        5: ("channels", "depth", "height", "width"),
+        4: ("channels", *plane),
+        5: ("channels", "depth", *plane),
     }.get(len(type_.shape), ())
     name = names[axis - 1] if 0 < axis <= len(names) else "size"
     role = Role.FREE if is_free(type_.shape[axis]) else Role.SIZE

@@ -1,0 +1,214 @@
+"""The gallery's networks as people write them by hand, to compare and to time against.
+
+Each registers its weights in the order of its generated twin.
+"""
+
+import math
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+
+class Dense(nn.Module):
+    def __init__(self, sizes, between=torch.relu, last=lambda x: x):
+        super().__init__()
+        self.linears = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        self.between, self.last = between, last
+
+    def forward(self, x):
+        x = x.flatten(1)
+        for linear in self.linears[:-1]:
+            x = self.between(linear(x))
+        return self.last(self.linears[-1](x))
+
+
+class FCN(nn.Module):
+    def __init__(self, in_size=10, hidden_sizes=(256, 256), out_size=5):
+        super().__init__()
+        sizes, layers = [in_size, *hidden_sizes], []
+        for before, after in pairwise(sizes):
+            layers += [nn.Linear(before, after), nn.BatchNorm1d(after), nn.ReLU()]
+        self.net = nn.Sequential(*layers, nn.Linear(sizes[-1], out_size))
+
+    def forward(self, x):
+        return self.net(x)
+
+
+class MnistCNN(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(1, 32, 3), nn.Conv2d(32, 64, 3)
+        self.hidden, self.out = nn.Linear(64 * 12 * 12, 128), nn.Linear(128, 10)
+
+    def forward(self, x):
+        x = F.max_pool2d(F.relu(self.second(F.relu(self.first(x)))), 2)
+        x = F.relu(self.hidden(F.dropout(x, 0.25, self.training).flatten(1)))
+        return self.out(F.dropout(x, 0.5, self.training))
+
+
+class VAE(nn.Module):
+    def __init__(self, features=784, hidden=400, latent=20):
+        super().__init__()
+        self.encode = nn.Linear(features, hidden)
+        self.mean, self.log_var = nn.Linear(hidden, latent), nn.Linear(hidden, latent)
+        self.widen, self.decode = nn.Linear(latent, hidden), nn.Linear(hidden, features)
+
+    def forward(self, x):
+        x = self.encode(x).relu()
+        z = mean = self.mean(x)
+        log_var = self.log_var(x)
+        if self.training:
+            z = mean + (log_var / 2).exp() * torch.randn_like(mean)
+        return self.decode(self.widen(z).relu()).sigmoid(), mean, log_var
+
+
+class PPOAgent(nn.Module):
+    def __init__(self, observations=17, actions=6):
+        super().__init__()
+        self.log_std = nn.Parameter(torch.zeros(1, actions))
+        self.critic = Dense([observations, 64, 64, 1], torch.tanh)
+        self.actor = Dense([observations, 64, 64, actions], torch.tanh)
+
+    def forward(self, x):
+        return self.actor(x), self.log_std.exp().expand(len(x), -1), self.critic(x)
+
+
+class WideAndDeep(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.wide, self.table = nn.Linear(100, 1), nn.Embedding(1000, 16)
+        self.tower = Dense([8 * 16, 128, 64], last=torch.relu)
+        self.deep = nn.Linear(64, 1, bias=False)
+
+    def forward(self, crossed, categories):
+        return self.wide(crossed) + self.deep(self.tower(self.table(categories)))
+
+
+def autoencoder():
+    decoder = Dense([16, 64, 256, 784], last=torch.sigmoid)
+    return nn.Sequential(Dense([784, 256, 64, 16]), decoder)
+
+
+def normed_conv(before, after, kernel, stride=1):
+    conv = nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(after))
+
+
+class Residual(nn.Module):
+    def __init__(self, before, after):
+        super().__init__()
+        stride = after // before
+        self.first = normed_conv(before, after, 3, stride)
+        self.second = normed_conv(after, after, 3)
+        self.shortcut = normed_conv(before, after, 1, stride) if stride > 1 else None
+
+    def forward(self, x):
+        y = self.second(self.first(x).relu_())
+        y += x if self.shortcut is None else self.shortcut(x)
+        return y.relu_()
+
+
+class ResNet18(nn.Module):
+    def __init__(self, num_classes=1000):
+        super().__init__()
+        widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+        self.stem = normed_conv(3, 64, 7, 2)
+        self.blocks = nn.Sequential(*(Residual(*pair) for pair in pairwise(widths)))
+        self.head = nn.Linear(512, num_classes)
+
+    def forward(self, x):
+        x = F.max_pool2d(self.stem(x).relu_(), 3, 2, 1)
+        return self.head(self.blocks(x).mean((2, 3)))
+
+
+def two_convs(before, after):
+    first, second = normed_conv(before, after, 3), normed_conv(after, after, 3)
+    return nn.Sequential(first, nn.ReLU(True), second, nn.ReLU(True))
+
+
+class UNet(nn.Module):
+    def __init__(self, base=64):
+        super().__init__()
+        widths = [base * 2**level for level in range(5)]
+        self.down = nn.ModuleList(two_convs(*pair) for pair in pairwise([3, *widths]))
+        self.up = nn.ModuleList(
+            nn.ModuleList([nn.ConvTranspose2d(wide, thin, 2, 2), two_convs(wide, thin)])
+            for wide, thin in pairwise(widths[::-1])
+        )
+        self.head = nn.Conv2d(base, 2, 1)
+
+    def forward(self, x):
+        skips = []
+        for level, convs in enumerate(self.down):
+            x = convs(F.max_pool2d(x, 2) if level else x)
+            skips.append(x)
+        for (grow, convs), skip in zip(self.up, skips[-2::-1], strict=True):
+            x = F.pad(grow(x), [0, skip.shape[3] % 2, 0, skip.shape[2] % 2])
+            x = convs(torch.cat([skip, x], 1))
+        return self.head(x)
+
+
+class LanguageModel(nn.Module):
+    def __init__(self, vocab_size=33278, width=200):
+        super().__init__()
+        self.table = nn.Embedding(vocab_size, width)
+        self.lstm = nn.LSTM(width, width, 2, dropout=0.2, batch_first=True)
+        self.head, self.drop = nn.Linear(width, vocab_size), nn.Dropout(0.2)
+        self.head.weight = self.table.weight
+
+    def forward(self, tokens):
+        return self.head(self.drop(self.lstm(self.drop(self.table(tokens)))[0]))
+
+
+class TransformerBlock(nn.Module):
+    def __init__(self, width, heads, fused):
+        super().__init__()
+        self.heads, self.fused = heads, fused
+        self.before_attention = nn.LayerNorm(width)
+        self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.before_mlp = nn.LayerNorm(width)
+        self.grow, self.shrink = (
+            nn.Linear(width, 4 * width),
+            nn.Linear(4 * width, width),
+        )
+        self.drop = nn.Dropout(0.1)
+
+    def attend(self, q, k, v):
+        if self.fused:
+            rate = 0.1 * self.training
+            return F.scaled_dot_product_attention(q, k, v, None, rate, is_causal=True)
+        scores = q @ k.mT / math.sqrt(q.shape[-1])
+        seen = torch.ones_like(scores, dtype=torch.bool).tril()
+        return self.drop(scores.where(seen, -math.inf).softmax(-1)) @ v
+
+    def forward(self, x):
+        parts = self.qkv(self.before_attention(x)).chunk(3, -1)
+        y = self.attend(
+            *(p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
+        )
+        x = x + self.drop(self.mix(y.transpose(1, 2).flatten(2)))
+        y = F.gelu(self.grow(self.before_mlp(x)), approximate="tanh")
+        return x + self.drop(self.shrink(y))
+
+
+class GPT2(nn.Module):
+    def __init__(self, vocab_size, context, width, depth, heads, fused=False):
+        super().__init__()
+        self.words = nn.Embedding(vocab_size, width)
+        self.places = nn.Embedding(context, width)
+        blocks = (TransformerBlock(width, heads, fused) for _ in range(depth))
+        self.blocks, self.drop = nn.Sequential(*blocks), nn.Dropout(0.1)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, vocab_size, False)
+        self.head.weight = self.words.weight
+
+    def forward(self, tokens):
+        x = self.words(tokens) + self.places.weight[: tokens.shape[1]]
+        return self.head(self.norm(self.blocks(self.drop(x))))
+
+
+def copy_weights(source, twin):
+    values = source.state_dict().values()
+    twin.load_state_dict(dict(zip(twin.state_dict(), values, strict=True)))
+    return twin
