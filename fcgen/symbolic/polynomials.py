@@ -14,6 +14,7 @@ Terms = dict[Factors, int]  # coefficients; the constant's factors are ()
 Bounds = tuple[float, float]
 
 _HUGE = 2**128
+_MOST_FACTORS = 256
 
 
 def checked(number: int) -> int:
@@ -87,6 +88,9 @@ def _from_factors(coefficient: int, factors: Factors) -> Size:
 
 def multiply(left: Size, right: Size) -> Size:
     (a, left_factors), (b, right_factors) = factorize(left), factorize(right)
+    if len(left_factors) + len(right_factors) > _MOST_FACTORS:
+        message = f"this product has more than {_MOST_FACTORS} factors"
+        raise Problem("limit", message, "use a smaller power")
     return _from_factors(a * b, left_factors + right_factors)
 
 

@@ -140,7 +140,10 @@ def _product(coefficient: int, factors: tuple[Expr, ...]) -> tuple[str, int]:
     parts = [] if abs(coefficient) == 1 else [str(abs(coefficient))]
     for factor, same in groupby(factors):
         count = len(list(same))
-        parts.append(_power(factor, count) if count > 1 else _at_least(_UNARY, factor))
+        text = _power(factor, count) if count > 1 else _at_least(_UNARY, factor)
+        after_minus = coefficient == -1 and not parts
+        is_power = count > 1 or factor.op == "**"
+        parts.append(f"({text})" if after_minus and is_power else text)
     return "-" * (coefficient < 0) + " * ".join(parts), _MULTIPLY
 
 

@@ -70,7 +70,8 @@ class Call:
         self.name = name  # for messages
         self.site = site
         self.tensors = tuple(tensors)
-        self.sizes = Sizes(size for each in self.tensors for size in each.shape)
+        shapes = [each.shape for each in self.tensors] + [t.shape for t in site.inputs]
+        self.sizes = Sizes(size for shape in shapes for size in shape)
         self.values: dict[str, Any] = {}  # every argument, defaults included
         self.codes: dict[str, Any] = {}  # those to write; a rule may change them
         self.code: Any = None  # a rule may set it, to write the whole call itself

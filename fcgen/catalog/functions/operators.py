@@ -114,7 +114,7 @@ OPERATORS = {
             saves="input/other other/input",
         ),
         Function("/", BINARY, _divide, nonlinear="other", saves="other input/other"),
-        Function("//", BINARY, _floor_quotient, nonlinear=ANY),
+        Function("//", BINARY, _floor_quotient, nonlinear=ANY, saves="input other"),
         Function(
             "%", BINARY, _remainder, nonlinear=ANY, saves="input/other other/other"
         ),

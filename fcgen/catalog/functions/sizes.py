@@ -56,7 +56,8 @@ class Sizes:
             if count < 0 and len(factors) == 2:
                 for times, part in (factors, factors[::-1]):
                     divides = is_op(part, "//") and part.args[1] is times
-                    if divides and times in self._positive:  # k * (n // k) <= n
+                    is_size = not self._positive.isdisjoint((times, times * part))
+                    if divides and is_size:  # k * (n // k) <= n
                         return self.proves(rest + count * part.args[0], 0, cases - 1)
         return False
 
