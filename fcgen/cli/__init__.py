@@ -25,6 +25,9 @@ COMMANDS = {
     "inspect": "viewing:inspect",
     "train": "train:train",
     "predict": "train:predict",
+    "diff": "evolving:diff",
+    "migrate": "evolving:migrate",
+    "import": "importing:import_",
 }
 
 

@@ -1,0 +1,110 @@
+"""Two versions of a spec: what changed, and what becomes of the old one's checkpoints."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from fcgen.compare import arguments
+from fcgen.compare.changes import Change, Detail, layer_changes, tensor_changes
+from fcgen.compare.verdict import Judgement, Pair, Verdict
+from fcgen.diagnostics import Span, SpecError
+from fcgen.resolve.network import Network
+from fcgen.symbolic import show
+
+__all__ = ["Comparison", "Version", "assignments", "compare"]
+
+# A spec, resolved with the given values for its params. Raises SpecError.
+Version: TypeAlias = Callable[[Mapping[str, Any]], Network]
+
+_MOST_LAYERS = 200_000  # resolved in all while trying other arguments
+
+
+class Comparison(NamedTuple):
+    old: Network
+    new: Network
+    judgement: Judgement
+    layers: list[Change]
+    tensors: list[Detail]
+    # The arguments that the judgement is about, where it is not about the defaults.
+    arguments: dict[str, Any]
+    tried: int  # how many other sets of arguments were compared
+    restoring: dict[str, Any]  # old defaults that, if passed, make it compatible
+
+
+def compare(
+    old: Version, new: Version, given: Mapping[str, Any], vary: bool = True
+) -> Comparison:
+    """With `vary`, what is compatible as given is also tried with other arguments."""
+    was, now = old(given), new(given)
+    pair = Pair(was, now)
+    judgement, at, tried = pair.judgement, dict[str, Any](), 0
+    restoring = {}
+    if judgement.verdict is not Verdict.COMPATIBLE:
+        restoring = _restoring(was, now, new, given)
+    elif vary:
+        judgement, at, tried, pair = _vary(pair, old, new, given)
+    tensors = tensor_changes(pair.old.network, pair.new.network)
+    layers = layer_changes(pair)
+    return Comparison(was, now, judgement, layers, tensors, at, tried, restoring)
+
+
+def _restoring(
+    was: Network, now: Network, new: Version, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    values = {k: v for k, v in was.params.items() if now.params.get(k, v) != v}
+    try:
+        verdict = values and Pair(was, new({**given, **values})).judgement.verdict
+    except SpecError:
+        return {}
+    return values if verdict is Verdict.COMPATIBLE else {}
+
+
+def _vary(
+    first: Pair, old: Version, new: Version, given: Mapping[str, Any]
+) -> tuple[Judgement, dict[str, Any], int, Pair]:
+    """The first judgement that is not `compatible`, or else the one that is."""
+    networks = first.old.network, first.new.network
+    renamed = arguments.renamed_params(*networks)
+    ran = _spans(networks[0]), _spans(networks[1])
+    tried = layers = 0
+    for values in arguments.variations(*networks, fixed=given):
+        if layers > _MOST_LAYERS:
+            break
+        try:
+            was = old({**given, **values})
+        except SpecError:
+            continue  # Nobody has a checkpoint of it.
+        tried += 1
+        try:
+            now = new({**given, **{renamed.get(k, k): v for k, v in values.items()}})
+        except SpecError as error:
+            fault = next(d for d in error.diagnostics if d.severity == "error")
+            reason = f"the new spec has an error on line {fault.line}: {fault.message}"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,)), values, tried, first
+        pair = Pair(was, now)
+        if pair.judgement.verdict is not Verdict.COMPATIBLE:
+            return pair.judgement, values, tried, pair
+        layers += 2 * len(pair.old.leaves)
+        ran[0].update(_spans(was))
+        ran[1].update(_spans(now))
+    varied = networks[0].params.keys() - given.keys()
+    varied |= {renamed.get(name, name) for name in varied}
+    unseen = [
+        [
+            arguments.as_written(e)
+            for e in arguments.within_reach(network, varied)
+            if e.span not in spans
+        ]
+        for network, spans in zip(networks, ran, strict=True)
+    ]
+    if unseen[0] != unseen[1]:
+        reason = "layers have changed that none of the arguments tried would run"
+        return Judgement(Verdict.INCOMPATIBLE, (reason,), False), {}, tried, first
+    return first.judgement, {}, tried, first
+
+
+def _spans(network: Network) -> set[Span]:
+    return {node.span for node in network.root.walk() if node.form != "skipped"}
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in values.items())

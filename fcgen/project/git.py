@@ -1,0 +1,83 @@
+"""Specs as they were at a git ref."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from fcgen.diagnostics import WrongCall
+from fcgen.project.specs import SCHEMA_FILE, SUFFIXES
+
+
+class Commit:
+    """A ref, in the repository that holds `path`. Paths are absolute and real."""
+
+    def __init__(self, ref: str, path: Path) -> None:
+        self.ref = ref
+        self.root = next(each for each in (path, *path.parents) if each.is_dir())
+        self.root = Path(self._text("rev-parse", "--show-toplevel")).resolve()
+        try:
+            self.id = self._text("rev-parse", "--verify", "--end-of-options", ref)
+            self.id = self._text("rev-parse", "--verify", f"{self.id}^{{commit}}")
+        except WrongCall:
+            raise WrongCall(
+                f"git knows no commit {ref} in {self.root}",
+                "name a branch, a tag or a commit; in a shallow clone, fetch it first",
+            ) from None
+
+    def specs_at(self, path: Path) -> list[Path]:
+        """The file, or the specs in the folder, by the rules of `find_specs`."""
+        files = self._files(
+            "ls-tree", "-r", "-z", "--name-only", self.id, "--", str(path)
+        )
+        return [f for f in files if f == path or _is_spec(f.relative_to(path))]
+
+    def vanished(self) -> list[Path]:
+        """What may have been a spec, anywhere, and is not in the working tree now."""
+        options = "-z", "--name-only", "--no-renames", "--diff-filter=D"
+        files = self._files("diff", *options, self.id, "--")
+        return [file for file in files if _is_spec(Path(file.name))]
+
+    def name(self, file: Path) -> str:
+        return f"{self.ref}:{file.relative_to(self.root).as_posix()}"
+
+    def read(self, file: Path) -> bytes:
+        asked = os.fsencode(f"{self.id}:{file.relative_to(self.root).as_posix()}\n")
+        answer = self._run("cat-file", "--batch", "--follow-symlinks", input=asked)
+        header, _, content = answer.partition(b"\n")
+        if header.split()[1:2] != [b"blob"]:
+            raise WrongCall(
+                f"cannot read {self.name(file)}: it is no file of the repository",
+                "compare two files instead: fcgen diff OLD NEW",
+            )
+        return content[:-1]
+
+    def _files(self, *arguments: str) -> list[Path]:
+        names = self._run(*arguments).split(b"\0")[:-1]
+        return [self.root / os.fsdecode(name) for name in names]
+
+    def _text(self, *arguments: str) -> str:
+        return os.fsdecode(self._run(*arguments)).removesuffix("\n")
+
+    def _run(self, *arguments: str, input: bytes = b"") -> bytes:
+        command = ["git", "--literal-pathspecs", *arguments]
+        try:
+            done = subprocess.run(
+                command, cwd=self.root, input=input, capture_output=True, check=False
+            )
+        except FileNotFoundError:
+            raise WrongCall(
+                "--against needs git", "install it, or put it on PATH"
+            ) from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
+            raise WrongCall(
+                f"git failed in {self.root}: {said}",
+                "without a repository, compare two files: fcgen diff OLD NEW",
+            )
+        return done.stdout
+
+
+def _is_spec(below: Path) -> bool:
+    name = below.name.lower()
+    is_hidden = any(part.startswith(".") for part in below.parts)
+    return name.endswith(SUFFIXES) and name != SCHEMA_FILE and not is_hidden
