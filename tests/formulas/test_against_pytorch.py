@@ -38,6 +38,7 @@ STRICTER = (
     "^if ",
     r"got \(\) from|with \(\) from",
     "both be numbers",
+    "clip cannot stretch",
     "indexing at batch",
     r"makes .*batch.* pieces",
 )

@@ -94,6 +94,7 @@ def test_code_compiles_as_one_graph():
         ("sum(y, 1, keepdims=true)", "bad-argument", "did you mean keepdim?"),
         ("y + y[:, :3]", "shape-mismatch", "(batch, 8) from y with (batch, 3)"),
         ("y.reshape(4, -1, 8)", "shape-mismatch", "any size of batch"),
+        ("clamp(y[:, :1], y[:, :1], y)", "shape-mismatch", "cannot stretch"),
         ("y[:, 8:]", "empty-result", "size 0"),
         ("y.squeeze()", "bad-argument", "dim"),
         ("y.sum(k)", "bad-argument", "constant"),

@@ -7,6 +7,7 @@ from fcgen.catalog.functions.broadcasting import (
     common_shape,
     promote,
     refuse_booleans,
+    stretch_to,
 )
 from fcgen.catalog.functions.function import ANY, Call, Function
 from fcgen.catalog.functions.operands import Tensor, as_float
@@ -44,6 +45,11 @@ def _clamp(call: Call) -> TensorType:
             "write clamp(x, min=0), and clamp twice for a number and a tensor",
         )
     refuse_booleans(call, *(each.dtype for each in call.tensors))
+    if (
+        len(call.tensors) == 3
+    ):  # PyTorch's backward fails if the ends enlarge the input.
+        for end in ends:
+            stretch_to(call, end, call.x.shape)
     return arithmetic(call)
 
 

@@ -118,7 +118,7 @@ def _picked(call: Call, size: Size, at: Operand) -> Shape | None:
     if not isinstance(at, Scalar) or int not in (type_, item_type(type_)):
         help = "use integers, slices, None, ..., or a list or a tensor of integers"
         raise call.problem("bad-argument", f"cannot take {at}", help)
-    places = (at.value,) if type_ is int else at.value
+    places: Any = (at.value,) if type_ is int else at.value
     for place in places if type(places) is tuple else ():
         _check_inside(call, size, place, place)
     call.works_along(size, places)
