@@ -165,7 +165,7 @@ _FORMS = (
 )
 FORMS = {form.name: form for form in _FORMS}
 
-_IGNORE = Key("ignore", Holds.CODES, None, "Lint codes to silence.", "[unused-param]")
+_IGNORE = Key("ignore", Holds.CODES, None, "Lint codes to silence.", "[unused]")
 
 # The keys that may stand beside a layer's kind.
 LAYER_KEYS = (

@@ -1,13 +1,78 @@
-"""What would run, probably wrongly."""
+"""What would run, probably wrongly.
 
-from fcgen.diagnostics import Findings
-from fcgen.read.spec import Spec
+A lint is a `Code` and a check that yields it, both listed at the end of the module on
+its topic. It also needs an entry in docs/diagnostics.md.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from fcgen.diagnostics import Findings, Problem, Severity, closest
+from fcgen.lint import axes, blocks, inplace, layers, stacking, training, unused
+from fcgen.lint.finding import Finding
+from fcgen.lint.graph import Graph
+from fcgen.read.recipe import conflicts, parse_recipe
+from fcgen.read.spec import Entry, Given, Spec
 from fcgen.resolve.network import Network
+
+_TOPICS = (axes, blocks, inplace, layers, stacking, training, unused)
+LINTS = {c.name: c for topic in _TOPICS for c in topic.CODES if c.level != "error"}
+_CHECKS = tuple(check for topic in _TOPICS for check in topic.CHECKS)
 
 
 def run_lints(spec: Spec, network: Network | None, findings: Findings) -> None:
-    """Report what the shape rules suspected."""
-    for node in network.root.walk() if network else ():
-        for problem in node.suspicions:
-            if problem.code not in node.ignore:
-                findings.add_problem(problem, node.span)
+    """Add the lints to `findings`. Without a network, only `ignore` and `train`."""
+    if spec.train:
+        for key, problem in conflicts(parse_recipe(spec.train)):
+            findings.add_problem(problem, spec.train_spans[key])
+    if network is not None:
+        try:
+            for finding in _found(Graph(spec, network)):
+                code, node = finding.code, finding.node or network.root
+                if code.level == "error" or code.name not in node.ignore:
+                    _add(finding, findings)
+        except Problem as problem:  # A tensor with too many items to count.
+            findings.add_problem(problem, network.root.span)
+    _check_ignored(spec, findings)
+
+
+def _found(graph: Graph) -> Iterator[Finding]:
+    for node in graph.nodes:
+        for each in node.suspicions:  # from the shape rules
+            span = each.span or node.span
+            yield Finding(LINTS[each.code], span, each.message, each.help, node)
+    for check in _CHECKS:
+        yield from check(graph)
+
+
+def _add(finding: Finding, findings: Findings) -> None:
+    code, span, message, help, node = finding
+    notes = [
+        f"in {block}, used on line {use.line}"
+        for block, use in reversed(node.callers if node else ())
+    ]
+    severity: Severity = "warning" if code.level == "warning" else "error"
+    findings.add(span, code.name, message, help, notes, severity)
+
+
+def _check_ignored(spec: Spec, findings: Findings) -> None:
+    given = list(spec.ignore)
+    for block in (spec.model, *spec.blocks.values()):
+        given += _ignored(block.layers)
+    unknown = [each for each in given if each.value not in LINTS]
+    errors = {each.code for each in findings.in_order()} if unknown else ()
+    for word, span in unknown:
+        message = f"ignore takes the codes of lints, and {word} is not one"
+        help = f"errors cannot be ignored; the lints are {', '.join(sorted(LINTS))}"
+        if word in errors:
+            message = f"{word} is an error, and only lints can be ignored"
+            help = "fix the error, and remove this"
+        elif match := closest(word, LINTS):
+            help = f"did you mean {match}? Errors cannot be ignored"
+        findings.add(span, "unknown-lint", message, help)
+
+
+def _ignored(entries: Iterable[Entry]) -> Iterator[Given]:
+    for entry in entries:
+        yield from entry.ignore
+        if entry.layers:
+            yield from _ignored(entry.layers)

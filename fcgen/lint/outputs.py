@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
+from fcgen.lint.families import DROPOUTS, POOLS
+from fcgen.lint.formulas import applied, in_mode, input_number
 from fcgen.resolve.network import Network, Node, Result
-from fcgen.symbolic import Expr
-from fcgen.symbolic.nodes import is_op
 
 # "tanh" stands for any range of -1 to 1, and "positive" for any that starts at 0.
 Meaning = Literal["raw", "sigmoid", "softmax", "log_softmax", "tanh", "positive"]
@@ -18,20 +18,23 @@ _MEANINGS: dict[str, Meaning] = {
     **dict.fromkeys(("relu", "relu6", "softplus"), "positive"),
 }
 _COMPOSED = {("log", "softmax"): "log_softmax", ("exp", "log_softmax"): "softmax"}
-# Layers and functions that move, pick or copy values, and compute no new ones.
-_CARRIERS = frozenset(
-    """identity flatten unflatten pixel_shuffle pixel_unshuffle channel_shuffle
-    dropout dropout1d dropout2d dropout3d alpha_dropout feature_alpha_dropout
-    reshape view transpose permute squeeze unsqueeze expand expand_as repeat flip roll
-    contiguous clone detach chunk split unbind cat stack""".split()  # noqa: SIM905
+# Layers and functions that move, pick or average values, and so keep their range.
+_CARRIERS = (
+    DROPOUTS
+    | POOLS
+    | {"identity", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "upsample"}
+    | {"flatten", "unflatten", "reshape", "transpose", "permute", "T", "mT", "index"}
+    | {"squeeze", "unsqueeze", "expand", "expand_as", "repeat", "flip", "roll"}
+    | {"contiguous", "clone", "detach", "chunk", "split", "unbind", "cat", "stack"}
+    | {"mean", "amax", "amin", "interpolate"}
 )
-_DEEPEST = 50  # of branches and logarithms within each other
+_DEEPEST = 100  # of the formulas' parts within each other
 
 
 class Ending(NamedTuple):
     """The last operation that computed a result's values."""
 
-    operation: str = ""  # a kind or a function; empty for any other, or for several
+    operation: str = ""  # a kind, a function or an operator; empty if there is no one
     node: Node | None = None
 
     @property
@@ -43,14 +46,6 @@ def output_meaning(network: Network) -> Meaning:
     """What the first output holds while the model trains."""
     makers = {leaf.outputs[0]: leaf for leaf in network.root.leaves()}
     return Endings(makers).of(network.outputs[0]).meaning
-
-
-def called(code: Any) -> tuple[str, tuple[Any, ...]]:
-    """The function and the arguments of a call, be it written as a method or not."""
-    callee, *args = code.args
-    if isinstance(callee, str):
-        return callee.rpartition(".")[2], tuple(args)
-    return callee.args[1], (callee.args[0], *args)
 
 
 class Endings:
@@ -65,10 +60,10 @@ class Endings:
         while (ending := self.known.get(result)) is None:
             passed.append(result)
             node = self.makers.get(result)
-            if node is None or depth > _DEEPEST:
+            if node is None:
                 ending = Ending()
             elif node.form == "formula":
-                ending = self._of_code(node.formula, node, depth + 1)
+                ending = self.of_code(in_mode(node.formula, True), node, depth)
             elif node.kind is None or node.kind.name not in _CARRIERS:
                 ending = Ending(node.kind.name if node.kind else "", node)
             else:
@@ -78,42 +73,30 @@ class Endings:
         self.known.update(dict.fromkeys(passed, ending))
         return ending
 
-    def _of_code(self, code: Any, node: Node, depth: int) -> Ending:
-        if type(code) is not Expr:
-            return Ending("", node)
-        op, args = code.op, code.args
-        if op == "name" and args[0][1:].isdigit() and args[0][0] == "$":
-            return self.of(node.inputs[int(args[0][1:])], depth)
-        if op in ("index", "attribute"):
-            return self._of_code(args[0], node, depth)
-        if op == "if" and (branch := _while_training(*args)) is not None:
-            return self._of_code(branch, node, depth)
-        if op in ("if", "list"):
-            parts = args[1:] if op == "if" else args
-            first, *others = (self._of_code(each, node, depth) for each in parts)
-            agree = all(each.operation == first.operation for each in others)
-            return first if agree else Ending("", node)
-        if op != "call":
-            return Ending("", node)
-        function, args = called(code)
-        if function in _CARRIERS:
-            return self._of_code(args[0], node, depth)
-        if function in ("log", "exp"):
-            inner = self._of_code(_unguarded(args[0]), node, depth)
-            return Ending(_COMPOSED.get((function, inner.operation), function), node)
-        return Ending(function, node)
-
-
-def _while_training(test: Any, yes: Any, no: Any) -> Any:
-    if is_op(test, "not"):
-        return _while_training(test.args[0], no, yes)
-    return yes if is_op(test, "name") and test.args[0] == "self.training" else None
+    def of_code(self, code: Any, node: Node, depth: int = 0) -> Ending:
+        """The same, for a part of the node's formula."""
+        if (depth := depth + 1) > _DEEPEST:
+            return Ending()
+        if (number := input_number(code)) is not None:
+            return self.of(node.inputs[number], depth)
+        operation, args = applied(code)
+        if operation in _CARRIERS:
+            return self.of_code(args[0], node, depth)
+        if operation in ("log", "exp"):
+            inner = self.of_code(_unguarded(args[0]), node, depth)
+            return Ending(_COMPOSED.get((operation, inner.operation), operation), node)
+        if operation in ("if", "list", "+"):
+            parts = args[1:] if operation == "if" else args
+            first, *others = (self.of_code(each, node, depth) for each in parts)
+            # A sum of raw numbers is raw; a sum of probabilities is no probability.
+            keeps = operation != "+" or first.meaning == "raw"
+            if keeps and all(each.operation == first.operation for each in others):
+                return first
+        return Ending(operation, node)
 
 
 def _unguarded(code: Any) -> Any:
     """The argument of a logarithm, without the `+ 1e-8` or clamp that keeps 0 away."""
-    if is_op(code, "+") and type(code.args[1]) is float:
-        return code.args[0]
-    if is_op(code, "call") and called(code)[0] in ("clamp", "clip"):
-        return called(code)[1][0]
-    return code
+    operation, args = applied(code)
+    shifted = operation == "+" and isinstance(args[1], float)
+    return args[0] if shifted or operation in ("clamp", "clip") else code
