@@ -46,6 +46,7 @@ SHAPES = [
     ("sin(arange(seq) / 10)[:, None] + x", "(batch, seq, d)", []),
     ("1 - 2 ** y / y.norm(dim=1, keepdim=true) // 2", "(batch, 8)", []),
     ("y + randn_like(y) if training else gelu(y)", "(batch, 8)", []),
+    ("1 % y + 2 // y", "(batch, 8)", []),
     ("ones(seq, seq).tril().bool()", "(seq, seq)", []),
 ]
 
@@ -95,6 +96,7 @@ def test_code_compiles_as_one_graph():
         ("y + y[:, :3]", "shape-mismatch", "(batch, 8) from y with (batch, 3)"),
         ("y.reshape(4, -1, 8)", "shape-mismatch", "any size of batch"),
         ("clamp(y[:, :1], y[:, :1], y)", "shape-mismatch", "cannot stretch"),
+        ("atan2(y > 0, y)", "dtype-mismatch", "booleans"),
         ("y[:, 8:]", "empty-result", "size 0"),
         ("y.squeeze()", "bad-argument", "dim"),
         ("y.sum(k)", "bad-argument", "constant"),

@@ -20,6 +20,11 @@ def _to_float(call: Call) -> TensorType:
     return arithmetic(call, to_float=True)
 
 
+def _angle(call: Call) -> TensorType:
+    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    return _to_float(call)
+
+
 def _same_dtype(call: Call) -> TensorType:
     refuse_booleans(call, call.x.dtype)
     return TensorType(call.x.shape, call.x.dtype)
@@ -116,7 +121,7 @@ FUNCTIONS = (
         nonlinear=ANY,
         saves="input exponent output/exponent",
     ),
-    Function("atan2", "input, other", _to_float, nonlinear=ANY, saves="input other"),
+    Function("atan2", "input, other", _angle, nonlinear=ANY, saves="input other"),
     *(
         Function(name, "input, other", arithmetic, nonlinear=ANY, saves="input other")
         for name in ("maximum", "minimum")

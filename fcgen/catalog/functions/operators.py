@@ -9,10 +9,11 @@ from fcgen.catalog.functions.broadcasting import (
     same_shape,
 )
 from fcgen.catalog.functions.function import ANY, Call, Function
-from fcgen.catalog.functions.operands import Tensor
+from fcgen.catalog.functions.operands import DEVICE, FLOAT_DTYPE, Tensor
 from fcgen.catalog.functions.products import MATMUL
 from fcgen.catalog.tensors import TensorType
 from fcgen.symbolic import Expr
+from fcgen.symbolic.nodes import call as call_code
 from fcgen.symbolic.nodes import node
 from fcgen.symbolic.polynomials import division_by_zero
 
@@ -54,8 +55,9 @@ def _remainder(call: Call) -> TensorType:
     refuse_booleans(call, result.dtype)
     if not isinstance(call["input"], Tensor) and call.x.type.is_float:
         # PyTorch has no derivative for a number modulo a tensor.
-        x = call.codes["other"]
-        call.codes["input"] = node("call", "torch.full_like", x, call.codes["input"])
+        call.codes["input"] = call_code(
+            "torch.full", (), call.codes["input"], dtype=FLOAT_DTYPE, device=DEVICE
+        )
     return result
 
 
