@@ -17,7 +17,7 @@ from tests.formulas.drawing import FREE, PARAMS, draw_inputs, draw_step
 from tests.formulas.harness import resolve, run_as_written, run_code, sample, source
 
 COUNT = int(os.environ.get("FCGEN_FORMULAS", "1500"))
-SAMPLES = 7  # no other size is 7, so the batch never matches one by luck
+SAMPLES = 7
 
 # What PyTorch runs and fcgen refuses, as docs/expr.md lists it.
 STRICTER = (
@@ -80,7 +80,7 @@ def close(a, b):
 
 def pytorch_runs(case, text):
     try:
-        for batch in (SAMPLES, 1):
+        for batch in (SAMPLES, 11, 1):
             for training in (True, False):
                 run_as_written(text, case.values(batch), training)
     except (RuntimeError, IndexError, TypeError, ValueError, AssertionError):

@@ -151,6 +151,8 @@ def test_attention_cost_and_dropout():
     ("text", "nonlinear", "saved", "output", "aliases"),
     [
         ("2 * y + 1", False, set(), False, set()),
+        ("y ** 2", True, {0}, False, set()),
+        ("y ** ones_like(y)", True, {0}, True, set()),
         ("y * y", True, {0}, False, set()),
         ("exp(y).flatten(1)", True, set(), True, set()),
         ("y[:, 1:] * y.shape[1]", False, set(), False, set()),

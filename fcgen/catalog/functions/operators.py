@@ -120,7 +120,9 @@ OPERATORS = {
         Function(
             "%", BINARY, _remainder, nonlinear=ANY, saves="input/other other/other"
         ),
-        Function("**", BINARY, power, nonlinear=ANY, saves="input other output/other"),
+        Function(
+            "**", BINARY, power, nonlinear=ANY, saves="input other output/exponent"
+        ),
         MATMUL._replace(name="@"),
         *(
             Function(op, BINARY, _compare, nonlinear=ANY, gradient=False)

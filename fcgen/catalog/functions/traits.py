@@ -28,6 +28,7 @@ class Traits(NamedTuple):
     random: bool = False
     reads: frozenset[int] = _NONE  # their values matter, not only their shapes
     gradient: bool = False  # one can flow back to an input
+    is_tensor: bool = False
 
 
 def traits(code: Any) -> Traits:
@@ -39,7 +40,7 @@ def traits(code: Any) -> Traits:
     match op:
         case "name" if args[0][1:].isdigit() and args[0][0] == "$":
             own = frozenset({int(args[0][1:])})
-            return Traits(aliases=own, reads=own, gradient=True)
+            return Traits(aliases=own, reads=own, gradient=True, is_tensor=True)
         case "attribute":
             return Traits() if args[1] == "shape" else traits(args[0])
         case "if" | "list":
@@ -99,6 +100,8 @@ def _applied(function: Function, args: tuple[Any, ...]) -> Traits:
     def needed(purpose: str) -> bool:
         if purpose == "mode":  # Only these modes look at the input again.
             return codes.get("mode") in ("reflect", "replicate", "area")
+        if purpose == "exponent":  # A number as the exponent has a simpler derivative.
+            return given.get("exponent", given.get("other", Traits())).is_tensor
         return not purpose or given.get(purpose, Traits()).gradient
 
     pairs = (each.partition("/") for each in function.saves.split())
@@ -121,4 +124,5 @@ def _applied(function: Function, args: tuple[Any, ...]) -> Traits:
         or codes.get(function.random, 0) != 0,
         reads=inner.reads,
         gradient=gradient,
+        is_tensor=inner.is_tensor or not function.reads,
     )
