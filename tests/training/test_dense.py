@@ -48,7 +48,9 @@ def random_job(seed):
     x, layers = (x, [nn.Flatten()]) if seed % 3 == 0 else (x[..., 0], [])
     for _ in range(rng.randint(1, 4)):
         layers += [random_layer(rng, width) for _ in range(rng.randint(0, 2))]
-        layers.append(nn.Linear(width, width := rng.randint(3, 6), rng.random() < 0.8))
+        layers.append(
+            nn.Linear(width, width := rng.choice([3, 4, 5, 6, 64]), rng.random() < 0.8)
+        )
 
     loss = list(LOSSES.values())[seed % len(LOSSES)]
     last = {"probabilities": [nn.Sigmoid()], "log_probabilities": [nn.LogSoftmax(1)]}
@@ -70,8 +72,9 @@ def random_job(seed):
     names = [name for name in OPTIMIZERS if name not in ("lbfgs", "rprop", "adafactor")]
     optimizer = OPTIMIZERS[rng.choice(names + ["adam", "adamw", "sgd"] * 2)]
     options = some_options(optimizer) | {"lr": 0.01}
-    if optimizer.name != "sgd":  # A bias before a norm has a gradient of pure rounding.
-        options["eps"] = 1e-4
+    # A bias before a norm has a gradient of pure rounding, which 1 / eps magnifies.
+    if optimizer.name != "sgd":
+        options["eps"] = 1e-2
     recipe = {
         "loss": {loss.name: some_options(loss)},
         "optimizer": {optimizer.name: options},
@@ -114,7 +117,7 @@ def test_fifty_dense_steps_equal_autograds(seed):
 def test_onednn_products_equal_autograds(monkeypatch, rows):
     monkeypatch.setattr(dense_layers, "ONEDNN_IS_FASTER", True)
     monkeypatch.setattr(dense_layers, "ONEDNN_WORK", 0)
-    model = mlp(nn.Linear(8, 33, bias=False), nn.Linear(33, 1), nn.Linear(1, 8))
+    model = mlp(nn.Linear(8, 65, bias=False), nn.Linear(65, 1), nn.Linear(1, 8))
     reference = by_autograd(copy.deepcopy(model))
     recipe = {"optimizer": {"sgd": 0.1}, "epochs": 3, "batch_size": "all"}
     with torch.profiler.profile() as profile:

@@ -62,6 +62,8 @@ class Linear(Layer):
     def __init__(self, module: nn.Linear) -> None:
         super().__init__(module)
         self.transposed = self.weight.t()
+        # A product is slow when its rows are too short to fill a vector register.
+        self.narrow = module.in_features < 16 and module.out_features >= 64
         self.onednn_rows = math.inf
         suits = self.weight.dtype == torch.float32 and min(self.weight.shape) > 1
         if suits and ONEDNN_IS_FASTER and torch.backends.mkldnn.enabled:
@@ -79,13 +81,18 @@ class Linear(Layer):
     def backward(self, grad: Tensor) -> Any:
         if self.bias_grad is not None:
             torch.sum(grad, 0, out=self.bias_grad)
-        if self.onednn:
-            if self.weight_grad is not None:
-                self.weight_grad.copy_(_onednn_linear(grad.t(), self.x.t()))
-            return grad if self.first else _onednn_linear(grad, self.transposed)
         if self.weight_grad is not None:
-            torch.mm(grad.t(), self.x, out=self.weight_grad)
-        return grad if self.first else torch.mm(grad, self.weight)
+            if self.narrow:
+                self.weight_grad.copy_(torch.mm(self.x.t(), grad).t())
+            elif self.onednn:
+                self.weight_grad.copy_(_onednn_linear(grad.t(), self.x.t()))
+            else:
+                torch.mm(grad.t(), self.x, out=self.weight_grad)
+        if self.first:
+            return grad
+        if self.onednn:
+            return _onednn_linear(grad, self.transposed)
+        return torch.mm(grad, self.weight)
 
 
 class BatchNorm(Layer):

@@ -1,5 +1,6 @@
 """Running a model without training it: a first trial, and predictions."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -84,7 +85,13 @@ def _run(model: nn.Module, inputs: tuple[Tensor, ...]) -> Trial:
                 work += output.numel() * weight.shape[1:].numel()
 
     device = device_of(model)
-    with evaluating(model), register_module_forward_hook(watch):
+    # A global hook, since a scripted module takes none of its own.
+    with (
+        evaluating(model),
+        register_module_forward_hook(watch),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", ".* when there are global hooks")
         output = model(*(x[:rows].to(device, copy=True) for x in inputs))
     return Trial(inputs, output, max(1, work // rows), least_rows)
 

@@ -46,6 +46,7 @@ class Adam(Functional):
         self.fused = not self.has_complex and all(
             p.device.type in ("cpu", "cuda") and p.is_contiguous() for p in parameters
         )
+        self.one = torch.ones((), dtype=torch.float32)
         amsgrad = ["max_exp_avg_sq"] if options["amsgrad"] else []
         for _, value, state in self.parameters:
             for name in ["exp_avg", "exp_avg_sq", *amsgrad]:
@@ -67,24 +68,31 @@ class Adam(Functional):
             steps.append(state["step"])
             if options["amsgrad"]:
                 largest.append(state["max_exp_avg_sq"])
-        adam(
-            values,
-            grads,
-            means,
-            squares,
-            largest,
-            steps,
-            fused=self.fused,
-            has_complex=self.has_complex,
-            decoupled_weight_decay=options["decoupled_weight_decay"],
-            amsgrad=options["amsgrad"],
-            beta1=options["betas"][0],
-            beta2=options["betas"][1],
-            lr=options["lr"],
-            weight_decay=options["weight_decay"],
-            eps=options["eps"],
-            maximize=False,
-        )
+        tensors = (values, grads, means, squares, largest, steps)
+        decoupled = options["decoupled_weight_decay"]
+        settings = {
+            "amsgrad": options["amsgrad"],
+            "beta1": options["betas"][0],
+            "beta2": options["betas"][1],
+            "lr": options["lr"],
+            "weight_decay": options["weight_decay"],
+            "eps": options["eps"],
+            "maximize": False,
+        }
+        if self.fused and len(values) == 1:
+            # What `adam` comes to once it has sorted the tensors by device and dtype,
+            # which for a small network takes longer than the update.
+            steps[0].add_(self.one)
+            kernel = torch._fused_adamw_ if decoupled else torch._fused_adam_
+            kernel(*tensors, **settings)
+        else:
+            adam(
+                *tensors,
+                fused=self.fused,
+                has_complex=self.has_complex,
+                decoupled_weight_decay=decoupled,
+                **settings,
+            )
         return loss
 
 
