@@ -26,7 +26,7 @@ import torch  # noqa: E402
 import training_peers as peers  # noqa: E402
 from training_peers import Job  # noqa: E402
 
-from fcgen.runtime.training import fit  # noqa: E402
+from fcgen import fit  # noqa: E402
 
 XOR = Job((2, 2, 1), 4, 4, 1_000)
 JOBS = [
@@ -37,7 +37,7 @@ JOBS = [
     Job((100, 200, 100, 7), 128, 12_800, 4),
     Job((50, 96, 96, 96, 4), 1_000, 20_000, 5),
     Job((300, 512, 512, 10), 256, 10_240, 2),
-    Job((1_024, 2_048, 2_048, 10), 512, 3_072, 1),
+    Job((256, 1_024, 1_024, 10), 512, 15_360, 1),
 ]
 XOR_SEED = 1
 
@@ -163,7 +163,10 @@ def process():
 
     def run(*arguments):
         command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, check=True, capture_output=True).stdout
+        done = subprocess.run(command, check=False, capture_output=True, text=True)
+        if done.returncode:
+            sys.exit(done.stderr)
+        return done.stdout
 
     def children():
         return os.times().children_user + os.times().children_system

@@ -78,7 +78,7 @@ def predictor(model):
 
 
 def fcgen(job, x, y, device="cpu", loss=None):
-    from fcgen.runtime.training import fit
+    from fcgen import fit
 
     model = network(job)
     history = fit(

@@ -58,3 +58,10 @@ def test_short_and_long_forms_agree():
 )
 def test_conflicts(train, keys):
     assert [key for key, _ in conflicts(parse_recipe(train))] == keys
+
+
+@pytest.mark.parametrize(("torch_class", "entry"), ENTRIES)
+def test_the_reference_lists_every_option(pytestconfig, torch_class, entry):
+    page = (pytestconfig.rootpath / "docs" / "fit.md").read_text(encoding="utf-8")
+    rows = [line.split("`")[1::2] for line in page.splitlines() if line[:3] == "| `"]
+    assert [entry.name, *(option.name for option in entry.options)] in rows
