@@ -1,12 +1,14 @@
 """Two versions of a spec: what changed, and what becomes of the old one's checkpoints."""
 
 from collections.abc import Callable, Mapping
+from itertools import zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compare import arguments
 from fcgen.compare.changes import Change, Detail, layer_changes, tensor_changes
 from fcgen.compare.verdict import Judgement, Pair, Verdict
 from fcgen.diagnostics import Span, SpecError
+from fcgen.read.spec import Entry
 from fcgen.resolve.network import Network
 from fcgen.symbolic import show
 
@@ -69,6 +71,7 @@ def _vary(
     for values in arguments.variations(*networks, fixed=given):
         if layers > _MOST_LAYERS:
             break
+        layers += len(first.old.leaves)
         try:
             was = old({**given, **values})
         except SpecError:
@@ -83,23 +86,29 @@ def _vary(
         pair = Pair(was, now)
         if pair.judgement.verdict is not Verdict.COMPATIBLE:
             return pair.judgement, values, tried, pair
-        layers += 2 * len(pair.old.leaves)
+        layers += len(pair.new.leaves)
         ran[0].update(_spans(was))
         ran[1].update(_spans(now))
     varied = networks[0].params.keys() - given.keys()
     varied |= {renamed.get(name, name) for name in varied}
+    reached = (arguments.within_reach(network, varied) for network in networks)
     unseen = [
-        [
-            arguments.as_written(e)
-            for e in arguments.within_reach(network, varied)
-            if e.span not in spans
-        ]
-        for network, spans in zip(networks, ran, strict=True)
+        [e for e in es if e.span not in spans]
+        for es, spans in zip(reached, ran, strict=True)
     ]
-    if unseen[0] != unseen[1]:
-        reason = "layers have changed that none of the arguments tried would run"
-        return Judgement(Verdict.INCOMPATIBLE, (reason,), False), {}, tried, first
-    return first.judgement, {}, tried, first
+    return _unseen_change(*unseen) or first.judgement, {}, tried, first
+
+
+def _unseen_change(old: list[Entry], new: list[Entry]) -> Judgement | None:
+    """Layers that never ran can be compared only as they are written."""
+    for was, now in zip_longest(old, new):
+        if not (was and now) or arguments.as_written(was) != arguments.as_written(now):
+            place = (
+                f"line {(now or was).span.line} of the {'new' if now else 'old'} spec"
+            )
+            reason = f"the layer on {place} has changed, and no arguments tried run it"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
+    return None
 
 
 def _spans(network: Network) -> set[Span]:

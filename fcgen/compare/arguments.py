@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Collection, Iterator
+from itertools import zip_longest
 from typing import Any
 
 from fcgen.compare.operations import all_steps
@@ -50,11 +51,14 @@ def variations(
         # A block's param or a loop's variable may stand for any param of the model.
         edges = [v for v, names in compared if argument.name in names or names - params]
         value = old.params[argument.name]
+        value = float(value) if argument.type is float else value
         others = dict.fromkeys(_others(value, argument, list(dict.fromkeys(edges))))
         others.pop(value, None)
         if others and argument.name not in fixed:
             choices[argument.name] = list(others)
-    found = [{name: value} for name, values in choices.items() for value in values]
+    # In turns, so that every param has had some if the trials are cut short.
+    alone = [[{name: value} for value in values] for name, values in choices.items()]
+    found = [each for turn in zip_longest(*alone) for each in turn if each]
     rng = random.Random(0)
     for _ in range(_COMBINATIONS if len(choices) > 1 else 0):
         names = rng.sample(list(choices), rng.randint(2, len(choices)))

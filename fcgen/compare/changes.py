@@ -126,6 +126,7 @@ def _match(pair: Pair) -> dict[Node, Node]:
     if max(len(old), len(new)) > _MOST_ALIGNED:
         join(old, new, lambda leaf: leaf.path)
         join(old, new, action)
+        join(old, new, _family)
         return partners
     matcher = SequenceMatcher(None, [*map(action, old)], [*map(action, new)], False)
     gaps = []

@@ -74,7 +74,9 @@ class Pair:
     def _load_faults(self) -> tuple[list[str], list[str]]:
         """Why a strict load fails, and why it might."""
         old, new = self.old.shapes, self.new.shapes
-        known = [key for key in old | new if not key.endswith(ANY_KEY)]
+        # A custom module may hold any key below its own name.
+        hidden = tuple(key[:-1] for key in old | new if key.endswith(ANY_KEY))
+        known = [key for key in old | new if not key.startswith(hidden)]
         faults = {
             "they lack": [key for key in known if key not in old],
             "the model no longer has": [key for key in known if key not in new],

@@ -87,10 +87,7 @@ def _layers(layers: list[Entry]) -> Iterator[str]:
             line
         )
     for first, *others in alike.values():
-        if len(others) < 2:
-            yield from (first, *others)
-        else:
-            yield f"{first}, and {len(others):,} more like it"
+        yield f"{first}, and {len(others):,} more like it" if others else first
 
 
 def _layer(layer: Entry) -> str:
