@@ -1,6 +1,7 @@
 """Shapes and formulas, written short enough for a table cell or a box."""
 
 from collections import Counter
+from itertools import zip_longest
 from typing import Any
 
 from fcgen.catalog.tensors import TensorType
@@ -51,10 +52,16 @@ def either(texts: list[str]) -> str:
     return " | ".join(values if len(values) <= 4 else [*values[:2], "…", values[-1]])
 
 
+def _seen_from(path: str, label: str) -> str:
+    """The first part of `label` that the path does not share."""
+    parts = zip_longest(label.split("."), path.split("."))
+    return next((own for own, other in parts if own != other), None) or label
+
+
 def formula_text(formula: Node) -> str:
     """Its code as a spec would write it, with `x` for a lone input that has no name."""
     labels = [each.label for each in formula.inputs]
-    names = [label.rpartition(".")[2] for label in labels]
+    names = [_seen_from(formula.path, label) for label in labels]
     uses = Counter(names)
     names = [
         own if uses[own] == 1 and not own.isdigit() else label

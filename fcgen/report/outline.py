@@ -94,9 +94,7 @@ class _Outliner:
         if _is_spliced(node):
             return children
         if len(runs) == len(children) == 1 and runs[0][1] > 1:
-            (only,) = children
-            title = only.title if only.node.form != "pass" else node.title
-            return [only._replace(name=node.name, title=title)]
+            return [children[0]._replace(name=node.name)]
         return [Part(node.name, node.title, copies, children)]
 
     def _runs(self, repeats: Sequence[Node]) -> Iterable[tuple[list[Node], int]]:
@@ -117,7 +115,7 @@ class _Outliner:
             name = f"{_positions(first)[0]}-{_positions(last)[-1]}"
             if len(children) == 1 and children[0].times == 1:
                 return [children[0]._replace(name=name, times=times, starts=starts)]
-            title = first.title
+            title = "group"
         return [Part(name, title, passes, children, times, starts)]
 
 

@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     """An opened block, group or repeat."""
 
     id: str
-    heading: str
+    heading: tuple[str, ...]
     contents: "list[Box | Frame]"
 
 
@@ -51,9 +51,9 @@ def graph_of(network: Network, depth: int | None = None) -> Graph:
     for (ref, _), result in zip(
         network.definition.outputs, network.outputs, strict=True
     ):
-        name = ref.name if len(network.outputs) > 1 else "output"
-        builder.join(contents, [result], builder.box(contents, "port", name))
-    caption = brief(network.definition.doc.strip().partition("\n\n")[0], 48)
+        lines = [ref.name] * (len(network.outputs) > 1) + ["output"]
+        builder.join(contents, [result], builder.box(contents, "port", *lines))
+    caption = brief(network.definition.doc.strip().partition("\n\n")[0], 54)
     return Graph(network.name, caption, contents, list(builder.arrows))
 
 
@@ -76,6 +76,7 @@ class _Builder:
     def __init__(self, depth: int) -> None:
         self.depth, self.numbers = depth, count(1)
         self.sources: dict[Result, str] = {}
+        self.entering: dict[Result, Result] = {}  # from any pass's input to the first's
         self.arrows: dict[Arrow, None] = {}
 
     def box(self, contents: list[Box | Frame], look: Look, *lines: str) -> str:
@@ -86,6 +87,7 @@ class _Builder:
         self, contents: list[Box | Frame], results: Sequence[Result], target: str
     ) -> None:
         """`results` has what each copy reads at one place."""
+        results = [self.entering.get(each, each) for each in results]
         result = results[-1]
         if result not in self.sources:  # A free tensor appears where it is first read.
             name = result.label.rpartition(".")[2]
@@ -115,9 +117,11 @@ class _Builder:
     def _enter(self, contents: list[Box | Frame], part: Part) -> None:
         """A skip from the start of a pass must not seem to come from before the repeat."""
         firsts, last = part.starts[:: part.times], part.starts[-1]
-        if _reads(part.copies[-1]).count(last) > 1 or firsts[-1] not in self.sources:
+        if _reads(part.copies[-1]).count(last) > 1:
             junction = self.box(contents, "junction")
             self.join(contents, firsts, junction)
             self.sources[last] = junction
         else:
-            self.sources[last] = self.sources[firsts[-1]]
+            entering = [self.entering.get(first, first) for first in firsts]
+            for number, start in enumerate(part.starts):
+                self.entering[start] = entering[number // part.times]

@@ -42,28 +42,24 @@ def look_of(part: Part) -> Look:
     return "weights" if node.stored or node.reuses else "plain"
 
 
-def heading_of(part: Part) -> str:
-    """As in `h: 12 × Block`. A position goes unsaid."""
+def heading_of(part: Part) -> tuple[str, ...]:
+    """Its name and its kind, as in `h` and `12 × Block`. A position goes unsaid."""
     title = part.title if part.times == 1 else f"{part.times:,} × {part.title}"
-    if part.name[0].isdigit() or part.name == part.title:
-        return title
-    return part.name if title == "sequential" else f"{part.name}: {title}"
+    title += ", reused" if part.children and part.node.reuses else ""
+    if part.name[0].isdigit() or part.name == title:
+        return (title,)
+    return (part.name,) if title == "sequential" else (part.name, title)
 
 
 def lines_of(part: Part) -> tuple[str, ...]:
     """A box's name, then what it does."""
-    node = part.node
-    name, _, title = heading_of(part).partition(": ")
+    node, (name, *title) = part.node, heading_of(part)
     if node.title == "expr":
-        details = brief(formula_text(node))
-        title = "" if title == "expr" else title
+        details = [*title * (part.times > 1), *brief(formula_text(node))]
     else:
-        settings = zip(*(_settings(each) for each in part.copies), strict=True)
+        settings = zip(*map(_settings, part.copies), strict=True)
         said = ", ".join(filter(None, (either(list(each)) for each in settings)))
-        if title:
-            title, details = f"{title} {said}".strip(), []
-        else:
-            details = brief(said)
+        details = brief(" ".join([*title, said]))
     if node.reuses and node.form != "formula":
         details.append(f"same weights as {node.reuses}")
     details += [
@@ -72,7 +68,7 @@ def lines_of(part: Part) -> tuple[str, ...]:
     held = [e for each in node.walk() for e in each.stored if not e.buffer]
     if held and all(entry.frozen for entry in held):
         details.append("frozen")
-    return name, *brief(title), *details
+    return name, *details
 
 
 def brief(text: str, length: int = _LINE_LENGTH) -> list[str]:
@@ -84,16 +80,19 @@ def _settings(node: Node) -> list[str]:
     values = dict(node.options)
     names = [each.name for each in node.kind.options] if node.kind else []
     return [
-        "" if values.get(name) is None else _setting(name, values) for name in names
+        "" if values.get(name) is None else _setting(node, name, values[name])
+        for name in names
     ]
 
 
-def _setting(name: str, values: dict[str, Any]) -> str:
-    value = values[name]
+def _setting(node: Node, name: str, value: Any) -> str:
     match name:
-        case "kernel_size" if type(value) is tuple:
-            return "×".join(map(show, value))
-        case "kernel_size" | "out_features" | "hidden_size" | "p":
+        case "kernel_size":
+            rank = len(node.outputs[0].type.shape) - 2
+            return "×".join(
+                map(show, value if type(value) is tuple else [value] * rank)
+            )
+        case "out_features" | "hidden_size" | "p":
             return _short(value)
         case "causal" | "bidirectional" if value:
             return name

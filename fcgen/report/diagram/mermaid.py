@@ -19,9 +19,9 @@ _BRACKETS: dict[Look, tuple[str, str]] = {
 }
 # Even in quotes, a label is read as HTML and Markdown, and scanned for `direction TB`.
 _SIGNS = re.compile(
-    r"[^\w ,.()\[\]=+/×…⌈⌉⌊⌋-]"
+    r"[^\w ,.:()\[\]=+/×…⌈⌉⌊⌋-]|:(?! )"
     r"|(?<![^\W_])_|_(?![^\W_])"
-    r"|^[-+=]|(?<=\d)[.)](?= |$)|(?<=\])\(|(?<=www)\.|(?<=direction) ",
+    r"|^[-+=]|^\d(?=\d*[.)](?: |$))|(?<=\])[(:]|(?<=www)\.|(?<=direction) ",
     re.IGNORECASE,
 )
 
@@ -34,7 +34,10 @@ def _label(*lines: str) -> str:
 def _statements(contents: list[Box | Frame], indent: str) -> Iterator[str]:
     for each in contents:
         if isinstance(each, Frame):
-            yield f"{indent}subgraph {each.id}[{_label(each.heading)}]"
+            # Titles are centred, under the arrow that enters; a count goes first.
+            *name, title = each.heading
+            heading = f"{title} ({name[0]})" if name else title
+            yield f"{indent}subgraph {each.id}[{_label(heading)}]"
             yield from _statements(each.contents, indent + "  ")
             yield f"{indent}end"
             yield f"{indent}class {each.id} frame"
@@ -49,7 +52,7 @@ def as_mermaid(graph: Graph) -> str:
     lines = [
         "---",
         f"title: {json.dumps(graph.name, ensure_ascii=False)}",
-        "config: {flowchart: {rankSpacing: 36, padding: 8, wrappingWidth: 360}}",
+        "config: {flowchart: {padding: 8, wrappingWidth: 360}}",
         "---",
         "flowchart TD",
         *boxes,

@@ -1,6 +1,8 @@
 """The summary's table, laid out for a terminal or as Markdown."""
 
 import re
+from collections.abc import Iterator
+from itertools import zip_longest
 from textwrap import fill
 
 from fcgen.report.summary.table import HEADINGS, Row, Table
@@ -8,8 +10,8 @@ from fcgen.resolve.network import Network
 from fcgen.text import width
 
 _GAP = "  "
-_TYPE, _OUTPUT, _FIGURES = 1, 2, 3  # columns; those from `_FIGURES` on are set right
-_NARROWEST = {_TYPE: 12, _OUTPUT: 16}
+_FIGURES = 3  # the first column that is set right
+_NARROWEST = 12
 _WIDEST_MARKDOWN = 120
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|--")
 
@@ -35,33 +37,35 @@ def _span(widths: list[int]) -> int:
 
 
 def _wrap(cell: str, room: int) -> list[str]:
-    """Break after commas, so that no name or size is ever cut."""
-    lines: list[str] = []
-    for piece in re.split(r"(?<=,) ", cell):
-        if lines and width(f"{lines[-1]} {piece}") <= room:
-            lines[-1] += f" {piece}"
-        else:
-            lines.append(" " * bool(lines) + piece)
-    return lines
+    """Break after commas, and after underscores where a word alone is too long."""
+    lines = [""]
+    for word in re.split(r"(?<=, )", cell):
+        is_long = width(word.rstrip()) > room
+        for piece in re.split("(?<=_)(?=.)", word) if is_long else [word]:
+            if lines[-1] and width((lines[-1] + piece).rstrip()) > room:
+                lines.append(" ")
+            lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
+def _continued(row: list[str], limits: list[int]) -> Iterator[list[str]]:
+    name = row[0].lstrip("│├└ ")
+    branch = row[0].removesuffix(name)
+    stem = branch.replace("├", "│").replace("└", " ")
+    rooms = limits[0] - len(branch), *limits[1:]
+    columns = map(_wrap, (name, *row[1:]), rooms)
+    for number, (first, *rest) in enumerate(zip_longest(*columns, fillvalue="")):
+        yield [(stem if number else branch) + first, *rest]
 
 
 def _fit(cells: list[list[str]], room: int) -> list[list[str]]:
-    """The rows, with long shapes and types continued on further lines."""
-    for column in (_OUTPUT, _TYPE):
-        widths = _widths(cells)
-        if (excess := _span(widths) - room) <= 0:
-            break
-        limit = max(widths[column] - excess, _NARROWEST[column])
-        wrapped = []
-        for row in cells:
-            first, *rest = _wrap(row[column], limit)
-            wrapped.append([*row[:column], first, *row[column + 1 :]])
-            stem = re.sub("[^│├ ].*", "", row[0]).replace("├", "│")
-            for line in rest:
-                wrapped.append([stem, *[""] * (len(row) - 1)])
-                wrapped[-1][column] = line
-        cells = wrapped
-    return cells
+    """Narrow the widest columns of words, and continue their cells on further lines."""
+    limits = _widths(cells)
+    if _span(limits) <= room:
+        return cells
+    while _span(limits) > room and (widest := max(limits[:_FIGURES])) > _NARROWEST:
+        limits[limits.index(widest)] -= 1
+    return [line for row in cells for line in _continued(row, limits)]
 
 
 def as_text(network: Network, depth: int | None = None, room: int = 80) -> str:

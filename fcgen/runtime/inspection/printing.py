@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from fcgen.report.notation import formula_text, is_sampled
@@ -28,7 +29,7 @@ def _statistics(values: Tensor) -> dict[str, float]:
     count = zeros = 0
     mean = squares = 0.0
     least, most = math.inf, -math.inf
-    for piece in values.flatten().split(_PIECE):
+    for piece in torch.split(values.flatten(), _PIECE):
         finite = piece.double().numpy()
         finite = finite[np.isfinite(finite)]
         if finite.size:
@@ -93,7 +94,8 @@ def _wrapped_statistics(values: Tensor, room: int) -> list[str]:
 def _heading(step: Step, before: Result | None) -> str:
     node = step.node
     is_inline = node.title == "expr"
-    heading = f"{node.path}: {formula_text(node) if is_inline else node.title}"
+    what = formula_text(node) if is_inline else node.title
+    heading = what if what == node.path else f"{node.path}: {what}"
     if node.inputs and node.inputs != (before,):
         heading += f", from {', '.join(each.label for each in node.inputs)}"
     if node.reuses and node.form != "formula":

@@ -1,6 +1,7 @@
 """From the texts of `--input` to one tensor for each input of the network."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def read_sample(texts: Sequence[str], network: Network) -> list[Tensor]:
     unnamed = []
     for text in texts:
         name, equals, values = (part.strip() for part in text.partition("="))
-        if not (equals and name.isidentifier()) or Path(text).is_file():
+        if not (equals and name.isidentifier()) or os.path.isfile(text):
             unnamed.append(text)
         elif name not in names:
             raise WrongCall(f"there is no input {name}", suggest(name, names, "inputs"))
