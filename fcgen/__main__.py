@@ -1,6 +1,18 @@
+"""The `fcgen` process."""
+
+import gc
 import sys
 
-from fcgen.cli import main
+
+def run() -> int:
+    # Importing makes many objects and no garbage, and at exit nothing needs sweeping.
+    gc.set_threshold(50_000)
+    from fcgen.cli import main
+
+    status = main()
+    gc.freeze()
+    return status
+
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -1,6 +1,5 @@
 """The functions that `import fcgen` offers."""
 
-import json
 from collections.abc import Collection, Mapping
 from os import PathLike
 from pathlib import Path
@@ -52,9 +51,3 @@ def refuse_unknown(overrides: Collection[str]) -> None:
             f"cannot set {', '.join(sorted(overrides))}: no such param or free size",
             "use a name from the spec's params, or from its input's shape",
         )
-
-
-def schema_text() -> str:
-    from fcgen.read.schema import build_schema
-
-    return json.dumps(build_schema(), indent=2) + "\n"

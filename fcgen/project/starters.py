@@ -21,7 +21,7 @@ def starter_names() -> list[str]:
 
 def start_spec(name: str | None, starter: str) -> list[Path]:
     """Write the spec, and the schema if it is not there. Returns what was written."""
-    from fcgen.api import schema_text
+    from fcgen.read.schema import schema_text
 
     if starter not in starter_names():
         help = suggest(starter, starter_names(), "templates")

@@ -1,5 +1,6 @@
 """The whole JSON Schema of a spec, for editors, assembled from the reader's rules."""
 
+import json
 from collections.abc import Iterable
 
 from fcgen.catalog import forms, training
@@ -12,6 +13,10 @@ from fcgen.read.rules import Schema, or_null, rule_for, types_of
 
 _BLOCK_NAME = "^[^a-z_0-9]"
 _BLOCK_DOC = "An instance of one of this spec's blocks."
+
+
+def schema_text() -> str:
+    return json.dumps(build_schema(), indent=2) + "\n"
 
 
 def build_schema() -> Schema:

@@ -69,7 +69,7 @@ def test_a_failure_becomes_a_message(run, monkeypatch, error, status, message):
     def fail():
         raise error
 
-    monkeypatch.setattr("fcgen.api.schema_text", fail)
+    monkeypatch.setattr("fcgen.read.schema.schema_text", fail)
     outcome = run("schema")
     assert outcome.status == status
     assert message in outcome.err
