@@ -8,7 +8,6 @@ import torch
 from safetensors.torch import save_model
 
 import fcgen
-from fcgen.diagnostics import Refusal
 from fcgen.runtime.inspection import run_sample
 from tests.tools import ROOT
 from tests.viewing import (
@@ -68,12 +67,7 @@ def test_every_spec(path):
 @pytest.mark.filterwarnings("ignore")
 def test_random_networks():
     for network in random_networks(250):
-        try:
-            check_against_the_plain_module(network)
-        except ValueError as error:  # PyTorch's group norm refuses one lone value.
-            assert "more than 1 value" in str(error)
-            with pytest.raises(Refusal, match="failed on this sample"):
-                run_sample(network, sample_for(network), None, seed=0)
+        check_against_the_plain_module(network)
 
 
 def test_one_neuron_can_be_followed_by_hand(run):
