@@ -125,8 +125,10 @@ class _Pass:
         if needs_gradient and result in self.graph.get_gradient:
             for saved in self._saved(leaf, code, bool(writes)):
                 role = "output" if saved is result else "input"
-                memory = self.held[saved].memory
-                memory.own.saved = memory.kin.saved = f"the {role} of {named(leaf)}"
+                held = self.held[saved]
+                held.memory.kin.saved = f"the {role} of {named(leaf)}"
+                if not (held.strided and role == "input" and _multiplies(leaf)):
+                    held.memory.own.saved = held.memory.kin.saved
 
     def _view_by_formula(
         self, leaf: Node, code: Any, given: list[_Held]
@@ -206,6 +208,13 @@ class _Pass:
     def _does(self, writer: Node, surely: bool) -> str:
         mode = "" if self.training else "in eval mode, where a dropout makes no copy, "
         return f"{mode}{writer.title} {'overwrites' if surely else 'may overwrite'}"
+
+
+def _multiplies(leaf: Node) -> bool:
+    """Whether it has a matrix product, which may save a contiguous copy instead."""
+    if leaf.form == "formula":
+        return not operations(leaf.formula).isdisjoint(("@", "matmul"))
+    return kind_of(leaf) in ("linear", "bilinear")
 
 
 def _viewed(held: _Held, operation: str) -> _Held:
