@@ -1,0 +1,79 @@
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fcgen.cli.options import parse_assignments
+from fcgen.diagnostics import Refusal, WrongCall
+from fcgen.project.files import write_atomically
+from fcgen.text import printable
+
+
+def import_(
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODULE:CLASS",
+            help="A module's class, or a function that returns a module: "
+            "package.module:Net or path/to/file.py:Net.",
+        ),
+    ],
+    inputs: Annotated[
+        list[str],
+        typer.Option(
+            "--input",
+            metavar="SIZES[:DTYPE]",
+            help="One sample's shape, once for each argument of forward: 1,28,28. Name "
+            "a size that may differ from call to call: seq=16:int64.",
+        ),
+    ],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME=VALUE",
+            help="An argument of the constructor. May be repeated.",
+            show_default=False,
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="SPEC",
+            help="A new file to write. Default: stdout.",
+            show_default=False,
+        ),
+    ] = None,
+) -> None:
+    """Turn an existing module into a spec with the same keys and outputs.
+
+    This runs the module's code, so import only code that you trust.
+    """
+    arguments = parse_assignments(assignments)
+    _check_output(output)
+    from fcgen.runtime.importing import import_model
+
+    imported = import_model(target, inputs, arguments)
+    for note in imported.notes:
+        for line in f"note: {note}".split("\n"):
+            print(printable(line), file=sys.stderr)
+    if output is None:
+        sys.stdout.write(imported.text)
+        return
+    _check_output(output)
+    write_atomically(output, imported.text)
+    done = f"Wrote {output}: {imported.name} has the same keys and outputs"
+    print(printable(done), file=sys.stderr)
+
+
+def _check_output(path: Path | None) -> None:
+    if path is None:
+        return
+    if os.path.lexists(path):
+        raise Refusal(f"{path} already exists", "give -o the name of a new file")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise WrongCall("an imported spec is YAML", f"call it {path.stem}.yaml")

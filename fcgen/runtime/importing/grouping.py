@@ -1,0 +1,78 @@
+"""Giving a frame to each container whose parts its parent calls, such as a ModuleList.
+
+A checkpoint key has a level for the container, so the spec needs one too.
+"""
+
+from torch import nn
+
+from fcgen.runtime.importing.graph import (
+    Frame,
+    Node,
+    Value,
+    has_state,
+    substitute,
+)
+
+
+def group_containers(frame: Frame) -> None:
+    for name, child in frame.module.named_children():
+        inside = set(child.modules()) - {child}
+        # Where nothing has keys, the calls may as well stay in the parent.
+        if has_state(child) and any(node.module in inside for node in frame.nodes):
+            direct = set(frame.module.children())
+            calls = [node for node in frame.nodes if node.module in inside - direct]
+            if any(node.module and has_state(node.module) for node in calls):
+                _group(frame, name, child, calls)
+
+
+def _group(frame: Frame, name: str, container: nn.Module, calls: list[Node]) -> None:
+    after, before = set(calls), set(calls)
+    for node in frame.nodes:
+        if any(value.node in after for value in node.reads()):
+            after.add(node)
+    for node in reversed(frame.nodes):
+        if node in before:
+            before.update(value.node for value in node.reads() if value.node)
+    members = [node for node in frame.nodes if node in after and node in before]
+    inside = set(container.modules()) - {container}
+    for node in members:
+        if node.module and node.module not in inside and has_state(node.module):
+            node.trouble = (
+                f"it runs between two parts of {name}, and a spec runs all that shares "
+                "a prefix of its keys in one go"
+            )
+            return
+    inner, own = Frame(container, nodes=members, is_called=False), set(members)
+    call = Node(type(container).__name__, (), {}, calls[0].place)
+    call.module, call.frame = container, inner
+    state = set(map(id, (*container.parameters(), *container.buffers())))
+    entering: dict[Value, Value] = {}
+    for node in members:
+        for value in node.reads():
+            if value.node not in own and id(value.contents) not in state:
+                copy = Value(value.shape, value.dtype, label=value.label)
+                entering.setdefault(value, copy)
+        node.args, node.kwargs, node.options = substitute(
+            (node.args, node.kwargs, node.options), entering
+        )
+    call.args, inner.inputs = tuple(entering), list(entering.values())
+    readers = frame.readers()
+    inner.outputs = [
+        value
+        for node in members
+        for value in node.outputs
+        if not own.issuperset(readers.get(value, ()))
+    ] or members[-1].outputs
+    leaving = {value: call.giving(value) for value in inner.outputs}
+
+    last = frame.nodes.index(members[-1])
+    early = [node for node in frame.nodes[:last] if node not in after]
+    placed = own.union(early)
+    late = [node for node in frame.nodes if node not in placed]
+    for node in late:
+        node.args, node.kwargs, node.options = substitute(
+            (node.args, node.kwargs, node.options), leaving
+        )
+    frame.nodes = [*early, call, *late]
+    frame.outputs = substitute(frame.outputs, leaving)
+    group_containers(inner)
