@@ -53,7 +53,9 @@ def cycle(*values):
         ("c", cycle(7), "left out constant"),
         ("c", cycle("same"), "left out constant"),
         ("c", cycle("", "NA"), "left out no values"),
-        ("c", range(ROWS), "left out an ID"),
+        ("c", range(ROWS), "left out counts the rows"),
+        ("c", cycle("Oslo", "OSLO", "Oslo.", "Rome"), "category 2 values"),
+        ("c", cycle("AA", "Aa", "aa"), "category 3 values"),
         ("customerId", [i * 1009 % 7919 for i in range(ROWS)], "left out an ID"),
         ("c", [f"K{i}" for i in range(ROWS)], "left out an ID"),
         ("c", cycle("2024-01-02", "2024-03-04 10:00:00"), "left out dates"),
@@ -106,6 +108,10 @@ def test_a_fixed_input_may_count_constant_columns(tmp_path):
         prepare(path, ANY_WIDTH._replace(shape=(5,)))
 
 
+def test_a_lone_column_that_counts_is_an_input(tmp_path):
+    assert prepare(table(tmp_path, x=range(ROWS)))[2].shape == (ROWS, 1)
+
+
 def test_a_sorted_file_is_split_shuffled_and_stratified(tmp_path):
     labels = ["a"] * 59 + ["b"] * 30 + ["c"] * 10 + ["lone"]
     path = table(tmp_path, y=labels)
@@ -123,6 +129,7 @@ def test_a_sorted_file_is_split_shuffled_and_stratified(tmp_path):
     ("values", "labels", "rows"),
     [
         (cycle("None", "Apnea", "NA", ""), ["Apnea", "None"], 50),
+        (cycle("No", "no", "No", "Yes", "?"), ["No", "Yes"], 80),
         (cycle("EU", "AS", "NA", ""), ["AS", "EU", "NA"], 75),
     ],
 )
@@ -151,10 +158,8 @@ def test_features_are_scaled_apart_and_pixels_together(tmp_path):
     images[:, 0, 0] = 0
     path = arrays(tmp_path, x=images, y=np.arange(ROWS) % 2)
     for shape in [(64,), (8, 8), (1, 8, 8)]:
-        dataset, _, found = prepare(path, Wanted("", shape, "float32", len(shape) == 3))
-        seen = images[dataset.train]
-        scaled = ((images - seen.mean()) / seen.std()).reshape(ROWS, *shape)
-        np.testing.assert_allclose(found, scaled, atol=1e-5)
+        _, _, found = prepare(path, Wanted("", shape, "float32", len(shape) == 3))
+        np.testing.assert_allclose(found, images.reshape(-1, *shape) / 255, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,13 @@ def test_the_header_is_told_from_the_data(tmp_path, text, names, rows):
     assert (found, len(body)) == (names, rows)
 
 
+def test_an_earlier_file_settles_a_doubtful_header(tmp_path):
+    with open_table(write(tmp_path, "p,x\ne,b\n"), header=False) as table:
+        assert table.rows == 2
+    with open_table(write(tmp_path, "2019,2020\n1,2\n"), ["2020"], True) as table:
+        assert table.rows == 1
+
+
 def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path):
     draw = random.Random(0)
     words = ["a b", 'say "hi"', "x,y", "p;q", "1|2", "two\nlines", "#3", "é", "", "'"]
@@ -158,6 +165,14 @@ def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path):
         csv.writer(out, delimiter=draw.choice(",;\t|")).writerows([names, *rows])
         expected = [[" ".join(cell.split()) for cell in row] for row in rows]
         assert cells(write(tmp_path, out.getvalue())) == (names, expected)
+
+
+def test_a_wide_table_keeps_its_columns_apart(tmp_path):
+    rows = [[f"g{i}" for i in range(1100)], range(1100), range(2000, 3100)]
+    path = write(tmp_path, "".join(",".join(map(str, row)) + "\n" for row in rows))
+    with open_table(path) as table:
+        for i in (0, 63, 64, 1099):
+            assert Columns(table).numbers(i, range(2)).tolist() == [i, 2000 + i]
 
 
 def test_parquet_gzip_and_odd_paths(tmp_path):

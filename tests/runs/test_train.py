@@ -78,6 +78,13 @@ def test_ratings_are_numbers_for_one_output_or_a_loss_on_numbers(trained, ending
     assert trained()["validation"]["r2"] > 0.9
 
 
+def test_a_class_that_is_only_held_out_still_has_an_output(fcgen, trained):
+    write_spec(loss="cross_entropy", epochs=1)
+    write_table("data.csv", x=np.arange(24) / 7, y=np.arange(24) % 15)
+    trained()
+    assert len(fcgen("predict run --data data.csv").rows[0]) == 1 + 15
+
+
 def test_it_says_what_it_decided(fcgen):
     write_spec()
     write_table("data.csv", id=range(ROWS), **clusters(["a", "b"]))
@@ -106,6 +113,7 @@ def test_it_says_what_it_decided(fcgen):
         ({"loss": "cross_entropy"}, "--target size", ["too many to be classes"]),
         ({"ending": ["linear: 4"]}, "--target size", ["4 outputs", "needs 1"]),
         ({}, "--drop size --drop colour", ["no column to learn from"]),
+        ({"ending": [MANY, "module: {class: absent.Net}"]}, "", ["PYTHONPATH"]),
         ({"optimizer": {"sgd": 1e9}}, "--target size", ["learning rate"]),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.cells import is_missing, shown
+from fcgen.runtime.data.cells import is_missing, shown, usual_spellings
 from fcgen.runtime.data.decisions import is_numeric
 from fcgen.runtime.data.reading import Columns, Floats, Indices, Words
 
@@ -51,11 +51,15 @@ class Answers:
 
 def from_words(name: str, words: Words, shape: tuple[int, ...] = ()) -> Answers:
     # Beside EU and AS, NA is North America.
-    others = [word for word in words.distinct if not is_missing(word)]
-    codes = len(others) > 1 and all(len(w) == 2 and w.isupper() for w in others)
-    labels = sorted(others + ["NA"] * (codes and "NA" in words.distinct))
+    counts = words.counts()
+    known = {word: n for word, n in counts.items() if not is_missing(word)}
+    if len(known) > 1 and all(len(word) == 2 and word.isupper() for word in known):
+        known |= {word: n for word, n in counts.items() if word == "NA"}
+    usual = usual_spellings(known)
+    labels = sorted(set(usual.values()))
     position = {label: i for i, label in enumerate(labels)}
-    values = np.array([position.get(word, np.nan) for word in words.distinct], float)
+    places = [position[usual[w]] if w in usual else np.nan for w in words.distinct]
+    values = np.array(places, float)
     return Answers(name, values[words.codes].reshape(-1, *shape), labels)
 
 

@@ -4,7 +4,7 @@ import math
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -140,9 +140,9 @@ class ArrayInputs:
         encoded = np.empty(x.shape, np.float32)
         for rows in _pieces(x):
             encoded[rows] = (x[rows] - center) / scale
-        missing = np.isnan(encoded)
-        surprises.missing["x"] += int(missing.sum())
-        encoded[missing] = 0
+            missing = np.isnan(encoded[rows])
+            surprises.missing["x"] += int(missing.sum())
+            encoded[rows][missing] = 0
         return encoded
 
     def describe(self) -> str:
@@ -152,7 +152,7 @@ class ArrayInputs:
             return f"standardised along axis {self.axis + 1}"
         if self.center == [0] and self.scale == [1]:
             return "kept as it is"
-        return f"standardised as a whole: mean {self.center[0]:.4g}, deviation {self.scale[0]:.4g}"
+        return f"scaled as a whole: (x - {self.center[0]:.4g}) / {self.scale[0]:.4g}"
 
 
 def same_layout(found: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
@@ -170,33 +170,26 @@ def fit_arrays(x: Array, train: Array, axis: int, dtype: str) -> ArrayInputs:
     x = x.reshape(len(x), *(shape or (1,)))
     others = tuple(i for i in range(x.ndim) if i != axis + 1)
 
-    def over_rows(measure: Any) -> Array:
-        pieces = (x[train[rows]].astype(np.float64) for rows in _pieces(x, len(train)))
-        return np.array([measure(piece) for piece in pieces])
+    def over_rows(measure: Callable[[Array], Any]) -> Array:
+        return np.array([measure(x[train[rows]]) for rows in _pieces(x, len(train))])
 
     # A feature that is always missing, or infinite, is dealt with when it is encoded.
     with warnings.catch_warnings(action="ignore"):
-        count, total, beyond_flags, high = over_rows(
-            lambda piece: (
-                (~np.isnan(piece)).sum(others),
-                np.nansum(piece, others),
-                (np.nan_to_num(piece * (1 - piece)) != 0).sum(others),
-                np.nanmax(piece, others),
-            )
-        ).swapaxes(0, 1)
-        count, total, high = count.sum(0), total.sum(0), np.nanmax(high, 0)
-        if not beyond_flags.any():
+        if over_rows(lambda p: ((p == 0) | (p == 1) | np.isnan(p)).all()).all():
             return ArrayInputs(shape, axis, [0.0], [1.0])
+        high = np.nanmax(over_rows(lambda p: np.nanmax(p, others)), 0).astype(float)
         # Pixels share one scale: alone, a corner that is rarely lit would be blown up.
-        alike = 2 * (2 * high > np.nanmax(high)).sum() > len(high)
-        shared = math.prod(shape) >= _FEWEST_PIXELS and len(high) > 4 and alike
-        if shared:
-            others = tuple(range(x.ndim))
-            count, total = count.sum(keepdims=True), total.sum(keepdims=True)
-        center = total / count.clip(1)
+        # They are known by their bytes, or by many of them reaching the same top.
+        saturated = x.dtype == np.uint8 or 4 * (high == high.max()).sum() > len(high)
+        many = len(high) > 4 or (x.dtype == np.uint8 and len(shape) > 2)
+        if saturated and many and math.prod(shape) >= _FEWEST_PIXELS:
+            low = float(np.nanmin(over_rows(np.nanmin)))
+            return ArrayInputs(shape, axis, [low], [float(high.max()) - low or 1.0])
+        count = over_rows(lambda p: (~np.isnan(p)).sum(others)).sum(0).clip(1)
+        center = over_rows(lambda p: np.nansum(p, others, np.float64)).sum(0) / count
         along = center.reshape((-1,) + (1,) * (x.ndim - axis - 2))
-        squares = over_rows(lambda piece: np.nansum((piece - along) ** 2, others))
-        scale = np.sqrt(squares.sum(0) / count.clip(1))
+        squares = over_rows(lambda p: np.nansum((p - along) ** 2, others))
+        scale = np.sqrt(squares.sum(0) / count)
         scale[~(scale > 1e-12 * np.abs(center))] = 1
     return ArrayInputs(shape, axis, center.tolist(), scale.tolist())
 

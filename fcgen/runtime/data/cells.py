@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from fcgen.text import printable
@@ -32,6 +32,7 @@ _DIGITS = {
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _WIDE_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
 _LONGEST_NUMBER = 64
+_MOST_TO_MERGE = 20_000  # More words than this are IDs or free text.
 
 
 def tidy(cell: str) -> str:
@@ -72,8 +73,22 @@ def is_number(word: str) -> bool:
 
 
 def loosely(word: str) -> str:
-    """A key under which True matches TRUE, and 1 matches 1.0."""
-    return re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", word).casefold()
+    """A key under which Oslo matches OSLO and "Oslo.", and 1 matches 1.0."""
+    word = re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", unicodedata.normalize("NFKC", word))
+    return word.casefold().removesuffix(".")
+
+
+def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each word, its most common spelling. Short codes such as Aa and AA differ."""
+    if len(counts) > _MOST_TO_MERGE:
+        return {word: word for word in counts}
+    usual: dict[str, str] = {}
+    spellings = {}
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        key = loosely(word)
+        is_code = len(word) <= 2 and word.isalpha() and key not in ("no", "ok")
+        spellings[word] = word if is_code else usual.setdefault(key, word)
+    return spellings
 
 
 def shown(word: str) -> str:

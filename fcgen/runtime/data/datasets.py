@@ -20,7 +20,7 @@ from fcgen.runtime.data.arrays import (
     same_layout,
 )
 from fcgen.runtime.data.cells import shown
-from fcgen.runtime.data.decisions import CONSTANT, Decision, decide
+from fcgen.runtime.data.decisions import CONSTANT, COUNTER, Decision, decide
 from fcgen.runtime.data.features import Surprises, TableInputs
 from fcgen.runtime.data.reading import Columns, Indices
 from fcgen.runtime.data.split import split
@@ -56,7 +56,7 @@ class Wanted(NamedTuple):
         sizes = iter(found)
         with_ones = tuple(1 if size == 1 else next(sizes, 0) for size in self.shape)
         fixed = tuple(size or 0 for size in self.shape)
-        for shape in (found, fixed, (math.prod(found),), with_ones):
+        for shape in (found, fixed, (math.prod(found),), with_ones, (1, *found)):
             fits = len(shape) == len(self.shape) and all(
                 size in (None, given)
                 for size, given in zip(self.shape, shape, strict=True)
@@ -150,10 +150,17 @@ class _Tables(Dataset):
         found = answers.from_column(self._columns, target, target in categories)
         test = None
         if request.test:
-            other = files.enter_context(open_table(request.test, table.names))
+            other = files.enter_context(
+                open_table(request.test, table.names, table.has_header)
+            )
             self._test_columns = Columns(other)
-            by_name = table.has_header or len(other.names) != len(table.names)
-            column = other.require(self._target) if by_name else target
+            if not table.has_header and len(other.names) != len(table.names):
+                raise Refusal(
+                    f"{other.path} has {counted(len(other.names), 'column')}, but "
+                    f"{table.path} has {len(table.names)} and no header",
+                    "give both the same columns in the same order",
+                )
+            column = other.require(self._target) if table.has_header else target
             test = answers.from_column(self._test_columns, column, bool(found.words))
         super().__init__(request, found, test, seed)
         self.notes[:0] = table.notes
@@ -193,8 +200,12 @@ class _Tables(Dataset):
                 "give tokens as the array x of an NPZ file",
             )
         usual = self._using(())
-        # A fixed size may count constant columns, such as an image's corners.
-        for fitted in (usual, self._using((CONSTANT,))):
+        # A fixed size may count constant columns, such as an image's corners; and a
+        # column of 0, 1, 2, ... is no row number if the model has nothing else.
+        others = [self._using((COUNTER,))]
+        if None not in wanted.shape:
+            others.append(self._using((CONSTANT,)))
+        for fitted in (usual, *others):
             if fitted.inputs.shape[0] and (shape := wanted.shape_for(fitted.shape)):
                 return fitted._replace(shape=shape)
         unused = [

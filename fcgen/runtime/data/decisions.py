@@ -1,6 +1,6 @@
 """What each column of a table is: a number, a category, or something to leave out.
 
-Whatever is learnt here comes from the training rows alone.
+Means, fill values and categories come from the training rows alone.
 """
 
 import re
@@ -12,11 +12,19 @@ from shlex import quote
 import numpy as np
 
 from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.cells import is_missing, is_missing_number, listed, shown
+from fcgen.runtime.data.cells import (
+    is_missing,
+    is_missing_number,
+    listed,
+    shown,
+    usual_spellings,
+)
 from fcgen.runtime.data.features import Category, Number
 from fcgen.runtime.data.reading import Columns, Floats, Indices, Numbers
 from fcgen.text import counted
 
+CONSTANT = "constant"
+COUNTER = "counts the rows"
 MOST_CATEGORIES = 100
 _FEWEST_IDS = 20
 _SAMPLE = 1_000
@@ -50,9 +58,6 @@ class Decision:
             return self.name, "left out", self.left_out
         kind = "number" if isinstance(self.feature, Number) else "category"
         return self.name, kind, self.remark
-
-
-CONSTANT = "constant"
 
 
 def decide(columns: Columns, column: int, train: Indices, category: bool) -> Decision:
@@ -118,7 +123,9 @@ def _number(name: str, values: Floats, train: Indices, unnamed: bool) -> Decisio
     if present.min() == present.max():
         left_out = CONSTANT
     elif _is_id(name, values[~np.isnan(values)], unnamed):
-        left_out = "an ID or a row number"
+        left_out = "an ID"
+    elif len(values) >= _FEWEST_IDS and values[0] in (0, 1):
+        left_out = COUNTER if (np.diff(values) == 1).all() else ""
     return Decision(name, Number(name, fill, center, scale), remark, left_out)
 
 
@@ -130,9 +137,8 @@ def _is_id(name: str, values: Floats, unnamed: bool) -> bool:
     if _any_of(words[:1] + words[-1:], _ID_WORDS):
         return distinct >= _FEWEST_IDS
     dense = 2 * distinct > values.max() - values.min()
-    if unnamed or _any_of(words[-1:], _COUNTER_WORDS):
-        return bool(dense and 3 * distinct > len(values) and distinct >= _FEWEST_IDS)
-    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    numbers = unnamed or _any_of(words[-1:], _COUNTER_WORDS)
+    return bool(numbers and dense and distinct >= max(_FEWEST_IDS, len(values) / 3))
 
 
 def _any_of(words: list[str], known: Collection[str]) -> bool:
@@ -140,7 +146,10 @@ def _any_of(words: list[str], known: Collection[str]) -> bool:
 
 
 def _category(name: str, counts: dict[str, int], rows: int, forced: bool) -> Decision:
-    present = Counter({w: n for w, n in sorted(counts.items()) if not is_missing(w)})
+    present: Counter[str] = Counter()
+    spellings = usual_spellings({w: n for w, n in counts.items() if not is_missing(w)})
+    for word, usual in spellings.items():
+        present[usual] += counts[word]
     if not present:
         return Decision(name, None, "", "no values in the training rows")
     common = sorted(word for word, _ in present.most_common(MOST_CATEGORIES))
@@ -148,6 +157,8 @@ def _category(name: str, counts: dict[str, int], rows: int, forced: bool) -> Dec
     remark = f"{counted(len(present), 'value')}: {listed(common, 3)}"
     if len(present) > len(common):
         remark = f"the {len(common)} most common of {len(present):,} values"
+    if merged := len(spellings) - len(present):
+        remark += f"; {counted(merged, 'other spelling')} merged"
     if missing := rows - present.total():
         remark += f"; {missing:,} missing"
     left_out = "" if forced else _not_a_category(present, missing)

@@ -20,6 +20,12 @@ Row = list[str]
 
 
 @dataclass(frozen=True)
+class Hints:
+    names: Collection[str]
+    header: bool | None
+
+
+@dataclass(frozen=True)
 class Layout:
     separator: str
     header: Row | None
@@ -36,12 +42,12 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Row]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def find_layout(lines: Sequence[str], names: Collection[str]) -> Layout:
-    """The layout of a file that starts with `lines`. `names` may be in its header."""
+def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
+    """The layout of a file that starts with `lines`."""
     separator = _find_separator(lines)
     rows = _rows(lines, separator)
     width = _usual_width(rows)[0]
-    start, has_header = _find_start(rows, width, names)
+    start, has_header = _find_start(rows, width, hints)
     header = rows[start] if has_header else None
     if header and len(header) < width:
         if not any(any(row[len(header) :]) for row in rows[start:]):
@@ -85,19 +91,20 @@ def _find_separator(lines: Sequence[str]) -> str:
     return best
 
 
-def _find_start(
-    rows: list[Row], width: int, names: Collection[str]
-) -> tuple[int, bool]:
+def _find_start(rows: list[Row], width: int, hints: Hints) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     top = rows[:_MOST_TITLE_ROWS]
-    wanted = {name.casefold() for name in names if not is_number(name)}
+    wanted = {name.casefold() for name in hints.names}
+    if hints.header and top and wanted <= {cell.casefold() for cell in top[0]}:
+        return 0, True
+    wanted = {name for name in wanted if not is_number(name)}
     hits = [
         len(wanted.intersection(cell.casefold() for cell in row))
         if len(row) == width and 2 * _filled(row) >= width
         else 0
         for row in top
     ]
-    body = _Body(rows, width)
+    body = _Body(rows, width, hints.header is False)
     first = next((i for i in range(len(top)) if body.has_row(i)), len(top))
     above = range(min(first + 1, len(top)))
     if named := [i for i in above if hits[i]]:
@@ -126,7 +133,8 @@ def _could_be_header(row: Row, width: int) -> bool:
 class _Body:
     """What the columns hold, going by the lower half of the rows that were seen."""
 
-    def __init__(self, rows: list[Row], width: int) -> None:
+    def __init__(self, rows: list[Row], width: int, headless: bool) -> None:
+        self.headless = headless
         self.rows = rows
         self.width = width
         full = [row for row in rows if len(row) == width and any(row)]
@@ -141,7 +149,8 @@ class _Body:
         row = self.rows[index]
         if len(row) != self.width or not any(row):
             return False
-        if index == 0 and self.width > 2 and row == list(map(str, range(self.width))):
+        positions = list(map(str, range(max(3, self.width))))
+        if index == 0 and row == positions and not self.headless:
             return False  # The names that pandas gives to columns that have none.
         numbers: list[str] = []
         repeated = new = 0
@@ -156,6 +165,8 @@ class _Body:
                 repeated += 1
             elif 2 * len(values) <= values.total():
                 new += 1
+        if self.headless and (numbers or not any(self.numeric)):
+            return True
         if any((parse_number(cell, ".") or 0) % 1 for cell in numbers):
             return True
         if new > repeated:

@@ -1,5 +1,6 @@
 """A column of a table as numbers, or as words."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,6 @@ from fcgen.runtime.data.cells import (
     MARKS,
     DecimalMark,
     is_missing_number,
-    is_number,
     parse_number,
     shown,
     tidy,
@@ -19,7 +19,15 @@ from fcgen.runtime.data.cells import (
 from fcgen.runtime.data.table import Table
 
 LARGEST = float(np.finfo(np.float32).max)
-_SAMPLE = 500
+_SAMPLE = 200
+_CLEAR_POINT = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+_TEXT = "coalesce(cell, '')"
+# DuckDB reads the plain numbers, fast. It would take 1_2 for twelve.
+_PLAIN = {
+    ".": "if(contains(cell, '_'), NULL, TRY_CAST(cell AS DOUBLE))",
+    ",": "if(contains(cell, '_') OR contains(cell, '.'), NULL, "
+    "TRY_CAST(replace(cell, ',', '.') AS DOUBLE))",
+}
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -60,27 +68,19 @@ class Columns:
 
     def __init__(self, table: Table) -> None:
         self.table = table
+        self._select = table.store.select
         self._marks: dict[int, DecimalMark] = {}
 
     def words(self, column: int, rows: range) -> Words:
-        return Words.of(self.table.select(f"coalesce(c{column}, '')", rows).tolist())
+        return Words.of(self._select(column, _TEXT, rows).tolist())
 
     def scan(self, column: int, rows: range) -> Numbers:
         mark = self._mark(column)
-        # DuckDB reads the plain numbers, fast. It would take 1_2 for twelve.
-        unusual = f"contains(c{column}, '_')"
-        if mark == ",":
-            unusual += f" OR contains(c{column}, '.')"
-        plain = f"TRY_CAST(replace(c{column}, ',', '.') AS DOUBLE)"
-        if mark == ".":
-            plain = f"TRY_CAST(c{column} AS DOUBLE)"
-        plain = f"coalesce(if({unusual}, NULL, {plain}), 'nan'::DOUBLE)"
-        values = self.table.select(plain, rows).astype(np.float64)
+        plain = f"coalesce({_PLAIN[mark]}, 'nan'::DOUBLE)"
+        values = self._select(column, plain, rows).astype(np.float64)
         rest = np.flatnonzero(np.isnan(values))
         if rest.size:
-            cells = self.table.select(
-                f"coalesce(c{column}, '')", rows, f"isnan({plain})"
-            )
+            cells = self._select(column, _TEXT, rows, f"isnan({plain})")
             words = Words.of(cells.tolist())
             parsed = [parse_number(word, mark) for word in words.distinct]
             values[rest] = np.array(parsed, np.float64)[words.codes]
@@ -136,24 +136,20 @@ class Columns:
     def _sample(self, column: int) -> list[str]:
         """Cells with a comma and cells with a point, wherever in the file they are."""
         everywhere = range(self.table.rows)
+        found = (f"contains(cell, '{mark}') LIMIT {_SAMPLE}" for mark in MARKS)
         return [
             tidy(cell)
-            for mark in MARKS
-            for cell in self.table.select(
-                f"c{column}",
-                everywhere,
-                f"contains(c{column}, '{mark}') LIMIT {_SAMPLE}",
-            )
+            for where in found
+            for cell in self._select(column, "cell", everywhere, where)
         ]
 
 
 def _possible_marks(sample: list[str]) -> list[DecimalMark]:
     """The marks under which the most cells are numbers. None for a column of text."""
+    if sample and all(map(_CLEAR_POINT.fullmatch, sample[:3] + sample[-3:])):
+        return ["."]  # The usual case. Cells with a comma would come last.
     cells = {cell for cell in sample if not is_missing_number(cell)}
-    if 2 * sum(map(is_number, cells)) <= len(cells):
+    read = [sum(parse_number(c, mark) is not None for c in cells) for mark in MARKS]
+    if 2 * max(read) <= len(cells):
         return []
-    read = {
-        mark: sum(parse_number(cell, mark) is not None for cell in cells)
-        for mark in MARKS
-    }
-    return [mark for mark in MARKS if read[mark] == max(read.values())]
+    return [mark for mark, count in zip(MARKS, read, strict=True) if count == max(read)]

@@ -11,16 +11,21 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, dropwhile, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, TextIO
+from typing import TextIO
 
 import duckdb
-import numpy as np
-from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal, suggest
 from fcgen.runtime.data.cells import shown, tidy
-from fcgen.runtime.data.layout import HEAD_LINES, SPACES, Layout, find_layout, records
+from fcgen.runtime.data.layout import (
+    HEAD_LINES,
+    SPACES,
+    Hints,
+    Layout,
+    find_layout,
+    records,
+)
+from fcgen.runtime.data.store import Store, open_store
 from fcgen.text import counted
 
 MOST_COLUMNS = 20_000
@@ -32,45 +37,35 @@ _TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.IGNORECASE)
 
 
 @contextmanager
-def open_table(path: Path, names: Collection[str] = ()) -> Iterator["Table"]:
-    """Read a file. `names` are columns that it should have; they mark its header."""
+def open_table(
+    path: Path, names: Collection[str] = (), header: bool | None = None
+) -> Iterator["Table"]:
+    """Read a file. `names` are columns that it should have, and `header` says whether
+    an earlier file had one. Both help to tell a header from data."""
     if path.suffix.lower() in _SPREADSHEETS + _OTHER_FORMATS:
         raise Refusal(
             f"{path}: fcgen does not read {path.suffix} files",
             "save the data as CSV, TSV, Parquet or NPZ",
         )
-    with TemporaryDirectory(prefix="fcgen-") as scratch:
-        settings: dict[str, Any] = {
-            "temp_directory": scratch,
-            "threads": 1,
-            "autoinstall_known_extensions": False,
-        }
-        with duckdb.connect(config=settings) as database:
-            database.execute("SET enable_progress_bar = false")
-            yield Table(path, names, database, Path(scratch))
+    with open_store() as store:
+        yield Table(path, Hints(names, header), store)
 
 
 class Table:
     """Every cell is kept as text, so that nothing is guessed before it is asked for."""
 
-    def __init__(
-        self,
-        path: Path,
-        names: Collection[str],
-        database: duckdb.DuckDBPyConnection,
-        scratch: Path,
-    ) -> None:
+    def __init__(self, path: Path, hints: Hints, store: Store) -> None:
         self.path = path
         self.notes: list[str] = []
         self.has_header = True
-        self._database = database
-        self._copy = scratch / "table.csv"
+        self.store = store
+        self._copy = store.scratch / "table.csv"
         self._layout: Layout | None = None
         try:
             if path.suffix.lower() in _PARQUET:
                 header = self._load_parquet()
             else:
-                header = self._load_text(names)
+                header = self._load_text(hints)
         except duckdb.Error as error:
             raise self._unreadable(error) from None
         except (csv.Error, gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -81,6 +76,7 @@ class Table:
         for column, name in enumerate(self.names):
             self._by_name.setdefault(name.casefold(), []).append(column)
         self.rows = self._count_rows()
+        store.band(len(self.names))
 
     def find(self, name: str) -> int | None:
         """The column of this name, in any letter case if that leaves no doubt."""
@@ -103,26 +99,18 @@ class Table:
             help = f"the file has no header, so its columns are numbered 0 to {last}"
         raise Refusal(f"{self.path} has no column {shown(name)}", help)
 
-    def select(self, value: str, rows: range, where: str = "true") -> NDArray[Any]:
-        """An SQL expression over the columns `c0`, `c1`, ... for some rows, in order."""
-        result = self._database.execute(
-            f"SELECT {value} AS value FROM cells "
-            f"WHERE rowid >= {rows.start} AND rowid < {rows.stop} AND {where}"
-        )
-        return np.asarray(result.fetchnumpy()["value"])
-
     def cell(self, column: int, row: int) -> str:
-        return tidy(self.select(f"c{column}", range(row, row + 1))[0] or "")
+        return tidy(self.store.select(column, "cell", range(row, row + 1))[0] or "")
 
     def has_values(self, column: int) -> bool:
-        filled = f"trim(c{column}) <> '' LIMIT 1"
-        return bool(self.select("rowid", range(self.rows), filled).size)
+        filled = "trim(cell) <> '' LIMIT 1"
+        return bool(self.store.select(column, "cell", range(self.rows), filled).size)
 
     def place(self, row: int) -> str:
         """Where a row is, as an editor would count."""
         if self._layout is None:
             return f"{self.path}, row {row + 1}"
-        record = int(self.select("record", range(row, row + 1))[0])
+        [(record,)] = self.store.query(f"SELECT record FROM cells WHERE rowid = {row}")
         with self._copy.open(encoding="utf-8", newline="") as file:
             reader = csv.reader(file, delimiter=self._layout.separator)
             next(islice(filter(None, reader), record - 1, None), None)
@@ -134,25 +122,24 @@ class Table:
                 f"{self.path} has {columns:,} columns; the most is {MOST_COLUMNS:,}",
                 "save data this wide as NPZ, with the arrays x and y",
             )
-        # Past this, DuckDB keeps the cells in the scratch folder.
-        self._database.execute(f"SET memory_limit = '{96 + 2 * columns}MiB'")
+        self.store.limit_memory(columns)
 
     def _load_parquet(self) -> list[str]:
         self.path.open("rb").close()  # Fail as for any file that cannot be opened.
         source = "read_parquet($file, hive_partitioning = false)"
-        file = {"file": glob.escape(str(self.path.resolve()))}
-        described = self._database.execute(f"DESCRIBE FROM {source}", file).fetchall()
+        file = glob.escape(str(self.path.resolve()))
+        described = self.store.query(f"DESCRIBE FROM {source}", file=file)
         self._limit_memory(len(described))
         cells = ", ".join(
             f"coalesce(#{i + 1}::VARCHAR, '') AS c{i}" for i in range(len(described))
         )
-        self._database.execute(
-            f"CREATE TABLE cells AS SELECT {cells} FROM {source}", file
+        self.store.query(
+            f"CREATE TABLE cells AS SELECT {cells} FROM {source}", file=file
         )
         return [tidy(row[0]) for row in described]
 
-    def _load_text(self, names: Collection[str]) -> list[str]:
-        layout = self._layout = self._copy_text(names)
+    def _load_text(self, hints: Hints) -> list[str]:
+        layout = self._layout = self._copy_text(hints)
         self.has_header = layout.header is not None
         if layout.titles:
             skipped = counted(layout.titles, "row")
@@ -161,7 +148,7 @@ class Table:
         columns = [f"c{i}" for i in range(max(layout.width, layout.widest) + 1)]
         self._limit_memory(len(columns) - 1)
         # An empty cell stays empty, so that NULL marks the padding of a short row.
-        self._database.execute(
+        self.store.query(
             """CREATE TABLE cells AS FROM (
                 SELECT *, row_number() OVER () AS record FROM read_csv(
                     $file, auto_detect = false, header = false, columns = $columns,
@@ -169,19 +156,17 @@ class Table:
                     nullstr = chr(1), null_padding = true, parallel = false,
                     buffer_size = $buffer, max_line_size = $line)
             ) WHERE record > $above AND (c1 IS NOT NULL OR trim(c0, e' \t') <> '')""",
-            {
-                "file": glob.escape(str(self._copy)),
-                "columns": dict.fromkeys(columns, "VARCHAR"),
-                "separator": layout.separator,
-                "buffer": 4 * _LONGEST_LINE,
-                "line": _LONGEST_LINE,
-                "above": layout.titles + self.has_header,
-            },
+            file=glob.escape(str(self._copy)),
+            columns=dict.fromkeys(columns, "VARCHAR"),
+            separator=layout.separator,
+            buffer=4 * _LONGEST_LINE,
+            line=_LONGEST_LINE,
+            above=layout.titles + self.has_header,
         )
         self._check_lengths(layout, columns)
         return (layout.header or [""] * layout.width)[: layout.width]
 
-    def _copy_text(self, names: Collection[str]) -> Layout:
+    def _copy_text(self, hints: Hints) -> Layout:
         """Copy the file with one kind of line end, which is all that DuckDB takes."""
         opener = gzip.open if self.path.suffix.lower() == ".gz" else open
         csv.field_size_limit(_LONGEST_LINE)
@@ -191,7 +176,7 @@ class Table:
                 self._copy.open("w", encoding="utf-8", newline="") as copy,
             ):
                 head = list(islice(self._lines(file), HEAD_LINES))
-                layout = find_layout(head, names)
+                layout = find_layout(head, hints)
                 if not layout.width:
                     raise Refusal(f"{self.path} is empty", "export the data again")
                 if layout.width == 1 and not layout.titles:
@@ -224,14 +209,14 @@ class Table:
         width = min(layout.width, len(layout.header or columns))
         spare = _any_filled(columns[width:])
         short = f"c{width - 1} IS NULL AND {_any_filled(columns)}"
-        found = self._database.execute(
+        found = self.store.query(
             f"SELECT rowid, COLUMNS('^c') FROM cells "
             f"WHERE ({short}) OR {spare} OR c{len(columns) - 1} IS NOT NULL LIMIT 1"
-        ).fetchone()
-        if found:
-            cells = [cell for cell in found[1:] if cell is not None]
+        )
+        for row, *padded in found:
+            cells = [cell for cell in padded if cell is not None]
             raise Refusal(
-                f"{self.place(found[0])} has {counted(len(cells), 'cell')}, but "
+                f"{self.place(row)} has {counted(len(cells), 'cell')}, but "
                 f"{expected} {width}: {shown(layout.separator.join(cells))}",
                 "mend or delete the line; a cell that holds the separator needs "
                 "quotes, and a quote must be closed",
@@ -241,9 +226,9 @@ class Table:
         """Rows of bare separators at the end of a text file are not data."""
         filled = _any_filled([f"c{i}" for i in range(len(self.names))])
         counts = filled if self._layout else "true"
-        [(last, stored)] = self._database.execute(
+        [(last, stored)] = self.store.query(
             f"SELECT max(rowid) FILTER (WHERE {counts}), count(*) FROM cells"
-        ).fetchall()
+        )
         if last is None:
             raise Refusal(f"{self.path} has no rows of data", "export the data again")
         if empty := stored - last - 1:
@@ -252,8 +237,8 @@ class Table:
         for column in range(min(len(self.names), 3)):
             word = self.cell(column, last)
             if last and _TOTAL.fullmatch(word):
-                same = f"trim(c{column}) = '{word}'"
-                if not self.select("rowid", range(last), same).size:
+                same = f"trim(cell) = '{word}' LIMIT 1"
+                if not self.store.select(column, "cell", range(last), same).size:
                     raise Refusal(
                         f"{self.place(last)} is a row of totals, not a sample",
                         "delete the row",

@@ -10,7 +10,7 @@ import torch.distributed as dist
 
 from fcgen.diagnostics import Refusal, WrongCall
 from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.data.datasets import DataRequest, Dataset, open_dataset
+from fcgen.runtime.data.datasets import DataRequest, open_dataset
 from fcgen.runtime.runs import folder
 from fcgen.runtime.runs.console import (
     Console,
@@ -18,7 +18,7 @@ from fcgen.runtime.runs.console import (
     describe_columns,
     describe_rows,
 )
-from fcgen.runtime.runs.plans import Plan, Spec, make_plan
+from fcgen.runtime.runs.plans import Spec, make_plan
 from fcgen.runtime.runs.run import Run
 from fcgen.runtime.training import Processes, Snapshot
 
@@ -39,7 +39,8 @@ def run_job(job: Job, processes: Processes, console: Console) -> list[Finished]:
     folders = _from_rank_0(processes, lambda: _folders(job))
     seed = parse_recipe(job.specs[0].train).seed
     finished = []
-    with open_dataset(job.data, seed) as dataset:
+    with ExitStack() as files:
+        dataset = files.enter_context(open_dataset(job.data, seed))
         console.say(*describe_rows(dataset))
         # A mistake in the last spec should not wait for the others to train.
         plans = [make_plan(spec, dataset) for spec in job.specs]
@@ -49,7 +50,11 @@ def run_job(job: Job, processes: Processes, console: Console) -> list[Finished]:
                 console.say(*describe_columns(shown := plan.columns))
             size = f"{plan.preparation.model}, {plan.parameters:,} parameters"
             console.say("", f"{plan.spec.path}: {size}.", *plan.notes)
-            metrics = _train(plan, dataset, path, job.resume, processes, console)
+            run = Run(plan, dataset, console)
+            if plan is plans[-1]:
+                files.close()  # Else a kill would leave their scratch folder behind.
+            metrics = _train(run, path, job.resume, processes, console)
+            del run  # Its tensors make room for the next spec's.
             if leads:
                 finished.append(Finished(plan.spec.path, path, metrics))
     return finished
@@ -77,14 +82,8 @@ def _folders(job: Job) -> list[Path]:
 
 
 def _train(
-    plan: Plan,
-    dataset: Dataset,
-    path: Path,
-    resume: bool,
-    processes: Processes,
-    console: Console,
+    run: Run, path: Path, resume: bool, processes: Processes, console: Console
 ) -> dict[str, Any]:
-    run = Run(plan, dataset, console)
     with ExitStack() as stack:
 
         def begin() -> dict[str, Any] | Snapshot | None:

@@ -11,7 +11,14 @@ from fcgen.runtime.training import predict
 
 def build_model(source: str, preparation: Preparation) -> nn.Module:
     try:
-        model: nn.Module = load_source(source, preparation.model)(**preparation.params)
+        make = load_source(source, preparation.model)
+        try:
+            model: nn.Module = make(**preparation.params)
+        except (TypeError, ValueError, RuntimeError, MemoryError) as error:
+            raise Refusal(
+                f"cannot construct {preparation.model}: {error}",
+                "check the args of its custom modules, and that it fits in memory",
+            ) from None
     except ImportError as error:
         raise Refusal(
             f"{preparation.model} uses a module that cannot be imported: {error}",

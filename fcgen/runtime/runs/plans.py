@@ -7,6 +7,7 @@ from typing import Any
 
 from fcgen.diagnostics import Diagnostic, Refusal
 from fcgen.emit import render
+from fcgen.lint.outputs import output_meaning
 from fcgen.pipeline import compile_bytes, compile_spec
 from fcgen.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.resolve.network import Network
@@ -15,14 +16,9 @@ from fcgen.runtime.data.cells import shown
 from fcgen.runtime.data.datasets import Dataset, Line, Wanted
 from fcgen.runtime.data.targets import Classes
 from fcgen.runtime.runs.preparation import Preparation
-from fcgen.runtime.runs.tasks import Ending, Head, Task, choose_task, without_one_hot
+from fcgen.runtime.runs.tasks import Head, Task, choose_task, without_one_hot
 from fcgen.symbolic import BATCH, Expr, Size
 from fcgen.text import counted
-
-_BOUNDED: dict[str, Ending] = {
-    **dict.fromkeys(("tanh", "softsign"), "tanh"),
-    **dict.fromkeys(("relu", "softplus"), "positive"),
-}
 
 
 @dataclass(frozen=True)
@@ -87,7 +83,7 @@ def make_plan(spec: Spec, dataset: Dataset) -> Plan:
 
     recipe = parse_recipe(spec.train)
     given = recipe.loss.entry if isinstance(recipe.loss, Choice) else None
-    head = Head(_sample_shape(spec, network), _ending(network), given)
+    head = Head(_sample_shape(spec, network), output_meaning(network), given)
     answers = without_one_hot(dataset.answers, head)
     test = dataset.test_answers
     if test is not None and answers is not dataset.answers:
@@ -103,7 +99,7 @@ def make_plan(spec: Spec, dataset: Dataset) -> Plan:
     if given is None:
         notes.append(f"The spec names no loss; using {task.loss.name}.")
         # The loop takes the logarithm of a softmax only for a loss of its own choice.
-        if head.ending != "softmax":
+        if (head.ending, task.loss.name) != ("softmax", "nll"):
             recipe = replace(recipe, loss=parse_recipe({"loss": task.loss.name}).loss)
     params = {n: v for n, v in network.params.items() if n in values | sizes}
     return Plan(
@@ -150,11 +146,6 @@ def _sample_shape(spec: Spec, network: Network) -> tuple[int, ...]:
     if len(sizes) < len(shape):
         raise Refusal(f"the size of {spec.path}'s output depends on the batch")
     return sizes
-
-
-def _ending(network: Network) -> Ending:
-    t = network.root.leaves()[-1].title
-    return t if t in ("sigmoid", "softmax", "log_softmax") else _BOUNDED.get(t, "raw")
 
 
 def _output_sizes(spec: Spec, task: Task, taken: Mapping[str, Any]) -> dict[str, int]:

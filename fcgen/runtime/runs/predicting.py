@@ -106,7 +106,7 @@ def _pieces(
             yield inputs.encode(x, data, surprises)
         return
     names = [feature.name for feature in inputs.features]
-    with open_table(data, names) as table:
+    with open_table(data, names, inputs.header) as table:
         surprises.notes += table.notes
         columns = Columns(table)
         step = max(1, min(_MOST_ROWS, _MOST_INPUTS // inputs.shape[0]))
@@ -136,7 +136,7 @@ def _columns(target: Target, outputs: Array) -> list[Any]:
     columns = list(labels[shares.argmax(axis=-1)].reshape(rows, -1).T.tolist())
     if target.shape:
         shares = shares[..., 1] if target.axis is None else shares[..., :0]
-    each = shares.reshape(rows, shares.size // rows).T.tolist()
+    each = shares.astype(np.float32).reshape(rows, shares.size // rows).T.tolist()
     return columns + [[f"{share:.7g}" for share in column] for column in each]
 
 

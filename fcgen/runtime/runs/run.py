@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import save
 from torch import nn
 
+from fcgen.diagnostics import Refusal
 from fcgen.runtime.data.answers import Answers
 from fcgen.runtime.data.arrays import Array
 from fcgen.runtime.data.datasets import Dataset
@@ -84,12 +85,17 @@ class Run:
 
     def train(self, device: torch.device, resume: Snapshot | None) -> dict[str, Any]:
         """The metrics, which are empty in a process that has no draft to write to."""
-        recipe = self.plan.recipe
+        recipe, loss = self.plan.recipe, self.plan.task.loss.name
         torch.manual_seed(recipe.seed)
         model = build_model(self.plan.source, self.plan.preparation)
         progress = Progress(self.console.err, recipe.epochs)
 
         def on_epoch(training: Training) -> None:
+            if training.history.objective.name != loss:
+                raise Refusal(
+                    f"no loss can be chosen for the softmax in {self.plan.spec.path}",
+                    "end with log_softmax, and write loss: nll",
+                )
             now = time.monotonic()
             if self.draft and now >= self._checkpoint_due:
                 self.draft.save(training.snapshot())

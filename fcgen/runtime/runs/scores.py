@@ -7,7 +7,6 @@ import numpy as np
 
 from fcgen.runtime.data.answers import Answers
 from fcgen.runtime.data.arrays import Array
-from fcgen.runtime.data.features import UNKNOWN
 from fcgen.runtime.data.reading import Floats, Indices
 from fcgen.runtime.data.targets import Classes, Target
 
@@ -37,7 +36,7 @@ def usual_answer(target: Target, answers: Answers, train: Indices) -> Array:
     classes = target.encode(answers, train)
     if target.axis is None:
         return np.asarray(classes.mean(axis=0) > 0.5, np.int64)
-    return np.asarray(np.bincount(classes[classes != UNKNOWN]).argmax())
+    return np.asarray(np.bincount(classes.ravel()).argmax())
 
 
 def _accuracy(guesses: Array, truth: Indices) -> Scores:

@@ -1,19 +1,18 @@
 """What a network is to learn: classes or numbers, by which loss, with how many outputs."""
 
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fcgen.catalog.training import LOSSES, Loss
 from fcgen.diagnostics import Refusal
+from fcgen.lint.outputs import Meaning
 from fcgen.runtime.data.answers import MOST_CLASSES, Answers
 from fcgen.runtime.data.cells import listed, shown
 from fcgen.runtime.data.decisions import standardising
 from fcgen.runtime.data.reading import Floats, Indices
 from fcgen.runtime.data.targets import Classes, Link, Quantity, Target
-
-Ending = Literal["raw", "sigmoid", "softmax", "log_softmax", "tanh", "positive"]
 
 _RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1)}
 _GIVES_PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
@@ -23,7 +22,7 @@ class Head(NamedTuple):
     """The end of a network, and the loss that its spec names."""
 
     shape: tuple[int, ...]  # of one sample, with the params' defaults
-    ending: Ending
+    ending: Meaning
     loss: Loss | None
 
     @property
@@ -56,16 +55,16 @@ def without_one_hot(answers: Answers, head: Head) -> Answers:
 
 
 def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
-    values = answers.values[train]
-    distinct = np.unique(values)
-    if len(distinct) == 1 and len(train) > 1:
+    rows = answers.known_rows()  # A class needs its output even if it is only held out.
+    distinct = np.unique(answers.values[rows])
+    if len(distinct) == 1:
         raise Refusal(
             f"the target {shown(answers.name)} is always "
             f"{shown(answers.label(float(distinct[0])))}, so there is nothing to learn",
             "name another with --target, or add rows with other values",
         )
-    if _is_classification(answers, train, distinct, head):
-        return _classes(answers, distinct, values.size, head)
+    if _is_classification(answers, rows, distinct, head):
+        return _classes(answers, distinct, answers.values[rows].size, head)
     if answers.words:
         assert head.loss is not None
         raise Refusal(
@@ -73,7 +72,7 @@ def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
             f"{shown(answers.name)} holds words: {listed(answers.words, 3)}",
             "use loss: cross_entropy, or remove the loss to have one chosen",
         )
-    return _quantity(answers, values, head)
+    return _quantity(answers, answers.values[train], head)
 
 
 def _are_flags(values: Floats) -> bool:
@@ -81,7 +80,7 @@ def _are_flags(values: Floats) -> bool:
 
 
 def _is_classification(
-    answers: Answers, train: Indices, distinct: Floats, head: Head
+    answers: Answers, rows: Indices, distinct: Floats, head: Head
 ) -> bool:
     if head.loss and head.loss.target == "classes":
         return True
@@ -98,16 +97,16 @@ def _is_classification(
         return True
     if head.width == len(distinct) and not (distinct % 1).any():
         return True
-    return answers.looks_like_classes(train) and (len(distinct) == 2 or head.width > 1)
+    return answers.looks_like_classes(rows) and (len(distinct) == 2 or head.width > 1)
 
 
 def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
     count = len(distinct)
     fractions = answers.words is None and (distinct % 1).any()
-    if count > MOST_CLASSES or (count > 20 and (fractions or count > 0.8 * size)):
+    if count > MOST_CLASSES or (count >= 20 and (fractions or count > 0.8 * size)):
         raise Refusal(
-            f"the target {shown(answers.name)} has {count:,} different values in "
-            f"{size:,} training rows, too many to be classes",
+            f"the target {shown(answers.name)} has {count:,} different values among "
+            f"{size:,}, too many to be classes",
             "name another with --target"
             if answers.words
             else "to predict a number, use loss: mse and end with a linear layer",
@@ -155,7 +154,7 @@ def _quantity(answers: Answers, values: Floats, head: Head) -> Task:
     return Task(target, loss, answers.shape, remark)
 
 
-def _scaling(values: Floats, ending: Ending) -> tuple[float, float]:
+def _scaling(values: Floats, ending: Meaning) -> tuple[float, float]:
     """The center and scale that bring a target within reach of the last layer."""
     center, scale = standardising(values)
     least, most = float(values.min()), float(values.max())

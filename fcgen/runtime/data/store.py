@@ -1,0 +1,71 @@
+"""A scratch DuckDB database for one table, `cells`, with the columns c0, c1, ..."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+_BAND = 64
+
+
+class Store:
+    def __init__(self, database: duckdb.DuckDBPyConnection, scratch: Path) -> None:
+        self.scratch = scratch
+        self._database = database
+        self._banded = False
+
+    def limit_memory(self, columns: int) -> None:
+        """Past the limit, DuckDB keeps the cells in the scratch folder."""
+        self.query(f"SET memory_limit = '{96 + 2 * columns}MiB'")
+
+    def query(self, sql: str, **parameters: Any) -> list[tuple[Any, ...]]:
+        return self._execute(sql, parameters).fetchall()
+
+    def select(
+        self, column: int, value: str, rows: range, where: str = "true"
+    ) -> NDArray[Any]:
+        """An SQL expression over one column, called `cell`, for some rows in order."""
+        table = f"band{column // _BAND}" if self._banded else "cells"
+        result = self._execute(
+            f"SELECT {value} AS value FROM (SELECT c{column} AS cell FROM {table} "
+            f"WHERE rowid >= {rows.start} AND rowid < {rows.stop}) WHERE {where}"
+        )
+        return np.asarray(result.fetchnumpy()["value"])
+
+    def band(self, columns: int) -> None:
+        """Copy a wide table into narrow ones. A query takes time for every column of
+        its table, so reading one column after another would take their square."""
+        self._banded = columns > 16 * _BAND
+        for start in range(0, columns if self._banded else 0, _BAND):
+            names = ", ".join(f"c{i}" for i in range(columns)[start : start + _BAND])
+            self.query(
+                f"CREATE TABLE band{start // _BAND} AS SELECT {names} FROM cells"
+            )
+
+    def _execute(
+        self, sql: str, parameters: dict[str, Any] | None = None
+    ) -> duckdb.DuckDBPyConnection:
+        try:
+            return self._database.execute(sql, parameters)
+        except duckdb.OutOfMemoryException:
+            # Very long cells, or a huge Parquet row group, cannot be taken in pieces.
+            self._database.execute("RESET memory_limit")
+            return self._database.execute(sql, parameters)
+
+
+@contextmanager
+def open_store() -> Iterator[Store]:
+    with TemporaryDirectory(prefix="fcgen-") as scratch:
+        settings: dict[str, Any] = {
+            "temp_directory": scratch,
+            "threads": 1,
+            "autoinstall_known_extensions": False,
+        }
+        with duckdb.connect(config=settings) as database:
+            database.execute("SET enable_progress_bar = false")
+            yield Store(database, Path(scratch))
