@@ -121,7 +121,7 @@ def _is_among(word: str, words: str) -> bool:
 def why_omitted(word: str) -> str | None:
     """Help for a class of torch.nn that is no kind, however it is spelt."""
     folded = fold_spelling(word)
-    if folded.endswith(("loss", "loss2d")):
+    if folded.endswith(("loss", "loss2d", "crossentropy", "mse", "nll", "bce")):
         return LOSSES
     if folded.startswith("lazy"):
         return LAZY

@@ -74,6 +74,8 @@ def example(owner: Named) -> str:
 
 
 def missing_keys(missing: Keys, owner: Named | None) -> str:
+    if owner and owner.name == "repeat":
+        return f"they go inside it: repeat: {{{_pairs((owner.options[0], *missing))}}}"
     return f"for example, {example(owner) if owner else _pairs(missing)}"
 
 
@@ -90,6 +92,8 @@ def no_main_option(owner: Named, node: Node) -> tuple[str, str]:
     if owner.name == "repeat":
         required.insert(0, owner.options[0])
     help = f"for example, {owner.name}: {{{_pairs(required or owner.options[:1])}}}"
+    if owner.name == "upsample":
+        help = "for example, upsample: {scale_factor: 2}, or upsample: {size: 32}"
     if type(node.value) is str:
         help = glued(node.value) or help
     return f"{owner.name} takes its options by name, not {node}", _in_place(
@@ -106,6 +110,10 @@ def wrong_value(
         return help
     if value is None and key.accepts is not Holds.LAYER and (help := glued(key.name)):
         return help
+    if key.name == "out_features" and type(value) is list:
+        return "give one width, as the input's is inferred; for several layers, use mlp"
+    if key.name == "outputs" and type(value) is int:
+        return "outputs names the layers to return; to state a shape, use expect.output"
     if value is None and find_scheme(key.name):
         return f"name the parameter: {{weight: {key.name}}}"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:

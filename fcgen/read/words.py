@@ -83,6 +83,10 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
         return closest(re.split(r"[:=]", word)[0], names), help
     if word.lower() in names:
         return word.lower(), f"keys are lower case: write {word.lower()}"
+    if word == "device" and "epochs" in names:
+        return None, "choose it when training, with --device"
+    if word == "model" and "layers" in names:
+        return "layers", "name, input and layers stand at the top level, unindented"
     if meant := _meant(word, names):
         return meant, f"did you mean {meant}?"
     is_layer = owner is not None and owner is (KINDS | forms.FORMS).get(owner.name)

@@ -132,6 +132,10 @@ class _Reader(NamedTuple):
         if id == "training":
             return Scalar(TRAINING, name("self.training"))
         help = suggest(id, [*self.tensors, *self.names, "training"], "names")
+        if id in ("np", "numpy", "tf", "nn", "self"):
+            help = f"drop `{id}.`: functions and layers go by their bare names"
+        elif not help.startswith("did you mean"):
+            help = "write prev for the result before, or name an input, layer or param"
         raise Problem("unknown-name", f"nothing here is called {id}", help)
 
     def _is_module(self, tree: Any) -> bool:

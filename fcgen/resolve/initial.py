@@ -135,7 +135,8 @@ def _literal(given: Given, scope: Scope) -> tuple[Any, Shape]:
     except Problem as problem:
         if problem.code == "unknown-name" and str(given.value).isidentifier():
             problem.message = f"{given.value} is neither an init scheme nor a param"
-            problem.help = suggest(given.value, [*SCHEMES, *scope.names], "choices")
+            word = given.value.replace("he_", "kaiming_").replace("glorot", "xavier")
+            problem.help = suggest(word, [*SCHEMES, *scope.names], "choices")
         raise
 
 

@@ -116,8 +116,10 @@ class _Evaluation:
         if id == "pi":
             return functions.PI
         help = suggest(id, self.names, "names")
-        if not help.startswith("did you mean"):
-            help = f"add {id} to params; {help}"
+        if id == "training":
+            help = "only an expr can read training: `expr: a if training else b`"
+        elif not help.startswith("did you mean"):
+            help = f"add {id} to params (a block has only its own); {help}"
         raise Problem("unknown-name", f"there is no param or size called {id}", help)
 
     def _connect(self, op: str, first: Any, second: Any) -> Any:

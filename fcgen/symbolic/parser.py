@@ -1,6 +1,7 @@
 """Expression text to a tree, through Python's parser and a whitelist. Nothing runs."""
 
 import ast
+import re
 import warnings
 from functools import lru_cache
 from typing import Any
@@ -36,6 +37,19 @@ _OPERATORS: dict[type, str] = {
 _YAML_CONSTANTS = {"true": True, "false": False, "null": None}
 
 
+def _how_to_write(text: str) -> str:
+    if share := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", text):
+        return f"write it as a fraction: {float(share[1]) / 100:g}"
+    if re.fullmatch(r"\d+( ?[x×] ?\d+)+", text):
+        return f"write a list: [{', '.join(re.findall('[0-9]+', text))}]"
+    if variable := re.fullmatch(r"\$\{?(?:\w+\.)*(\w+)\}?", text):
+        return f"write the param's bare name: {variable[1]}"
+    return (
+        "write Python arithmetic over params, such as 4 * width; inside [] or {} "
+        "put quotes around an expression that holds a comma or a bracket"
+    )
+
+
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Value:
     """The tree of the text: `name` nodes and operators as written."""
@@ -48,8 +62,7 @@ def parse(text: str) -> Value:
         reason = error.msg if isinstance(error, SyntaxError) else "invalid character"
         raise bad_expression(
             f"cannot read {text[:60]!r} as an expression: {reason}",
-            "write Python arithmetic over params, such as 4 * width; inside [] or {} "
-            "put quotes around an expression that holds a comma or a bracket",
+            _how_to_write(text.strip()[:60]),
         ) from None
     except (RecursionError, MemoryError):
         raise _too_big(f"nests more than {limits.NESTING} deep") from None

@@ -93,6 +93,11 @@ def same_shape(call: Call, but: int | None = None, silent: str = "") -> Shape:
             return f"needs equal shapes{apart}, got {first} and {other}"
 
         help = "change a layer so that they agree, or pad or interpolate one of them"
+        if call.name == "residual":
+            help = (
+                "make its layers keep the shape (a convolution needs padding for that), "
+                "or project the input with a named layer and join the two with add"
+            )
         call.require(other.rank == first.rank, message, help)
         merged = []
         for axis, (a, b) in enumerate(zip(shape, other.shape, strict=True)):

@@ -60,6 +60,10 @@ def need_spatial(site: Site, dims: int, family: str = "") -> Shape:
         help = "add the channel axis with `expr: prev.unsqueeze(1)`"
     if family and given in SPATIAL_AXES:
         help = f"use {family}{given}d, or {help}"
+    if given == dims + 1 and shape[1] == 1:
+        help = (
+            f"an input's shape and a reshape leave out the batch: drop the 1; or {help}"
+        )
     raise wrong_rank(site, layout, help)
 
 
