@@ -7,14 +7,22 @@ its topic. It also needs an entry in docs/diagnostics.md.
 from collections.abc import Iterable, Iterator
 
 from fcgen.diagnostics import Findings, Problem, Severity, closest
-from fcgen.lint import axes, blocks, inplace, layers, stacking, training, unused
+from fcgen.lint import (
+    axes,
+    blocks,
+    inplace,
+    layers,
+    reshapes,
+    stacking,
+    training,
+    unused,
+)
 from fcgen.lint.finding import Finding
 from fcgen.lint.graph import Graph
-from fcgen.read.recipe import conflicts, parse_recipe
 from fcgen.read.spec import Entry, Given, Spec
 from fcgen.resolve.network import Network
 
-_TOPICS = (axes, blocks, inplace, layers, stacking, training, unused)
+_TOPICS = (axes, blocks, inplace, layers, reshapes, stacking, training, unused)
 LINTS = {c.name: c for topic in _TOPICS for c in topic.CODES if c.level != "error"}
 _CHECKS = tuple(check for topic in _TOPICS for check in topic.CHECKS)
 
@@ -22,6 +30,8 @@ _CHECKS = tuple(check for topic in _TOPICS for check in topic.CHECKS)
 def run_lints(spec: Spec, network: Network | None, findings: Findings) -> None:
     """Add the lints to `findings`. Without a network, only `ignore` and `train`."""
     if spec.train:
+        from fcgen.read.recipe import conflicts, parse_recipe  # Most specs have none.
+
         for key, problem in conflicts(parse_recipe(spec.train)):
             findings.add_problem(problem, spec.train_spans[key])
     if network is not None:
@@ -32,6 +42,9 @@ def run_lints(spec: Spec, network: Network | None, findings: Findings) -> None:
                     _add(finding, findings)
         except Problem as problem:  # A tensor with too many items to count.
             findings.add_problem(problem, network.root.span)
+        except RecursionError:
+            message = "a formula or an add has too many parts to follow"
+            findings.add(network.root.span, "limit", message, "split it into several")
     _check_ignored(spec, findings)
 
 

@@ -10,16 +10,15 @@ from typing import Any, NamedTuple
 
 from fcgen.lint import families
 from fcgen.lint.finding import Code, Finding, named
-from fcgen.lint.formulas import applied, input_number, moves_axes, operations
+from fcgen.lint.formulas import input_number, moves_axes, operations
 from fcgen.lint.graph import Graph, kind_of
 from fcgen.resolve.network import Node, Result
-from fcgen.symbolic import BATCH, Size, product, show
+from fcgen.symbolic import show
 from fcgen.symbolic.nodes import is_op, node, walk
 
 SAMPLES_MIX = Code("samples-mix", "failing")  # raised by the shape rules
 WRONG_AXIS = Code("wrong-axis", "warning")
 MISSING_FLATTEN = Code("missing-flatten", "warning")
-SCRAMBLED = Code("reshape-scrambles", "warning")
 PARTIAL_STEP = Code("partial-step", "warning")
 
 _SEQUENCES = families.RECURRENT | families.ATTENTION
@@ -163,38 +162,6 @@ def _on_channels_first(leaf: Node, layout: Layout) -> Finding | None:
     return None
 
 
-def _scrambling_reshapes(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(families.FORMULA):
-        code, result = leaf.formula, leaf.outputs[0].type
-        operation, args = applied(code)
-        if operation == "reshape" and (number := input_number(args[0])) is not None:
-            x = leaf.inputs[number].type
-            if x.shape[:1] == result.shape[:1] == (BATCH,):
-                old, new = ([n for n in t.shape[1:] if n != 1] for t in (x, result))
-                if _swaps(old, new):
-                    yield SCRAMBLED.at(
-                        leaf,
-                        f"reshape turns {x} into {result} without moving a value, so "
-                        "the axes do not change places but get mixed",
-                        "move axes with permute, and reshape only to split or join "
-                        f"neighbours; {SCRAMBLED.if_meant}",
-                    )
-
-
-def _swaps(old: list[Size], new: list[Size]) -> bool:
-    """Whether the new sizes look like the old axes in another order."""
-    if min(len(old), len(new)) < 2 or old == new:
-        return False
-    if len(old) == len(new):
-        return sorted(map(show, old)) == sorted(map(show, new))
-    if old[0] == new[0] or old[-1] == new[-1] or min(len(old), len(new)) > 2:
-        return False
-    pair, many = sorted((old, new), key=len)
-    # Pixels to tokens or back, as (c, h, w) and (h * w, c); or heads taken out in front.
-    tokens = pair[1] == many[0] and pair[0] == product(tuple(many[1:]))
-    return tokens or (len(many) == 3 and many[1] == pair[0])
-
-
 def _partial_steps(graph: Graph) -> Iterator[Finding]:
     for leaf in graph.having(families.FORMULA):
         if "index" not in operations(leaf.formula):
@@ -230,5 +197,5 @@ def _partial_step(graph: Graph, leaf: Node, x: Result, at: Any) -> Iterator[Find
     yield PARTIAL_STEP.at(leaf, message, help)
 
 
-CODES = (SAMPLES_MIX, WRONG_AXIS, MISSING_FLATTEN, SCRAMBLED, PARTIAL_STEP)
-CHECKS = (_wrong_axes, _scrambling_reshapes, _partial_steps)
+CODES = (SAMPLES_MIX, WRONG_AXIS, MISSING_FLATTEN, PARTIAL_STEP)
+CHECKS = (_wrong_axes, _partial_steps)

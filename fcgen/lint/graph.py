@@ -43,6 +43,13 @@ class Graph:
     def parents(self) -> dict[Node, Node]:
         return {child: node for node in self.nodes for child in node.children}
 
+    def unless_in_mlp(self, activation: Node, cure: str) -> str:
+        """The cure for an activation too many, unless there is no line to remove."""
+        around = self.parents.get(self.parents[activation])
+        if around and around.title == "mlp":
+            return "an mlp ends with its activation: move its last width to a linear after it"
+        return cure
+
     @cached_property
     def ignored_by_all_uses(self) -> dict[str, frozenset[str]]:
         """For each block that runs, the codes that every use of it ignores."""

@@ -119,7 +119,7 @@ def _stacked_activations(graph: Graph) -> Iterator[Finding]:
                 leaf,
                 f"{second} follows the {first.operation} on line "
                 f"{first.node.span.line}, so {harm}",
-                f"remove one of the two; {STACKED_ACTIVATION.if_meant}",
+                graph.unless_in_mlp(first.node, "remove one of the two"),
             )
 
 

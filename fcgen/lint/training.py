@@ -1,17 +1,22 @@
 """Whether the network can learn, and by the loss that its recipe names."""
 
-from collections.abc import Iterator
+from __future__ import annotations
 
-from fcgen.catalog.training import LOSSES, Loss
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from fcgen.diagnostics import Span
 from fcgen.lint import families
 from fcgen.lint.axes import Lie, layouts
 from fcgen.lint.finding import Code, Finding
 from fcgen.lint.graph import Graph, kind_of
 from fcgen.lint.outputs import Ending
-from fcgen.read.recipe import Choice, parse_choice
 from fcgen.resolve.network import Node
-from fcgen.symbolic import product, show
+from fcgen.symbolic import BATCH, product, show
+
+if TYPE_CHECKING:
+    from fcgen.catalog.training import Loss
+    from fcgen.read.recipe import Choice
 
 LOSS_MISMATCH = Code("loss-mismatch", "failing")
 DISTORTED_OUTPUT = Code("distorted-output", "warning")
@@ -33,19 +38,20 @@ _NEEDS = {
     "probabilities": "probabilities",
     "values": "values that can reach the targets",
 }
+_END_WITH_SCORES = "remove it, and end with the layer that gives the scores"
 # For each loss: the endings that cannot suit it, and the cure. A log_softmax before
 # cross_entropy is not here, since taking it twice changes nothing.
 _CURES = {
     "cross_entropy": {
         "softmax": "remove it: cross_entropy applies the softmax itself",
         "sigmoid": "remove it, or for yes-or-no outputs use loss: bce",
-        "tanh": "remove it, and end with the layer that gives the scores",
+        "tanh": _END_WITH_SCORES,
     },
     "bce_with_logits": {
         "sigmoid": "remove it: bce_with_logits applies the sigmoid itself",
         "softmax": "remove it; for one class of several, also use loss: cross_entropy",
         "log_softmax": "remove it, or for one class of several use loss: nll",
-        "tanh": "remove it, and end with the layer that gives the scores",
+        "tanh": _END_WITH_SCORES,
         "positive": "remove it: with it, no probability can fall below 0.5",
     },
     "nll": {
@@ -77,12 +83,16 @@ _UNBOUNDED = (
 def _loss(graph: Graph) -> Iterator[Finding]:
     if not (written := (graph.spec.train or {}).get("loss")):
         return
+    from fcgen.catalog.training import LOSSES  # Most specs load without it.
+    from fcgen.read.recipe import parse_choice
+
     choice, span = parse_choice(LOSSES, written), graph.spec.train_spans["loss"]
     loss, ending = choice.entry, graph.endings.of(graph.network.outputs[0])
     said = f"{loss.name} on line {span.line}"
     yield from _class_weights(graph, choice, span)
     if finding := (
-        _unsuited(ending, loss, said)
+        _unsuited(graph, ending, loss, said)
+        or _other_rows(graph, said, span)
         or _one_class(graph, loss, said, span)
         or _other_axis(graph, ending, loss, said)
         or _distorted(graph, ending, loss, said)
@@ -90,7 +100,7 @@ def _loss(graph: Graph) -> Iterator[Finding]:
         yield finding
 
 
-def _unsuited(ending: Ending, loss: Loss, said: str) -> Finding | None:
+def _unsuited(graph: Graph, ending: Ending, loss: Loss, said: str) -> Finding | None:
     meaning = ending.meaning
     cure = _CURES.get(loss.name, _FOR_NUMBERS).get(meaning)
     unknown = meaning == "raw" and ending.operation not in _UNBOUNDED
@@ -100,7 +110,18 @@ def _unsuited(ending: Ending, loss: Loss, said: str) -> Finding | None:
         ending.node,
         f"this {ending.operation} makes the output {_HOLDS[meaning]}, but the loss "
         f"{said} needs {_NEEDS[loss.expects]}",
-        cure,
+        graph.unless_in_mlp(ending.node, cure),
+    )
+
+
+def _other_rows(graph: Graph, said: str, span: Span) -> Finding | None:
+    output = graph.network.outputs[0]
+    if output.type.shape[:1] == (BATCH,):
+        return None
+    return LOSS_MISMATCH.at(
+        graph.makers.get(output) or span,
+        f"the output is {output.type}, but the loss {said} needs a row for each sample",
+        "keep the batch as dimension 0 of the output",
     )
 
 
@@ -161,7 +182,7 @@ def _distorted(graph: Graph, ending: Ending, loss: Loss, said: str) -> Finding |
             ending.node,
             f"this {ending.operation} flattens the negative logits that the loss {said} "
             "gets, so a class can stop learning",
-            "remove it, and end with the layer that gives the scores",
+            graph.unless_in_mlp(ending.node, _END_WITH_SCORES),
         )
     return None
 

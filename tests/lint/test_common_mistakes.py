@@ -85,6 +85,8 @@ def test_is_left_alone(shape, layers, rest):
     check(chain(shape, layers, rest))
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("specs/**/*.yaml")), ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("specs/**/*.yaml")), ids=lambda p: p.name
+)
 def test_real_architectures_raise_no_alarm(path):
     assert compile_text(path.read_text()).diagnostics == []

@@ -54,7 +54,14 @@ OTHERS = [
     {"permute": [0, 2, 1]},
 ]
 FORMULAS = [
-    *("{a} + {b}", "{a} * {b}", "{a} * {b}.detach()", "{a} @ {b}", "{a} * 2", "exp({a})"),
+    *(
+        "{a} + {b}",
+        "{a} * {b}",
+        "{a} * {b}.detach()",
+        "{a} @ {b}",
+        "{a} * 2",
+        "exp({a})",
+    ),
     *("{a}[:, :]", "{a}.clone()", "{a}.contiguous()", "{a} + zeros_like({b})"),
     *("{a} * gain", "{a} * 2 if training else {a}"),
 ]
@@ -108,7 +115,8 @@ def harm(spec, training):
     values, ran = observe(spec, training)
     expected, _ = observe(safe, training)
     same = all(
-        torch.allclose(a, b, equal_nan=True) for a, b in zip(values, expected, strict=True)
+        torch.allclose(a, b, equal_nan=True)
+        for a, b in zip(values, expected, strict=True)
     )
     return "breaks" if not ran else "" if same else "changes"
 

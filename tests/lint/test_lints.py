@@ -41,6 +41,14 @@ def cases(*rows):
     ("[seq, 8]", "expr: 'prev.reshape(batch, 2, seq, 4)'  # warning[reshape-scrambles]"),
     ("[seq, 8]", "expr: 'prev.reshape(batch, seq, 2, 4)'"),
     (IMAGE, "reshape: [3, 256]"),
+    (IMAGE, "reshape: [-1, 256]"),
+    ("[784]", "reshape: [-1, 28]"),
+    (IMAGE, "reshape: [-1, 768]  # warning[batch-in-reshape]"),
+    (IMAGE, "reshape: [-1, 384]  # warning[batch-in-reshape]"),
+    (IMAGE, "expr: prev.view(-1, 384)  # warning[batch-in-reshape]; linear: 2"),
+    (IMAGE, "expr: prev.view(-1, 768)"),
+    (SEQUENCE, "expr: prev.view(-1, 8)"),
+    (SEQUENCE, "expr: prev.view(-1, 4); relu; expr: 'prev.view(batch, 12, 8)'"),
     (IMAGE, "reshape: [3, 4, 4, 4, 4]"),
     ("[1, 8]", "reshape: [8, 1]"),
     (SEQUENCE, f"{BOTH_WAYS}; dropout; expr: prev[:, -1, :]  # warning[partial-step]"),
@@ -128,7 +136,9 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("loss", ["cross_entropy", "nll", "bce", "bce_with_logits", "mse"])
+@pytest.mark.parametrize(
+    "loss", ["cross_entropy", "nll", "bce", "bce_with_logits", "mse"]
+)
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_the_output_suits_the_loss(ending, loss):
     text = chain("[8]", f"linear: 3; {ending}; flatten", f"train: {{loss: {loss}}}")
@@ -139,6 +149,7 @@ def test_the_output_suits_the_loss(ending, loss):
 @cases(
     ("[8]", "linear: 1  # error[loss-mismatch]", "train: {loss: cross_entropy}"),
     ("[8]", "linear: 1; relu  # error[loss-mismatch]", "train: {loss: bce_with_logits}"),
+    (SEQUENCE, "linear: 4; expr: prev.view(-1, 4)  # error[loss-mismatch]", "train: {loss: mse}"),
     ("[8]", "linear: 1; relu", "train: {loss: mse}"),
     ("[8]", "mlp: [16, 3]  # warning[distorted-output]", "train: {loss: cross_entropy}"),
     (IMAGE, f"{CONV}; relu; adaptive_avg_pool2d: 1; flatten", "train: {loss: cross_entropy}"),
@@ -185,6 +196,11 @@ def test_training(shape, layers, rest):
 def test_output_meaning(layers, meaning):
     network = compile_text("name: Net\n" + chain("[4]", layers)).require()
     assert output_meaning(network) == meaning
+
+
+def test_an_mlps_last_activation_has_no_line_to_remove():
+    layers = "mlp: [16, 1]  # error[loss-mismatch]"
+    check(chain("[8]", layers, "train: {loss: bce}"), "to a linear after it")
 
 
 def test_unused_things():
