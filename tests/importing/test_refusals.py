@@ -152,3 +152,9 @@ def test_nothing_is_left_patched_after_a_failure():
     with pytest.raises(Refusal, match="check --input"):
         imported(lambda: nn.Sequential(linear()), "4")
     assert patched() == before
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_scripted_model():
+    with pytest.raises(Refusal, match="is compiled"):
+        imported(lambda: torch.jit.script(nn.Sequential(linear())), "3")

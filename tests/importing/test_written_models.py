@@ -94,6 +94,17 @@ def test_a_module_list_that_reads_an_outer_result_becomes_a_repeat():
     assert repeat == {"times": 3, "layers": [{"from": ["input", "gate"], "Gate": {}}]}
 
 
+def test_one_tensor_passed_twice_is_still_two_inputs():
+    def forward(self, start):
+        x = start
+        for layer in self.stack:
+            x = layer(x, start)
+        return x
+
+    make = model(forward, stack=lambda: nn.ModuleList(Gate(4) for _ in range(3)))
+    assert list(spec_of(make, "4")["blocks"]["Gate"]["inputs"]) == ["x", "other"]
+
+
 def test_a_module_dict_keeps_its_level_in_the_keys():
     def forward(self, x):
         x = self.body.first(x)
@@ -152,6 +163,9 @@ FORMULAS = [
     lambda x: x.where(x > 0, -x) + torch.where(x < 1, x, 0.0),
     lambda x: x.masked_fill(~(x > -3), -math.inf).softmax(-1).sum(1),
     lambda x: x[:, ::2, None, ...].unsqueeze(-1).squeeze(),
+    lambda x: x[torch.arange(len(x)), x[:, :, 0].argmax(1)],
+    lambda x: F.max_pool1d(x.transpose(1, 2), x.size(1)).squeeze(2),
+    lambda x: torch.cat(tensors=[x, x], axis=-1).permute(dims=(0, 2, 1)),
     lambda x: torch.bmm(x, x.transpose(1, 2)).tril(),
     lambda x: x + torch.arange(x.shape[1], dtype=x.dtype, device=x.device)[:, None],
     lambda x: F.pad(x, (1, 2), mode="reflect") * (x > 0).to(x.dtype).sum(-1, True),

@@ -21,6 +21,8 @@ def can_vary(entry: Entry, key: str) -> bool:
         return False
     if key in ("frozen", "buffer", "dims", "dim", "value") and entry.kind != "block":
         return False
+    if key.startswith("args.") and type(value) is tuple:
+        return False  # A param would hand the author's class a tuple for its list.
     items = value if type(value) is tuple else (value,)
     return bool(items) and all(isinstance(each, int | float | Code) for each in items)
 

@@ -67,7 +67,7 @@ def check_outputs(original: nn.Module, rebuilt: nn.Module, samples: Samples) -> 
             if tensor.is_floating_point() and data.numel() and data.min() == data.max():
                 tensor.data = data + 0.1 * torch.randn(data.shape, generator=generator)
         _compare(original, rebuilt, samples, _Trial(3, times=2, scale=4))
-        if samples.has_free_sizes:
+        if samples.free:
             _compare(original, rebuilt, samples, _Trial(2, plus=1, must_run=False))
     finally:
         for tensor, data in saved:
@@ -110,7 +110,7 @@ def _compare(
                 where = (
                     f"{'training' if training else 'eval'} mode at batch size {batch}"
                 )
-                if samples.has_free_sizes and (trial.times, trial.plus) != (1, 0):
+                if samples.free and (trial.times, trial.plus) != (1, 0):
                     where += ", with other free sizes"
                 path = _first_to_differ(
                     original, rebuilt, partial(difference, training)

@@ -110,7 +110,8 @@ def _chain(body: Body) -> Entry | None:
         kind, layers = "residual", layers[:-1]
     before = [x, *map(Ref, layers)]
     for each, previous in zip(layers, before, strict=False):
-        if each.kind == "use" or set(refs_in(each)) - {previous}:
+        is_link = each.kind != "use" and len(each.sources) < 2
+        if not is_link or set(refs_in(each)) - {previous}:
             return None
     placed: list[Entry] = []
     for each, previous in zip(layers, before, strict=False):
@@ -132,18 +133,13 @@ def _passes(body: Body) -> Entry | None:
     layers, first = body.layers, body.layers[0]
     if any(each.kind != "block" or not each.name.isdigit() for each in layers):
         return None
-    if not _in_position(layers):
+    if not _in_position(layers) or len({len(each.sources) for each in layers}) > 1:
         return None
     carried = [at for at, ref in enumerate(layers[-1].sources) if ref.entry in layers]
     at = carried[0] if carried else 0
-    for previous, each in pairwise(layers):
-        if each.sources != (
-            *first.sources[:at],
-            Ref(previous),
-            *first.sources[at + 1 :],
-        ):
-            return None
-    start = Entry("input", "input")
-    sources = (*first.sources[:at], Ref(start), *first.sources[at + 1 :])
+    before, after = first.sources[:at], first.sources[at + 1 :]
+    if any(b.sources != (*before, Ref(a), *after) for a, b in pairwise(layers)):
+        return None
+    sources = (*before, Ref(Entry("input", "input")), *after)
     passes = [replace(each, name="", sources=sources) for each in layers]
     return Entry("repeat", sources=(first.sources[at],), layers=passes)

@@ -24,7 +24,8 @@ def custom_options(node: Node) -> dict[str, Any] | None:
     x, result = node.args[0], node.outputs[0]
     if result.shape[:1] != x.shape[:1] or result.dtype != x.dtype:
         return None
-    options: dict[str, Any] = {"class": f"{cls.__module__}.{cls.__name__}"}
+    home = "torch.nn" if getattr(nn, cls.__name__, None) is cls else cls.__module__
+    options: dict[str, Any] = {"class": f"{home}.{cls.__name__}"}
     defaults = inspect.signature(cls.__init__).parameters
     for name, value in arguments.items():
         if name in defaults and value is defaults[name].default:

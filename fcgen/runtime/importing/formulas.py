@@ -9,9 +9,10 @@ import torch
 
 from fcgen.catalog.functions import FUNCTIONS, INSTEAD
 from fcgen.catalog.functions.function import parameters
+from fcgen.catalog.layers import find_kind
 from fcgen.catalog.options import REQUIRED
 from fcgen.runtime.importing.entries import Ref, SizeOf
-from fcgen.runtime.importing.graph import Node, Term, Unsupported, Value
+from fcgen.runtime.importing.graph import Node, Term, Unsupported, Value, is_computed
 from fcgen.runtime.importing.sizes import ARITHMETIC
 from fcgen.runtime.importing.spellings import CASTS, variadic
 
@@ -117,6 +118,9 @@ class Formula:
         return text
 
     def _function(self, name: str, args: tuple[Any, ...], kwargs: Any) -> str:
+        if name not in FUNCTIONS and find_kind(name):
+            reason = f"a spec has {name} only as a layer, with fixed options"
+            raise Unsupported(reason, "use the module of torch.nn instead")
         if name not in FUNCTIONS:
             how = f" with {', '.join(kwargs)}" if name in _PATTERNS else ""
             raise Unsupported(f"a spec has no {name}{how}", INSTEAD.get(name, ""))
@@ -132,18 +136,17 @@ class Formula:
             if value is None or value == each.default:
                 by_position = False
                 continue
-            if value == Term("if", (getattr(value, "args", [0])[0], 0)) and (
-                each.name == "dropout_p"  # which a formula turns off by itself
-            ):
-                value = value.args[0]
+            is_choice = isinstance(value, Term) and value.op == "if"
+            if each.name == "dropout_p" and is_choice and value.args[1] == 0:
+                value = value.args[0]  # A formula turns it off in eval mode by itself.
             items = value if each.variadic else [value]
-            is_literal = each.kind in _STRUCTURAL and "Term(" not in repr(value)
+            is_literal = each.kind in _STRUCTURAL and not is_computed(value)
             text = ", ".join(map(_literal if is_literal else self.operand, items))
             by_position &= each.default is REQUIRED or name == "arange"
             is_named = not by_position or (each.name == "dim" and bool(function.module))
             by_position &= not is_named
             written.append(f"{each.name}={text}" if is_named else text)
-        unknown = [k for k, v in given.items() if v is not False and k != "_stacklevel"]
+        unknown = [k for k, v in given.items() if v is not False]
         if unknown or len(args) > len(wanted):
             extra = unknown[0] if unknown else "further argument"
             raise Unsupported(f"a formula's {name} takes no {extra}")

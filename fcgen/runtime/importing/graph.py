@@ -132,6 +132,13 @@ def leaves(given: Any) -> list[Any]:
     return found
 
 
+def is_computed(given: Any) -> bool:
+    """Whether it holds a tensor, or a number that the pass worked out."""
+    if isinstance(given, tuple | list):
+        return any(map(is_computed, given))
+    return isinstance(given, Term | Value)
+
+
 def values_in(given: Any) -> Iterator[Value]:
     return (each for each in leaves(given) if isinstance(each, Value))
 

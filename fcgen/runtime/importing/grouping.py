@@ -15,10 +15,11 @@ from fcgen.runtime.importing.graph import (
 
 
 def group_containers(frame: Frame) -> None:
+    called = {node.module for node in frame.nodes}
     for name, child in frame.module.named_children():
         inside = set(child.modules()) - {child}
         # Where nothing has keys, the calls may as well stay in the parent.
-        if has_state(child) and any(node.module in inside for node in frame.nodes):
+        if not called.isdisjoint(inside) and has_state(child):
             direct = set(frame.module.children())
             calls = [node for node in frame.nodes if node.module in inside - direct]
             if any(node.module and has_state(node.module) for node in calls):

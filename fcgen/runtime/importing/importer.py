@@ -52,7 +52,7 @@ def import_model(
                 map(nn.parameter.is_lazy, model.state_dict(keep_vars=True).values())
             ):
                 model.eval()(*samples.draw(2))
-        help = _INPUT_HELP + f"; {_DOUBLED}" * samples.has_free_sizes
+        help = _INPUT_HELP + f"; {_DOUBLED}" * bool(samples.free)
         with running(f"running {made.name}", help):
             frame, result = record(model, samples)
         notes = _check_result(made, result)
@@ -66,6 +66,10 @@ def import_model(
 
 def _check_forward(made: Made, count: int) -> None:
     model = made.model
+    for each in model.modules():
+        if isinstance(each, torch.jit.ScriptModule) or "_orig_mod" in each._modules:
+            help = "import the model as it is before torch.compile or torch.jit"
+            raise Refusal(f"{made.name} is compiled, in whole or in part", help)
     if type(model).forward is nn.Module.forward and "forward" not in vars(model):
         help = "import a subclass whose forward calls its parts and returns tensors"
         raise Refusal(f"{made.name} has no forward", help)
@@ -108,7 +112,7 @@ def _settle(made: Made, frame: Frame, samples: Samples, notes: list[str]) -> Imp
             with running("constructing the imported model"):
                 rebuilt = load_source(render(network, "import"), network.name)()
             check_keys(made.model, rebuilt)
-            with running(f"running {made.name}", _DOUBLED * samples.has_free_sizes):
+            with running(f"running {made.name}", _DOUBLED * bool(samples.free)):
                 check_outputs(made.model, rebuilt, samples)
             break
         except Unsupported as error:
@@ -149,7 +153,7 @@ def _compile(data: dict[str, Any]) -> tuple[str, Network, list[str]]:
     if not network.has_custom_modules:
         text += f"expect: {{parameters: {network.parameter_count()}}}\n"
     notes = [f"the spec ignores {code}: {why.reason}" for code, why in lifted.items()]
-    notes += [f"{each.code}: {each.message}" for each in diagnostics]
+    notes += [f"line {each.line}, {each.code}: {each.message}" for each in diagnostics]
     return text, network, list(dict.fromkeys(notes))
 
 

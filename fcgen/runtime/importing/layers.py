@@ -9,11 +9,11 @@ from torch import nn
 from fcgen.catalog.kind import Kind
 from fcgen.catalog.layers import KINDS, find_kind
 from fcgen.catalog.options import INFERRED, Option
-from fcgen.runtime.importing.graph import Node, Term, Unsupported, Value, leaves
+from fcgen.runtime.importing.graph import Node, Term, Unsupported, Value, is_computed
 
 _BY_CLASS = {getattr(nn, k.torch_class): k for k in KINDS.values() if k.torch_class}
 _FUNCTION_KINDS = {"interpolate": "upsample"}
-_WHEN_LEFT_OUT = {"return_indices": False, "antialias": False, "_stacklevel": 3}
+_WHEN_LEFT_OUT = {"return_indices": False, "antialias": False}
 
 
 def torch_class(module: nn.Module) -> type[nn.Module]:
@@ -74,10 +74,12 @@ def function_layer(node: Node) -> tuple[Kind, dict[str, Any]] | None:
         for name, value in given.items()
         if value is not None and value != _WHEN_LEFT_OUT.get(name)
     }
-    is_fixed = not any(isinstance(each, Value) for each in leaves(given))
-    if not is_fixed or given.keys() - {each.name for each in kind.options}:
-        return None
-    if "Term(" in repr(given):
+    whole = KINDS.get(f"adaptive_{kind.name}")
+    is_global = set(node.outputs[0].shape[2:]) == {1} and not given.get("padding")
+    if whole and is_global and is_computed(given.get("kernel_size")):
+        return whole, {"output_size": 1}
+    is_known = given.keys() <= {each.name for each in kind.options}
+    if not is_known or is_computed(list(given.values())):
         return None
     return kind, _options(kind, given, len(x.shape))
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
-from torch import nn
+from torch import Tensor, nn
 
 from fcgen.runtime.importing import containers
 from fcgen.runtime.importing.custom import custom_options
@@ -16,8 +16,8 @@ from fcgen.runtime.importing.graph import (
     Unsupported,
     Value,
     has_state,
-    leaves,
 )
+from fcgen.runtime.importing.sequences import Readers
 from fcgen.runtime.importing.simplifying import is_batched, sample_shape
 from fcgen.runtime.importing.spellings import variadic
 from fcgen.runtime.importing.state import Starts
@@ -56,8 +56,10 @@ class _Lowering:
         self.tensors: dict[int, Entry] = {}
         self.layers: list[Entry] = []
         self.called: dict[nn.Module, Entry] = {}
+        self.weights: dict[int, Entry] = {}  # the first layer to hold each
         self.calls = Counter(node.module for node in frame.nodes)
-        self.inline = _inlined(frame)
+        self.readers = frame.readers()
+        self.inline = _inlined(frame, self.readers)
 
     def body(self) -> Body:
         frame, owner = self.frame, self.frame.module
@@ -92,7 +94,9 @@ class _Lowering:
             return Ref(self.tensors[id(value.contents)])
         raise Unsupported(
             "it reads a tensor that is not an input, nor a parameter or a saved buffer "
-            "of this very module"
+            "of this very module",
+            "look for a weight norm, a constant kept as an attribute, "
+            "or a read of another layer's weight",
         )
 
     def ref(self, value: Value) -> Ref:
@@ -113,6 +117,9 @@ class _Lowering:
         if node.trouble:
             raise Unsupported(node.trouble)
         if node.module is None and node.options is None:
+            for value in node.outputs if node.name in PIECES else ():
+                if value.label and value in self.readers:  # as in `q, k, v = ...`
+                    self.ref(value)
             if node not in self.inline:
                 self.ref(node.outputs[0])
             return
@@ -150,17 +157,16 @@ class _Lowering:
             key: self.ref(value) if isinstance(value, Value) else value
             for key, value in node.options.items()
         }
+        entry = Entry(node.name, sources=sources, options=options)
         if node.module is not None:
             options |= self.starts.of_layer(node.module)
             weight = getattr(node.module, "weight", None)
-            for module, entry in self.called.items():
-                if weight is not None and getattr(module, "weight", None) is weight:
-                    options = {
-                        k: v for k, v in options.items() if "init.weight" not in k
-                    }
-                    options["tie"] = Ref(entry)
-                    break
-        return Entry(node.name, sources=sources, options=options)
+            if isinstance(weight, Tensor):
+                first = self.weights.setdefault(id(weight), entry)
+                if first is not entry:
+                    kept = {k: v for k, v in options.items() if "init.weight" not in k}
+                    entry.options = kept | {"tie": Ref(first)}
+        return entry
 
     def splice(self, node: Node, entries: list[Entry]) -> None:
         """Add a layer's subclass as the layer, with its other steps around it."""
@@ -222,9 +228,9 @@ class _Lowering:
         return Entry("expr", options={"formula": text.result(value), **text.parts})
 
 
-def _inlined(frame: Frame) -> set[Node]:
+def _inlined(frame: Frame, readers: Readers) -> set[Node]:
     """The functions that are written inside the one formula that reads them."""
-    readers, inline = frame.readers(), set[Node]()
+    inline: set[Node] = set()
     stretch, stretches, lengths = 0, {}, dict[Node, int]()
     for node in frame.nodes:
         stretch += node.module is not None or node.options is not None
@@ -233,7 +239,7 @@ def _inlined(frame: Frame) -> set[Node]:
         if node.module or node.options is not None or not node.outputs:
             continue
         inner = [x.node for x in node.reads() if x.node and x.node in inline]
-        cost = len(node.name) + 3 * len(leaves((node.args[1:], node.kwargs)))
+        cost = len(node.name) + 4 * (len(variadic(node.args[1:])) + len(node.kwargs))
         if cost + sum(lengths[each] for each in inner) > 2 * _INLINE_LENGTH:
             inline -= {e for e in inner if e.name not in (*PIECES, "getitem")}
         lengths[node] = cost + sum(lengths[each] for each in inner if each in inline)

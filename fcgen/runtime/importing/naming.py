@@ -73,14 +73,16 @@ def name_entries(
     if by_position:
         return automatic | chosen, set(chosen)
     taken |= set(chosen.values())
+    reserved = set(automatic.values())
     for entry in layers:
         label = entry.results[0].label if len(entry.results) == 1 else ""
         is_telling = is_allowed(label) and not _VAGUE.fullmatch(label)
-        is_free = label not in taken and label not in automatic.values()
-        if entry not in chosen and entry in referred and is_telling and is_free:
-            chosen[entry] = fresh(label, taken)
+        if entry not in chosen and entry in referred and is_telling:
+            while (label := fresh(entry.results[0].label, taken)) in reserved:
+                continue
+            chosen[entry] = label
     clashes = [e for e in layers if e not in chosen and automatic[e] in taken]
-    taken |= set(automatic.values())
+    taken |= reserved
     for entry in clashes:
         chosen[entry] = fresh(stem(entry), taken)
     return automatic | chosen, {e for e in chosen if chosen[e] != automatic[e]}

@@ -60,7 +60,8 @@ def _parse(text: str) -> Input:
 class Samples:
     def __init__(self, inputs: Sequence[Input], model: nn.Module) -> None:
         self.inputs = inputs
-        self.has_free_sizes = any(any(each.free) for each in inputs)
+        names = dict.fromkeys(name for each in inputs for name in each.free if name)
+        self.free = {name: number for number, name in enumerate(names, 1)}
         tables = nn.Embedding | nn.EmbeddingBag
         rows = [m.num_embeddings for m in model.modules() if isinstance(m, tables)]
         self.below = min(rows, default=256)
@@ -74,12 +75,13 @@ class Samples:
     def draw(
         self, batch: int, times: int = 1, plus: int = 0, scale: float = 1
     ) -> list[Tensor]:
-        """Each free size `n` becomes `times * n + plus`."""
+        """Free size number `k`, given as `n`, becomes `times * n + plus * k`."""
         generator = torch.Generator().manual_seed(batch)
         drawn = []
         for each in self.inputs:
-            sizes = zip(each.free, each.shape, strict=True)
-            shape = batch, *(times * n + plus if name else n for name, n in sizes)
+            shape = [batch]
+            for name, n in zip(each.free, each.shape, strict=True):
+                shape.append(times * n + plus * self.free[name] if name else n)
             if each.dtype == "float32":
                 tensor = scale * torch.randn(shape, generator=generator)
             elif each.dtype == "bool":

@@ -30,6 +30,8 @@ _SPELLINGS = {
     "bitwise_not": "invert",
 }
 _KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "ord": "p"}
+_IDLE_KEYWORDS = {"device", "inplace", "memory_format", "non_blocking", "_stacklevel"}
+_IDLE_KEYWORDS |= {"requires_grad"}
 _REFLECTED = {"rsub", "rdiv", "rtruediv", "rpow", "rfloordiv", "rmod", "rmatmul"}
 _REFLECTED |= {"radd", "rmul"}
 _IN_PLACE = {"iadd", "isub", "imul", "idiv", "itruediv", "ipow", "iand", "ior"}
@@ -45,10 +47,12 @@ def respell(node: Node) -> None:
     name = name[1:] if name in _IN_PLACE else name
     name, args = _SPELLINGS.get(name, name), node.args
     kwargs = {_KEYWORDS.get(key, key): value for key, value in node.kwargs.items()}
-    for key in ("device", "inplace", "memory_format", "requires_grad", "non_blocking"):
+    for key in _IDLE_KEYWORDS:
         kwargs.pop(key, None)
-    if not args and "input" in kwargs:
-        args = (kwargs.pop("input"),)
+    for key in ("input", "tensors", "other", "dims", "shape"):
+        is_second = key in ("other", "dims", "shape")
+        if key in kwargs and len(args) == is_second:
+            args = *args, kwargs.pop(key)
     result = node.outputs[0] if node.outputs else None
     x = args[0] if args and isinstance(args[0], Value) else None
     if name in ("max", "min") and x:

@@ -10,7 +10,7 @@ from fcgen.runtime.importing.construction import Start
 from fcgen.runtime.importing.entries import Entry
 from fcgen.runtime.importing.graph import Unsupported
 
-LITERAL_VALUES = 1024
+LITERAL_VALUES = 256
 
 
 class Starts:

@@ -214,12 +214,16 @@ class Tracer(TorchFunctionMode):
         assert node.module is not None
         frame = node.frame = Frame(node.module)
         scope, outer = Scope(frame), self.scopes[-1]
+        # `block(x, x)` has two inputs, though attention asks if its own are the same.
+        parts = node.module.children()
+        if not any(isinstance(each, nn.MultiheadAttention) for each in parts):
+            args = tuple(self._distinct(args))
         bound = inspect.signature(forward).bind(*args, **kwargs).arguments
         reads = []
         for label, held in bound.items():
             for tensor in _tensors(held):
                 reads.append(self._frozen(tensor))
-                if id(tensor) not in scope.seen:  # `attend(x, x, x)` has one input.
+                if id(tensor) not in scope.seen:
                     scope.add(tensor, None, reads[-1].varies).label = label
                 frame.inputs.append(scope.seen[id(tensor)][0])
         frame.takes_tensors = not kwargs and all(isinstance(x, Tensor) for x in args)
@@ -239,6 +243,14 @@ class Tracer(TorchFunctionMode):
             scope.read_labels(code)
         frame.gives_tensor = isinstance(result, Tensor)
         return result
+
+    def _distinct(self, args: Any) -> Iterator[Any]:
+        seen = self.scopes[-1].seen
+        for at, each in enumerate(args):
+            if id(each) in seen and any(each is other for other in args[:at]):
+                value, each = seen[id(each)][0], each.view_as(each)
+                seen[id(each)] = value, each, each._version
+            yield each
 
     def _results(
         self,
@@ -284,13 +296,14 @@ class Tracer(TorchFunctionMode):
                 return result
             node = self._node(name, args, kwargs, versions)
             node.function = func
-            varies = any(each.varies for each in node.reads())
+            varies = any(self._frozen(each).varies for each in given)
             if varies and name == "__bool__":
                 return self._test(None, result)
             if varies and name in _LEAKS:
                 node.trouble = f"{name} takes values out of a tensor"
                 node.has_effect = True
-            _need_gradients(node)
+            if varies:
+                _need_gradients(node)
             varies &= name not in _BLANKS
             varies |= any(word in name for word in _DRAWS)
             changed = self._results(node, changed, given, versions, varies)
@@ -314,5 +327,5 @@ def _tensors(given: Any) -> list[Tensor]:
 
 
 def _need_gradients(node: Node) -> None:
-    if not torch.is_grad_enabled() and any(each.varies for each in node.reads()):
+    if not torch.is_grad_enabled():
         node.trouble = "it runs under no_grad, or in an autograd.Function"

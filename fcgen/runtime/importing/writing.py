@@ -88,8 +88,11 @@ class _Writer:
             referred |= {r.entry for r in containers.refs_in(entry)} - {before}
         self.names, self.stated = name_entries(body.layers, referred, self.taken, False)
         self.names |= {each: each.name for each in body.tensors}
+        # Inside a repeat, `input` is what the pass reads, so the outer one needs a name.
+        passes = [one for e in body.walk() if e.kind == "repeat" for one in e.layers]
+        is_hidden = any(Ref(body.inputs[0]) in one.sources for one in passes)
         for each in body.inputs:
-            is_alone = len(body.inputs) == 1
+            is_alone = len(body.inputs) == 1 and not is_hidden
             label = each.results[0].label
             label = "x" if label in ("input", "args") else label
             self.names[each] = "input" if is_alone else fresh(label, self.taken)
@@ -99,7 +102,7 @@ class _Writer:
         if self.params:
             data["params"] = self.params
         inputs = {self.names[each]: self._input(each) for each in body.inputs}
-        data |= inputs if len(inputs) == 1 else {"inputs": inputs}
+        data |= inputs if "input" in inputs else {"inputs": inputs}
         if body.tensors:
             data["tensors"] = {each.name: tensor_data(each) for each in body.tensors}
         before = [body.inputs[0], *body.layers]
