@@ -24,11 +24,9 @@ class BasicBlock(nn.Module):
         self.bn2 = nn.BatchNorm2d(planes)
         self.downsample: nn.Module = nn.Identity()
         if stride != 1 or channels != planes:
-            conv1 = nn.Conv2d(
-                channels, planes, kernel_size=1, stride=stride, bias=False
-            )
-            nn.init.kaiming_normal_(conv1.weight, mode="fan_out", nonlinearity="relu")
-            self.downsample = nn.Sequential(conv1, nn.BatchNorm2d(planes))
+            conv = nn.Conv2d(channels, planes, kernel_size=1, stride=stride, bias=False)
+            nn.init.kaiming_normal_(conv.weight, mode="fan_out", nonlinearity="relu")
+            self.downsample = nn.Sequential(conv, nn.BatchNorm2d(planes))
         self.relu2 = nn.ReLU(inplace=True)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -6,6 +6,8 @@ from fcgen.emit.lowering import Block
 from fcgen.symbolic import Expr
 from fcgen.symbolic.nodes import call, node
 
+_MOST_WAITING = 16  # as each may hold a variable
+
 
 class Chain:
     def __init__(self, block: Block, holder: Expr, class_name: str) -> None:
@@ -28,7 +30,7 @@ class Chain:
 
     def flush_draws(self) -> None:
         """Call before constructing a module early, so that a seed gives the same weights."""
-        if self.waiting_draws:
+        if self.waiting_draws or len(self.waiting) > _MOST_WAITING:
             self.flush()
 
     def flush(self) -> None:

@@ -1,35 +1,34 @@
 """The classes of one generated file: the spec's own, and the small ones that they need."""
 
+import builtins
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from fcgen.catalog.tensors import TensorType
 from fcgen.emit import signatures
-from fcgen.emit.calls import call_layer
-from fcgen.emit.code import CALLED_BUILTINS, ClassCode, Line, unused_name
+from fcgen.emit.code import AMBIGUOUS, ClassCode, Line, Names
 from fcgen.emit.constructor import Constructor
+from fcgen.emit.finishing import with_constructor
 from fcgen.emit.forward import Forward
-from fcgen.emit.lowering import Block, looped_parts
-from fcgen.emit.statements import name_locals, prune, to_lines
+from fcgen.emit.lowering import Block
 from fcgen.emit.units import Inner, Unit
 from fcgen.resolve.definitions import (
-    Argument,
     CustomDef,
     Definition,
     GroupDef,
-    LayerDef,
     RepeatDef,
     StepDef,
 )
 from fcgen.resolve.names import IN_GENERATED_CODE
-from fcgen.resolve.needs import is_size, known_in_loop
+from fcgen.resolve.needs import known_in_loop
 from fcgen.resolve.network import Network
 from fcgen.resolve.plan import Ref, Step
 from fcgen.symbolic import Expr, show
+from fcgen.symbolic.boxes import first_box
 from fcgen.symbolic.nodes import Role, name, symbol
 
-_ONE_TO_ONE = Line("def forward(self, x: Tensor) -> Tensor:")
+# A layer called `none` must not give a class called `None`.
+_NO_CLASS_NAMES = AMBIGUOUS.union(vars(builtins))
 
 
 def _all_steps(steps: tuple[StepDef, ...]) -> Iterator[StepDef]:
@@ -55,8 +54,11 @@ class Classes:
         self.imports: dict[tuple[str, str], str] = {}
         self.defined: dict[Step, StepDef] = {}
         self.types: dict[Ref, TensorType] = {}
-        self.class_names = {*IN_GENERATED_CODE, *(d.name for d in network.definitions)}
-        self._arguments = {a.name for d in network.definitions for a in d.arguments}
+        self._class_names = Names(
+            IN_GENERATED_CODE, {d.name for d in network.definitions}
+        )
+        arguments = {a.name for d in network.definitions for a in d.arguments}
+        self._new_names = Names(self._class_names, arguments, _NO_CLASS_NAMES)
         self._inner: dict[Step, Inner] = {}
         self._alike: dict[ClassCode, tuple[str, dict[Step | None, str]]] = {}
         for definition in network.definitions:
@@ -104,17 +106,17 @@ class Classes:
         if container:
             (ref,) = definition.inputs
             x = "x" if ref.name == "input" else ref.name
-            out = unused_name("out", [x])
+            out = Names([x]).fresh("out")
             forward = (
                 Line(f"{out}: Tensor = self.{container}({x})"),
                 Line(f"return {out}"),
             )
-            signature = Line(_ONE_TO_ONE.text.replace("x:", f"{x}:"))
+            signature = Line(f"def forward(self, {x}: Tensor) -> Tensor:")
             code = ClassCode("", forward_signature=signature, forward=forward)
         else:
             block.add("return {}", block.take_back(holder))
             code = ClassCode("", base="")
-        return self._finish(unit, block, code, {})[0]
+        return with_constructor(code, unit, block, self._class_names)[0]
 
     def _write(self, unit: Unit) -> tuple[ClassCode, Inner]:
         forward, block = Forward(self, unit), Block()
@@ -122,53 +124,25 @@ class Classes:
         passed: dict[Expr, Expr] = {}
         for type_ in unit.inputs.values() if unit.role == "body" else ():
             for size in type_.shape:
-                if isinstance(size, Expr) and (parts := looped_parts(size)):
+                if isinstance(size, Expr) and (box := first_box(size)) is not None:
                     stand_in = symbol(
-                        show(parts[0]), Role.SIZE, int, f"passed {len(passed)}"
+                        show(box), Role.SIZE, int, f"passed {len(passed)}"
                     )
                     block.known[size], passed[stand_in] = stand_in, size
-        for value, attribute in forward.stored.items():
-            block.add("{} = {}", name(f"self.{attribute}"), value)
-        if buffer := forward.dtype_buffer:
+        for value, attribute in forward.values.stored.items():
+            block.add("{} = {}", name(f"self.{attribute}"), block.lower(value))
+        if buffer := forward.values.dtype_buffer:
             block.add(f"self.{buffer}: Tensor")
             block.add(
                 "self.register_buffer({}, torch.ones(()), persistent=False)", buffer
             )
         Constructor(self, unit, block).attributes()
-        code, names = self._finish(unit, block, ClassCode(""), passed)
+        code, names = with_constructor(ClassCode(""), unit, block, self._class_names)
         shown = {passed.get(each, each): id for each, id in names.items()}
         code = code._replace(
             forward_signature=forward.signature(), forward=forward.body(shown)
         )
-        return code, Inner("", tuple(shown), forward.passed_sizes)
-
-    def _finish(
-        self, unit: Unit, block: Block, code: ClassCode, passed: dict[Expr, Expr]
-    ) -> tuple[ClassCode, dict[Expr, str]]:
-        """The class with its constructor, and the names of its arguments."""
-        read: set[Expr] = set()
-        statements = prune(block.statements, read)
-        taken, names = set(self.class_names), dict[Expr, str]()
-        arguments = list(unit.owner.arguments)
-        if unit.role != "named":
-            arguments = _inner_arguments(unit, read - block.locals.keys())
-        own = {each.symbol for each in unit.owner.arguments}
-        # The spec's own arguments choose first, so that they keep their names.
-        for each in sorted(arguments, key=lambda a: a.symbol not in own):
-            is_input = is_size(each.symbol) and each.symbol not in own
-            wanted = f"in_{each.name}" if is_input else each.name
-            names[each.symbol] = (
-                wanted if each.symbol in own else unused_name(wanted, taken)
-            )
-            taken.add(names[each.symbol])
-        names = {each.symbol: names[each.symbol] for each in arguments}
-        parameters = tuple(
-            signatures.parameter(each, names[each.symbol], unit.role == "named")
-            for each in arguments
-        )
-        local_names = name_locals(statements, block.locals, taken | CALLED_BUILTINS)
-        lines = tuple(to_lines(statements, names | local_names))
-        return code._replace(parameters=parameters, constructor=lines), names
+        return code, Inner("", tuple(shown), forward.values.passed_sizes)
 
     def _add(self, code: ClassCode, wanted: str, step: Step | None = None) -> str:
         """The name of the class, which is written once however often it is needed."""
@@ -181,9 +155,7 @@ class Classes:
         return chosen
 
     def _new_name(self, wanted: str) -> str:
-        chosen = unused_name(wanted, self.class_names | self._arguments)
-        self.class_names.add(chosen)
-        return chosen
+        return self._class_names.take(self._new_names.fresh(wanted))
 
     def _inner_class(self, step: Step, unit: Unit, general: str, suffix: str) -> Inner:
         code, inner = self._write(unit)
@@ -217,59 +189,14 @@ class Classes:
         general = "formula" if step.entry.kind == "expr" else step.entry.kind
         return self._inner_class(step, inner, general, "")
 
-    def adapter_class(self, layer: StepDef) -> str:
-        """A subclass that takes and gives one tensor, and so adds no level to a key."""
-        made = layer.made
-        assert isinstance(made, LayerDef)
-        call = call_layer(made, "self", "super().forward", ["x"], {}, str, show)
-        value = call.value + "[0]" * call.is_pair
-        lines = [*call.before, f"out: Tensor = {value}", "return out"]
-        signature = _ONE_TO_ONE._replace(comment="type: ignore[override]")
-        code = ClassCode(
-            "", f"nn.{made.torch_class}", "", (), (), signature, tuple(map(Line, lines))
-        )
-        wanted = "Causal" * bool(made.options.get("causal")) + made.torch_class
-        if made.kind.calling == "recurrent":
-            wanted += "State" if made.options["returns"] == "last" else "Output"
-        return self._add(code, wanted.replace("MultiheadAttention", "SelfAttention"))
-
-    def residual_class(self) -> str:
-        signature = Line("def forward(self, input: Tensor) -> Tensor:")
-        body = "x = input", "for layer in self:"
-        lines = (
-            *map(Line, body),
-            Line("x = layer(x)", 1),
-            Line("out: Tensor = input + x"),
-        )
-        code = ClassCode(
-            "", "nn.Sequential", "", (), (), signature, (*lines, Line("return out"))
-        )
-        return self._add(
-            code._replace(doc="Adds its input to what its layers give."), "Residual"
-        )
+    def helper_class(self, code: ClassCode) -> str:
+        return self._add(code._replace(name=""), code.name)
 
     def custom_class(self, custom: CustomDef) -> str:
         key = custom.module, custom.class_name
         if key not in self.imports:
             self.imports[key] = self._new_name(custom.class_name)
         return self.imports[key]
-
-
-def _inner_arguments(unit: Unit, symbols: set[Expr]) -> list[Argument]:
-    """The input's sizes, then loop variables, then the spec's own in their order."""
-    shape: list[Any] = [size for type_ in unit.inputs.values() for size in type_.shape]
-    own = {each.symbol: each for each in unit.owner.arguments}
-    order = {each: at for at, each in enumerate(own)}
-
-    def place(each: Expr) -> tuple[int, int, str]:
-        if each in shape or (is_size(each) and each not in own):
-            return 0, shape.index(each) if each in shape else 0, each.args[2]
-        return (2, order[each], "") if each in own else (1, 0, each.args[2])
-
-    known = own | {each.symbol: each for each in unit.owner.loop_variables}
-    return [
-        known.get(each) or Argument(each, int) for each in sorted(symbols, key=place)
-    ]
 
 
 def write_classes(network: Network) -> Classes:

@@ -1,7 +1,10 @@
 """What the templates lay out: classes and functions, as lines of Python."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import count
 from typing import NamedTuple
+
+from fcgen.resolve.names import numbered
 
 AMBIGUOUS = frozenset(("l", "I", "O"))  # Linters take these names for digits.
 
@@ -36,9 +39,27 @@ class ClassCode(NamedTuple):
         return f"def __init__({', '.join(('self', *self.parameters))}) -> None:"
 
 
-def unused_name(wanted: str, taken: Container[str]) -> str:
-    name, number = wanted, 1
-    while name in taken:
-        number += 1
-        name = f"{wanted}{'_' * wanted[-1].isdigit()}{number}"
-    return name
+def numbered_names(wanted: str) -> Iterator[str]:
+    """`size`, `size2`, `size3`..."""
+    yield wanted
+    yield from (numbered(wanted, number) for number in count(2))
+
+
+class Names:
+    """Hands out names that differ from each other, and from those that are `reserved`."""
+
+    def __init__(self, *reserved: Container[str]) -> None:
+        self._given: set[str] = set()
+        self._taken = (self._given, *reserved)
+        self._untried: dict[str, Iterator[str]] = {}
+
+    def __contains__(self, name: object) -> bool:
+        return any(name in each for each in self._taken)
+
+    def take(self, name: str) -> str:
+        self._given.add(name)
+        return name
+
+    def fresh(self, wanted: str) -> str:
+        untried = self._untried.setdefault(wanted, numbered_names(wanted))
+        return self.take(next(name for name in untried if name not in self))

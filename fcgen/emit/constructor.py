@@ -7,6 +7,7 @@ from typing import Any
 
 from fcgen.catalog.site import Requirement
 from fcgen.emit import modules
+from fcgen.emit.adapters import RESIDUAL, adapter
 from fcgen.emit.chains import Chain
 from fcgen.emit.forward import is_looped
 from fcgen.emit.lowering import Block
@@ -20,9 +21,11 @@ from fcgen.resolve.definitions import (
     RepeatDef,
     StepDef,
 )
+from fcgen.resolve.names import stem
 from fcgen.resolve.needs import is_size, known_in_loop
 from fcgen.resolve.plan import Step
 from fcgen.symbolic import Condition, Expr, all_of, any_of, invert, is_free, show
+from fcgen.symbolic.evaluation import assuming
 from fcgen.symbolic.nodes import call, name, node
 from fcgen.symbolic.types import Row
 
@@ -90,6 +93,8 @@ class Constructor:
         self, owner: str, guards: tuple[Requirement, ...], when: Condition = True
     ) -> None:
         for condition, message in guards:
+            if assuming(when, condition) is True:
+                continue
             failed = all_of((when, invert(condition)))
             is_known = set(filter(is_size, condition.symbols)) <= self.unit.known_sizes
             if (
@@ -117,7 +122,7 @@ class Constructor:
             return not (made.starts or step.tie or step in self.file.tied_to)
         return True
 
-    def _choice(self, defined: StepDef) -> Any:
+    def _choice(self, defined: StepDef) -> Expr:
         if defined.when is False:
             return _IDENTITY
         made = self._call(defined)
@@ -128,10 +133,14 @@ class Constructor:
     def _made(self, defined: StepDef) -> Expr:
         """An expression for the finished module: its call, or a local that holds it."""
         if self._is_one_call(defined):
-            made: Expr = self._choice(defined)
-            return made
+            return self._choice(defined)
         step = defined.step
-        local = self.block.local(step.name, f"{step.entry.kind} {step.entry.span}")
+        wanted, type_ = step.name, f"{step.entry.kind} {step.entry.span}"
+        if defined.by_position and isinstance(defined.made, LayerDef) and step.is_plain:
+            # Its number is no key here, and layers of one class can share a variable.
+            type_ = defined.made.torch_class
+            wanted = wanted if step.entry.name else stem(step.entry)
+        local = self.block.local(wanted, type_)
         self._fill(defined, local)
         return local
 
@@ -146,7 +155,7 @@ class Constructor:
         if isinstance(made, LayerDef):
             class_name = f"nn.{made.torch_class}"
             if defined.by_position and not step.is_plain:
-                class_name = self.file.adapter_class(defined)
+                class_name = self.file.helper_class(adapter(made))
             code = modules.layer_call(made, class_name, self.tuples)
         elif isinstance(made, CallDef):
             code = modules.block_call(made, self.tuples)
@@ -162,7 +171,7 @@ class Constructor:
 
     def _group_class(self, step: Step) -> str:
         in_chain = step.entry.kind == "residual" and self.file.defined[step].by_position
-        return self.file.residual_class() if in_chain else "nn.Sequential"
+        return self.file.helper_class(RESIDUAL) if in_chain else "nn.Sequential"
 
     def _fill(self, defined: StepDef, holder: Expr) -> None:
         step, made, block = defined.step, defined.made, self.block

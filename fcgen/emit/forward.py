@@ -4,17 +4,15 @@ from typing import Any
 
 from fcgen.catalog.tensors import TensorType
 from fcgen.emit.calls import Call, call_layer
-from fcgen.emit.code import Line, unused_name
-from fcgen.emit.lowering import as_python, looped_parts
+from fcgen.emit.code import Line
 from fcgen.emit.units import File, Unit
+from fcgen.emit.values import Values
 from fcgen.emit.variables import Variables
-from fcgen.resolve import names
 from fcgen.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
-from fcgen.resolve.needs import find_size, is_size
 from fcgen.resolve.plan import Ref, Step
-from fcgen.symbolic import Expr, Value, show
-from fcgen.symbolic.nodes import is_op, name, rewrite
-from fcgen.symbolic.printer import show_condition
+from fcgen.symbolic import Expr, show
+from fcgen.symbolic.boxes import first_box
+from fcgen.symbolic.nodes import BOXES, is_op, name, rewrite
 
 _LONGEST_SHAPE = 60
 
@@ -33,13 +31,8 @@ class Forward:
         self.file, self.unit = file, unit
         self.variables = Variables(unit)
         self.modules = {step: self.variables.fresh(step.name) for step in unit.modules}
-        self.sizes: dict[Expr, str] = {}
-        self.stored: dict[Expr, str] = {}  # what the constructor must keep on self
-        self.dtype_buffer = ""
-        self.attributes = {*names.MODULE_ATTRIBUTES, *names.GRAPH_ATTRIBUTES}
-        self.attributes.update(each.step.name for each in unit.steps)
-        self.attributes.update(each.name for each in unit.owner.tensors)
         self.types = dict(unit.inputs)
+        self.values = Values(unit, self.variables, self.types)
         self.lines: list[Line] = []
         self.shapes: dict[int, TensorType] = {}  # to note beside a line
         self._typed = set(self.variables.holds)  # known to be Tensors, not Any
@@ -47,17 +40,12 @@ class Forward:
             self._step(at, defined)
         self._return()
 
-    @property
-    def passed_sizes(self) -> tuple[Expr, ...]:
-        inputs = self.unit.inputs.values()
-        return tuple(size for size in self.sizes if find_size(size, inputs) is None)
-
     def signature(self) -> Line:
         parameters = [f"{self.variables[ref]}: Tensor" for ref in self.unit.inputs]
         for step, variable in self.modules.items():
             is_list = step.form == "repeat" and self._is_looped(self.file.defined[step])
             parameters.append(f"{variable}: nn.Module{'List' * is_list}")
-        parameters += [f"{self.sizes[size]}: int" for size in self.passed_sizes]
+        parameters += [f"{self.values.sizes[s]}: int" for s in self.values.passed_sizes]
         returned = ", ".join(["Tensor"] * len(self.unit.outputs))
         returned = f"tuple[{returned}]" if len(self.unit.outputs) > 1 else returned
         return Line(f"def forward(self, {', '.join(parameters)}) -> {returned}:")
@@ -65,70 +53,17 @@ class Forward:
     def body(self, arguments: dict[Expr, str]) -> tuple[Line, ...]:
         """`arguments` has the constructor's names for sizes, which comments use too."""
         lines = list(self.lines)
+
+        def named(size: Expr) -> Any:
+            if size in arguments:
+                return name(arguments[size])
+            return size if size.op in BOXES else NotImplemented
+
         for at, type_ in self.shapes.items():
-            shape = rewrite(
-                type_.shape,
-                lambda e: name(arguments[e]) if e in arguments else NotImplemented,
-            )
-            if not looped_parts(shape) and len(shown := show(shape)) <= _LONGEST_SHAPE:
+            shape = rewrite(type_.shape, named)
+            if first_box(shape) is None and len(shown := show(shape)) <= _LONGEST_SHAPE:
                 lines[at] = lines[at]._replace(comment=shown)
-        return (*self._read_sizes(), *lines)
-
-    def _read_sizes(self) -> list[Line]:
-        lines, inputs = [], self.unit.inputs
-        places = {
-            find_size(size, inputs.values()): id for size, id in self.sizes.items()
-        }
-        for number, (ref, type_) in enumerate(inputs.items()):
-            axes = [places.get((number, axis), "_") for axis in range(len(type_.shape))]
-            read = [axis for axis, id in enumerate(axes) if id != "_"]
-            if len(read) > 1:
-                lines.append(Line(f"{', '.join(axes)} = {self.variables[ref]}.shape"))
-            elif read:
-                lines.append(
-                    Line(f"{axes[read[0]]} = {self.variables[ref]}.shape[{read[0]}]")
-                )
-        return lines
-
-    def _symbol(self, symbol: Expr) -> str:
-        is_readable = find_size(symbol, self.unit.inputs.values()) is not None
-        if is_size(symbol) and (is_readable or self.unit.role == "body"):
-            if symbol not in self.sizes:
-                self.sizes[symbol] = self.variables.fresh(symbol.args[0])
-            return self.sizes[symbol]
-        if symbol not in self.stored:
-            self.stored[symbol] = self._attribute(symbol.args[0])
-        return f"self.{self.stored[symbol]}"
-
-    def _attribute(self, wanted: str) -> str:
-        chosen = unused_name(
-            wanted + "_" * (wanted in self.attributes), self.attributes
-        )
-        self.attributes.add(chosen)
-        return chosen
-
-    def _dtype(self) -> str:
-        for variable, ref in self.variables.holds.items():
-            if self.types[ref].is_float:
-                return f"{variable}.dtype"
-        self.dtype_buffer = self.dtype_buffer or self._attribute("dtype_anchor")
-        return f"self.{self.dtype_buffer}.dtype"
-
-    def _code(self, code: Any, reads: list[str]) -> Any:
-        def replace(part: Expr) -> Any:
-            if part.op == "symbol":
-                return name(self._symbol(part))
-            if part.op != "name" or not part.args[0].startswith("$"):
-                return NotImplemented
-            if part.args[0] == "$device":
-                return name(f"{next(iter([*reads, *self.variables.holds]))}.device")
-            is_dtype = part.args[0] == "$dtype"
-            return name(self._dtype() if is_dtype else reads[int(part.args[0][1:])])
-
-        return rewrite(as_python(code), replace)
-
-    def _spell(self, value: Value) -> str:
-        return show(self._code(value, []))
+        return (*self.values.read_sizes(), *lines)
 
     def _is_looped(self, defined: StepDef) -> bool:
         is_repeat = isinstance(defined.made, RepeatDef)
@@ -140,56 +75,64 @@ class Forward:
     def _step(self, at: int, defined: StepDef) -> None:
         step = defined.step
         target = self.file.defined[step.reuses] if step.reuses else defined
-        module, reads = (
-            self._module(target.step),
-            [self.variables[r] for r in step.reads],
-        )
-        is_formula, is_loop = (
-            isinstance(target.made, FormulaDef),
-            self._is_looped(target),
-        )
-        # An nn.Identity can stand in only for a module that takes and gives one tensor.
-        takes_identity = target.step.is_plain and len(reads) == 1 and not is_loop
-        own_when = defined.when if is_formula or step.reuses else True
-        if own_when is False or (target.when is False and not takes_identity):
-            self._assign(at, defined, Call(reads[step.passes_on]))
+        module = self._module(target.step)
+        reads = [self.variables[ref] for ref in step.reads]
+        passed_on = Call(reads[step.passes_on]) if reads else Call("")
+        conditions = self._conditions(defined, target, module)
+        if conditions is None:
+            self._assign(at, defined, passed_on)
             return
-        conditions = []
-        if own_when is not True:
-            text = show_condition(self._code(own_when, reads))
-            is_loose = target.when is not True and step.reuses and " or " in text
-            conditions.append(f"({text})" if is_loose else text)
-        if target.when is not True and not (is_formula or takes_identity):
-            test = (
-                "isinstance({}, nn.ModuleList)"
-                if is_loop
-                else "not isinstance({}, nn.Identity)"
-            )
-            conditions.append(test.format(module))
-        call = None if is_loop else self._call(target, module, reads)
+        call = None if self._is_looped(target) else self._call(target, module, reads)
         if call is not None and not conditions:
             self._assign(at, defined, call)
             return
         # The result starts as what it passes on, and changes if the step runs.
-        passed = step.reads[step.passes_on]
-        variable = self._assign(at, defined, Call(reads[step.passes_on]), passed)
+        variable = self._assign(at, defined, passed_on, step.reads[step.passes_on])
         depth = 1 if conditions else 0
-        self.lines += [Line(f"if {' and '.join(conditions)}:")] * depth
+        if conditions:
+            self.lines.append(Line(f"if {' and '.join(conditions)}:"))
         if call is None:
             if variable == "_":
                 variable = self.variables.temporary("unused")
                 self.lines.append(Line(f"{variable} = {reads[0]}", depth))
             self._loop(target, module, variable, depth)
         else:
-            self.lines += [Line(text, depth) for text in call.before]
-            self.lines.append(
-                Line(f"{variable}{', _' * call.is_pair} = {call.value}", depth)
-            )
+            assignment = f"{variable}{', _' * call.is_pair} = {call.value}"
+            self.lines += [Line(text, depth) for text in (*call.before, assignment)]
+
+    def _conditions(
+        self, defined: StepDef, target: StepDef, module: str
+    ) -> list[str] | None:
+        """What must hold for the step to run; None if it never does.
+
+        `target` is the step that made the module: an earlier one, for a `use`.
+        """
+        is_formula, is_loop = (
+            isinstance(target.made, FormulaDef),
+            self._is_looped(target),
+        )
+        # A module is left out by the constructor; a formula or a `use` only here.
+        own = defined.when if is_formula or target is not defined else True
+        # An nn.Identity can stand in only for a module that takes and gives one tensor.
+        is_alike = target.step.is_plain and len(defined.step.reads) == 1 and not is_loop
+        exists = True if is_formula or is_alike else target.when
+        if own is False or exists is False:
+            return None
+        conditions = []
+        if own is not True:
+            text = self.values.condition(own, defined.step.name)
+            is_loose = exists is not True and (" or " in text or " if " in text)
+            conditions.append(f"({text})" if is_loose else text)
+        if exists is not True and is_loop:
+            conditions.append(f"isinstance({module}, nn.ModuleList)")
+        elif exists is not True:
+            conditions.append(f"not isinstance({module}, nn.Identity)")
+        return conditions
 
     def _call(self, target: StepDef, module: str, reads: list[str]) -> Call:
         step, made = target.step, target.made
         if isinstance(made, FormulaDef):
-            code = self._code(made.code, reads)
+            code = self.values.code(made.code, reads)
             function = code.args[0] if is_op(code, "call") else None
             is_typed = function == "torch.cat" or (
                 step.entry.kind in ("reshape", "permute") and reads[0] in self._typed
@@ -201,7 +144,7 @@ class Forward:
             }
             temporary = self.variables.temporary
             return call_layer(
-                made, module, module, reads, named, temporary, self._spell
+                made, module, module, reads, named, temporary, self.values.spell
             )
         value = f"{module}({', '.join(reads)})"
         return Call(f"{reads[0]} + {value}" if step.entry.kind == "residual" else value)
@@ -228,7 +171,7 @@ class Forward:
             arguments = [variable, *(self.variables[ref] for ref in body.outer_results)]
             arguments += [
                 *map(self._module, body.outer_modules),
-                *map(self._symbol, sizes),
+                *map(self.values.symbol, sizes),
             ]
         self.lines.append(
             Line(f"{variable} = {item}({', '.join(arguments)})", depth + 1)

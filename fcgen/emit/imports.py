@@ -45,10 +45,15 @@ def unshadow(code: ClassCode) -> ClassCode:
     )
 
 
-def has_ambiguous_name(classes: Iterable[ClassCode]) -> bool:
-    """Whether an argument has one of the names that linters take for a digit."""
-    names = (name for code in classes for part in _arguments(code) for name in part)
-    return not AMBIGUOUS.isdisjoint(names)
+def ambiguity_codes(classes: Iterable[ClassCode]) -> list[str]:
+    """The lints to lift where the spec has a name that linters take for a digit."""
+    codes = set()
+    for code in classes:
+        if not all(map(AMBIGUOUS.isdisjoint, _arguments(code))):
+            codes.add("E741")
+        if code.name in AMBIGUOUS:
+            codes.add("E742" if code.base else "E743")
+    return sorted(codes)
 
 
 def import_sections(classes: Iterable[ClassCode]) -> list[list[str]]:

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from fcgen.emit.statements import Statement, let
-from fcgen.symbolic import Expr, Size, choose
+from fcgen.symbolic import Expr, Size, choose, maximum
+from fcgen.symbolic.boxes import innermost_first
 from fcgen.symbolic.evaluation import bind_targets, substitute
 from fcgen.symbolic.functions import index
 from fcgen.symbolic.nodes import (
+    BOXES,
     Role,
     call,
     is_op,
@@ -25,11 +27,6 @@ _ITERATORS = ("zip", "enumerate", "reversed")
 _LONGEST_LISTED = 4
 _ALL_BUT_FIRST = node("slice", 1, None, None)
 _ALL_BUT_LAST = node("slice", None, -1, None)
-
-
-def looped_parts(value: Any) -> list[Expr]:
-    """The parts of a value that take statements, not one expression, to work out."""
-    return [part for part in walk(value) if part.op in ("fold", "shared")]
 
 
 def as_python(value: Any, iterated: bool = False) -> Any:
@@ -85,12 +82,19 @@ def _constant_list(items: tuple[Any, ...]) -> Any:
     return as_python(items)
 
 
+def _count_of(items: Any) -> Any:
+    """The `n` of `range(n)`, which may be negative; None for any other list."""
+    is_counted = is_op(items, "call") and items.args[:-1] == ("range",)
+    return items.args[1] if is_counted else None
+
+
 class Block:
     """The statements of one function, as they are being written."""
 
     def __init__(self) -> None:
         self.statements: list[Statement] = []
         self.locals: dict[Expr, object] = {}  # each with its type
+        self.authored: set[Expr] = set()  # the locals that the spec named
         self.known: ChainMap[Expr, Expr] = ChainMap()  # the local that holds a value
         self.checked: ChainMap[Expr, None] = ChainMap()  # failures already ruled out
 
@@ -148,15 +152,12 @@ class Block:
         with self.inside(body):
             for each in targets if type(targets) is tuple else (targets,):
                 self.known[each] = self.local(each.args[0], each.type)
+                self.authored.add(self.known[each])
             header = self.lower(targets), source
             self.known.update(zip(variables, carried, strict=True))
             yield carried
             values = list(self.lower(steps))
-            for at in reversed(range(len(values))):
-                others = symbols_in(tuple(values[:at] + values[at + 1 :]))
-                if body and body[-1].sets is values[at] and values[at] not in others:
-                    values[at] = self.take_back(values[at])
-            for at, value in enumerate(values):
+            for at, value in enumerate(values):  # Each must read the old values.
                 if not symbols_in(value).isdisjoint(carried[:at]):
                     values[at] = self.local(f"next_{variables[at].args[0]}", int)
                     body.append(let(values[at], value))
@@ -173,20 +174,18 @@ class Block:
             return getattr(value, "written", value)
         if value in self.known:
             return self.known[value]
-        match value.op:
-            case "symbol" | "name":
-                return value
-            case "fold":
-                return self._remember(value, self._fold(*value.args))
-            case "shared":
-                return self._remember(value, self._let("size", value.args[0]))
-            case "if":
-                return self._choice(value)
+        if value.op in ("symbol", "name"):
+            return value
+        if value.op in (*BOXES, "if"):
+            for box in innermost_first(value, self.known.__contains__):
+                self.known[box] = self._open(box)
+            return self._choice(value) if value.op == "if" else self.known[value]
         return node(value.op, *map(self._replace, value.args), type=value.type)
 
-    def _remember(self, value: Expr, local: Expr) -> Expr:
-        self.known[value] = local
-        return local
+    def _open(self, box: Expr) -> Expr:
+        if box.op == "fold":
+            return self._fold(*box.args)
+        return self._let("size", box.args[0])
 
     def _let(self, wanted: str, value: Any) -> Expr:
         lowered, local = self.lower(value), self.local(wanted, int)
@@ -209,7 +208,8 @@ class Block:
             statements.append(let(local, as_python(result)))
         header = (as_python(condition),)
         self.statements.append(Statement("if {}:", header, None, *branches))
-        return self._remember(value, local)
+        self.known[value] = local
+        return local
 
     def _fold(
         self,
@@ -222,12 +222,17 @@ class Block:
     ) -> Expr:
         """A size after a loop that ran elsewhere, such as inside a block."""
         wanted, step = variables[pick].args[0], steps[pick]
-        if symbols_in(step).isdisjoint(variables):  # Only the last pass matters.
-            if is_op(items, "symbol"):
-                last = substitute(step, bind_targets(targets, index(items, -1)))
-                return self._let(wanted, choose(items, last, starts[pick]))
-            counted = is_op(items, "call") and items.args[:-1] == ("range",)
-            if counted and symbols_in(step).isdisjoint(symbols_in(targets)):
-                return self._let(wanted, choose(items.args[1] > 0, step, starts[pick]))
+        start, count = starts[pick], _count_of(items)
+        changing = symbols_in((variables, targets))
+        if is_op(items, "symbol") and symbols_in(step).isdisjoint(variables):
+            last = substitute(step, bind_targets(targets, index(items, -1)))
+            return self._let(wanted, choose(items, last, start))
+        if count is not None and symbols_in(step).isdisjoint(changing):
+            return self._let(wanted, choose(count > 0, step, start))
+        growth = step - variables[pick]
+        # A division in the growth may have no value when there is no pass.
+        is_plain = all(part.op in ("symbol", "sum", "product") for part in walk(growth))
+        if count is not None and is_plain and symbols_in(growth).isdisjoint(changing):
+            return self._let(wanted, start + growth * maximum(count, 0))
         with self.loop(targets, items, variables, starts, steps) as carried:
             return carried[pick]

@@ -8,7 +8,7 @@ from fcgen.emit.lowering import Block
 from fcgen.emit.statements import Statement
 from fcgen.resolve.definitions import CallDef, LayerDef, Start, TensorDef
 from fcgen.symbolic import Expr, show
-from fcgen.symbolic.nodes import call, is_op, name, node, type_of
+from fcgen.symbolic.nodes import call, is_op, name, node
 from fcgen.symbolic.types import Row
 
 _FILLED = {0.0: "zeros", 1.0: "ones"}
@@ -92,10 +92,11 @@ def _literal(values: Any) -> Expr:
         return node("list", *map(nested, value)) if type(value) is tuple else value
 
     def has_float(value: Any) -> bool:
+        """Only a constant counts, as a float param may be given an integer."""
         return (
             any(map(has_float, value))
             if type(value) is tuple
-            else type_of(value) is float
+            else isinstance(value, float)
         )
 
     if has_float(values):
@@ -152,7 +153,7 @@ def write_tensor(block: Block, tensor: TensorDef) -> None:
         value = call("torch.empty", *sizes)
     elif type(start.value) is tuple or not shape:
         value = _literal(start.value)
-    elif type_of(start.value) is float:
+    elif isinstance(start.value, float):
         value = call("torch.full", shape, start.value)
     else:
         value = call("torch.full", shape, call("float", start.value))

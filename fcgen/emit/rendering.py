@@ -36,7 +36,7 @@ def render(network: Network, origin: str) -> str:
     classes = [imports.unshadow(code) for code in written.written]
     return _template().render(
         origin=comment_text(origin),
-        has_ambiguous_name=imports.has_ambiguous_name(classes),
+        lifted_lints=imports.ambiguity_codes(classes),
         sections=imports.import_sections(classes),
         custom_imports=imports.custom_imports(written.imports),
         classes=classes,

@@ -1,12 +1,14 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
 from fcgen.catalog.tensors import TensorType
-from fcgen.emit.lowering import looped_parts
 from fcgen.resolve.definitions import Argument, Definition
 from fcgen.symbolic import show, show_shape
+from fcgen.symbolic.boxes import first_box
+from fcgen.symbolic.nodes import is_op, node
 from fcgen.symbolic.types import ListOf, Row, Type
 
 _WIDTH = 80
+_LONGEST_SIZE = 32
 
 
 def annotation(type_: Type, words: tuple[str, ...] = ()) -> str:
@@ -31,7 +33,9 @@ def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
     doc = definition.doc.strip()
     # Without a first line above it, a docstring cannot keep an indent.
     item = "\n    " if doc else "\n- "
-    sides = [_shape(type_) for _, type_ in (*inputs, *outputs)]
+    first = next(iter(definition.inputs.values()))
+    sides = [_shape(type_) for _, type_ in inputs]
+    sides += [_shape(type_, first) for _, type_ in outputs]
     shapes = f"Shape: {' -> '.join(sides)}"
     if len(sides) > 2 or len(shapes) > _WIDTH:
         names = [ref.name for ref, _ in inputs]
@@ -43,9 +47,16 @@ def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
     return "\n\n".join(filter(None, (doc, shapes, required)))
 
 
-def _shape(type_: TensorType) -> str:
-    """A size that only a loop can work out goes by the name of its dimension."""
-    shape = show_shape(
-        looped_parts(size)[0] if looped_parts(size) else size for size in type_.shape
-    )
+def _shape(type_: TensorType, input: TensorType | None = None) -> str:
+    """A size that is too long to spell out is named after the input's, if it can be."""
+    sizes = []
+    for axis, size in enumerate(type_.shape):
+        box = first_box(size)
+        if input is not None and box is not None and box.op == "fold":
+            size = box  # It goes by the name of its dimension.
+        elif input is not None and (box is not None or len(show(size)) > _LONGEST_SIZE):
+            was = input.shape[axis] if len(input.shape) == len(type_.shape) else None
+            size = node("name", f"out_{show(was)}" if is_op(was, "symbol") else "size")
+        sizes.append(size)
+    shape = show_shape(sizes)
     return shape if type_.is_float else f"{shape} {type_.dtype}"

@@ -4,11 +4,12 @@ Every size that could be needed is computed into a local of its own. Those that 
 reads are then dropped, and locals whose lives do not overlap share a name.
 """
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from fcgen.emit.code import AMBIGUOUS, Line
+from fcgen.emit.code import AMBIGUOUS, Line, numbered_names
 from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import call, is_op, name, rewrite, symbols_in
 from fcgen.symbolic.printer import show_condition
@@ -63,25 +64,44 @@ def _loop_header(parts: tuple[Any, ...], read: set[Expr]) -> tuple[Any, ...]:
     return targets, items
 
 
+def skip_copies(statements: list[Statement]) -> None:
+    """Make `b = value; a = b` into `a = value`, where nothing else mentions `b`."""
+    everything = list(_flat(statements))
+    mentions = Counter(s for each in everything for s in symbols_in(each.parts))
+    lists = (
+        part for each in everything for part in (each.body, each.otherwise) if part
+    )
+    for listed in (statements, *lists):
+        kept: list[Statement] = []
+        for each in listed:
+            before = kept[-1].sets if kept and each.sets is not None else None
+            if before is not None and each.parts[1] is before and mentions[before] == 2:
+                each = let(each.parts[0], kept.pop().parts[1])
+            kept.append(each)
+        listed[:] = kept
+
+
 def name_locals(
-    statements: list[Statement], types: Mapping[Expr, object], taken: set[str]
+    statements: list[Statement],
+    types: Mapping[Expr, object],
+    authored: set[Expr],
+    taken: Container[str],
 ) -> dict[Expr, str]:
     """A name for each local in `types`. One name keeps one type, for type checkers."""
     lives: dict[Expr, list[int]] = {}
     _measure(statements, lives, 0)
+    authors_names = {each.args[0] for each in authored & lives.keys()}
     names: dict[Expr, str] = {}
     holders: dict[str, tuple[object, int]] = {}
     for local in sorted(types.keys() & lives, key=lambda e: (lives[e], e.args[2])):
-        (first, last), wanted, number = lives[local], local.args[0], 1
-        if wanted in taken and types[local] is int:
+        (first, last), wanted = lives[local], local.args[0]
+        gives_way = local not in authored and wanted in authors_names
+        if (wanted in taken or gives_way) and types[local] is int:
             wanted = f"in_{wanted}" if wanted in _SIZES else f"layer_{wanted}"
-        chosen = wanted = "item" if wanted in AMBIGUOUS else wanted
-        while True:
+        for chosen in numbered_names("item" if wanted in AMBIGUOUS else wanted):
             type_, until = holders.get(chosen, (types[local], 0))
             if chosen not in taken and type_ == types[local] and until <= first:
                 break
-            number += 1
-            chosen = f"{wanted}{'_' * wanted[-1].isdigit()}{number}"
         names[local], holders[chosen] = chosen, (type_, last)
     return names
 

@@ -1,9 +1,10 @@
 """One class to write, and what its constructor and `forward` ask of the file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from fcgen.catalog.tensors import TensorType
+from fcgen.emit.code import ClassCode
 from fcgen.resolve.definitions import CustomDef, Definition, StepDef
 from fcgen.resolve.plan import Ref, Step
 from fcgen.symbolic import Expr
@@ -19,7 +20,7 @@ class Unit:
     steps: tuple[StepDef, ...]
     outputs: tuple[Ref, ...]
     known_sizes: frozenset[Expr]  # those that a constructor can be told
-    modules: tuple[Step, ...] = field(default=())  # passed to forward, for `use`
+    modules: tuple[Step, ...] = ()  # passed to forward, for `use`
 
 
 class Inner(NamedTuple):
@@ -33,14 +34,11 @@ class Inner(NamedTuple):
 class File(Protocol):
     defined: dict[Step, StepDef]
     tied_to: set[Step]
-    class_names: set[str]
 
     def body_class(self, repeat: StepDef, unit: Unit) -> Inner: ...
 
     def formula_class(self, formula: StepDef, unit: Unit) -> Inner: ...
 
-    def adapter_class(self, layer: StepDef) -> str: ...
-
-    def residual_class(self) -> str: ...
+    def helper_class(self, code: ClassCode) -> str: ...
 
     def custom_class(self, custom: CustomDef) -> str: ...

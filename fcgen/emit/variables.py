@@ -1,6 +1,6 @@
 """The variables of `forward`: `x` for the chain, and the spec's names for the rest."""
 
-from fcgen.emit.code import AMBIGUOUS, CALLED_BUILTINS, unused_name
+from fcgen.emit.code import AMBIGUOUS, CALLED_BUILTINS, Names
 from fcgen.emit.units import Unit
 from fcgen.resolve.plan import Ref, Step
 
@@ -8,8 +8,9 @@ _CHAIN = ("x", "h")
 _AVOIDED = AMBIGUOUS | CALLED_BUILTINS
 
 
-def all_reads(step: Step) -> list[Ref]:
-    reads = [*step.reads, *step.named_reads.values()]
+def _reads(step: Step) -> list[Ref]:
+    """With what a repeat brings in, and what the layer behind a `use` also takes."""
+    reads = list(step.reads)
     for each in (step, step.reuses):
         if each is not None:
             reads += each.named_reads.values()
@@ -23,11 +24,11 @@ class Variables:
         self.last_read = dict.fromkeys(unit.inputs, -1)
         self.read_again: set[Ref] = set()
         for at, defined in enumerate(unit.steps):
-            reads = dict.fromkeys(all_reads(defined.step), at)
+            reads = dict.fromkeys(_reads(defined.step), at)
             self.read_again.update(ref for ref in reads if ref in self.last_read)
             self.last_read.update(reads)
         self.last_read.update(dict.fromkeys(unit.outputs, len(unit.steps)))
-        self.taken = {*_AVOIDED, *_CHAIN}
+        self._taken = Names(_AVOIDED, _CHAIN)
         self.names: dict[Ref, str] = {}
         self.holds: dict[str, Ref] = {}
         self._temporaries: dict[str, str] = {}
@@ -35,25 +36,21 @@ class Variables:
         for number, ref in enumerate(unit.inputs):
             if is_alone and not number:
                 self._bind(ref, "x")
+            elif unit.role == "named":
+                self._bind(ref, self._taken.take(ref.name))
             else:
-                self._bind(
-                    ref, ref.name if unit.role == "named" else self.fresh(ref.name)
-                )
-        self.taken.update(self.holds)
+                self._bind(ref, self.fresh(ref.name))
 
     def __getitem__(self, ref: Ref) -> str:
-        return (
-            self.names.get(ref) or f"self.{ref.name}"
-        )  # A free tensor has no variable.
+        # A free tensor has no variable.
+        return self.names.get(ref) or f"self.{ref.name}"
 
     def _bind(self, ref: Ref, name: str) -> str:
         self.names[ref], self.holds[name] = name, ref
         return name
 
     def fresh(self, wanted: str) -> str:
-        name = unused_name(wanted, self.taken)
-        self.taken.add(name)
-        return name
+        return self._taken.fresh(wanted)
 
     def temporary(self, wanted: str) -> str:
         """A variable that no step needs after its own lines."""

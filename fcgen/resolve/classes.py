@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
 
 from fcgen import limits
+from fcgen.catalog.functions.sizes import has_batch
 from fcgen.catalog.site import Site
 from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Findings, Problem, Span
 from fcgen.read.spec import Spec
-from fcgen.resolve import initial, needs, signature, steps
+from fcgen.resolve import block_uses, initial, loops, needs, signature, steps
+from fcgen.resolve.custom import run_custom
 from fcgen.resolve.definitions import (
     Argument,
-    CallDef,
     Carried,
     Definition,
     FormulaDef,
@@ -25,13 +25,13 @@ from fcgen.resolve.definitions import (
 )
 from fcgen.resolve.plan import Body, Plan, Ref, Step
 from fcgen.resolve.scope import Scope
-from fcgen.resolve.shorthands import MLP_WIDTH
 from fcgen.resolve.usage import Usage
-from fcgen.symbolic import BATCH, Expr, Size, Value, is_free, show
-from fcgen.symbolic.evaluation import choose_size, fold, share, substitute
-from fcgen.symbolic.nodes import Role, symbol, type_of
-from fcgen.symbolic.types import Row, is_list, item_type, of_any_length
+from fcgen.symbolic import BATCH, Condition, Expr, Value, is_free, show
+from fcgen.symbolic.boxes import share
+from fcgen.symbolic.evaluation import bind_targets, choose_size, fold
+from fcgen.symbolic.nodes import Role, symbol
 
+_LONGEST_SIZE = 120  # past this, a layer's size is boxed, so that the next stays short
 _Outcome = tuple[Made, tuple[TensorType, ...]] | None
 
 
@@ -39,9 +39,7 @@ _Outcome = tuple[Made, tuple[TensorType, ...]] | None
 class _Frame:
     scope: Scope
     usage: Usage
-    types: dict[Ref, TensorType] = field(
-        default_factory=dict
-    )  # missing after a mistake
+    types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
     defined: dict[Step, tuple[StepDef, "_Frame"]] = field(default_factory=dict)
     needed: set[Expr] = field(default_factory=set)  # what the constructor has to know
     by_position: bool = False
@@ -76,7 +74,7 @@ class Classes:
             k: symbol(k, role, int, plan.name) for k in signature.size_names(source)
         }
         defaults = {
-            symbol(name, Role.PARAM, of_any_length(type_of(value)), plan.name): value
+            symbol(name, Role.PARAM, signature.param_type(value), plan.name): value
             for name, value in signature.defaults(source).items()
         }
         names: dict[str, Value] = {each.args[0]: each for each in defaults}
@@ -120,7 +118,7 @@ class Classes:
     def _steps(self, listed: list[Step], frame: _Frame) -> tuple[StepDef, ...]:
         defined = []
         for step in listed:
-            refs = (*step.reads, *step.named_reads.values())
+            refs = step.all_reads
             inputs = [frame.types[ref] for ref in refs if ref in frame.types]
             each = self._step(step, inputs if len(inputs) == len(refs) else None, frame)
             if each is not None:
@@ -137,7 +135,7 @@ class Classes:
     ) -> StepDef | None:
         self.work += 1
         if self.work > 3 * limits.LAYERS:
-            raise steps.TooManyLayers(step.entry.span)
+            raise loops.TooManyLayers(step.entry.span)
         self.met_broken |= step.form == "broken"
         entry, scope, defined = step.entry, frame.scope, None
         site = steps.open_site(step, inputs or [])
@@ -148,20 +146,15 @@ class Classes:
             if outcome is not None and inputs is not None and not site.problems:
                 made, outputs = outcome
                 if entry.when:
-                    before, (after,) = inputs[step.passes_on], outputs
-                    steps.check_kept("a layer with `when`", before, after)
-                    sizes = zip(after.shape, before.shape, strict=True)
-                    shape = tuple(choose_size(when, a, b) for a, b in sizes)
-                    outputs = (TensorType(shape, after.dtype),)
-                guards = needs.guards(site)
+                    outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
                 defined = StepDef(
                     step,
                     made,
                     tuple(inputs),
-                    outputs,
+                    tuple(map(_shortened, outputs)),
                     when,
                     frozen,
-                    guards,
+                    needs.guards(site),
                     frame.by_position,
                 )
                 self._need(needs.of_step(defined), frame)
@@ -197,10 +190,10 @@ class Classes:
         if step.form == "formula":
             type_, code = steps.run_formula(step, site, scope)
             frame.usage.feeds(type_.shape, int)
-            frame.usage.feeds_formula(code)
+            frame.usage.notice(code)
             return FormulaDef(code), (type_,)
         if step.form == "custom":
-            custom, type_ = steps.run_custom(step, site, scope)
+            custom, type_ = run_custom(step, site, scope)
             return custom, (type_,)
         if step.reuses not in frame.defined:
             return None
@@ -223,31 +216,17 @@ class Classes:
             assert isinstance(theirs, LayerDef)
             initial.check_tie(step, site, initial.weight_shape(theirs.weights))
         weights = tuple(site.weights)
-        return LayerDef(step.kind, site.torch_class, site.options, weights, starts), (
-            type_,
-        )
+        layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
+        return layer, (type_,)
 
     def _block(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
         assert step.block is not None
-        given = steps.block_arguments(step, frame.scope)
+        given = block_uses.block_arguments(step, frame.scope)
         block = self.define(step.block)
         if block is None or not known:
             return None
         steps.check_batched(site)
-        names = signature.bind_block(step.block.source, site, given)
-        values = {BATCH: names["batch"]}
-        for name in signature.size_names(step.block.source):
-            values[symbol(name, Role.SIZE, int, block.name)] = names[name]
-        for argument in block.arguments:
-            if argument.symbol not in values:
-                value = names[argument.name]
-                values[argument.symbol] = signature.passed(argument, value, frame.scope)
-        declared = [_in_caller(each, values) for each in block.inputs.values()]
-        signature.check_block_inputs(step.block.source, site, declared)
-        outputs = tuple(_in_caller(type_, values) for _, type_ in block.outputs)
-        return CallDef(
-            block, tuple(values[each.symbol] for each in block.arguments)
-        ), outputs
+        return block_uses.define_call(block, site, given, frame.scope)
 
     def _body(
         self, body: Body, input: TensorType | None, frame: _Frame
@@ -270,16 +249,11 @@ class Classes:
 
     def _repeat(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
         assert step.body is not None
-        names, items = steps.loop_of(step, frame.scope)
+        names, items = loops.loop_of(step, frame.scope)
         owner = f"loop {next(self.loops)}"
-        targets = _targets(names, items, owner)
+        targets = loops.loop_symbols(names, items, owner)
         frame.usage.loops_over(targets, items)
-        listed = (
-            zip(names, targets, strict=True)
-            if type(names) is tuple
-            else [(names, targets)]
-        )
-        scope = frame.scope.with_names(dict(listed))
+        scope = frame.scope.with_names(bind_targets(names, targets))
         if not site.inputs:
             self._body(step.body, None, replace(frame, scope=scope))
             return None
@@ -298,58 +272,28 @@ class Classes:
             if not changed:
                 break
             variables |= {
-                axis: _variable(site.x, axis, owner, scope) for axis in changed
+                axis: loops.carried_symbol(step, site.x, axis, owner, scope)
+                for axis in changed
             }
-            input = _with_sizes(input, variables)
+            input = loops.with_sizes(input, variables)
         axes = sorted(variables)
         own = tuple(variables[axis] for axis in axes)
         starts, each = (tuple(t.shape[axis] for axis in axes) for t in (site.x, output))
         after = fold(own, targets, starts, items, each)
         carried = tuple(map(Carried, own, starts, each, after))
         self._need(needs.before_loop(inner.needed, targets, carried), frame)
-        result = _with_sizes(input, dict(zip(axes, after, strict=True)))
+        result = loops.with_sizes(input, dict(zip(axes, after, strict=True)))
         return RepeatDef(targets, items, carried, input, defined), (result,)
 
 
-def _with_sizes(type_: TensorType, sizes: dict[int, Any]) -> TensorType:
-    shape = tuple(sizes.get(axis, size) for axis, size in enumerate(type_.shape))
-    return TensorType(shape, type_.dtype)
+def _either(when: Condition, after: TensorType, before: TensorType) -> TensorType:
+    steps.check_kept("a layer with `when`", before, after)
+    sizes = zip(after.shape, before.shape, strict=True)
+    return TensorType(tuple(choose_size(when, a, b) for a, b in sizes), after.dtype)
 
 
-def _in_caller(type_: TensorType, values: dict[Expr, Value]) -> TensorType:
-    shape: tuple[Size, ...] = substitute(type_.shape, values)
-    return TensorType(tuple(map(share, shape)), type_.dtype)
-
-
-def _variable(type_: TensorType, axis: int, owner: str, scope: Scope) -> Expr:
-    width = scope.names.get("width", scope.names.get(MLP_WIDTH))
-    is_taken = isinstance(width, Expr) and not needs.is_size(width)
-    plane = ("rows", "columns") if is_taken else ("height", "width")
-    names = {
-        2: ("features",),
-        3: ("length", "features"),
-        4: ("channels", *plane),
-        5: ("channels", "depth", *plane),
-    }.get(len(type_.shape), ())
-    name = names[axis - 1] if 0 < axis <= len(names) else "size"
-    role = Role.FREE if is_free(type_.shape[axis]) else Role.SIZE
-    return symbol(name, role, int, f"{owner} axis {axis}")
-
-
-def _targets(names: Any, items: Value, owner: str) -> Any:
-    item = item_type(type_of(items))
-    if type(names) is not tuple:
-        return symbol(names.lstrip("$"), Role.LOOP, item, owner)
-    types = item.items if isinstance(item, Row) else (item_type(item),) * len(names)
-    if items == ():
-        types = (int,) * len(names)
-    elif not is_list(item) or len(types) != len(names):
-        raise Problem(
-            "bad-expression",
-            f"for has {len(names)} names, but the list's items do not have that many parts",
-            "name each part of an item, or use zip or enumerate to make the items",
-        )
-    return tuple(
-        symbol(name, Role.LOOP, type_, f"{owner} part {part}")
-        for part, (name, type_) in enumerate(zip(names, types, strict=True))
+def _shortened(type_: TensorType) -> TensorType:
+    shape = tuple(
+        size if has_batch(size) else share(size, _LONGEST_SIZE) for size in type_.shape
     )
+    return type_._replace(shape=shape)

@@ -68,10 +68,14 @@ def connect_formula(step: Step, space: Namespace) -> None:
     source = entry.sources[0] if entry.sources else Given("prev", span)
     reads: dict[Ref, int] = {}
 
+    def is_value(id: str) -> bool:
+        return (id in space.values or id == "batch") and id not in listed
+
     def note(id: str) -> None:
-        if id in space.values and id not in listed:
-            message = f"{id} is both a result and a param or size"
-            raise Problem("duplicate-name", message, "rename one of them", span)
+        if is_value(id):
+            message = f"{id} is both a result and a param or a size"
+            help = "rename one of them, so that the formula can tell them apart"
+            raise Problem("name-clash", message, help, span)
         ref = _read(space, source if id == "prev" else Given(id, span))
         step.tensors[id] = reads.setdefault(ref, len(reads))
 
@@ -81,7 +85,9 @@ def connect_formula(step: Step, space: Namespace) -> None:
             if space.gives_several(owner.args[0]):
                 return visit(name(f"{owner.args[0]}.{part.args[1]}"))
         elif part.op == "name":
-            if space.has(owner.partition(".")[0]) or owner in listed:
+            if entry.kind != "expr" and is_value(owner):
+                pass  # A shorthand's options hold sizes, whatever the layers are called.
+            elif space.has(owner.partition(".")[0]) or owner in listed:
                 note(owner)
             elif owner not in space.values and (
                 owner in space.later or owner in space.private
@@ -115,7 +121,9 @@ def connect_use(step: Step, space: Namespace) -> None:
         message = f"{target.name} is a formula, not a module that can be called again"
         help = "write the formula again, or move it into a block"
         raise Problem("bad-use", message, help, given.span)
-    if bodies and not (target.is_plain or target.kind and not target.named_reads):
+    if bodies and (
+        target.named_reads or target.form == "repeat" and not target.is_plain
+    ):
         message = f"{target.name} reads more than its input, so a repeat cannot use it"
         help = "move it into a block, and use the block"
         raise Problem("bad-use", message, help, given.span)

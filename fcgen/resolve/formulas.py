@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fcgen.catalog.functions import FUNCTIONS, INSTEAD, SYNONYMS
 from fcgen.catalog.functions.applying import apply
-from fcgen.catalog.functions.arguments import Expand, display
+from fcgen.catalog.functions.arguments import Context, display
 from fcgen.catalog.functions.branches import Branch, either
 from fcgen.catalog.functions.function import samples_mix
 from fcgen.catalog.functions.indexing import index, numbers_samples
@@ -27,6 +28,7 @@ from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Problem, suggest
 from fcgen.symbolic import Expr, Value, functions, show
 from fcgen.symbolic.algebra import bad_expression, truth
+from fcgen.symbolic.evaluation import evaluate
 from fcgen.symbolic.nodes import is_op, name, node, type_of
 from fcgen.symbolic.types import is_list
 
@@ -49,11 +51,10 @@ def resolve_formula(
     site: Site,
     tensors: Mapping[str, int],
     names: Mapping[str, Value],
-    expand: Expand,
+    context: Context,
 ) -> Formula:
-    """`tensors` gives the place in `site.inputs` of each name that is a tensor, and
-    `expand` the items of a symbolic list."""
-    result = _Reader(site, tensors, names, expand).read(parsed)
+    """`tensors` gives the place in `site.inputs` of each name that is a tensor."""
+    result = _Reader(site, tensors, names, context).read(parsed)
     if not isinstance(result, Tensor):
         raise bad_expression(
             f"{site.kind} must give a tensor, not {result}",
@@ -68,7 +69,7 @@ class _Reader(NamedTuple):
     site: Site
     tensors: Mapping[str, int]
     names: Mapping[str, Value]
-    expand: Expand
+    context: Context
 
     def read(self, tree: Any, as_index: bool = False) -> Operand:
         if type(tree) is tuple:
@@ -111,18 +112,12 @@ class _Reader(NamedTuple):
         if op in OPERATORS and not all(isinstance(each, Scalar) for each in operands):
             title = "-" if op == "neg" else op
             return apply(
-                OPERATORS[op], self.site, self.expand, operands, {}, name=title
+                OPERATORS[op], self.site, self.context, operands, {}, name=title
             )
         return combine(op, only_scalars(op, operands))
 
     def _name(self, id: str) -> Operand:
         if id in self.tensors:
-            if id in self.names:
-                raise Problem(
-                    "name-clash",
-                    f"{id} is both a result and a param or a size",
-                    "rename one of them, so that the formula can tell them apart",
-                )
             place, labels = self.tensors[id], self.site.labels
             label = labels[place] if place < len(labels) else id
             return Tensor(self.site.inputs[place], name(f"${place}"), label)
@@ -143,11 +138,21 @@ class _Reader(NamedTuple):
         return id in _MODULES and id not in self.tensors and id not in self.names
 
     def _list(self, trees: tuple[Any, ...]) -> Operand:
+        trees = tuple(map(self._one_or_many, trees))
         items = [self.read(each) for each in trees]
         tensors = tuple(each for each in items if isinstance(each, Tensor))
         if tensors and len(tensors) == len(items):
             return Tensors(tensors, node("list", *(each.code for each in tensors)))
         return display(only_scalars("a list", items), trees)
+
+    def _one_or_many(self, tree: Any) -> Any:
+        """Only its type shows whether `reshape: n` gives one size or a list of them."""
+        if not is_op(tree, "sizes"):
+            return tree
+        (sizes,) = only_scalars("reshape", [self.read(tree.args[0])])
+        return (
+            node("star", *tree.args) if is_list(type_of(sizes.value)) else tree.args[0]
+        )
 
     def _attribute(self, of: Any, id: str) -> Operand:
         if self._is_module(of) and id in _CONSTANTS:
@@ -204,7 +209,7 @@ class _Reader(NamedTuple):
         return apply(
             function,
             self.site,
-            self.expand,
+            self.context,
             positional,
             keywords,
             name=self.site.kind if shorthand else id,
@@ -242,9 +247,18 @@ class _Reader(NamedTuple):
     def _choice(self, test: Any, *trees: Any) -> Operand:
         (condition,) = only_scalars("if", [self.read(test)])
         if type(decided := truth(condition.value)) is bool:
-            return self.read(trees[0] if decided else trees[1])
-        branches = []
-        for tree in trees:
-            site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)
-            branches.append(Branch(self._replace(site=site).read(tree), site))
-        return either(self.site, condition, *branches)
+            return self._chosen(*(trees if decided else trees[::-1]))
+        return either(self.site, condition, *map(self._branch, trees))
+
+    def _branch(self, tree: Any) -> Branch:
+        site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)
+        return Branch(self._replace(site=site).read(tree), site)
+
+    def _chosen(self, tree: Any, other: Any) -> Operand:
+        """`2 if k else 0.5` is a float either way, as it is in the generated code."""
+        chosen = self.read(tree)
+        if isinstance(chosen, Scalar) and type(chosen.value) is int:
+            with suppress(Problem):
+                if type_of(evaluate(other, self.names)) is float:
+                    return Scalar(float(chosen.value), float(chosen.value))
+        return chosen

@@ -3,12 +3,15 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from fcgen.catalog.site import Site
+from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Span
-from fcgen.resolve.network import Node, Result
+from fcgen.resolve.network import Form, Node, Result
 from fcgen.resolve.plan import Ref, Step
 from fcgen.resolve.scope import Scope
+from fcgen.symbolic import Value, show
 
 _TRAIL_SHAPES = 6
 _TRAIL_STEPS = 60
@@ -46,6 +49,52 @@ class Frame:
             self.callers,
             self.notes,
         )
+
+
+class Place:
+    """One step in its place, about to become a node."""
+
+    __slots__ = ("frame", "inputs", "name", "path", "site", "step")
+
+    def __init__(
+        self,
+        step: Step,
+        name: str,
+        inputs: tuple[Result, ...],
+        site: Site,
+        frame: Frame,
+        path: str = "",
+    ) -> None:
+        self.step, self.name, self.inputs = step, name, inputs
+        self.site, self.frame = site, frame
+        self.path = path or frame.prefix + name
+
+    def node(
+        self, form: Form, outputs: tuple[Result, ...], title: str = "", **fields: Any
+    ) -> Node:
+        entry, frame = self.step.entry, self.frame
+        return Node(
+            form,
+            self.name,
+            self.path,
+            title or entry.kind,
+            entry.span,
+            self.inputs,
+            outputs,
+            ignore=frame.ignore,
+            callers=frame.callers,
+            **fields,
+        )
+
+    def leaf(self, form: Form, type_: TensorType, **fields: Any) -> Node:
+        result = Result(self.path, type_, "node", next(iter(self.inputs), None))
+        suspicions, cost = tuple(self.site.suspicions), self.site.multiply_adds
+        return self.node(form, (result,), suspicions=suspicions, cost=cost, **fields)
+
+
+def with_values(note: str, values: dict[str, Value]) -> str:
+    shown = ", ".join(f"{name}={show(value)[:40]}" for name, value in values.items())
+    return f"{note}, with {shown}" if shown else note
 
 
 def trail(result: Result) -> str:

@@ -64,6 +64,8 @@ def resolve_starts(
         if name not in weights and scope.usage:
             message = f"{site.kind} has no parameter {name} here"
             help = suggest(name, weights, "parameters")
+            if not site.weights_complete:
+                help = f"to init a stacked layer, make num_layers a number; {help}"
             site.problems.append(Problem("bad-init", message, help, init.span))
         elif name == "weight" and step.tie:
             message = f"this weight is tied, so it keeps the values of {step.tie.name}"

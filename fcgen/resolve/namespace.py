@@ -17,9 +17,7 @@ class Namespace:
         outer: "Namespace | None" = None,
     ) -> None:
         self.results = results
-        self.prev: tuple[Ref, ...] = (
-            prev,
-        )  # several, after a block that gives several
+        self.prev: tuple[Ref, ...] = (prev,)  # a block may give several
         self.values = values  # params, sizes and loop variables
         self.by_position = by_position
         self.body = body

@@ -1,5 +1,6 @@
 """A spec with its names settled and its edges joined, before any shape is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -37,6 +38,11 @@ class Step:
     body: "Body | None" = None
     reuses: "Step | None" = None
     tie: "Step | None" = None
+
+    @property
+    def all_reads(self) -> tuple[Ref, ...]:
+        """Its inputs, then the results that its options name."""
+        return (*self.reads, *self.named_reads.values())
 
     @property
     def is_spliced(self) -> bool:
@@ -98,3 +104,14 @@ class Plan:
     @property
     def name(self) -> str:
         return str(self.source.name.value)
+
+
+def steps_within(steps: list[Step], opened: set[Plan]) -> Iterator[Step]:
+    """Each step after those inside it. A block is opened at its first use only."""
+    for step in steps:
+        if step.block is not None and step.block not in opened:
+            opened.add(step.block)
+            yield from steps_within(step.block.steps, opened)
+        elif step.body is not None:
+            yield from steps_within(step.body.steps, opened)
+        yield step

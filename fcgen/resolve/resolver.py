@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from fcgen import limits
 from fcgen.catalog.options import SIZE
 from fcgen.diagnostics import Findings, Problem, suggest
 from fcgen.read.spec import Spec
@@ -11,12 +12,12 @@ from fcgen.resolve.claims import check_claims
 from fcgen.resolve.classes import Classes
 from fcgen.resolve.definitions import Definition
 from fcgen.resolve.instances import Instances
+from fcgen.resolve.loops import TooManyLayers
 from fcgen.resolve.network import Network
-from fcgen.resolve.plan import Plan, Step
+from fcgen.resolve.plan import steps_within
 from fcgen.resolve.planner import plan_spec
 from fcgen.resolve.requirements import state_requirements
 from fcgen.resolve.scope import Scope
-from fcgen.resolve.steps import TooManyLayers, too_many_layers
 from fcgen.symbolic import BATCH, Value
 from fcgen.symbolic.nodes import Role, symbol
 
@@ -33,7 +34,8 @@ def resolve(
     try:
         return _resolve(spec, findings, overrides)
     except TooManyLayers as excess:
-        findings.add_problem(too_many_layers(), excess.span)
+        message = f"the network has more than {limits.LAYERS:,} layers"
+        findings.add(excess.span, "limit", message, "use fewer repeats or blocks")
     except RecursionError:
         message = "blocks, repeats or sizes nest too deeply to follow"
         findings.add(spec.model.name.span, "limit", message, "flatten some of them")
@@ -59,7 +61,7 @@ def _resolve(
     root = replace(
         root, suspicions=tuple(_check_inits(spec, classes.initialised, findings))
     )
-    used = dict.fromkeys(_used_blocks(plan.steps, set()))
+    used = dict.fromkeys(s.block for s in steps_within(plan.steps, set()) if s.block)
     definitions = [each for block in used if (each := classes.define(block))]
     network = Network(
         root,
@@ -87,8 +89,7 @@ def _model_names(
     for name, value in overrides.items():
         try:
             if name in model.params:
-                signature.check_like_default(name, value, names[name])
-                names[name] = value
+                names[name] = signature.like_default(name, value, names[name])
             elif name in sizes:
                 names[name] = Scope({}).check(value, SIZE, name)
         except Problem as problem:
@@ -125,13 +126,3 @@ def _check_inits(
             elif known is None or name not in known:
                 message = f"this init has no effect: no {kind} here has a {name}"
                 yield Problem("unused", message, "remove it", init.span)
-
-
-def _used_blocks(steps: list[Step], seen: set[Plan]) -> Iterator[Plan]:
-    for step in steps:
-        if step.block is not None and step.block not in seen:
-            seen.add(step.block)
-            yield from _used_blocks(step.block.steps, seen)
-            yield step.block
-        elif step.body is not None:
-            yield from _used_blocks(step.body.steps, seen)

@@ -1,11 +1,13 @@
-"""`use`: a second call must suit the module that was constructed for the first."""
+"""`use` and `tie`: what is shared must suit the layer that was constructed first."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
 from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Problem
-from fcgen.resolve.network import Node
+from fcgen.resolve.frames import Place
+from fcgen.resolve.initial import check_tie
+from fcgen.resolve.network import Node, Stored
 from fcgen.symbolic import show
 
 
@@ -46,3 +48,20 @@ def _difference(first: Node, second: Node, sizes: Collection[str]) -> str:
             return f"it has {name}={show(was)}, and {show(needed)} is needed"
     own = [[entry.shape for entry in n.stored] for n in (first, second)]
     return "its tensors would have other shapes" if own[0] not in (own[1], []) else ""
+
+
+def tied(place: Place, stored: list[Stored], target: Node) -> list[Stored]:
+    """A layer's entries, with its weight marked as the target's."""
+    theirs = next((e for e in target.stored if e.key == f"{target.path}.weight"), None)
+    check_tie(place.step, place.site, theirs.shape if theirs else None)
+    if theirs is None:
+        return stored
+    if place.frame.frozen and not theirs.frozen:
+        message = f"this layer is frozen, but shares its weight with {target.path}"
+        raise Problem("bad-tie", message, "freeze both layers, or neither")
+    return [
+        entry._replace(frozen=theirs.frozen, shares=theirs.shares or theirs.key)
+        if entry.key == f"{place.path}.weight"
+        else entry
+        for entry in stored
+    ]

@@ -4,6 +4,7 @@ import math
 import operator
 from typing import Any
 
+from fcgen.catalog.functions.arguments import Context
 from fcgen.catalog.options import ANY_LENGTH, Accepts
 from fcgen.diagnostics import Problem, closest
 from fcgen.read.spec import Given
@@ -12,7 +13,7 @@ from fcgen.resolve.usage import Usage
 from fcgen.symbolic import Condition, Expr, Value, is_free, show
 from fcgen.symbolic.algebra import truth
 from fcgen.symbolic.evaluation import evaluate
-from fcgen.symbolic.nodes import is_constant, symbols_in, type_of
+from fcgen.symbolic.nodes import is_constant, type_of
 from fcgen.symbolic.types import describe, is_list
 
 SHAPE = Accepts(int, minimum=1, length=ANY_LENGTH)
@@ -27,6 +28,13 @@ class Scope:
 
     def with_names(self, names: dict[str, Any]) -> "Scope":
         return Scope(self.names | names, self.usage)
+
+    def for_formulas(self) -> Context:
+        return (
+            Context(self.expand, self.usage.feeds)
+            if self.usage
+            else Context(self.expand)
+        )
 
     def compute(self, given: Given, what: str = "") -> Any:
         """The value of an expression. With `what`, it must be known when constructing."""
@@ -46,7 +54,7 @@ class Scope:
                 given.span,
             )
         if self.usage:
-            self.usage.seen |= symbols_in(value)
+            self.usage.notice(value)
         return value
 
     def condition(self, given: Given | None, what: str, absent: bool) -> Condition:

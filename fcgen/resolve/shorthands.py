@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from fcgen import limits
 from fcgen.diagnostics import Problem
 from fcgen.read.spec import Entry, Given
 from fcgen.symbolic.nodes import call, name, node
@@ -46,6 +47,9 @@ def expand_formula(entry: Entry) -> Any:
     options, prev = entry.options, name("prev")
     match entry.kind:
         case "add":
+            if len(options["of"].value) > limits.NESTING:
+                message = f"add takes at most {limits.NESTING} results"
+                raise Problem("limit", message, "sum them in parts")
             return call("$add", *map(name, options["of"].value))
         case "concat":
             dim = parse_given(options["dim"]) if "dim" in options else 1
@@ -55,7 +59,7 @@ def expand_formula(entry: Entry) -> Any:
         case "reshape":
             shape = parse_given(options["shape"])
             if type(shape) is not tuple:
-                shape = (shape if type(shape) is int else node("star", shape),)
+                shape = (node("sizes", shape),)
             batch = node("index", node("attribute", prev, "shape"), 0)
             return call("reshape", prev, (batch, *shape))
     return parse_given(options["formula"])

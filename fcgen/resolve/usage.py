@@ -8,9 +8,7 @@ from fcgen.symbolic import Expr, Value, show
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.functions import index
 from fcgen.symbolic.nodes import is_op, symbols_in, type_of, walk
-from fcgen.symbolic.types import ListOf, Row, Type, is_list
-
-_ARITHMETIC = ("+", "-", "*", "/", "**")
+from fcgen.symbolic.types import ListOf, Row, Type, cast, is_list
 
 
 class Usage:
@@ -19,9 +17,9 @@ class Usage:
     def __init__(self, defaults: dict[Expr, Value]) -> None:
         self.defaults = defaults
         self.seen: set[Expr] = set()
-        self._loops: dict[
-            Expr, Value
-        ] = {}  # the list that each loop variable runs over
+        # The list that each loop variable runs over.
+        self._loops: dict[Expr, Value] = {}
+        self._fed: set[tuple[Expr, type, tuple[str, ...]]] = set()
         self._scalars: dict[Expr, set[type]] = {}
         self._words: dict[Expr, tuple[str, ...]] = {}
         self._lengths: dict[Expr, int] = {}
@@ -37,38 +35,30 @@ class Usage:
         else:
             self._loops.update(dict.fromkeys(targets, items))
 
+    def notice(self, value: Any) -> None:
+        """Note the params that the value reads, and those that it needs as integers."""
+        self.seen |= symbols_in(value)
+        for part in walk(value, into_boxes=False):
+            self.feeds(_integers_in(part), int)
+
     def feeds(self, value: Any, scalar: type, words: tuple[str, ...] = ()) -> None:
         """Note that the value goes where that kind of scalar, or one of the words, goes."""
-        if type(value) is tuple:
-            for item in value:
-                self.feeds(item, scalar, words)
-        if type(value) is not Expr or not value.symbols:
-            return
-        op, args = value.op, value.args
-        if op == "symbol":
-            self._scalars.setdefault(value, set()).add(scalar)
-            if words:
-                allowed = self._words.get(value, words)
-                self._words[value] = tuple(each for each in allowed if each in words)
-            self.feeds(self._loops.get(value), scalar, words)
-        elif op in ("index", "*") and is_list(type_of(args[0])):
-            self.feeds(args[0], scalar, words)
-            self.feeds(args[1], int)
-        elif op == "if":
-            self.feeds(args[1:], scalar, words)
-        elif op == "call" and args[0] == "range":
-            self.feeds(args[1:], int)
-        elif op != "call" or args[0] not in ("len", "int", "round", "bool"):
-            self.feeds(args, scalar, words)
-
-    def feeds_formula(self, code: Any) -> None:
-        """A param that scales or shifts a tensor is a float, unless it is also a size."""
-        self.seen |= symbols_in(code)
-        for part in walk(code):
-            if part.op in _ARITHMETIC:
-                for own, other in (part.args, part.args[::-1]):
-                    if is_op(own, "symbol") and _is_tensor(other):
-                        self.feeds(own, float)
+        waiting = [(value, scalar, words)]
+        while waiting:
+            fed = value, scalar, words = waiting.pop()
+            if type(value) is tuple:
+                waiting += [(item, scalar, words) for item in value]
+            if type(value) is not Expr or not value.symbols or fed in self._fed:
+                continue
+            self._fed.add(fed)
+            if value.op == "symbol":
+                self._scalars.setdefault(value, set()).add(scalar)
+                if words:
+                    allowed = self._words.get(value, words)
+                    self._words[value] = tuple(w for w in allowed if w in words)
+                waiting.append((self._loops.get(value), scalar, words))
+            else:
+                waiting.append((_typed_alike(value), scalar, words))
 
     def expand(self, items: Expr, length: int | None = None) -> tuple[Any, ...]:
         """The items of a list whose length matters. A param's is then its default's."""
@@ -110,26 +100,31 @@ class Usage:
         if param in self._lengths and isinstance(type_, ListOf):
             type_ = Row((type_.item,) * self._lengths[param])
         words = self._words.get(param, ())
-        return Argument(param, type_, _cast(default, type_), words, param in self.seen)
+        return Argument(param, type_, cast(default, type_), words, param in self.seen)
 
 
-def _is_tensor(code: Any) -> bool:
-    parts = list(walk(code))
-    reads_shape = any(
-        p.op == "attribute" and p.args[1] in ("shape", "size") for p in parts
-    )
-    return not reads_shape and any(p.op == "name" and "$" in p.args[0] for p in parts)
+def _typed_alike(value: Expr) -> Any:
+    """The operands that have the type of the result."""
+    op, args = value.op, value.args
+    if op in ("index", "*") and is_list(type_of(args[0])):
+        return args[0]
+    if op == "call" and args[0] in ("range", "len", "int", "round", "bool"):
+        return ()
+    return args[1:] if op == "if" else args
+
+
+def _integers_in(value: Expr) -> Any:
+    """The operands that Python takes only as integers."""
+    op, args = value.op, value.args
+    if op == "index" or (op == "*" and is_list(type_of(args[0]))):
+        return args[1]
+    if op == "call" and args[0] == "enumerate":
+        return args[2:]
+    is_size = op == "call" and is_op(args[0], "attribute") and args[0].args[1] == "size"
+    return args[1:] if is_size or (op == "call" and args[0] == "range") else ()
 
 
 def _as_floats(type_: Type) -> Type:
     if isinstance(type_, ListOf):
         return ListOf(_as_floats(type_.item))
     return float if type_ is int else type_
-
-
-def _cast(value: Any, type_: Type) -> Any:
-    if isinstance(type_, Row):
-        return tuple(map(_cast, value, type_.items))
-    if isinstance(type_, ListOf):
-        return tuple(_cast(item, type_.item) for item in value)
-    return float(value) if type_ is float else value

@@ -7,7 +7,9 @@ from typing import Any
 from fcgen.diagnostics import Problem, suggest
 from fcgen.symbolic import algebra, functions
 from fcgen.symbolic.algebra import bad_expression, choose, invert, truth
+from fcgen.symbolic.boxes import innermost_first, share
 from fcgen.symbolic.nodes import (
+    BOXES,
     Condition,
     Expr,
     Size,
@@ -18,7 +20,6 @@ from fcgen.symbolic.nodes import (
     type_of,
 )
 
-_LONGEST_INLINE = 24
 _MOST_UNROLLED = 64
 
 
@@ -38,10 +39,16 @@ def substitute(value: Any, values: Mapping[Expr, Any]) -> Any:
 
 
 class _Evaluation:
-    def __init__(self, names: Mapping[str, Any] | None, known: dict[Expr, Any]) -> None:
+    def __init__(
+        self,
+        names: Mapping[str, Any] | None,
+        known: dict[Expr, Any],
+        opens_boxes: bool = True,
+    ) -> None:
         self.names = names
         self.replaced = frozenset(known)
         self.known = known
+        self.opens_boxes = opens_boxes
 
     def value(self, of: Any) -> Any:
         if type(of) is tuple:
@@ -49,11 +56,18 @@ class _Evaluation:
             return algebra.chain(*items) if items else ()
         if type(of) is not Expr:
             return of
-        if self.names is None and self.replaced.isdisjoint(of.symbols):
-            return of
-        if of not in self.known:
+        if self._is_done(of):
+            return self.known.get(of, of)
+        if of.op not in BOXES:
             self.known[of] = self._compute(of)
-        return self.known[of]
+        elif self.opens_boxes:
+            for box in innermost_first(of, self._is_done):
+                self.known[box] = self._compute(box)
+        return self.known.get(of, of)
+
+    def _is_done(self, of: Expr) -> bool:
+        is_untouched = self.names is None and self.replaced.isdisjoint(of.symbols)
+        return is_untouched or of in self.known
 
     def _items(self, item: Any) -> Any:
         if not is_op(item, "star"):
@@ -133,13 +147,6 @@ class _Evaluation:
         return connect((truth(left), truth(right)))
 
 
-def share(size: Size) -> Size:
-    """The size, boxed if it is long, so that a run of choices cannot double it."""
-    if isinstance(size, Expr) and size.weight > _LONGEST_INLINE:
-        return node("shared", size, type=int)
-    return size
-
-
 def _equalities(condition: Condition) -> Iterator[tuple[Expr, Any]]:
     if not isinstance(condition, Expr):
         return
@@ -161,7 +168,7 @@ def assuming(condition: Condition, value: Any) -> Any:
     """The value, simplified by the equalities that the condition states."""
     try:
         for unknown, equal in _equalities(condition):
-            value = substitute(value, {unknown: equal})
+            value = _Evaluation(None, {unknown: equal}, opens_boxes=False).value(value)
     except Problem:
         pass  # The value has no meaning under the condition, so nothing is learnt.
     return value

@@ -13,6 +13,7 @@ only Python's own arithmetic. Anything else is an `Expr`. Its `op` is one of:
     index(of, at)  slice(start, stop, step)
     call(function, argument, ...)  keyword(id, value)  attribute(of, id)
     star(list)                    `*list`, inside a list
+    sizes(value)                  inside a list: `*value` for a list, or else the value
     chain(list, ...)              lists end to end
     fold(...)                     a size after a loop: see `evaluation.fold`
     shared(value)                 a size too long to repeat, kept in a variable
@@ -36,6 +37,7 @@ class Role(Enum):
     FREE = "free"  # may differ from call to call; at least 1
 
 
+BOXES = ("fold", "shared")  # see `boxes`
 _NO_SYMBOLS: frozenset["Expr"] = frozenset()
 
 
@@ -157,7 +159,7 @@ def node(op: str, *args: Any, type: Type = object) -> Expr:
         made = _interned[key] = Expr()
         made.op, made.args, made.type = op, args, type
         made.symbols = frozenset((made,)) if op == "symbol" else symbols_in(args)
-        made.weight = 1 if op in ("symbol", "fold", "shared") else 1 + _weight(args)
+        made.weight = 1 if op == "symbol" or op in BOXES else 1 + _weight(args)
         made.order = args[0] if op == "symbol" else f"~{op} {_order(args)}"[:120]
         if op == "fold":
             made.symbols -= symbols_in(args[1:3])
@@ -227,7 +229,7 @@ def type_of(value: Any) -> Type:
     return float if type(value) is Real else type(value)
 
 
-def walk(value: Any) -> Iterator[Expr]:
+def walk(value: Any, into_boxes: bool = True) -> Iterator[Expr]:
     """Every distinct node in the value, parents first and left to right."""
     seen, waiting = set(), [value]
     while waiting:
@@ -237,7 +239,8 @@ def walk(value: Any) -> Iterator[Expr]:
         elif type(item) is Expr and item not in seen:
             seen.add(item)
             yield item
-            waiting.extend(reversed(item.args))
+            if into_boxes or item.op not in BOXES:
+                waiting.extend(reversed(item.args))
 
 
 def rewrite(value: Any, replace: Callable[[Expr], Any]) -> Any:

@@ -118,9 +118,12 @@ def floor_divide(top: Size, bottom: Size) -> Size:
         return top // bottom
     if top == 0 or bottom == 1:
         return top
+    terms = terms_of(top)
+    if is_op(bottom, "symbol") and (times := terms.pop(factorize(bottom)[1], 0)):
+        # (n - k) // k + 1, the size after a window that steps by its width, is n // k.
+        return add(floor_divide(from_terms(terms), bottom), times)
     if isinstance(bottom, Expr) or bottom < 0:
         return node("//", top, bottom, type=int)
-    terms = terms_of(top)
     whole = {key: n // bottom for key, n in terms.items() if not key or not n % bottom}
     rest = {key: n for key, n in terms.items() if key and n % bottom}
     remainder = terms.get((), 0) % bottom

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from types import NoneType
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 
 class ListOf(NamedTuple):
@@ -72,6 +72,15 @@ def fits(given: Type, wanted: Type) -> bool:
             return all(fits(each, wanted.item) for each in given.items)
         return is_list(given) and fits(item_type(given), wanted.item)
     return given is wanted or (given, wanted) == (int, float)
+
+
+def cast(value: Any, type_: Type) -> Any:
+    """The value, with floats for its integers where the type has floats."""
+    if type(value) is tuple and isinstance(type_, Row):
+        return tuple(map(cast, value, type_.items))
+    if type(value) is tuple and isinstance(type_, ListOf):
+        return tuple(cast(item, type_.item) for item in value)
+    return float(value) if type_ is float and type(value) is int else value
 
 
 _WORDS: dict[Type, tuple[str, str]] = {

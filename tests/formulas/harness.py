@@ -6,6 +6,7 @@ import re
 import torch
 import torch.nn.functional as F
 
+from fcgen.catalog.functions.arguments import Context
 from fcgen.catalog.site import Site
 from fcgen.resolve.formulas import resolve_formula
 from fcgen.symbolic import BATCH, show
@@ -27,7 +28,7 @@ def resolve(formula, tensors, names=None, kind="expr", expand=None):
     places = {name: i for i, name in enumerate(tensors)}
     parsed = parse(formula) if isinstance(formula, str) else formula
     names = {"batch": BATCH, **(names or {})}
-    return resolve_formula(parsed, site, places, names, expand), site
+    return resolve_formula(parsed, site, places, names, Context(expand)), site
 
 
 def source(code, tensors):

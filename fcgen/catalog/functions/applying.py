@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fcgen import limits
-from fcgen.catalog.functions.arguments import Expand, convert, match
+from fcgen.catalog.functions.arguments import Context, convert, match, note_uses
 from fcgen.catalog.functions.function import Call, Function, Parameter, parameters
 from fcgen.catalog.functions.operands import (
     Operand,
@@ -25,7 +25,7 @@ from fcgen.symbolic.nodes import node
 def apply(
     function: Function,
     site: Site,
-    expand: Expand,
+    context: Context,
     positional: Sequence[Operand],
     keywords: Mapping[str, Operand],
     *,
@@ -39,7 +39,7 @@ def apply(
     for parameter in signature:
         id = parameter.name
         if id in given:
-            call.values[id] = convert(call, parameter, given[id], expand)
+            call.values[id] = convert(call, parameter, given[id], context.expand)
             call.codes[id] = given[id].code
         elif parameter.default is REQUIRED:
             help = f"give it, as in {function.name}(x, {id}=...)"
@@ -47,6 +47,7 @@ def apply(
         else:
             call.values[id] = parameter.default
     result = function.rule(call)
+    note_uses(call, signature, result, context)
     by_position = [each for each in signature if each.name in given.keys() - keywords]
     code = call.code
     if code is None:

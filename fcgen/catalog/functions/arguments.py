@@ -6,11 +6,19 @@ tensors, a `Tensor` or a number for operand, `Scalar`s for shape, and else plain
 
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.catalog.functions.function import Call, Parameter
-from fcgen.catalog.functions.operands import TRAINING, Operand, Scalar, Tensor, Tensors
+from fcgen.catalog.functions.operands import (
+    TRAINING,
+    Operand,
+    Pieces,
+    Scalar,
+    Tensor,
+    Tensors,
+)
 from fcgen.catalog.functions.sizes import has_batch
+from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Problem, suggest
 from fcgen.symbolic import show
 from fcgen.symbolic.algebra import chain
@@ -39,6 +47,7 @@ _SCALARS: dict[str, tuple[tuple[type, ...], bool, str]] = {
     "switch": ((bool,), False, "true or false"),
     "text": ((str,), False, "a text in quotes"),
 }
+_ARITHMETIC = ("+", "-", "*", "/", "**")
 _DECIDE_RANK = ("dim", "dims", "switch", "text")
 _MAY_READ_TRAINING = ("operand", "number", "flag")
 _IMPLIED = {
@@ -46,6 +55,13 @@ _IMPLIED = {
     "device": "drop it: new tensors land on the input's device",
     "inplace": "drop it: a formula never changes what it reads",
 }
+
+
+class Context(NamedTuple):
+    """What a formula asks of the params, and tells about them."""
+
+    expand: Expand  # gives the items of a symbolic list
+    feeds: Callable[[Any, type], None] = lambda value, scalar: None
 
 
 def display(items: Sequence[Scalar], written: Any = None) -> Scalar:
@@ -162,6 +178,30 @@ def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) ->
             raise wrong(wanted)
         return _items(given, expand)
     return tuple(item.value for item in _items(given, expand)) if is_several else value
+
+
+def note_uses(
+    call: Call,
+    signature: Sequence[Parameter],
+    result: TensorType | Pieces,
+    context: Context,
+) -> None:
+    """Say which numbers must be integers, and which only scale or shift floats."""
+    gives = result.dtype if isinstance(result, TensorType) else ""
+    for parameter in signature:
+        value = call[parameter.name]
+        if parameter.kind == "shape" and value is not None:
+            context.feeds(tuple(each.value for each in value), int)
+        elif (
+            parameter.kind in ("int", "ints")
+            or parameter.kind in ("operand", "number")
+            and gives.startswith("int")
+        ):
+            context.feeds(value, int)
+        elif (
+            call.name in _ARITHMETIC and is_op(value, "symbol") and call.x.type.is_float
+        ):
+            context.feeds(value, float)
 
 
 def refuse_training(value: Any) -> None:
