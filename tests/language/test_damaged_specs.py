@@ -53,7 +53,7 @@ def places(value):
 
 
 def damage(seed):
-    rng, spec = random.Random(seed), draw_spec(seed // 4)
+    rng, spec = random.Random(seed), copy.deepcopy(draw_spec(seed // 4))
     for _ in range(rng.choice([1, 1, 2])):
         (holder, key), (other, other_key) = rng.choices(list(places(spec)), k=2)
         part = copy.deepcopy(rng.choice([other[other_key], *rng.sample(NONSENSE, 3)]))

@@ -29,7 +29,7 @@ def errors(text, overrides=None):
         ("unknown-option", "[4]", ["Cell: {n: 4}"], CELL, "shape of the input"),
         ("duplicate-name", "[4]", ["{name: a, relu: }", "{name: a, relu: }"], "", "lines 6 and 7"),
         ("duplicate-name", "[4]", ["relu", "{name: relu1, tanh: }"], "", "line 6"),
-        ("duplicate-name", "[4]", ["{name: width, relu: }", "expr: prev * width"], "", "both"),
+        ("name-clash", "[4]", ["{name: width, relu: }", "expr: prev * width"], "", "both"),
         ("bad-name", "[4]", ["{name: forward, relu: }"], "", "nn.Module"),
         ("bad-name", "[4]", ["{name: class, relu: }"], "", "keyword"),
         ("bad-name", "[4]", ["{name: my-layer, relu: }"], "", "my_layer"),
@@ -47,7 +47,9 @@ def errors(text, overrides=None):
         ("bad-expression", "[4]", ["linear: (lambda:4)()"], "", "cannot hold"),
         ("free-size", "[seq]", ["linear: 2"], "", "seq"),
         ("free-size", "[seq, 4]", ["{when: seq > 2, relu: }"], "", "seq"),
-        ("free-size", "[n]", ["Cell"], CELL, "call to call"),
+        ("limit", "[4]", [f"add: [{'prev, ' * 64}prev]"], "", "at most 64"),
+        ("unknown-name", "[4]", ["repeat: {for: m, in: [tanh], layers: [relu]}"], "", "needs quotes"),
+        ("bad-init", "[2, 4]", ["{gru: {hidden_size: 2, num_layers: width}, init: {weight_hh_l1: 0}}"], "", "num_layers"),
         ("must-keep-rank", "[4, 4]", ["{when: wide, flatten: }"], "", "rank"),
         ("must-keep-rank", "[4, 4]", ["repeat: {times: 0, layers: [flatten]}"], "", "rank"),
         ("rank-mismatch", "[4]", ["{when: wide, batch_norm2d: }"], "", "batch_norm1d"),
@@ -110,6 +112,12 @@ def test_an_error_in_a_block_names_the_use_and_the_trail():
     trail, use = error.notes
     assert trail.index("6, 6") < trail.index("3, 3") < trail.index("1, 1, 1")
     assert "shrink3 on line 8" in use
+
+
+def test_a_free_size_cannot_size_a_layer_through_a_block():
+    (error,) = errors(f"name: Net\ninput: [t]\n{CELL}\nlayers: [Cell]")
+    assert (error.code, error.line) == ("free-size", 3)
+    assert "cell1 on line 4" in error.notes[-1]
 
 
 def test_blocks_cannot_contain_each_other():

@@ -30,7 +30,7 @@ SHAPE_ERRORS = {
 
 
 def compiled(spec, overrides=None):
-    spec = spec | {"ignore": ["softmax-of-one", "unused"]}
+    spec = spec | {"ignore": ["erases-input", "softmax-of-one", "unused"]}
     return compile_bytes(json.dumps(spec).encode(), "net.json", overrides)
 
 
