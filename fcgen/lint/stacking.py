@@ -87,7 +87,8 @@ def _is_deliberate(graph: Graph, first: Node, second: Node) -> bool:
         each.type.shape[axis]
         for each in (*first.inputs, *first.outputs, *second.outputs)
     )
-    if narrow < min(wide, out) and (apart or not first.option("bias")):
+    narrows = all((narrow < other) is True for other in (wide, out))
+    if narrows and (apart or not first.option("bias")):
         return True  # A code between an encoder and a decoder, or a low-rank pair.
     if axis == -1:
         return False
