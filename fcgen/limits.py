@@ -7,5 +7,6 @@ LAYERS = 200_000
 INTEGER = 2**63
 EXPRESSION_LENGTH = 2_000
 NESTED_REPEATS = 6
+CONTROL = 18  # repeats and `when`s inside each other, through blocks
 RANK = 16
 MISTAKES = 200  # that reading reports, as each costs a search for what was meant

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from fcgen.emit.docstrings import comment_text, docstring
 from fcgen.emit.lines import (
     DEDENT,
     INDENT,
@@ -28,7 +27,6 @@ from fcgen.emit.tokens import (
     text_of,
 )
 
-__all__ = ["comment_text", "docstring", "wrap"]
 
 KEYWORDS = ("return ", "raise ", "assert ", "if ", "elif ", "for ", "def ", "")
 MESSAGE_WIDTH = 69  # What a `raise` under an `if` in a method leaves for the text.

@@ -7,7 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from fcgen.emit import imports
 from fcgen.emit.classes import write_classes
 from fcgen.emit.code import Line
-from fcgen.emit.layout import comment_text, docstring, wrap
+from fcgen.emit.docstrings import comment_text, docstring
+from fcgen.emit.layout import wrap
 from fcgen.resolve.network import Network
 
 

@@ -7,6 +7,7 @@ reads are then dropped, and locals whose lives do not overlap share a name.
 from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import Any
 
 from fcgen.emit.code import AMBIGUOUS, Line, numbered_names
@@ -15,6 +16,7 @@ from fcgen.symbolic.nodes import call, is_op, name, rewrite, symbols_in
 from fcgen.symbolic.printer import show_condition
 
 _SIZES = ("features", "channels")
+_MOST_REUSED = 8  # names of one stem to try again; thousands of locals may be alive
 
 
 @dataclass(slots=True)
@@ -92,13 +94,18 @@ def name_locals(
     _measure(statements, lives, 0)
     authors_names = {each.args[0] for each in authored & lives.keys()}
     names: dict[Expr, str] = {}
+    untried: dict[str, Iterator[str]] = {}
     holders: dict[str, tuple[object, int]] = {}
     for local in sorted(types.keys() & lives, key=lambda e: (lives[e], e.args[2])):
         (first, last), wanted = lives[local], local.args[0]
         gives_way = local not in authored and wanted in authors_names
         if (wanted in taken or gives_way) and types[local] is int:
             wanted = f"in_{wanted}" if wanted in _SIZES else f"layer_{wanted}"
-        for chosen in numbered_names("item" if wanted in AMBIGUOUS else wanted):
+        wanted = "item" if wanted in AMBIGUOUS else wanted
+        reusable = islice(numbered_names(wanted), _MOST_REUSED)
+        for chosen in chain(
+            reusable, untried.setdefault(wanted, numbered_names(wanted))
+        ):
             type_, until = holders.get(chosen, (types[local], 0))
             if chosen not in taken and type_ == types[local] and until <= first:
                 break

@@ -54,8 +54,8 @@ class Classes:
         self.reported.update(span[:2] for span in failed)
         self.done: dict[Plan, Definition | None] = {}
         self.initialised: dict[str, set[str]] = {}  # parameter names, by key of `init`
-        self.loops = count()
-        self.work = 0
+        self.loop_numbers = count()
+        self.work = 0  # a loop's body is walked up to once an axis, and a `use` again
         self.met_broken = False  # a layer that the reader already reported
 
     def _report(self, problem: Problem, span: Span) -> None:
@@ -250,7 +250,7 @@ class Classes:
     def _repeat(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
         assert step.body is not None
         names, items = loops.loop_of(step, frame.scope)
-        owner = f"loop {next(self.loops)}"
+        owner = f"loop {next(self.loop_numbers)}"
         targets = loops.loop_symbols(names, items, owner)
         frame.usage.loops_over(targets, items)
         scope = frame.scope.with_names(bind_targets(names, targets))

@@ -8,18 +8,16 @@ from fcgen.catalog.site import Site
 from fcgen.catalog.tensors import TensorType
 from fcgen.diagnostics import Findings, Problem, Span
 from fcgen.read.spec import Spec
-from fcgen.resolve import block_uses, initial, signature, steps
+from fcgen.resolve import block_uses, initial, leaves, signature, steps
 from fcgen.resolve.counting import check_layer_count
-from fcgen.resolve.custom import run_custom
 from fcgen.resolve.frames import Called, Frame, Place, trail, with_values
 from fcgen.resolve.loops import TooManyLayers, loop_of
 from fcgen.resolve.network import Node, Result, Stored
 from fcgen.resolve.plan import Body, Plan, Step
-from fcgen.resolve.reuse import as_second_call, tied
+from fcgen.resolve.reuse import as_second_call
 from fcgen.resolve.scope import Scope
 from fcgen.symbolic import Expr, Value
 from fcgen.symbolic.evaluation import bind_targets
-from fcgen.symbolic.nodes import walk
 
 _WITH_TRAIL = ("mismatch", "too-small", "not-divisible", "free-size", "batch-axis")
 
@@ -147,17 +145,13 @@ class Instances:
             raise TooManyLayers(step.entry.span)
 
     def _run(self, place: Place) -> Node | None:
-        step, site, scope = place.step, place.site, place.frame.scope
-        match step.form:
+        match place.step.form:
             case "layer":
-                return self._layer(place)
+                return leaves.layer(place, self.spec.init)
             case "formula":
-                return _formula(place)
+                return leaves.formula(place)
             case "custom":
-                made, type_ = run_custom(step, site, scope)
-                title = f"{made.module}.{made.class_name}"
-                options = tuple(made.args.items())
-                return place.leaf("custom", type_, title=title, options=options)
+                return leaves.custom(place)
             case "block":
                 return self._block(place)
             case "group":
@@ -187,30 +181,6 @@ class Instances:
                     self._skip_positions(each, inner)
                 else:
                     next(frame.positions)
-
-    def _layer(self, place: Place) -> Node | None:
-        step, site, frame = place.step, place.site, place.frame
-        type_ = steps.run_layer(step, site, frame.scope)
-        if type_ is None:
-            return None
-        if step.entry.init or self.spec.init:
-            initial.resolve_starts(step, site, frame.scope, self.spec.init)
-        stored = [
-            Stored(
-                f"{place.path}.{each.name}", each.shape, each.buffer, frame.frozen, None
-            )
-            for each in site.weights
-        ]
-        if step.tie in frame.called:
-            stored = tied(place, stored, frame.called[step.tie].node)
-        return place.leaf(
-            "layer",
-            type_,
-            kind=step.kind,
-            torch_class=site.torch_class,
-            options=tuple(site.options.items()),
-            stored=tuple(stored),
-        )
 
     def _block(self, place: Place) -> Node | None:
         step, site, frame = place.step, place.site, place.frame
@@ -318,14 +288,3 @@ class Instances:
         if second is None:
             return None
         return replace(as_second_call(first, second, origin.sizes), span=span)
-
-
-def _formula(place: Place) -> Node:
-    scope = place.frame.scope
-    type_, code = steps.run_formula(place.step, place.site, scope)
-    used = (part.args[0] for part in walk(place.step.formula) if part.op == "name")
-    values = tuple((k, scope.names[k]) for k in used if k in scope.names)
-    is_module = place.frame.positions is not None
-    return place.leaf(
-        "formula", type_, formula=code, options=values, is_module=is_module
-    )

@@ -31,6 +31,7 @@ class Step:
     passes_on: int = 0  # which of `reads` it gives while its `when` is false
     is_referred_to: bool = False  # a later step or `outputs` names its result
     size: int = 1  # layers in it, with blocks opened and each repeat passed once
+    depth: int = 0  # repeats and `when`s inside each other, its own and its blocks' too
     kind: Kind | None = None
     formula: Any = None  # parsed
     tensors: dict[str, int] = field(default_factory=dict)  # its names, into `reads`

@@ -178,6 +178,7 @@ class _Planner:
                 self.open_body(step, space, repeats)
             if not entry.broken:
                 self.connect(step, space)
+                _measure_depth(step)
                 return step
         except Problem as problem:
             self.findings.add_problem(problem, entry.span)
@@ -247,3 +248,16 @@ class _Planner:
         space.private.update(dict.fromkeys((*inner.later, *inner.private), step.name))
         step.body, step.size = body, 1 + sum(each.size for each in body.steps)
         inner.result("prev", entry.span)
+
+
+def _measure_depth(step: Step) -> None:
+    """A constructor follows sizes into its blocks, and Python nests only 20 loops."""
+    holder = step.body or step.block
+    inside = holder.steps if holder else [step.reuses] if step.reuses else []
+    own = (step.form == "repeat") + (step.entry.when is not None)
+    if (
+        depth := own + max((each.depth for each in inside), default=0)
+    ) > limits.CONTROL:
+        message = f"repeats and `when`s nest more than {limits.CONTROL} deep"
+        raise Problem("limit", message, "flatten some of them, here or in the blocks")
+    step.depth = depth

@@ -8,7 +8,8 @@ import tokenize
 
 import pytest
 
-from fcgen.emit.layout import comment_text, docstring, wrap
+from fcgen.emit.docstrings import comment_text, docstring
+from fcgen.emit.layout import wrap
 from tests.emit.statements import Statements
 
 AWKWARD = [

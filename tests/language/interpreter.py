@@ -240,6 +240,7 @@ def call(module, inputs, padding_mask=None, lengths=None, causal=False, returns=
         return recur(module, x, lengths, returns == "last")
     future = None
     if causal:
+        assert x.shape[1] == memory.shape[1], "fcgen refuses this on purpose"
         future = torch.arange(memory.shape[1]) > torch.arange(x.shape[1])[:, None]
     if isinstance(module, nn.MultiheadAttention):
         return module(x, memory, memory, padding_mask, attn_mask=future)[0]

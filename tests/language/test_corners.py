@@ -6,6 +6,7 @@ import pytest
 import torch
 import yaml
 
+from fcgen import limits
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.nodes import symbols_in
 from tests.tools import check_with_ruff_and_mypy, class_of, compile_text, source_of
@@ -89,4 +90,24 @@ def test_too_many_layers_are_refused_before_any_is_resolved(layers, monkeypatch)
           Deep: {{params: {{n: 1}}, input: [c], layers: [repeat: {{times: n, layers: [relu]}}]}}
         layers: {layers}
     """).diagnostics
+    assert error.code == "limit"
+
+
+def test_loops_nest_through_blocks_only_as_deep_as_python_allows():
+    def nested(depth):
+        lines = [
+            "name: Net",
+            "params: {n: 1}",
+            "input: 4",
+            "layers: [B0: {n: n}, linear: 2]",
+            "blocks:",
+        ]
+        for level in range(depth):
+            inner = f"B{level + 1}: {{n: n}}" if level + 1 < depth else "relu"
+            layers = f"[repeat: {{times: n, layers: [{inner}, expr: 'prev[:, ::2]']}}]"
+            lines += [f"  B{level}: {{params: {{n: 1}}, input: [c], layers: {layers}}}"]
+        return "\n".join(lines)
+
+    check_run(nested(limits.CONTROL))
+    (error,) = compile_text(nested(limits.CONTROL + 1)).diagnostics
     assert error.code == "limit"
