@@ -27,7 +27,6 @@ from fcgen.emit.tokens import (
     text_of,
 )
 
-
 KEYWORDS = ("return ", "raise ", "assert ", "if ", "elif ", "for ", "def ", "")
 MESSAGE_WIDTH = 69  # What a `raise` under an `if` in a method leaves for the text.
 PRAGMAS = ("type:", "noqa", "pyright:")
