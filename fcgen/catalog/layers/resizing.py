@@ -34,10 +34,12 @@ from fcgen.symbolic import Size, invert, maximum, minimum, operate, show
 def _padded(site: Site, family: str, axis: str, size: Size, *ends: Size) -> Size:
     cut = -minimum(ends[0], 0) - minimum(ends[1], 0)
     need_size(site, axis, size, cut + 1, "cut less off")
-    if family in ("reflection_pad", "circular_pad"):
-        # These copy the padding out of the input; a reflection skips the edge itself.
-        least = maximum(*ends) + 1 if family == "reflection_pad" else maximum(*ends)
-        need_size(site, axis, size, least, "use less padding")
+    if family == "reflection_pad":  # It copies from the input, less the edge itself.
+        need_size(site, axis, size, maximum(*ends) + 1, "use less padding")
+    if family == "circular_pad":
+        # It copies from what the cut leaves. Past that, PyTorch may read unset memory.
+        cure = "use less padding" if cut == 0 else "use less padding, or cut less off"
+        need_size(site, axis, size, maximum(*ends) + cut, cure)
     return size + ends[0] + ends[1]
 
 
