@@ -82,8 +82,13 @@ def _holds(
 
 def _definition(name: str, node: Node, layers: LayerReader) -> Block:
     what, example = f"block {short(name)}", "{input: [n], layers: [relu]}"
+    if name[:1].islower():
+        message = f"{what} must start with a capital, as a class does"
+        fixed = "".join(word[:1].upper() + word[1:] for word in short(name).split("_"))
+        help = f"call it {fixed}, here and where it is used"
+        layers.mistakes.add(node.key, "bad-name", message, help)
     if not _holds(node, name, Holds.MAPPING, example, layers.mistakes):
-        return Block(Given(name, node.key), "", {}, (), (), (), False, (), broken=True)
+        return Block(Given(name, node.key), "", {}, (), (), (), (), broken=True)
     keys = read_keys(node, forms.BLOCK_KEYS, what, layers.mistakes)
     return _block(Given(name, node.key), keys, what, layers)
 
@@ -109,7 +114,6 @@ def _block(name: Given, keys: dict[str, Node], what: str, layers: LayerReader) -
         inputs=inputs,
         layers=layers.entries(good.get("layers")),
         outputs=outputs,
-        returns_tuple=len(outputs) > 1,
         tensors=tuple(filter(None, tensors)),
         broken=broken,
     )

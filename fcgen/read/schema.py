@@ -70,6 +70,10 @@ class _Assembler:
         self.defs["block"] = self.mapping(forms.BLOCK_KEYS)
         spec = self.mapping(forms.SPEC_KEYS)
         spec["properties"]["$schema"] = {"description": "This schema, for an editor."}
+        spec["properties"]["blocks"]["propertyNames"] = {
+            "pattern": _BLOCK_NAME,
+            "patternErrorMessage": "A block's name starts with a capital.",
+        }
         spec["properties"]["init"] |= {
             "properties": {
                 word: _ref("parameters")

@@ -92,7 +92,6 @@ class Block:
     inputs: tuple[Input, ...]
     layers: tuple[Entry, ...]
     outputs: tuple[Given, ...]  # empty for the last layer's result
-    returns_tuple: bool  # `outputs` is a list of two or more
     tensors: tuple[FreeTensor, ...]
     broken: bool = False  # a mistake in its params, inputs or tensors was reported
 

@@ -30,7 +30,7 @@ layers:
     conv2d: {out_channels: 4, kernel_size: [3, width], padding: same}
     init: {weight: {orthogonal: 1.41}, bias: 0}
     frozen: true
-    ignore: [unused-result]
+    ignore: [no-gradient]
   - {BatchNorm2d: {momentum: null}, when: deep}
   - Embedding: {gain: 2, sparse: 3}
   - Embedding
@@ -55,7 +55,7 @@ train:
   scheduler: {step: 3}
   batch_size: all
   stop: {patience: 2}
-ignore: [unused-param]
+ignore: [unused]
 """
 
 

@@ -145,3 +145,10 @@ def test_a_mistake_in_the_whole_file(text, help):
 def test_a_duplicate_names_both_lines():
     [found] = read(f"{HEAD}- relu\nname: Other")[1]
     assert found.message == "name is given twice, on lines 1 and 5"
+
+
+def test_a_block_in_lower_case_is_one_mistake_with_its_cure():
+    text = HEAD + "- res_unit\nblocks: {res_unit: {input: [4], layers: [relu]}}"
+    (found,) = read(text)[1]
+    assert (found.code, found.line) == ("bad-name", 5)
+    assert "ResUnit" in found.help

@@ -22,7 +22,7 @@ def test_every_key_reaches_the_spec():
     assert (scale.init.scheme, values(scale.init.options)) == ("normal", {"std": 0.1})
     assert table.init.value.value == ((1, 2), (3, "width"))
     assert (scale.buffer, table.buffer, table.shape) == (False, True, None)
-    assert model.returns_tuple and not spec.blocks["Embedding"].returns_tuple
+    assert (len(model.outputs), len(spec.blocks["Embedding"].outputs)) == (2, 1)
     assert spec.init["linear"]["weight"].scheme == "xavier_uniform"
     assert spec.init["linear"]["bias"].value.value == "1 / fan_in"
     assert spec.expect["output"].value == ((4,), (2, 2))

@@ -69,6 +69,7 @@ def test_each_kind_passes_as_the_help_writes_it_and_with_its_defaults():
         "- linear: {out_features: 4, bais: false}",
         "- sequential: [{dropout: 2}]",
         "- relu\nlr: 1",
+        "- relu\nblocks: {stem: {input: [4], layers: [relu]}}",
         "- relu\ntrain: {epochs: n}",
         "- relu\ntrain: {optimizer: {adam: {lr: n}}}",
         "- relu\nparams: {a: [2 * b]}",
