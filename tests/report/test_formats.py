@@ -53,7 +53,8 @@ def written(name, *diagnostics, kind=io.StringIO):
 
 
 def test_the_formats():
-    assert formats.names() == ["github", "json", "sarif", "text"]
+    assert set(formats.names()) >= {"github", "json", "sarif", "text"}
+    assert all("no such kind" in written(name, FOUND) for name in formats.names())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -116,7 +117,7 @@ def test_json_holds_every_field_unchanged():
 def test_github_annotations():
     assert written("github", FOUND) == (
         "::error title=fcgen unknown-kind,file=net.yaml,line=2,endLine=2,col=5,"
-        "endColumn=9::no such kind%0Anote: why%0Ahelp: use relu\n"
+        "endColumn=9::net.yaml:2:5: no such kind%0Anote: why%0Ahelp: use relu\n"
     )
     assert "col" not in written("github", replace(FOUND, end_line=3)).lower()
 
@@ -125,7 +126,7 @@ def test_a_name_cannot_forge_an_annotation():
     (line,) = written("github", AWKWARD).splitlines()
     _, command, message = line.split("::", 2)
     assert "file=a b%2Cc%3A%25%0A%3A%3Aerror%3A%3A.yaml,line=2," in command
-    assert message.startswith("100%25\\n::error::forged")
+    assert ":2:5: 100%25\\n::error::forged" in message
 
 
 @pytest.mark.parametrize("name", ["github", "sarif"])
@@ -134,11 +135,19 @@ def test_paths_start_at_the_checkout_in_github_actions(tmp_path, monkeypatch, na
     assert f"{tmp_path.name}/net.yaml" in written(name, FOUND)
 
 
+@pytest.mark.parametrize("name", ["github", "sarif"])
+def test_a_symlink_is_reported_as_the_file_that_it_points_to(name):
+    Path("link.yaml").symlink_to("net.yaml")
+    assert written(name, replace(FOUND, path="link.yaml")) == written(name, FOUND)
+
+
 def test_sarif_results():
     (run,) = json.loads(written("sarif", AWKWARD, FOUND))["runs"]
     for result in run["results"]:
         rule = run["tool"]["driver"]["rules"][result["ruleIndex"]]
         assert rule["id"] == result["ruleId"]
+        required_by_github = "shortDescription", "fullDescription", "help"
+        assert all(rule[key]["text"] for key in required_by_github)
     awkward, found = run["results"]
     assert (awkward["level"], found["level"]) == ("warning", "error")
     assert "\\[link\\](0) {{0}}" in awkward["message"]["text"]
@@ -155,7 +164,7 @@ def test_sarif_meets_the_published_schema(tmp_path):
     with tarfile.open(archive.strip()) as files:
         member = files.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json")
         schema = json.load(member)
-    absolute = replace(FOUND, path=str(tmp_path / "net.yaml"))
+    absolute = replace(FOUND, path=str(tmp_path.parent / "net.yaml"))
     for diagnostics in ([], [FOUND, AWKWARD, absolute]):
         log = json.loads(written("sarif", *diagnostics))
         jsonschema.validate(log, schema)

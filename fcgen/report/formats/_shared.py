@@ -16,9 +16,8 @@ def full_message(found: Diagnostic) -> str:
 
 
 def in_repository(path: str) -> str:
-    """GitHub looks for the file from the checkout's root, wherever the step ran."""
-    absolute = Path(os.path.abspath(path))
-    root = os.environ.get("GITHUB_WORKSPACE")
-    if root and absolute.is_relative_to(root):
-        return absolute.relative_to(root).as_posix()
-    return Path(path).as_posix()
+    """GitHub looks for the file from the checkout's root, and follows no symlink."""
+    file = Path(os.path.realpath(path))
+    root = os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or ".")
+    shown = file.relative_to(root) if file.is_relative_to(root) else Path(path)
+    return shown.as_posix()

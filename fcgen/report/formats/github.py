@@ -5,6 +5,7 @@ from typing import TextIO
 
 from fcgen.diagnostics import Diagnostic
 from fcgen.report.formats._shared import full_message, in_repository
+from fcgen.text import printable
 
 MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 PROPERTY_ESCAPES = MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
@@ -12,9 +13,10 @@ PROPERTY_ESCAPES = MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})
 
 def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
     for found in diagnostics:
+        path = in_repository(found.path)
         properties = {
             "title": f"fcgen {found.code}",
-            "file": in_repository(found.path),
+            "file": path,
             "line": found.line,
             "endLine": found.end_line,
         }
@@ -24,5 +26,7 @@ def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
             f"{key}={str(value).translate(PROPERTY_ESCAPES)}"
             for key, value in properties.items()
         )
-        message = full_message(found).translate(MESSAGE_ESCAPES)
+        # A step gets only so many annotations, and the log shows no properties.
+        place = f"{printable(path)}:{found.line}:{found.column}"
+        message = f"{place}: {full_message(found)}".translate(MESSAGE_ESCAPES)
         print(f"::{found.severity} {listed}::{message}", file=stream)

@@ -20,7 +20,7 @@ SCHEMA = (
 
 def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
     codes = sorted({found.code for found in diagnostics})
-    rules = [{"id": code} for code in codes]
+    rules = [_rule(code) for code in codes]
     run = {
         "tool": {"driver": {"name": "fcgen", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
@@ -28,6 +28,18 @@ def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
     }
     log = {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
     print(json.dumps(log, indent=2), file=stream)
+
+
+def _rule(code: str) -> dict[str, object]:
+    """GitHub requires all three texts, and shows the first as the alert's title."""
+    title = code.replace("-", " ").capitalize()
+    help = f"Each result gives its fix. fcgen's docs/diagnostics.md explains {code}."
+    return {
+        "id": code,
+        "shortDescription": {"text": title},
+        "fullDescription": {"text": f"{title}, found by fcgen in a network spec."},
+        "help": {"text": help},
+    }
 
 
 def _result(found: Diagnostic, rule_index: int) -> dict[str, object]:
