@@ -1,30 +1,32 @@
 """What would run, probably wrongly.
 
 A lint is a `Code` and a check that yields it, both listed at the end of the module on
-its topic. It also needs an entry in docs/diagnostics.md.
+its topic; every module here that has `CHECKS` is run. It also needs an entry in
+docs/diagnostics.md.
 """
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 
 from fcgen.diagnostics import Findings, Problem, Severity, closest
-from fcgen.lint import (
-    axes,
-    blocks,
-    inplace,
-    layers,
-    reshapes,
-    stacking,
-    training,
-    unused,
-)
-from fcgen.lint.finding import Finding
+from fcgen.lint.finding import Code, Finding
 from fcgen.lint.graph import Graph
 from fcgen.read.spec import Entry, Given, Spec
 from fcgen.resolve.network import Network
 
-_TOPICS = (axes, blocks, inplace, layers, reshapes, stacking, training, unused)
-LINTS = {c.name: c for topic in _TOPICS for c in topic.CODES if c.level != "error"}
-_CHECKS = tuple(check for topic in _TOPICS for check in topic.CHECKS)
+_MODULES = [
+    import_module(f"{__name__}.{file.removesuffix('.py')}")
+    for file in sorted(os.listdir(__path__[0]))
+    if file.endswith(".py") and file[0].isalpha()
+]
+_TOPICS = [module for module in _MODULES if hasattr(module, "CHECKS")]
+LINTS: dict[str, Code] = {
+    code.name: code for each in _TOPICS for code in each.CODES if code.level != "error"
+}
+_CHECKS: list[Callable[[Graph], Iterable[Finding]]] = [
+    check for each in _TOPICS for check in each.CHECKS
+]
 
 
 def run_lints(spec: Spec, network: Network | None, findings: Findings) -> None:

@@ -1,10 +1,10 @@
 """The catalog's kinds, grouped as checks need them."""
 
-from fcgen.catalog.layers import KINDS, activation, dropout, recurrent
+from fcgen.catalog.layers import KINDS, activation, attention, dropout, pool, recurrent
 
 
-def _starting(*prefixes: str) -> frozenset[str]:
-    return frozenset(name for name in KINDS if name.startswith(prefixes))
+def _starting(prefix: str) -> frozenset[str]:
+    return frozenset(name for name in KINDS if name.startswith(prefix))
 
 
 FORMULA = frozenset({"formula"})
@@ -17,10 +17,10 @@ BATCH_NORMS = _starting("batch_norm")
 INSTANCE_NORMS = _starting("instance_norm")
 CHANNEL_NORMS = BATCH_NORMS | INSTANCE_NORMS | {"group_norm"}
 FEATURE_NORMS = frozenset({"layer_norm", "rms_norm"})
-POOLS = _starting("max_pool", "avg_pool", "adaptive_", "fractional_")
+POOLS = frozenset(kind.name for kind in pool.KINDS)
 PADS = frozenset(name for name in KINDS if "_pad" in name)
 RECURRENT = frozenset(kind.name for kind in recurrent.KINDS)
-ATTENTION = _starting("multihead_attention", "transformer_")
+ATTENTION = frozenset(kind.name for kind in attention.KINDS)
 IN_PLACE = frozenset(
     name
     for name, kind in KINDS.items()

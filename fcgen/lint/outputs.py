@@ -21,7 +21,7 @@ _COMPOSED = {("log", "softmax"): "log_softmax", ("exp", "log_softmax"): "softmax
 # Layers and functions that move, pick or average values, and so keep their range.
 _CARRIERS = (
     DROPOUTS
-    | POOLS
+    | {name for name in POOLS if "max" in name or "avg" in name}
     | {"identity", "pixel_shuffle", "pixel_unshuffle", "channel_shuffle", "upsample"}
     | {"flatten", "unflatten", "reshape", "transpose", "permute", "T", "mT", "index"}
     | {"squeeze", "unsqueeze", "expand", "expand_as", "repeat", "flip", "roll"}
