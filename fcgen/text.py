@@ -1,5 +1,6 @@
 """Showing and measuring text that a user wrote."""
 
+from collections.abc import Sequence
 from unicodedata import category, east_asian_width
 
 
@@ -21,3 +22,9 @@ def width(text: str) -> int:
 def counted(number: int, noun: str) -> str:
     """As in "1 spec" and "2 specs"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """As in "a, b, c and 4 more"."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from typing import Any
 
-from fcgen.compare.operations import all_steps
 from fcgen.diagnostics import Problem
+from fcgen.lint.graph import all_steps
 from fcgen.read.spec import Entry
 from fcgen.resolve.definitions import (
     Argument,

@@ -9,6 +9,7 @@ from fcgen.catalog.tensors import TensorType
 from fcgen.compare import operations
 from fcgen.compare.graph import Graph, Value
 from fcgen.compare.verdict import Pair
+from fcgen.lint.graph import all_steps
 from fcgen.resolve.definitions import LayerDef, Start
 from fcgen.resolve.network import Network, Node
 from fcgen.symbolic import show
@@ -205,7 +206,7 @@ def _starts(network: Network) -> dict[Hashable, str]:
             f"{start.weight.name}={_start_text(start)}" for start in each.made.starts
         )
         for definition in network.definitions
-        for each in operations.all_steps(definition.steps)
+        for each in all_steps(definition.steps)
         if isinstance(each.made, LayerDef) and each.made.starts
     }
 

@@ -1,20 +1,14 @@
 """The old key that each new key must take its tensor from, for outputs to stay equal."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from fcgen.compare.graph import Graph, Value, number
-
-_LISTED = 3
+from fcgen.text import listed
 
 
 class NoMapping(Exception):
     """Says why no renaming of keys is sure to do."""
-
-
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _LISTED
-    return ", ".join(names[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def map_keys(old: Graph, new: Graph) -> dict[str, str]:

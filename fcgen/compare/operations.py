@@ -1,12 +1,11 @@
 """What one step computes in eval mode, in a form that can be compared."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from fcgen.catalog.functions.traits import traits
 from fcgen.catalog.layers import dropout
 from fcgen.catalog.tensors import TensorType
-from fcgen.resolve.definitions import GroupDef, RepeatDef, StepDef
 from fcgen.resolve.network import Node, Result
 from fcgen.symbolic import Expr, Size
 from fcgen.symbolic.evaluation import substitute
@@ -97,10 +96,3 @@ def _in_eval(code: Any, sizes: Mapping[Expr, Size]) -> Any:
         return NotImplemented
 
     return rewrite(code, replace)
-
-
-def all_steps(steps: tuple[StepDef, ...]) -> Iterator[StepDef]:
-    for each in steps:
-        yield each
-        if isinstance(each.made, GroupDef | RepeatDef):
-            yield from all_steps(each.made.steps)

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fcgen.compare.graph import ANY_KEY, Graph, number
-from fcgen.compare.mapping import NoMapping, listed, map_keys
+from fcgen.compare.mapping import NoMapping, map_keys
 from fcgen.resolve.network import Network, Result
 from fcgen.symbolic import BATCH, Expr, Size
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.nodes import is_op
+from fcgen.text import listed
 
 
 class Verdict(StrEnum):

@@ -6,30 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.diagnostics import Refusal
-from fcgen.emit import render
 from fcgen.resolve.network import Network
-from fcgen.runtime.loading import load_source
+from fcgen.runtime.loading import reason
 
 _BATCH = 3
 _TOLERANCE = 1e-6  # of the largest output; the same operations leave no more than this
-
-
-def construct(network: Network) -> nn.Module:
-    torch.manual_seed(0)
-    try:
-        make = load_source(render(network, "a spec"), network.name)
-        model: nn.Module = make(**network.params)
-    except ImportError as error:
-        raise Refusal(
-            f"{network.name} uses a module that cannot be imported: {error}",
-            "install its package, or put its folder on PYTHONPATH",
-        ) from None
-    except Exception as error:  # noqa: BLE001  A custom module may raise anything.
-        raise Refusal(
-            f"cannot construct {network.name}: {error!r}",
-            "check the args of its custom modules, and that it fits in memory",
-        ) from None
-    return model.eval()
 
 
 def check_equal_outputs(old: nn.Module, new: nn.Module, network: Network) -> None:
@@ -94,7 +75,7 @@ def _run(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:
             outputs = model(*(each.clone() for each in inputs))
     except Exception as error:  # noqa: BLE001  A custom module may raise anything.
         raise Refusal(
-            f"the model fails on random inputs, so nothing is proved: {error!r}",
+            f"the model fails on random inputs, so nothing is proved: {reason(error)}",
             "give each free size a value that suits it, with --set",
         ) from None
     return outputs if isinstance(outputs, tuple) else (outputs,)

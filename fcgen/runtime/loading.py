@@ -1,12 +1,15 @@
-"""Turning generated source into a class, without writing a file."""
+"""Turning generated source into a class or a model, without writing a file."""
 
 import copyreg
 import hashlib
 import linecache
 import sys
 import threading
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
+
+from fcgen.diagnostics import Refusal
 
 _LOCK = threading.RLock()
 
@@ -14,6 +17,27 @@ _LOCK = threading.RLock()
 def load_source(source: str, name: str) -> Any:
     """The class or function called `name`. The same source gives the same object."""
     return getattr(_load_module(source), name)
+
+
+def construct(source: str, name: str, params: Mapping[str, Any]) -> Any:
+    """The model in eval mode. Refuses where a custom module fails, or memory does."""
+    try:
+        return load_source(source, name)(**params).eval()
+    except ImportError as error:
+        raise Refusal(
+            f"{name} uses a module that cannot be imported: {error}",
+            "install its package, or put its folder on PYTHONPATH",
+        ) from None
+    except Exception as error:  # noqa: BLE001  A custom module may raise anything.
+        raise Refusal(
+            f"cannot construct {name}: {reason(error)}",
+            "check the args of its custom modules, and that it fits in memory",
+        ) from None
+
+
+def reason(error: Exception) -> str:
+    """What a model raised, on one short line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
 def _load_module(source: str) -> ModuleType:

@@ -13,8 +13,10 @@ from torch import Tensor, nn
 
 from fcgen.compare.graph import ANY_KEY
 from fcgen.diagnostics import WrongCall
+from fcgen.emit import render
 from fcgen.resolve.network import Network
-from fcgen.runtime.equivalence import check_equal_outputs, construct
+from fcgen.runtime.equivalence import check_equal_outputs
+from fcgen.runtime.loading import construct
 from fcgen.runtime.weights import load_weights, read_weights, with_tied
 
 
@@ -26,7 +28,7 @@ def migrate(
     The old network must have been given values for its free sizes.
     """
     saved = read_weights(weights)
-    before, after = construct(old), construct(new)
+    before, after = _model(old), _model(new)
     load_weights(before, old, weights)
     prefix = _wrapper_prefix(saved, before)
     state = with_tied({k.removeprefix(prefix): v for k, v in saved.items()}, old)
@@ -44,6 +46,13 @@ def migrate(
         out.touch(exist_ok=False)  # Fails if something took the name in the meantime.
         draft.replace(out)
     return sources
+
+
+def _model(network: Network) -> nn.Module:
+    torch.manual_seed(0)  # A custom module may draw values that no checkpoint holds.
+    source = render(network, "a spec")
+    model: nn.Module = construct(source, network.name, network.params)
+    return model
 
 
 def _wrapper_prefix(saved: Mapping[str, Tensor], model: nn.Module) -> str:

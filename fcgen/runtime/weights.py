@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ from torch import Tensor
 
 from fcgen.diagnostics import Refusal, WrongCall
 from fcgen.resolve.network import Network
+from fcgen.text import listed
 
 _SAVE = "save it with torch.save(model.state_dict(), path), or as .safetensors"
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.")  # of DDP and of torch.compile
-_LISTED = 3
 
 
 def read_weights(path: Path, *, unwrap: bool = False) -> dict[str, Tensor]:
@@ -55,9 +55,11 @@ def _unpickle(path: Path) -> Any:
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # noqa: BLE001  Damaged bytes raise almost any type.
         cause = "is damaged, or was not written by torch.save"
-        is_pickle = isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error)
-        if is_pickle or "TorchScript" in str(error):
+        is_pickle = isinstance(error, pickle.UnpicklingError)
+        if (is_pickle and "GLOBAL" in str(error)) or "TorchScript" in str(error):
             cause = "holds Python objects, such as a whole model, which could run code"
+        elif is_pickle and f"Unsupported operand {pickle.FRAME[0]}" in str(error):
+            cause = "uses pickle protocol 4 or later, which PyTorch cannot read safely"
         raise Refusal(f"{path} {cause}", _SAVE) from None
 
 
@@ -77,7 +79,7 @@ def _state_in(saved: Any, path: Path, unwrap: bool) -> dict[str, Tensor]:
     if unwrap and len(inside) == 1:
         return dict(saved[inside[0]])
     raise Refusal(
-        f"{path} holds more than a state dict: it has {_some(map(str, saved))}",
+        f"{path} holds more than a state dict: it has {listed([*map(str, saved)])}",
         f"save one alone: torch.save(torch.load(path)[{inside[0]!r}], new_path)",
     )
 
@@ -128,7 +130,7 @@ def load_weights(model: torch.nn.Module, network: Network, path: Path) -> None:
             if key in state and state[key].shape != value.shape
         ],
     }
-    said = [f"{fault} {_some(keys)}" for fault, keys in faults.items() if keys]
+    said = [f"{fault} {listed(keys)}" for fault, keys in faults.items() if keys]
     if not said:
         try:
             model.load_state_dict(state)
@@ -139,9 +141,3 @@ def load_weights(model: torch.nn.Module, network: Network, path: Path) -> None:
         f"{path} does not fit {network.name}: {'; '.join(said)}",
         "use the spec that it was saved from, and --set any param that differed",
     )
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = list(names)
-    more = len(listed) - _LISTED
-    return ", ".join(listed[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -80,6 +80,14 @@ def test_a_checkpoint_that_does_not_fit_is_refused(saved, change, message):
         loaded("w.pt")
 
 
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_later_pickle_protocol_is_not_called_damage(saved, zipped):
+    options = {"pickle_protocol": 4, "_use_new_zipfile_serialization": zipped}
+    torch.save(saved.state_dict(), "w.pt", **options)
+    with pytest.raises(Refusal, match="pickle protocol 4"):
+        loaded("w.pt")
+
+
 def test_the_rest_of_a_training_checkpoint_is_not_dropped_unasked(saved):
     torch.save({"epoch": 3, "model": saved.state_dict()}, "w.pt")
     with pytest.raises(Refusal, match="more than a state dict"):

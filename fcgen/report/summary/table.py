@@ -10,6 +10,7 @@ from fcgen.report.summary.counts import BYTES_EACH, Counts, Tally, total
 from fcgen.resolve.network import Network, Node, Stored
 from fcgen.symbolic import BATCH, Size, show
 from fcgen.symbolic.nodes import symbols_in
+from fcgen.text import listed
 
 _MOST_ROWS = 60  # when no depth is asked for
 _MOST_TIES = 5
@@ -132,8 +133,7 @@ class Table:
             notes.append("A row with × counts every pass; the rows in it show one.")
         ties = [f"{e.key} is {e.shares}" for e in network.state() if e.shares]
         if ties:
-            more = ", ..." * (len(ties) > _MOST_TIES)
-            notes.append(f"Counted once: {', '.join(ties[:_MOST_TIES])}{more}.")
+            notes.append(f"Counted once: {listed(ties, _MOST_TIES)}.")
         if self.counts.has_custom:
             notes.append("A ? stands for custom modules, whose counts are unknown.")
         free = symbols_in(tuple(each.type.shape for each in network.inputs)) - {BATCH}

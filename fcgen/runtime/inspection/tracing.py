@@ -20,7 +20,7 @@ from fcgen.emit import render
 from fcgen.resolve.definitions import FormulaDef, GroupDef, RepeatDef, StepDef
 from fcgen.resolve.network import Network, Node
 from fcgen.runtime.inspection.samples import free_sizes
-from fcgen.runtime.loading import load_source
+from fcgen.runtime.loading import construct, reason
 from fcgen.runtime.weights import load_weights
 from fcgen.symbolic import BATCH, show_shape
 from fcgen.symbolic.evaluation import substitute
@@ -62,27 +62,12 @@ def _probed(steps: tuple[StepDef, ...]) -> tuple[StepDef, ...]:
     return tuple(map(wrapped, steps))
 
 
-def _construct(network: Network) -> nn.Module:
+def _with_probes(network: Network) -> nn.Module:
     classes = tuple(replace(d, steps=_probed(d.steps)) for d in network.definitions)
     source = render(replace(network, definitions=classes), "a spec")
     source += f"\nfrom {__name__} import probe as {_PROBE}\n"
-    try:
-        model: nn.Module = load_source(source, network.name)(**network.params)
-    except ImportError as error:
-        raise Refusal(
-            f"{network.name} uses a module that cannot be imported: {error}",
-            "install its package, or put its folder on PYTHONPATH",
-        ) from None
-    except Exception as error:  # noqa: BLE001  A custom module may raise anything.
-        raise Refusal(
-            f"cannot construct {network.name}: {_reason(error)}",
-            "check the args of its custom modules, and that it fits in memory",
-        ) from None
+    model: nn.Module = construct(source, network.name, network.params)
     return model
-
-
-def _reason(error: Exception) -> str:
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
 
 def _result(node: Node, module: nn.Module, args: tuple[Any, ...], given: Any) -> Any:
@@ -137,7 +122,7 @@ class _Recorder:
         help = "check the sample's values, and any custom module"
         if isinstance(error, IndexError) and (rows := node.option("num_embeddings")):
             help = f"it takes the numbers 0 to {rows - 1}"
-        return Refusal(f"{node.path} failed on this sample: {_reason(error)}", help)
+        return Refusal(f"{node.path} failed on this sample: {reason(error)}", help)
 
 
 def _tensors_in(module: nn.Module) -> dict[str, Tensor]:
@@ -151,7 +136,7 @@ def run_sample(
     """Run in eval mode. The network must have been given the sample's free sizes."""
     free_sizes(sample, network)
     torch.manual_seed(seed)
-    model = _construct(network).eval()
+    model = _with_probes(network)
     if weights:
         load_weights(model, network, weights)
     recorder = _Recorder(network, model)
