@@ -1,4 +1,3 @@
-import random
 from collections import Counter
 
 import numpy as np
@@ -6,32 +5,10 @@ import pytest
 from sklearn.preprocessing import OneHotEncoder
 
 from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.arrays import Archive
-from fcgen.runtime.data.datasets import DataRequest, Wanted, open_dataset
-from fcgen.runtime.data.features import Surprises
-
-ANY_WIDTH = Wanted("spec", (None,), "float32", False)
-ROWS = 100
-
-
-def table(tmp_path, **columns):
-    draw = random.Random(0)
-    columns = {"x": [round(draw.gauss(5, 2), 3) for _ in range(ROWS)], **columns}
-    columns.setdefault("y", ["a", "b"] * (ROWS // 2))
-    rows = [columns, *zip(*columns.values(), strict=True)]
-    path = tmp_path / "t.tsv"
-    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
-    return path
-
-
-def prepare(path, wanted=ANY_WIDTH, **options):
-    with open_dataset(DataRequest(path, **options), seed=0) as dataset:
-        fitted = dataset.fit(wanted)
-        return dataset, fitted, dataset.encode(fitted.inputs, False, Surprises())
-
-
-def cycle(*values):
-    return [values[i % len(values)] for i in range(ROWS)]
+from fcgen.runtime.data.archives import Archive
+from fcgen.runtime.data.datasets import DataRequest, Wanted
+from fcgen.runtime.data.opening import open_dataset
+from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, prepare, table
 
 
 @pytest.mark.parametrize(
@@ -137,11 +114,6 @@ def test_rows_without_a_target_are_counted(tmp_path, values, labels, rows):
     dataset, _, _ = prepare(table(tmp_path, y=values))
     assert (dataset.answers.words, len(dataset.rows)) == (labels, rows)
     assert f"Left out {ROWS - rows} rows" in dataset.notes[0]
-
-
-def arrays(tmp_path, **named):
-    np.savez(tmp_path / "d.npz", **named)
-    return tmp_path / "d.npz"
 
 
 def test_features_are_scaled_apart_and_pixels_together(tmp_path):

@@ -243,3 +243,25 @@ def test_tokens_with_a_class_at_each_position(fcgen, trained):
     assert found == list(x[:, 4] % 3)
     np.savez("far.npz", x=np.r_[x, x + 1])
     assert "num_embeddings" in fcgen("predict run --data far.npz").err
+
+
+@pytest.mark.parametrize(
+    ("y", "cause"),
+    [
+        ([[0.2, 0.8], [0.6, 0.4]], "2 probabilities (soft labels)"),
+        ([[1, 1, 0], [0, 1, 0]], "use loss: bce_with_logits"),
+        ([-100, 0, 1], "ignore_index"),
+    ],
+)
+def test_targets_that_are_not_one_class_a_row_are_named(fcgen, y, cause):
+    write_spec(loss="cross_entropy")
+    np.savez("d.npz", x=np.arange(len(y) * 20.0), y=np.array(y * 20))
+    outcome = fcgen("train net.yaml --data d.npz")
+    assert outcome.status == 1 and cause in outcome.err
+
+
+def test_one_hot_rows_may_be_missing(trained):
+    write_spec(loss="cross_entropy")
+    y = np.array([[1, 0], [0, 1], [np.nan, np.nan]] * 20)
+    np.savez("d.npz", x=np.nan_to_num(y), y=y)
+    assert trained("--data d.npz")["validation"]["accuracy"] == 1

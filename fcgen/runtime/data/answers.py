@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.cells import is_missing, shown, usual_spellings
-from fcgen.runtime.data.decisions import is_numeric
+from fcgen.runtime.data.cells import present_words, shown, usual_spellings
+from fcgen.runtime.data.decisions import is_numeric, refuse_total
 from fcgen.runtime.data.reading import Columns, Floats, Indices, Words
 
 MOST_CLASSES = 10_000
@@ -50,12 +50,7 @@ class Answers:
 
 
 def from_words(name: str, words: Words, shape: tuple[int, ...] = ()) -> Answers:
-    # Beside EU and AS, NA is North America.
-    counts = words.counts()
-    known = {word: n for word, n in counts.items() if not is_missing(word)}
-    if len(known) > 1 and all(len(word) == 2 and word.isupper() for word in known):
-        known |= {word: n for word, n in counts.items() if word == "NA"}
-    usual = usual_spellings(known)
+    usual = usual_spellings(present_words(words.counts()))
     labels = sorted(set(usual.values()))
     position = {label: i for i, label in enumerate(labels)}
     places = [position[usual[w]] if w in usual else np.nan for w in words.distinct]
@@ -71,6 +66,7 @@ def from_column(columns: Columns, column: int, category: bool) -> Answers:
     if category or not is_numeric(columns, column, found, cure):
         return from_words(name, columns.words(column, rows))
     values = columns.check(column, rows, found, cure)
+    refuse_total(columns, column, values)
     distinct, first = np.unique(values, return_index=True)
     if len(distinct) > MOST_CLASSES:
         return Answers(name, values)

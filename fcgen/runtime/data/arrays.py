@@ -1,110 +1,25 @@
-"""NPZ files, and how their `x` becomes a network's input."""
+"""How an array of samples becomes a network's input."""
 
 import math
 import warnings
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.cells import listed
-from fcgen.runtime.data.features import Surprises
+from fcgen.runtime.data.features import FAR, Surprises
 
-_EXPECTED = "save it with numpy.savez(file, x=..., y=...)"
-_CHUNK = 2**22
+_PIECE = 2**16  # Values whose float64 copies stay in the processor's cache.
 _FEWEST_PIXELS = 64
+_MOST_CHANNELS = 4
+_DIMMEST_BYTE = 16
 
 Array = NDArray[Any]
-
-
-def is_npz(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
-
-
-class Archive:
-    """Reads arrays by name, in any letter case. Nothing is unpickled."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._open() as archive:
-            self._members = {
-                name.removesuffix(".npy").lower(): name for name in archive.namelist()
-            }
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._members
-
-    def first_of(self, *names: str) -> str:
-        for name in names:
-            if name in self:
-                return name
-        raise Refusal(
-            f"{self.path} has no array {' or '.join(names)}; it has "
-            f"{listed(list(self._members)) or 'none'}",
-            f"{_EXPECTED}, or with x_train, y_train, x_test and y_test",
-        )
-
-    def pair(self, *inputs: str) -> tuple[Array, Array]:
-        """The first of these inputs that is there, and its targets."""
-        x_name = self.first_of(*inputs)
-        y_name = self.first_of(f"y{x_name[1:]}")
-        x, y = (next(self.chunks(name, None)) for name in (x_name, y_name))
-        if len(x) != len(y):
-            raise Refusal(
-                f"{self.path}: {x_name} has {len(x):,} rows but {y_name} has {len(y):,}",
-                "give both one entry a sample, along their first axis",
-            )
-        return x, y
-
-    def chunks(self, name: str, most: int | None = _CHUNK) -> Iterator[Array]:
-        """An array in pieces of about `most` values, or else whole."""
-        with self._open() as archive, archive.open(self._members[name]) as file:
-            shape, by_column, dtype = self._header(name, file)
-            row = math.prod(shape[1:])
-            stored = archive.getinfo(self._members[name]).file_size
-            if shape[0] * row * dtype.itemsize > stored:
-                raise ValueError(f"{name} is cut short")
-            step = shape[0] if by_column or not most else max(1, most // row)
-            for start in range(0, shape[0], step):
-                rows = min(step, shape[0] - start)
-                flat = np.frombuffer(file.read(rows * row * dtype.itemsize), dtype)
-                yield flat.reshape((rows, *shape[1:]), order="F" if by_column else "C")
-
-    def _header(
-        self, name: str, file: IO[bytes]
-    ) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-        first = npy.read_magic(file) == (1, 0)
-        read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
-        shape, by_column, dtype = read(file)
-        if dtype.kind not in ("biufUS" if name.startswith("y") else "biuf"):
-            held = "pickled Python objects" if dtype.hasobject else f"{dtype} values"
-            raise Refusal(
-                f"{self.path}: {name} holds {held}, not numbers",
-                "convert it first, as with x.astype(float) or y.astype(str)",
-            )
-        if not shape or not math.prod(shape):
-            raise Refusal(f"{self.path}: {name} has no rows; its shape is {shape}")
-        return shape, by_column, dtype
-
-    @contextmanager
-    def _open(self) -> Iterator[zipfile.ZipFile]:
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                yield archive
-        except Refusal:
-            raise
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
-            raise Refusal(
-                f"{self.path} is not a readable NPZ file: {error}", _EXPECTED
-            ) from None
 
 
 @dataclass(frozen=True)
@@ -117,33 +32,65 @@ class ArrayInputs:
     scale: list[float]
     dtype: str = "float32"
     """Any but a float type is taken as it is: such values are tokens or flags."""
+    pixels: bool = False
 
-    def encode(self, x: Array, path: Path, surprises: Surprises) -> Array:
+    def encode(
+        self, x: Array, path: Path, surprises: Surprises, rows: Array | None = None
+    ) -> Array:
+        """These rows of `x`, or else all. They are copied once."""
+        if x.shape[1:] != self.shape and channels_moved(x).shape[1:] == self.shape:
+            x = channels_moved(x)
         if not same_layout(x.shape[1:], self.shape):
             raise Refusal(
                 f"{path}: a sample of x has the shape {list(x.shape[1:])}, but the "
                 f"model takes {list(self.shape)}"
             )
-        x = x.reshape(len(x), *self.shape)
-        if x.dtype.kind == "f" and np.isinf(x).any():
-            raise Refusal(f"{path}: x holds an infinity", "correct it, or make it NaN")
-        if not self.dtype.startswith("float"):
-            if x.dtype.kind == "f" and (x % 1 != 0).any():
+        if self.pixels:
+            self._check_brightness(x, path)
+        rows = np.arange(len(x)) if rows is None else rows
+        floats = self.dtype.startswith("float")
+        encoded = np.empty((len(rows), *self.shape), "f4" if floats else self.dtype)
+        for part in _pieces(x, len(rows)):
+            piece = x[rows[part]].reshape(-1, *self.shape)
+            if piece.dtype.kind == "f" and np.isinf(piece).any():
+                help = "correct it, or make it NaN"
+                raise Refusal(f"{path}: x holds an infinity", help)
+            if floats:
+                self._scale(piece, encoded[part], surprises)
+            elif piece.dtype.kind == "f" and (piece % 1 != 0).any():
                 raise Refusal(
                     f"{path}: x holds fractions or NaN, but the spec's input is "
                     f"{self.dtype}",
                     "give whole numbers, or remove dtype from the spec's input",
                 )
-            return x.astype(self.dtype)
-        along = (-1,) + (1,) * (len(self.shape) - self.axis - 1) if self.shape else ()
-        center, scale = np.reshape(self.center, along), np.reshape(self.scale, along)
-        encoded = np.empty(x.shape, np.float32)
-        for rows in _pieces(x):
-            encoded[rows] = (x[rows] - center) / scale
-            missing = np.isnan(encoded[rows])
-            surprises.missing["x"] += int(missing.sum())
-            encoded[rows][missing] = 0
+            else:
+                encoded[part] = piece
         return encoded
+
+    @cached_property
+    def _along_axis(self) -> Array:
+        after = (1,) * (len(self.shape) - self.axis - 1)
+        return np.reshape([self.center, self.scale], (2, -1, *after))
+
+    def _scale(self, piece: Array, out: Array, surprises: Surprises) -> None:
+        center, scale = self._along_axis
+        np.divide(piece - center, scale, out=out)
+        if not -FAR <= out.min() <= out.max() <= FAR:  # NaN fails this, too.
+            missing = np.isnan(out)
+            out[missing] = 0
+            surprises.missing["x"] += int(missing.sum())
+            surprises.far["x"] += int((np.abs(out) > FAR).sum())
+
+    def _check_brightness(self, x: Array, path: Path) -> None:
+        """Pixels are saved from 0 to 255 or from 0 to 1, and one is not the other."""
+        trained, top = self.center[0] + self.scale[0], float(np.fmax.reduce(x, None))
+        shrunk = x.dtype.kind == "f" and 0 < top <= 1 and trained >= _DIMMEST_BYTE
+        if shrunk or (trained <= 1 and top >= _DIMMEST_BYTE):
+            raise Refusal(
+                f"{path}: the pixels of x reach {top:.4g}, but those that trained the "
+                f"model reach {trained:.4g}",
+                "give them on the scale of the training data",
+            )
 
     def describe(self) -> str:
         if not self.dtype.startswith("float"):
@@ -153,6 +100,13 @@ class ArrayInputs:
         if self.center == [0] and self.scale == [1]:
             return "kept as it is"
         return f"scaled as a whole: (x - {self.center[0]:.4g}) / {self.scale[0]:.4g}"
+
+
+def channels_moved(x: Array) -> Array:
+    """Images with their channels first, if they plainly have them last."""
+    if x.ndim == 4 and x.shape[3] <= _MOST_CHANNELS < min(x.shape[1:3]):
+        return np.moveaxis(x, 3, 1)
+    return x
 
 
 def same_layout(found: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
@@ -170,31 +124,43 @@ def fit_arrays(x: Array, train: Array, axis: int, dtype: str) -> ArrayInputs:
     x = x.reshape(len(x), *(shape or (1,)))
     others = tuple(i for i in range(x.ndim) if i != axis + 1)
 
-    def over_rows(measure: Callable[[Array], Any]) -> Array:
-        return np.array([measure(x[train[rows]]) for rows in _pieces(x, len(train))])
+    def pieces() -> Iterator[Array]:
+        return (x[train[rows]] for rows in _pieces(x, len(train)))
 
+    if all(((p == 0) | (p == 1) | np.isnan(p)).all() for p in pieces()):
+        return ArrayInputs(shape, axis, [0.0], [1.0])
     # A feature that is always missing, or infinite, is dealt with when it is encoded.
     with warnings.catch_warnings(action="ignore"):
-        if over_rows(lambda p: ((p == 0) | (p == 1) | np.isnan(p)).all()).all():
-            return ArrayInputs(shape, axis, [0.0], [1.0])
-        high = np.nanmax(over_rows(lambda p: np.nanmax(p, others)), 0).astype(float)
+        high = reduce(np.fmax, (np.fmax.reduce(p, others) for p in pieces()))
         # Pixels share one scale: alone, a corner that is rarely lit would be blown up.
         # They are known by their bytes, or by many of them reaching the same top.
         saturated = x.dtype == np.uint8 or 4 * (high == high.max()).sum() > len(high)
         many = len(high) > 4 or (x.dtype == np.uint8 and len(shape) > 2)
         if saturated and many and math.prod(shape) >= _FEWEST_PIXELS:
-            low = float(np.nanmin(over_rows(np.nanmin)))
-            return ArrayInputs(shape, axis, [low], [float(high.max()) - low or 1.0])
-        count = over_rows(lambda p: (~np.isnan(p)).sum(others)).sum(0).clip(1)
-        center = over_rows(lambda p: np.nansum(p, others, np.float64)).sum(0) / count
+            low = float(np.nanmin([np.nanmin(p) for p in pieces()]))
+            span = float(np.nanmax(high)) - low or 1.0
+            return ArrayInputs(shape, axis, [low], [span], pixels=True)
+        center = _mean(pieces(), others)
         along = center.reshape((-1,) + (1,) * (x.ndim - axis - 2))
-        squares = over_rows(lambda p: np.nansum((p - along) ** 2, others))
-        scale = np.sqrt(squares.sum(0) / count)
+        scale = np.sqrt(_mean((np.square(p - along) for p in pieces()), others))
         scale[~(scale > 1e-12 * np.abs(center))] = 1
     return ArrayInputs(shape, axis, center.tolist(), scale.tolist())
 
 
-def _pieces(x: Array, rows: int | None = None) -> Iterator[slice]:
-    """Runs of rows whose float64 copies stay small."""
-    step = max(1, _CHUNK // x[0].size)
-    return (slice(i, i + step) for i in range(0, rows or len(x), step))
+def _mean(pieces: Iterator[Array], axes: tuple[int, ...]) -> Array:
+    """The mean over these axes of what is not NaN, or 0 where all is."""
+    total: Any = 0
+    count: Any = 0
+    for piece in pieces:
+        sums = piece.sum(axes, np.float64)
+        count = count + piece.size // sums.size
+        if np.isnan(sums).any():  # Only then is the slower way worth it.
+            sums = np.nansum(piece, axes, np.float64)
+            count = count - np.isnan(piece).sum(axes)
+        total = total + sums
+    return np.asarray(total / np.maximum(count, 1))
+
+
+def _pieces(x: Array, rows: int) -> Iterator[slice]:
+    step = max(1, _PIECE // x[0].size)
+    return (slice(i, i + step) for i in range(0, rows, step))

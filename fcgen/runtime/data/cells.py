@@ -9,6 +9,7 @@ from fcgen.text import printable
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
+CURRENCIES = "$€£¥₹"
 
 _MISSING = frozenset(
     ("", "?", "na", "n/a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "\\n")
@@ -18,8 +19,8 @@ _MISSING = frozenset(
 _NO_NUMBER = _MISSING | {"none", "missing", "unknown", "-", "--", "–", "—", "."}
 
 _SIGNED = re.compile(
-    r"(?P<before>[-+(]?) ?[$€£¥₹]? ?(?P<inner>-?)(?P<digits>[0-9.,][0-9.,'’ ]*?)"
-    r"(?P<exponent>[eE][-+]?[0-9]+)? ?(?P<unit>[$€£¥₹%]?)(?P<after>[-)]?)"
+    rf"(?P<before>[-+(]?) ?[{CURRENCIES}]? ?(?P<inner>-?)(?P<digits>[0-9.,][0-9.,'’ ]*?)"
+    rf"(?P<exponent>[eE][-+]?[0-9]+)? ?(?P<unit>[{CURRENCIES}%]?)(?P<after>[-)]?)"
 )
 _DIGITS = {
     mark: re.compile(
@@ -31,6 +32,7 @@ _DIGITS = {
 }
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _WIDE_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
+_FLAGS = {"false": "0", "true": "1"}
 _LONGEST_NUMBER = 64
 _MOST_TO_MERGE = 20_000  # More words than this are IDs or free text.
 
@@ -73,9 +75,18 @@ def is_number(word: str) -> bool:
 
 
 def loosely(word: str) -> str:
-    """A key under which Oslo matches OSLO and "Oslo.", and 1 matches 1.0."""
+    """A key under which Oslo matches OSLO and "Oslo.", and 1 matches 1.0 and True."""
     word = re.sub(r"^([-+]?[0-9]+)\.0*$", r"\1", unicodedata.normalize("NFKC", word))
-    return word.casefold().removesuffix(".")
+    word = word.casefold().removesuffix(".")
+    return _FLAGS.get(word, word)
+
+
+def present_words(counts: Mapping[str, int]) -> dict[str, int]:
+    """The counts without those of missing cells. Beside EU and AS, NA is a code."""
+    known = {word: n for word, n in counts.items() if not is_missing(word)}
+    if len(known) > 1 and all(len(word) == 2 and word.isupper() for word in known):
+        known |= {word: n for word, n in counts.items() if word == "NA"}
+    return known
 
 
 def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 Means, fill values and categories come from the training rows alone.
 """
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -13,9 +14,9 @@ import numpy as np
 
 from fcgen.diagnostics import Refusal
 from fcgen.runtime.data.cells import (
-    is_missing,
     is_missing_number,
     listed,
+    present_words,
     shown,
     usual_spellings,
 )
@@ -27,6 +28,7 @@ CONSTANT = "constant"
 COUNTER = "counts the rows"
 MOST_CATEGORIES = 100
 _FEWEST_IDS = 20
+_FEWEST_SUMMED = 10
 _SAMPLE = 1_000
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -68,8 +70,12 @@ def decide(columns: Columns, column: int, train: Indices, category: bool) -> Dec
         cure = f"pass --category {quote(name)} or --drop {quote(name)}"
         if is_numeric(columns, column, found, cure):
             values = columns.check(column, rows, found, cure)
+            refuse_total(columns, column, values)
             counter = column in columns.table.unnamed and columns.table.has_header
-            return _number(name, values, train, counter)
+            decision = _number(name, values, train, counter, bool(found.percents.size))
+            # A box that holds 1 or nothing says something, as one that holds x does.
+            if decision.left_out != CONSTANT or not np.isnan(values[train]).any():
+                return decision
     counts = columns.words(column, rows).counts(train)
     return _category(name, counts, len(train), forced=category)
 
@@ -99,6 +105,14 @@ def is_numeric(columns: Columns, column: int, found: Numbers, cure: str) -> bool
     return False
 
 
+def refuse_total(columns: Columns, column: int, values: Floats) -> None:
+    """Refuse a last row that sums this column, whatever its label says."""
+    last, others = float(values[-1]), values[:-1][np.abs(values[:-1]) > 0]
+    stands_out = len(others) >= _FEWEST_SUMMED and abs(last) > 2 * np.abs(others).max()
+    if stands_out and math.isclose(last, others.sum(), rel_tol=1e-3):
+        raise columns.table.row_of_totals(len(values) - 1)
+
+
 def standardising(values: Floats) -> tuple[float, float]:
     """The center and scale for some values. Flags of 0 and 1 stay as they are."""
     if ((values == 0) | (values == 1)).all():
@@ -107,7 +121,9 @@ def standardising(values: Floats) -> tuple[float, float]:
     return float(values.mean()), 1.0 if constant else float(values.std()) or 1.0
 
 
-def _number(name: str, values: Floats, train: Indices, unnamed: bool) -> Decision:
+def _number(
+    name: str, values: Floats, train: Indices, unnamed: bool, percent: bool
+) -> Decision:
     seen = values[train]
     present = seen[~np.isnan(seen)]
     if not present.size:
@@ -126,19 +142,20 @@ def _number(name: str, values: Floats, train: Indices, unnamed: bool) -> Decisio
         left_out = "an ID"
     elif len(values) >= _FEWEST_IDS and values[0] in (0, 1):
         left_out = COUNTER if (np.diff(values) == 1).all() else ""
-    return Decision(name, Number(name, fill, center, scale), remark, left_out)
+    return Decision(name, Number(name, fill, center, scale, percent), remark, left_out)
 
 
 def _is_id(name: str, values: Floats, unnamed: bool) -> bool:
-    if len(values) < _FEWEST_IDS or (values % 1).any():
-        return False
     words = [word.lower() for word in _NAME_WORDS.findall(name)]
+    ids = _any_of(words[:1] + words[-1:], _ID_WORDS)
+    numbers = unnamed or _any_of(words[-1:], _COUNTER_WORDS)
+    if not (ids or numbers) or (values % 1).any():
+        return False
     distinct = len(np.unique(values))
-    if _any_of(words[:1] + words[-1:], _ID_WORDS):
+    if ids:
         return distinct >= _FEWEST_IDS
     dense = 2 * distinct > values.max() - values.min()
-    numbers = unnamed or _any_of(words[-1:], _COUNTER_WORDS)
-    return bool(numbers and dense and distinct >= max(_FEWEST_IDS, len(values) / 3))
+    return bool(dense and distinct >= max(_FEWEST_IDS, len(values) / 3))
 
 
 def _any_of(words: list[str], known: Collection[str]) -> bool:
@@ -147,7 +164,7 @@ def _any_of(words: list[str], known: Collection[str]) -> bool:
 
 def _category(name: str, counts: dict[str, int], rows: int, forced: bool) -> Decision:
     present: Counter[str] = Counter()
-    spellings = usual_spellings({w: n for w, n in counts.items() if not is_missing(w)})
+    spellings = usual_spellings(present_words(counts))
     for word, usual in spellings.items():
         present[usual] += counts[word]
     if not present:

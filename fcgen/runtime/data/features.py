@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal, closest
 from fcgen.runtime.data.cells import is_missing, listed, loosely, shown
-from fcgen.runtime.data.reading import LARGEST, Columns, Words
+from fcgen.runtime.data.reading import LARGEST, Columns, Floats, Words
 from fcgen.runtime.data.table import Table
 from fcgen.text import counted
 
 UNKNOWN = -1
+FAR = 30  # deviations from the training mean
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Number:
     fill: float
     center: float
     scale: float
+    percent: bool = False
+    """Whether the training file wrote it with a percent sign."""
 
     @property
     def width(self) -> int:
@@ -49,6 +52,7 @@ class Surprises:
         self.notes: list[str] = []
         self.unknown: dict[str, Counter[str]] = {}
         self.missing: Counter[str] = Counter()
+        self.far: Counter[str] = Counter()
 
     def add_unknown(self, name: str, word: str, rows: int) -> None:
         seen = self.unknown.setdefault(name, Counter())
@@ -64,6 +68,11 @@ class Surprises:
             lines.append(
                 f"filled {counted(missing.total(), 'missing cell')} from the training "
                 f"data, in {listed(list(missing))}"
+            )
+        if far := +self.far:
+            lines.append(
+                f"found {counted(far.total(), 'value')} far outside the training "
+                f"data, in {listed(list(far))}; are the units the same?"
             )
         return self.notes + lines
 
@@ -122,12 +131,7 @@ class TableInputs:
         located = self.locate(columns.table)
         for feature, column in zip(self.features, located, strict=True):
             if isinstance(feature, Number):
-                values = columns.numbers(column, rows)
-                missing = np.isnan(values)
-                surprises.missing[feature.name] += int(missing.sum())
-                values[missing] = feature.fill
-                scaled = (values - feature.center) / feature.scale
-                inputs[:, start] = scaled.clip(-LARGEST, LARGEST)
+                inputs[:, start] = _scaled(feature, columns, column, rows, surprises)
             else:
                 block = inputs[:, start : start + feature.width]
                 _one_hot(feature, columns.words(column, rows), block, surprises)
@@ -141,6 +145,29 @@ def positions_in(known: list[str], words: list[str]) -> NDArray[np.int64]:
     loose = {loosely(word): i for word, i in reversed(exact.items())}
     found = [exact.get(word, loose.get(loosely(word), UNKNOWN)) for word in words]
     return np.array(found, np.int64)
+
+
+def _scaled(
+    feature: Number, columns: Columns, column: int, rows: range, surprises: Surprises
+) -> Floats:
+    found = columns.scan(column, rows)
+    values = columns.check(column, rows, found, "")
+    if feature.percent:
+        most = abs(feature.center) + FAR * feature.scale
+        columns.refuse_bare_percents(column, rows, found, most)
+    elif found.percents.size and abs(feature.center) > 1:
+        raise Refusal(
+            f"{columns.table.place(rows[found.percents[0]])}: {shown(feature.name)} "
+            f"has a % sign, but in training it had plain numbers around "
+            f"{feature.center:.4g}",
+            "write it as the training file does",
+        )
+    missing = np.isnan(values)
+    values[missing] = feature.fill
+    scaled = (values - feature.center) / feature.scale
+    surprises.missing[feature.name] += int(missing.sum())
+    surprises.far[feature.name] += int((np.abs(scaled) > FAR).sum())
+    return scaled.clip(-LARGEST, LARGEST)
 
 
 def _one_hot(

@@ -8,11 +8,13 @@ import csv
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from fcgen.runtime.data.cells import is_missing_number, is_number, parse_number, tidy
 
 SPACES = " "
-HEAD_LINES = 200
+_HEAD_LINES = 200
+_HEAD_LENGTH = 2**19
 _SEPARATORS = ("\t", ";", "|", ",")
 _MOST_TITLE_ROWS = 50
 
@@ -40,6 +42,14 @@ def records(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def head_of(lines: Iterator[str]) -> list[str]:
+    """Enough lines to find the layout in: fewer of them if they are long."""
+    head = list(islice(lines, _MOST_TITLE_ROWS))
+    if sum(map(len, head)) < _HEAD_LENGTH:
+        head += islice(lines, _HEAD_LINES - len(head))
+    return head
 
 
 def find_layout(lines: Sequence[str], hints: Hints) -> Layout:

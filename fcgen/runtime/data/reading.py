@@ -3,12 +3,14 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal
 from fcgen.runtime.data.cells import (
+    CURRENCIES,
     MARKS,
     DecimalMark,
     is_missing_number,
@@ -16,11 +18,14 @@ from fcgen.runtime.data.cells import (
     shown,
     tidy,
 )
+from fcgen.runtime.data.store import BAND
 from fcgen.runtime.data.table import Table
 
 LARGEST = float(np.finfo(np.float32).max)
 _SAMPLE = 200
 _CLEAR_POINT = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+_AHEAD = 2**20  # cells
+_MAY_BE_GROUPED = "count_if(contains(cell, ',') OR cell LIKE '%.%.%') > 0"
 _TEXT = "coalesce(cell, '')"
 # DuckDB reads the plain numbers, fast. It would take 1_2 for twelve.
 _PLAIN = {
@@ -61,6 +66,9 @@ class Numbers:
     """NaN where a cell is missing or is not a number."""
     odd: Indices
     """The positions of the cells that are neither."""
+    percents: Indices
+    """The positions of those with a percent sign."""
+    currencies: list[str]
 
 
 class Columns:
@@ -70,6 +78,7 @@ class Columns:
         self.table = table
         self._select = table.store.select
         self._marks: dict[int, DecimalMark] = {}
+        self._ahead: dict[tuple[int, str, range], NDArray[Any]] = {}
 
     def words(self, column: int, rows: range) -> Words:
         return Words.of(self._select(column, _TEXT, rows).tolist())
@@ -77,16 +86,33 @@ class Columns:
     def scan(self, column: int, rows: range) -> Numbers:
         mark = self._mark(column)
         plain = f"coalesce({_PLAIN[mark]}, 'nan'::DOUBLE)"
-        values = self._select(column, plain, rows).astype(np.float64)
+        values = self._read_ahead(column, plain, rows).astype(np.float64)
         rest = np.flatnonzero(np.isnan(values))
-        if rest.size:
-            cells = self._select(column, _TEXT, rows, f"isnan({plain})")
-            words = Words.of(cells.tolist())
-            parsed = [parse_number(word, mark) for word in words.distinct]
-            values[rest] = np.array(parsed, np.float64)[words.codes]
-            missing = np.array([is_missing_number(word) for word in words.distinct])
-            rest = rest[np.isnan(values[rest]) & ~missing[words.codes]]
-        return Numbers(values, rest)
+        if not rest.size:
+            return Numbers(values, rest, rest, [])
+        cells = self._select(column, _TEXT, rows, f"isnan({plain})")
+        words = Words.of(cells.tolist())
+        parsed = {word: parse_number(word, mark) for word in words.distinct}
+        values[rest] = np.array(list(parsed.values()), np.float64)[words.codes]
+        unread = np.isnan(values[rest])
+        missing = np.array([is_missing_number(word) for word in parsed])[words.codes]
+        percent = np.array(["%" in word or "％" in word for word in parsed])
+        text = "".join(word for word, value in parsed.items() if value is not None)
+        return Numbers(
+            values,
+            rest[unread & ~missing],
+            rest[~unread & percent[words.codes]],
+            [sign for sign in CURRENCIES if sign in text],
+        )
+
+    def _read_ahead(self, column: int, value: str, rows: range) -> NDArray[Any]:
+        """In a short table a query costs more than its cells, so one serves many."""
+        if (column, value, rows) not in self._ahead:
+            end = min(column + 1 + _AHEAD // len(rows), len(self.table.names))
+            columns = range(column, min(end, (column // BAND + 1) * BAND))
+            read = self.table.store.select_each(columns, value, rows)
+            self._ahead = {(column + i, value, rows): x for i, x in enumerate(read)}
+        return self._ahead.pop((column, value, rows))
 
     def numbers(self, column: int, rows: range, help: str = "") -> Floats:
         """The column's values, refusing any cell that is not a number or missing."""
@@ -101,32 +127,78 @@ class Columns:
                 cure = "correct or empty the cell"
                 if row == 0 and not more:
                     cure += " (delete the row if it holds units or more names)"
+                elif row == self.table.rows - 1:
+                    cure += " (delete the row if it is a footnote)"
                 raise Refusal(
                     f"{self.table.place(row)}: {shown(self.table.cell(column, row))} "
                     f"in the numeric column {shown(self.table.names[column])} is "
                     f"{fault}" + (f" ({more:,} more like it)" if more else ""),
                     f"{cure}, or {help}" if help else cure,
                 )
+        if len(found.currencies) > 1:
+            raise Refusal(
+                f"{self.table.path}: the column {shown(self.table.names[column])} "
+                f"mixes {' and '.join(found.currencies)}",
+                "convert the amounts to one currency",
+            )
+        if found.percents.size:
+            most = np.abs(found.values[found.percents]).max()
+            self.refuse_bare_percents(column, rows, found, most)
         return found.values
+
+    def refuse_bare_percents(
+        self, column: int, rows: range, found: Numbers, most: float
+    ) -> None:
+        """Where percentages reach `most`, 0.45 may be 45%, but 45 would be 4500%."""
+        bare = np.abs(found.values) > max(1, 2 * most)
+        bare[found.percents] = False
+        if bare.any():
+            row = rows[int(bare.argmax())]
+            raise Refusal(
+                f"{self.table.place(row)}: {shown(self.table.cell(column, row))} has "
+                f"no % sign, but {shown(self.table.names[column])} is a column of "
+                "percentages",
+                "write 45% or 0.45, and not 45",
+            )
 
     def _mark(self, column: int) -> DecimalMark:
         """1,234 and 1.234 read either way, so other cells have to settle the mark."""
+        if self._has_only_points:
+            return "."
         if column not in self._marks:
             sample = self._sample(column)
             marks = _possible_marks(sample)
             if sample and len(marks) == 2:
                 marks = self._marks_of_file or marks
-                commas = [cell for cell in sample if "," in cell]
-                if len(marks) == 2 and commas:
+                # Semicolons are what a spreadsheet writes where the mark is a comma.
+                doubted = ".," if self.table.separator == ";" else ","
+                open_cells = [c for c in sample if any(m in c for m in doubted)]
+                if len(marks) == 2 and open_cells:
+                    cell = open_cells[0]
                     raise Refusal(
-                        f"{self.table.path}: {shown(commas[0])} in the column "
-                        f"{shown(self.table.names[column])} may have a decimal comma "
-                        "or a thousands separator, and no other cell settles which",
-                        "save the numbers with a decimal point and no thousands "
-                        "separator",
+                        f"{self.table.path}: {shown(cell)} in the column "
+                        f"{shown(self.table.names[column])} may have a decimal "
+                        f"{'comma' if ',' in cell else 'point'} or a thousands "
+                        "separator, and no other cell settles which",
+                        "save the file with commas between cells, a decimal point, "
+                        "and no thousands separator",
                     )
             self._marks[column] = marks[0] if marks else "."
         return self._marks[column]
+
+    @cached_property
+    def _has_only_points(self) -> bool:
+        """The usual file, which a few queries settle for all of its columns."""
+        if self.table.separator == ";":
+            return False
+        columns, rows = range(len(self.table.names)), range(self.table.rows)
+        for start in columns[::BAND]:
+            band = columns[start : start + BAND]
+            found = self.table.store.select_each(band, _MAY_BE_GROUPED, rows)
+            for column, [grouped] in zip(band, found, strict=True):
+                if grouped and _possible_marks(self._sample(column)):
+                    return False
+        return True
 
     @cached_property
     def _marks_of_file(self) -> list[DecimalMark]:

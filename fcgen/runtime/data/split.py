@@ -1,6 +1,9 @@
 """Which rows train and which validate."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fcgen.runtime.data.answers import Answers
 from fcgen.runtime.data.reading import Indices
@@ -33,3 +36,15 @@ def split(answers: Answers, rows: Indices, seed: int) -> tuple[Indices, Indices]
     ):
         is_held &= np.isin(key, key[~is_held])  # A class of one row has to train.
     return np.sort(order[~is_held]), np.sort(order[is_held])
+
+
+def split_with_copies(
+    answers: Answers, rows: Indices, keys: NDArray[Any], seed: int
+) -> tuple[Indices, Indices]:
+    """The same, but rows that share a key go where the first of them goes."""
+    _, first, counts = np.unique(keys[rows], return_index=True, return_counts=True)
+    _, held = split(answers, rows[np.sort(first)], seed)
+    # A very common row, such as an empty one, would swamp the validation rows.
+    common = rows[first[10 * counts > len(rows)]]
+    is_held = np.isin(keys[rows], keys[np.setdiff1d(held, common)])
+    return rows[~is_held], rows[is_held]

@@ -1,6 +1,6 @@
 """A scratch DuckDB database for one table, `cells`, with the columns c0, c1, ..."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-_BAND = 64
+BAND = 64
 
 
 class Store:
@@ -30,22 +30,41 @@ class Store:
         self, column: int, value: str, rows: range, where: str = "true"
     ) -> NDArray[Any]:
         """An SQL expression over one column, called `cell`, for some rows in order."""
-        table = f"band{column // _BAND}" if self._banded else "cells"
         result = self._execute(
-            f"SELECT {value} AS value FROM (SELECT c{column} AS cell FROM {table} "
-            f"WHERE rowid >= {rows.start} AND rowid < {rows.stop}) WHERE {where}"
+            f"SELECT {value} AS value FROM (SELECT c{column} AS cell "
+            f"FROM {self._rows_of(column, rows)}) WHERE {where}"
         )
         return np.asarray(result.fetchnumpy()["value"])
+
+    def select_each(
+        self, columns: range, value: str, rows: range
+    ) -> list[NDArray[Any]]:
+        """The same for each of some columns, which lie within one band."""
+        values = ", ".join(
+            f"{value.replace('cell', f'c{i}')} AS value{i}" for i in columns
+        )
+        result = self._execute(
+            f"SELECT {values} FROM {self._rows_of(columns.start, rows)}"
+        )
+        return list(map(np.asarray, result.fetchnumpy().values()))
+
+    def _rows_of(self, column: int, rows: range) -> str:
+        table = f"band{column // BAND}" if self._banded else "cells"
+        return f"{table} WHERE rowid >= {rows.start} AND rowid < {rows.stop}"
+
+    def row_keys(self, columns: Sequence[int], rows: int) -> NDArray[Any]:
+        """A hash of each row's cells in these columns."""
+        cells = ", ".join(f"c{i}" for i in columns)
+        query = f"SELECT hash({cells}) AS key FROM cells WHERE rowid < {rows}"
+        return np.asarray(self._execute(query).fetchnumpy()["key"])
 
     def band(self, columns: int) -> None:
         """Copy a wide table into narrow ones. A query takes time for every column of
         its table, so reading one column after another would take their square."""
-        self._banded = columns > 16 * _BAND
-        for start in range(0, columns if self._banded else 0, _BAND):
-            names = ", ".join(f"c{i}" for i in range(columns)[start : start + _BAND])
-            self.query(
-                f"CREATE TABLE band{start // _BAND} AS SELECT {names} FROM cells"
-            )
+        self._banded = columns > 16 * BAND
+        for start in range(0, columns if self._banded else 0, BAND):
+            names = ", ".join(f"c{i}" for i in range(columns)[start : start + BAND])
+            self.query(f"CREATE TABLE band{start // BAND} AS SELECT {names} FROM cells")
 
     def _execute(
         self, sql: str, parameters: dict[str, Any] | None = None

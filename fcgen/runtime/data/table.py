@@ -16,13 +16,13 @@ from typing import TextIO
 import duckdb
 
 from fcgen.diagnostics import Refusal, suggest
-from fcgen.runtime.data.cells import shown, tidy
+from fcgen.runtime.data.cells import is_number, shown, tidy
 from fcgen.runtime.data.layout import (
-    HEAD_LINES,
     SPACES,
     Hints,
     Layout,
     find_layout,
+    head_of,
     records,
 )
 from fcgen.runtime.data.store import Store, open_store
@@ -34,6 +34,8 @@ _PARQUET = (".parquet", ".pq")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _OTHER_FORMATS = (".json", ".jsonl", ".npy", ".pkl", ".pt", ".zip", ".h5", ".arff")
 _TOTAL = re.compile(r"(grand )?(total|sum)s?:?", re.IGNORECASE)
+_MEAN = re.compile(r"(average|mean)s?:?", re.IGNORECASE)
+_FEWEST_FOR_MEAN = 20  # In fewer rows, Average may be a rating that is given once.
 
 
 @contextmanager
@@ -58,6 +60,7 @@ class Table:
         self.path = path
         self.notes: list[str] = []
         self.has_header = True
+        self.separator = ""
         self.store = store
         self._copy = store.scratch / "table.csv"
         self._layout: Layout | None = None
@@ -116,6 +119,10 @@ class Table:
             next(islice(filter(None, reader), record - 1, None), None)
             return f"{self.path}, line {reader.line_num}"
 
+    def row_of_totals(self, row: int) -> Refusal:
+        message = f"{self.place(row)} is a row of totals, not a sample"
+        return Refusal(message, "delete the row")
+
     def _limit_memory(self, columns: int) -> None:
         if columns > MOST_COLUMNS:
             raise Refusal(
@@ -141,6 +148,7 @@ class Table:
     def _load_text(self, hints: Hints) -> list[str]:
         layout = self._layout = self._copy_text(hints)
         self.has_header = layout.header is not None
+        self.separator = layout.separator
         if layout.titles:
             skipped = counted(layout.titles, "row")
             self.notes.append(f"Skipped {skipped} above the table in {self.path}.")
@@ -164,6 +172,7 @@ class Table:
             above=layout.titles + self.has_header,
         )
         self._check_lengths(layout, columns)
+        self._refuse_second_header(layout.header or [])
         return (layout.header or [""] * layout.width)[: layout.width]
 
     def _copy_text(self, hints: Hints) -> Layout:
@@ -175,7 +184,7 @@ class Table:
                 opener(self.path, "rt", encoding="utf-8-sig") as file,
                 self._copy.open("w", encoding="utf-8", newline="") as copy,
             ):
-                head = list(islice(self._lines(file), HEAD_LINES))
+                head = head_of(self._lines(file))
                 layout = find_layout(head, hints)
                 if not layout.width:
                     raise Refusal(f"{self.path} is empty", "export the data again")
@@ -222,6 +231,16 @@ class Table:
                 "quotes, and a quote must be closed",
             )
 
+    def _refuse_second_header(self, header: list[str]) -> None:
+        """Files that were joined end to end. The first name may follow a BOM."""
+        names = {f"c{i}": name for i, name in enumerate(header[:9]) if i and name}
+        if len(names) < 2 or all(map(is_number, names.values())):
+            return
+        same = " AND ".join(f"trim({column}) = ${column}" for column in names)
+        query = f"SELECT rowid FROM cells WHERE {same} LIMIT 1"
+        for (row,) in self.store.query(query, **names):
+            raise Refusal(f"{self.place(row)} repeats the header", "delete the line")
+
     def _count_rows(self) -> int:
         """Rows of bare separators at the end of a text file are not data."""
         filled = _any_filled([f"c{i}" for i in range(len(self.names))])
@@ -236,13 +255,11 @@ class Table:
             self.notes.append(f"Skipped {rows} at the end of {self.path}.")
         for column in range(min(len(self.names), 3)):
             word = self.cell(column, last)
-            if last and _TOTAL.fullmatch(word):
+            mean = last >= _FEWEST_FOR_MEAN and _MEAN.fullmatch(word)
+            if mean or (last and _TOTAL.fullmatch(word)):
                 same = f"trim(cell) = '{word}' LIMIT 1"
                 if not self.store.select(column, "cell", range(last), same).size:
-                    raise Refusal(
-                        f"{self.place(last)} is a row of totals, not a sample",
-                        "delete the row",
-                    )
+                    raise self.row_of_totals(last)
         return int(last) + 1
 
     def _unreadable(self, error: duckdb.Error) -> Refusal:

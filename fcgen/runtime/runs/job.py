@@ -10,7 +10,8 @@ import torch.distributed as dist
 
 from fcgen.diagnostics import Refusal, WrongCall
 from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.data.datasets import DataRequest, open_dataset
+from fcgen.runtime.data.datasets import DataRequest
+from fcgen.runtime.data.opening import open_dataset
 from fcgen.runtime.runs import folder
 from fcgen.runtime.runs.console import (
     Console,

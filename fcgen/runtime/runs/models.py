@@ -30,14 +30,4 @@ def build_model(source: str, preparation: Preparation) -> nn.Module:
 def outputs_of(model: nn.Module, inputs: Tensor) -> Tensor:
     """The same numbers each time, even from a model that samples in eval mode."""
     torch.manual_seed(0)
-    try:
-        return predict(model, inputs)
-    except IndexError as error:
-        raise out_of_range(error) from None
-
-
-def out_of_range(error: IndexError) -> Refusal:
-    return Refusal(
-        f"x holds a token that the model has no place for: {error}",
-        "number the tokens from 0, and make num_embeddings larger than the highest",
-    )
+    return predict(model, inputs)

@@ -89,6 +89,7 @@ def make_plan(spec: Spec, dataset: Dataset) -> Plan:
     if test is not None and answers is not dataset.answers:
         test = without_one_hot(test, head)
     task = choose_task(answers, dataset.train, head)
+    _check_ignored(recipe, task)
     sizes |= _output_sizes(spec, task, values | sizes)
     network = _compiled(spec, network, values | sizes)
     _check_shapes(spec, network, fitted.shape, task)
@@ -116,6 +117,19 @@ def make_plan(spec: Spec, dataset: Dataset) -> Plan:
     )
 
 
+def _check_ignored(recipe: Recipe, task: Task) -> None:
+    """The loss sees classes numbered from 0, so it would not ignore what was meant."""
+    if not (isinstance(recipe.loss, Choice) and isinstance(task.target, Classes)):
+        return
+    ignored, labels = recipe.loss.options.get("ignore_index"), task.target.labels
+    if str(ignored) in labels and ignored not in (None, labels.index(str(ignored))):
+        raise Refusal(
+            f"the target has the label {ignored}, which is the loss's ignore_index, "
+            "but fcgen train numbers the classes anew and would learn it",
+            "mark rows to leave out as missing, or train from Python with fcgen.fit",
+        )
+
+
 def _settable(size: Size, taken: Mapping[str, Any]) -> str | None:
     """The param or free size that this size is, unless it has its value already."""
     if isinstance(size, Expr) and size.op == "symbol" and size.args[0] not in taken:
@@ -130,8 +144,10 @@ def _wanted(spec: Spec, names: list[str | None]) -> Wanted:
         for name, size in zip(names, taken.shape[1:], strict=True)
     )
     leaves = spec.network.root.leaves()
-    convolves = any(node.title.startswith("conv") for node in leaves[:1])
-    return Wanted(str(spec.path), shape, taken.dtype, convolves or len(shape) > 2)
+    first = leaves[0].title if leaves else ""
+    is_image = len(shape) > 2 and not first.startswith(("permute", "expr"))
+    channels_first = is_image or first.startswith("conv")
+    return Wanted(str(spec.path), shape, taken.dtype, channels_first)
 
 
 def _compiled(spec: Spec, last: Network, values: Mapping[str, Any]) -> Network:

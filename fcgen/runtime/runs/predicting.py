@@ -14,7 +14,8 @@ from safetensors.torch import load
 from torch import nn
 
 from fcgen.diagnostics import Refusal, WrongCall
-from fcgen.runtime.data.arrays import Archive, Array, ArrayInputs, is_npz
+from fcgen.runtime.data.archives import Archive, is_npz
+from fcgen.runtime.data.arrays import Array, ArrayInputs
 from fcgen.runtime.data.features import Surprises
 from fcgen.runtime.data.reading import Columns
 from fcgen.runtime.data.table import open_table

@@ -1,7 +1,7 @@
 """preparation.json: all that turns a file into predictions, apart from the weights."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from fcgen.diagnostics import Refusal
@@ -37,7 +37,7 @@ class Preparation:
         return (
             json.dumps(
                 {"format": FORMAT, **vars(self)},
-                default=lambda part: {"kind": _NAMES[type(part)], **vars(part)},
+                default=_as_data,
                 indent=2,
                 ensure_ascii=False,
                 allow_nan=False,
@@ -60,11 +60,16 @@ class Preparation:
         return cls(data["model"], data["params"], tuple(data["shape"]), inputs, target)
 
 
+def _as_data(part: Any) -> dict[str, Any]:
+    values = {field.name: getattr(part, field.name) for field in fields(part)}
+    return {"kind": _NAMES[type(part)], **values}
+
+
 def _part(data: dict[str, Any]) -> Any:
-    fields = {**data}
-    kind = _KINDS[fields.pop("kind")]
-    if "features" in fields:
-        fields["features"] = [_part(feature) for feature in fields["features"]]
-    if "shape" in fields:
-        fields["shape"] = tuple(fields["shape"])
-    return kind(**fields)
+    values = {**data}
+    kind = _KINDS[values.pop("kind")]
+    if "features" in values:
+        values["features"] = [_part(feature) for feature in values["features"]]
+    if "shape" in values:
+        values["shape"] = tuple(values["shape"])
+    return kind(**values)

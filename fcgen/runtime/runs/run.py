@@ -7,6 +7,7 @@ import zlib
 from contextlib import closing
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save
 from torch import nn
@@ -20,7 +21,7 @@ from fcgen.runtime.data.reading import Indices
 from fcgen.runtime.data.targets import Classes
 from fcgen.runtime.runs import folder
 from fcgen.runtime.runs.console import Console
-from fcgen.runtime.runs.models import build_model, out_of_range, outputs_of
+from fcgen.runtime.runs.models import build_model, outputs_of
 from fcgen.runtime.runs.picture import draw_losses
 from fcgen.runtime.runs.plans import Plan
 from fcgen.runtime.runs.progress import Progress
@@ -43,15 +44,18 @@ class Run:
     def __init__(self, plan: Plan, dataset: Dataset, console: Console) -> None:
         self.plan, self.dataset, self.console = plan, dataset, console
         self.draft: folder.Draft | None = None  # Only rank 0 has one.
-        x = self._inputs(False, Surprises())
-        self.examples = self._examples(x, plan.answers, dataset.train)
+        rows, trained = np.r_[dataset.train, dataset.validation], len(dataset.train)
+        x = self._inputs(rows, False, Surprises())
+        self.examples = self._examples(x[:trained], plan.answers, dataset.train)
         self.validation = None
         if len(dataset.validation):
-            self.validation = self._examples(x, plan.answers, dataset.validation)
+            self.validation = self._examples(
+                x[trained:], plan.answers, dataset.validation
+            )
         self.test = None
         if plan.test_answers is not None:
             surprises = Surprises()
-            x = self._inputs(True, surprises)
+            x = self._inputs(dataset.test, True, surprises)
             self.test = self._examples(x, plan.test_answers, dataset.test)
             for warning in surprises.warnings():
                 console.warn(f"in the test data, {warning}")
@@ -65,13 +69,13 @@ class Run:
         }
         self._checkpoint_due = 0.0
 
-    def _inputs(self, test: bool, surprises: Surprises) -> Array:
+    def _inputs(self, rows: Indices, test: bool, surprises: Surprises) -> Array:
         preparation = self.plan.preparation
-        x = self.dataset.encode(preparation.inputs, test, surprises)
+        x = self.dataset.encode(preparation.inputs, rows, test, surprises)
         return x.reshape(len(x), *preparation.shape)
 
     def _examples(self, x: Array, answers: Answers, rows: Indices) -> Examples:
-        return Examples.of(x[rows], self.plan.task.target.encode(answers, rows))
+        return Examples.of(x, self.plan.task.target.encode(answers, rows))
 
     def _for_loss(self, examples: Examples) -> Examples:
         """Only a loss over classes takes class numbers; the others take 0 and 1."""
@@ -119,10 +123,6 @@ class Run:
             if self.draft:
                 self.draft.discard()
             raise
-        except IndexError as error:
-            if self.examples.inputs[0].is_floating_point():
-                raise
-            raise out_of_range(error) from None
         except KeyboardInterrupt:
             self.console.warn("interrupted; the same command with --resume goes on")
             raise

@@ -49,9 +49,29 @@ def without_one_hot(answers: Answers, head: Head) -> Answers:
         return answers
     if head.ending == "sigmoid" or (head.loss and head.loss.target != "classes"):
         return answers
-    if not (_are_flags(values) and (values.sum(axis=1) == 1).all()):
-        return answers
-    return replace(answers, values=values.argmax(axis=1).astype(float), spellings={})
+    rows = answers.known_rows()
+    known = values[rows]
+    if _are_flags(known) and (known.sum(axis=1) == 1).all():
+        classes = np.full(len(values), np.nan)
+        classes[rows] = known.argmax(axis=1)
+        return replace(answers, values=classes, spellings={})
+    if head.loss:
+        raise _not_one_class(answers, known, head.loss)
+    return answers
+
+
+def _not_one_class(answers: Answers, known: Floats, loss: Loss) -> Refusal:
+    held, help = "numbers", "to predict them all, use loss: mse"
+    if _are_flags(known):
+        held, help = "flags", "for several labels a row, use loss: bce_with_logits"
+    elif known.min() >= 0 and np.allclose(known.sum(axis=1), 1, atol=0.01):
+        held = "probabilities (soft labels)"
+        help = "save y.argmax(1), or train on them from Python with fcgen.fit"
+    return Refusal(
+        f"with {loss.name}, fcgen train needs one class a row, but the target "
+        f"{shown(answers.name)} holds {known.shape[1]:,} {held}",
+        help,
+    )
 
 
 def choose_task(answers: Answers, train: Indices, head: Head) -> Task:

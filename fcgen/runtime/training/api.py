@@ -40,6 +40,7 @@ def fit(
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if validation is not None and not is_pair:
         raise WrongCall("validation is not a pair", "pass (inputs, targets)")
+    _check_loss(recipe.get("loss"), model)
     home = device_of(model)
     try:
         history = train(
@@ -51,9 +52,24 @@ def fit(
         )
     finally:
         model.to(home)
+    if history.objective.misfit:
+        warnings.warn(history.objective.misfit, stacklevel=2)
     if history.plateau is not None:
         warnings.warn(history.outcome(), stacklevel=2)
     return history
+
+
+def _check_loss(loss: object, model: nn.Module) -> None:
+    if isinstance(loss, type):
+        raise WrongCall(f"the loss is a class, {loss.__name__}", "call it to make one")
+    own = set(model.parameters())
+    for name, value in loss.named_parameters() if isinstance(loss, nn.Module) else ():
+        if value.requires_grad and value not in own:
+            raise WrongCall(
+                f"the loss has a parameter, {name}, that fit would not train",
+                "make the loss an attribute of the model, or freeze it with "
+                "requires_grad_(False)",
+            )
 
 
 def _read_recipe(spec: str | PathLike[str] | None, given: dict[str, Any]) -> Recipe:

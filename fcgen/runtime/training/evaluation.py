@@ -51,22 +51,74 @@ def try_out(model: nn.Module, inputs: tuple[Tensor, ...]) -> Trial:
     """Whole numbers stay whole if the model takes them so, as an embedding does."""
     dtype = dtype_of(model)
     inputs = tuple(x.to(dtype) if x.is_floating_point() else x for x in inputs)
-    attempts = [inputs]
     errors = []
-    for attempt in attempts:
+    for attempt in _with_each_dtype(inputs, dtype):
         try:
             return _run(model, attempt)
         except (RuntimeError, ValueError, IndexError, TypeError) as error:
             errors.append(error)
-        if not all(x.is_floating_point() or x.is_complex() for x in attempt):
-            attempts.append(tuple(x.to(dtype) for x in attempt))
     embeds = any(isinstance(m, nn.Embedding | nn.EmbeddingBag) for m in model.modules())
-    cause = errors[0 if embeds else -1]
+    cause = errors[-1] if embeds else errors[:2][-1]
     shapes = " and ".join(str(tuple(x.shape)) for x in inputs)
     raise Refusal(
         f"the model cannot run on inputs of shape {shapes}: {cause}",
         "give inputs with the shape and dtype that the model takes, a row a sample",
     ) from cause
+
+
+def _with_each_dtype(
+    inputs: tuple[Tensor, ...], dtype: torch.dtype
+) -> Iterator[tuple[Tensor, ...]]:
+    """Whole numbers as they are, then as floats, then as an embedding takes them."""
+    yield inputs
+    whole = [not (x.is_floating_point() or x.is_complex()) for x in inputs]
+    for other in (dtype, torch.int64) if any(whole) else ():
+        pairs = zip(inputs, whole, strict=True)
+        yield tuple(x.to(other) if is_whole else x for x, is_whole in pairs)
+
+
+def training_output(model: nn.Module, trial: Trial) -> Any:
+    """The trial's output as training will see it.
+
+    Some models add a softmax in eval mode, or a second output in training.
+    """
+    own = (m for m in model.modules() if not type(m).__module__.startswith("torch."))
+    asking = [m for m in own if m.training and "training" in _names_in_forward(m)]
+    if not asking or len(trial.inputs[0]) < TRIAL_ROWS:
+        return trial.output
+    device = device_of(model)
+    with evaluating(model), buffers_kept(model):
+        for module in asking:
+            module.training = True
+        return model(*(x[:TRIAL_ROWS].to(device, copy=True) for x in trial.inputs))
+
+
+def _names_in_forward(module: nn.Module) -> tuple[str, ...]:
+    code = getattr(module.forward, "__code__", None)
+    return tuple(code.co_names) if code else ()
+
+
+@contextmanager
+def buffers_kept(model: nn.Module) -> Iterator[None]:
+    """Undo what rehearsed steps do to batch-norm statistics."""
+    before = [buffer.clone() for buffer in model.buffers()]
+    yield
+    for buffer, value in zip(model.buffers(), before, strict=True):
+        buffer.detach().copy_(value)
+
+
+@contextmanager
+def tokens_in_range() -> Iterator[None]:
+    """PyTorch's words for a token that an embedding lacks name neither."""
+    try:
+        yield
+    except IndexError as error:
+        if "index out of range in self" not in str(error):
+            raise
+        raise Refusal(
+            f"the inputs hold a token that the model has no place for: {error}",
+            "number the tokens from 0, and make num_embeddings larger than the highest",
+        ) from error
 
 
 def _run(model: nn.Module, inputs: tuple[Tensor, ...]) -> Trial:
@@ -101,7 +153,7 @@ def predict(model: nn.Module, inputs: Any, *, batch_size: int = 512) -> Tensor:
     """The outputs of a one-output model in eval mode, on the CPU."""
     device = device_of(model)
     tensors = try_out(model, as_inputs(inputs)).inputs
-    with evaluating(model):
+    with evaluating(model), tokens_in_range():
         batches = zip(*(torch.split(x, batch_size) for x in tensors), strict=True)
         outputs = [
             model(*(x.to(device, copy=True) for x in batch)).cpu() for batch in batches

@@ -46,6 +46,8 @@ def as_inputs(inputs: Any) -> tuple[Tensor, ...]:
 
 def as_tensor(values: Any, what: str) -> Tensor:
     if not isinstance(values, Tensor):
+        if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+            raise Refusal(f"the {what} have masked values", "fill them in or drop them")
         try:  # PyTorch takes neither a reversed nor a read-only array.
             values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         except (TypeError, ValueError) as error:
@@ -54,7 +56,7 @@ def as_tensor(values: Any, what: str) -> Tensor:
                 "give rows of equal length, with labels numbered from 0;"
                 " `fcgen train` prepares a table that holds text",
             ) from error
-    tensor: Tensor = values.detach()
+    tensor: Tensor = values.detach().to_dense()
     if tensor.ndim == 0 or len(tensor) == 0:
         raise Refusal(f"the {what} have no rows", "give one row for each sample")
     few_operations = (torch.uint16, torch.uint32, torch.uint64)

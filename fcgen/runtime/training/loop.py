@@ -20,7 +20,7 @@ from fcgen.runtime.training.devices import (
     seed_device,
     threads_for,
 )
-from fcgen.runtime.training.evaluation import evaluating
+from fcgen.runtime.training.evaluation import evaluating, tokens_in_range
 from fcgen.runtime.training.examples import Batches, Examples
 from fcgen.runtime.training.history import History, Stop
 from fcgen.runtime.training.optimizers import FUNCTIONAL, Optimization
@@ -53,6 +53,7 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(own_random_state(device, recipe.seed))
         stack.enter_context(torch.enable_grad())
+        stack.enter_context(tokens_in_range())
         model.to(device)
         if isinstance(recipe.loss, nn.Module):
             recipe.loss.to(device)

@@ -34,6 +34,7 @@ class Objective:
     entry: Loss | None  # None for a callable that is not one of PyTorch's losses
     options: Mapping[str, Any]
     given: bool = False  # the caller's own callable, which may read anything
+    misfit: str = ""  # why the loss does not suit the model's last operation
 
     def __call__(self, output: Any, targets: Tensor) -> Tensor:
         """The mean loss, for targets that have been through `aligned`."""
@@ -88,6 +89,13 @@ class Objective:
         axes = [2, 1] if len(shape) == 3 else [1]
         if targets.shape == shape and self.entry is LOSSES["cross_entropy"]:
             self._check_length("weight", shape[axes[0]])
+            sums = targets.sum(axes[0], dtype=torch.float32)
+            if targets.min() < 0 or sums.max() > 1.05:
+                raise Refusal(
+                    f"{self.name} needs class numbers, or probabilities that add up "
+                    "to 1 for each sample",
+                    "use bce_with_logits for several labels, or mse for numbers",
+                )
             return targets.to(dtype)  # A probability for each class.
         for axis in axes:
             if _alike(rest := shape[:axis] + shape[axis + 1 :], targets.shape):
@@ -134,7 +142,7 @@ def choose_objective(
             f"the model returns a {type(output).__name__}, not one tensor",
             "pass a function as `loss`: it gets the outputs and the targets",
         )
-    last = _last_operation(output)
+    last = ending(output)
     choice = loss or parse_choice(LOSSES, _suited_loss(last, output, targets))
     options = {
         name: torch.tensor(value, dtype=output.dtype, device=output.device)
@@ -146,7 +154,10 @@ def choose_objective(
     if loss is None and choice.name == "nll" and last == "Softmax":
         expects = "probabilities"
     function = partial(FUNCTIONS[choice.name], **options)
-    return Objective(choice.name, expects, function, choice.entry, options)
+    misfit = _misfit(choice.name, expects, output)
+    return Objective(
+        choice.name, expects, function, choice.entry, options, misfit=misfit
+    )
 
 
 def _given(loss: Callable[..., Any], output: Any) -> Objective:
@@ -157,9 +168,21 @@ def _given(loss: Callable[..., Any], output: Any) -> Objective:
         if known and isinstance(output, Tensor):
             ignored = getattr(loss, "ignore_index", -100)
             options = {"ignore_index": ignored} if entry.target == "classes" else {}
-            return Objective(entry.name, entry.expects, loss, entry, options, True)
+            misfit = _misfit(entry.name, entry.expects, output)
+            return Objective(
+                entry.name, entry.expects, loss, entry, options, True, misfit
+            )
     name = getattr(loss, "__name__", type(loss).__name__)
     return Objective(name, "values", loss, None, {}, True)
+
+
+def _misfit(name: str, expects: Output, output: Tensor) -> str:
+    last = ending(output)
+    if expects == "logits" and last in ("Softmax", "Sigmoid"):
+        return f"{name} takes logits, but the model ends in a {last.lower()}: remove it"
+    if name == "nll" and expects != "probabilities" and output.max() > 0:
+        return "nll takes log-probabilities: end the model in a log_softmax"
+    return ""
 
 
 def _suited_loss(last: str, output: Tensor, targets: Tensor) -> str:
@@ -172,18 +195,26 @@ def _suited_loss(last: str, output: Tensor, targets: Tensor) -> str:
     if targets.min() >= 0 and targets.max() <= 1:
         if last in ("Sigmoid", "Softmax"):
             return "bce"
+        flags = whole or bool(((targets == 0) | (targets == 1)).all())
+        several = output.ndim == targets.ndim == 2 and output.shape[1] > 1
+        if last == "LogSoftmax" or (several and flags and targets.sum(1).eq(1).all()):
+            return "cross_entropy"  # A second log_softmax changes nothing.
         if whole:
             return "bce_with_logits"
     return "mse"
 
 
-def _last_operation(output: Tensor) -> str:
-    """Asks autograd, which works whatever the model's `forward` looks like."""
+def ending(output: Any) -> str:
+    """The last operation, if it bears on the loss.
+
+    Asks autograd, which works whatever the model's `forward` looks like.
+    """
     layout = ("View", "Reshape", "Squeeze", "Unsqueeze", "Permute", "Transpose")
-    node = output.grad_fn
+    node = getattr(output, "grad_fn", None)
     while node and node.name().startswith(layout):
         node = node.next_functions[0][0]
-    return node.name().partition("Backward")[0] if node else ""
+    name: str = node.name().partition("Backward")[0] if node else ""
+    return name if name in ("Softmax", "LogSoftmax", "Sigmoid") else ""
 
 
 def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:

@@ -10,9 +10,9 @@ from fcgen.diagnostics import Refusal
 from fcgen.read.recipe import Recipe
 from fcgen.runtime.training.dense import DenseStep, dense_chain
 from fcgen.runtime.training.devices import Processes
-from fcgen.runtime.training.evaluation import Trial, dtype_of, try_out
+from fcgen.runtime.training.evaluation import Trial, dtype_of, training_output, try_out
 from fcgen.runtime.training.examples import Batches, Examples, batch_sizes
-from fcgen.runtime.training.objective import Objective, choose_objective
+from fcgen.runtime.training.objective import Objective, choose_objective, ending
 from fcgen.runtime.training.steps import AutogradStep, GraphStep, Step
 
 # Multiply-adds in a forward pass. Past the first, kernels outlast their launches.
@@ -40,10 +40,17 @@ def make_plan(
         raise Refusal("the model has nothing to train", "unfreeze a layer, or add one")
     if processes.size > 1:
         _check_processes(examples, recipe, processes)
-    objective = choose_objective(recipe.loss, trial.output, examples.targets)
+    output = training_output(model, trial)
+    objective = choose_objective(recipe.loss, output, examples.targets)
+    if validation and objective.entry and ending(output) != ending(trial.output):
+        raise Refusal(
+            "the model ends differently in eval mode, so one loss cannot serve both "
+            "training and validation",
+            "return the same in both modes, or leave out the validation data",
+        )
 
     def prepared(examples: Examples, trial: Trial) -> Examples:
-        targets = objective.aligned(trial.output, examples.targets, dtype)
+        targets = objective.aligned(output, examples.targets, dtype)
         return Examples(trial.inputs, targets)
 
     examples = prepared(examples, trial)

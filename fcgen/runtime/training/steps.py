@@ -1,13 +1,13 @@
 """From a batch to gradients: by autograd, across processes, or from a CUDA graph."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from fcgen.runtime.training.evaluation import buffers_kept
 from fcgen.runtime.training.examples import Batch
 from fcgen.runtime.training.history import StepName
 from fcgen.runtime.training.objective import Objective
@@ -130,12 +130,3 @@ class GraphStep(Step):
         for parameter, grad in zip(self.parameters, grads, strict=True):
             parameter.grad = grad
         return loss
-
-
-@contextmanager
-def buffers_kept(model: nn.Module) -> Iterator[None]:
-    """Undo what rehearsed steps do to batch-norm statistics."""
-    before = [buffer.clone() for buffer in model.buffers()]
-    yield
-    for buffer, value in zip(model.buffers(), before, strict=True):
-        buffer.copy_(value)

@@ -1,0 +1,117 @@
+"""Data that would train or predict without complaint, and wrongly."""
+
+import numpy as np
+import pytest
+
+from fcgen.diagnostics import Refusal
+from fcgen.runtime.data.datasets import Wanted
+from fcgen.runtime.data.features import Surprises
+from fcgen.runtime.data.reading import Columns
+from fcgen.runtime.data.table import open_table
+from tests.data.samples import ROWS, arrays, cycle, prepare, table
+
+SIZES = np.random.default_rng(0).uniform(1, 9, ROWS).round(4)
+
+
+def encoded(tmp_path, fitted, text):
+    (tmp_path / "new.csv").write_text(text)
+    surprises = Surprises()
+    with open_table(tmp_path / "new.csv") as new:
+        x = fitted.inputs.encode(Columns(new), range(new.rows), surprises)
+    return x, surprises.warnings()
+
+
+@pytest.mark.parametrize("form", ["table", "arrays"])
+def test_copies_stay_on_one_side_of_the_split(tmp_path, form):
+    x, z = np.tile(SIZES[:50], 2), np.tile(SIZES[50:], 2)
+    path = arrays(tmp_path, x=np.c_[x, z, -x], y=np.arange(ROWS) % 2)
+    if form == "table":
+        path = table(tmp_path, x=x, z=z, w=-x, order_id=range(ROWS))
+    dataset, _, inputs = prepare(path)
+    assert not set(x[dataset.train]) & set(x[dataset.validation])
+    assert (len(dataset.train), len(dataset.validation)) == (80, 20)
+    assert "Found 50 repeated rows" in dataset.notes[-1]
+    assert inputs[dataset.train].mean() == pytest.approx(0, abs=1e-6)
+
+
+def test_rows_that_repeat_by_chance_are_separate_samples(tmp_path):
+    dataset, _, _ = prepare(table(tmp_path, x=cycle(*range(5)), z=cycle(*range(6))))
+    assert not any("repeated" in note for note in dataset.notes)
+    assert {row % 30 for row in dataset.validation} & {r % 30 for r in dataset.train}
+
+
+def test_test_rows_that_are_training_rows_are_counted(tmp_path):
+    x = np.random.default_rng(0).normal(size=(ROWS + 9, 3))
+    y = np.arange(len(x)) % 2
+    path = arrays(
+        tmp_path, x=x[:ROWS], y=y[:ROWS], x_test=x[-12:], y_test=y[-12:], x_val=x
+    )
+    unused, shared = prepare(path)[0].notes
+    assert '"x_val"' in unused and "shares 3 rows" in shared
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"c": cycle("45%", "50", "55%")}, 'line 3: "50" has no % sign'),
+        ({"c": cycle("$45", "¥5000")}, r"mixes \$ and ¥"),
+        ({"c": [*SIZES[1:], SIZES[1:].sum().round(2)]}, "line 101 is a row of totals"),
+        ({"y": [*SIZES[1:], SIZES[1:].sum().round(2)]}, "line 101 is a row of totals"),
+        ({"c": [*cycle("a", "b")[1:], "Average"]}, "line 101 is a row of totals"),
+        ({"c": [*SIZES[1:], "Source: us"]}, "footnote"),
+    ],
+)
+def test_a_misleading_column_is_refused(tmp_path, columns, cause):
+    with pytest.raises(Refusal, match=f"(?s){cause}"):
+        prepare(table(tmp_path, **columns))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("price;y\n48.881;a\n950;b\n", "decimal point or a thousands"),
+        (("a,b,y\n" + "u,v,yes\nv,u,no\n" * 150) * 2, "line 302 repeats the header"),
+    ],
+)
+def test_a_misleading_file_is_refused(tmp_path, text, cause):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(Refusal, match=cause):
+        prepare(tmp_path / "t.csv")
+
+
+def test_points_that_group_are_found_without_a_comma_in_the_file(tmp_path):
+    path = table(tmp_path, x=cycle("1.234.567", "2.000", "950"))
+    with open_table(path) as opened:
+        assert Columns(opened).numbers(0, range(3)).tolist() == [1234567, 2000, 950]
+
+
+def test_a_ticked_box_and_the_code_na_are_not_lost(tmp_path):
+    path = table(tmp_path, box=cycle(1, ""), region=cycle("EU", "AS", "NA"))
+    _, fitted, x = prepare(path)
+    assert x[0, 1] != x[1, 1]
+    assert fitted.inputs.features[2].values == ["AS", "EU", "NA"]
+
+
+def test_retyped_columns_mean_the_same_or_are_refused(tmp_path):
+    path = table(tmp_path, rate=cycle("40%", "50%"), paid=cycle("True", "False"))
+    fitted = prepare(path)[1]
+    x, warnings = encoded(tmp_path, fitted, "x,rate,paid\n5,45%,True\n5,0.45,1\n")
+    assert x[0].tolist() == x[1].tolist() and not warnings
+    with pytest.raises(Refusal, match='"45" has no % sign'):
+        encoded(tmp_path, fitted, "x,rate,paid\n5,45,True\n")
+    with pytest.raises(Refusal, match='"x" has a % sign'):
+        encoded(tmp_path, fitted, "x,rate,paid\n5%,45%,True\n")
+    [warning] = encoded(tmp_path, fitted, "x,rate,paid\n5000,45%,True\n")[1]
+    assert '1 value far outside the training data, in "x"' in warning
+
+
+@pytest.mark.parametrize("shape", [(3, 6, 8), (None, None, None)])
+def test_images_may_have_their_channels_last(tmp_path, shape):
+    images = np.random.default_rng(0).integers(0, 256, (ROWS, 6, 8, 3), np.uint8)
+    path = arrays(tmp_path, x=images, y=np.arange(ROWS) % 2)
+    _, fitted, x = prepare(path, Wanted("", shape, "float32", True))
+    np.testing.assert_allclose(x, images.transpose(0, 3, 1, 2) / 255, atol=1e-6)
+    with pytest.raises(Refusal, match="reach 1, but .* reach 255"):
+        fitted.inputs.encode(images / 255, path, Surprises())
+    permutes = Wanted("", (None, None, None), "float32", False)
+    assert prepare(path, permutes)[1].shape == (6, 8, 3)

@@ -1,0 +1,88 @@
+"""Models, losses and targets that would train without complaint, and wrongly."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+import fcgen
+
+X = torch.randn(40, 4, generator=torch.Generator().manual_seed(0))
+Y = X[:, :3].argmax(1)
+HOT = functional.one_hot(Y)
+
+
+def chain(*ending):
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(4, 3), *ending)
+
+
+def first_loss(model, targets=Y, inputs=X, **recipe):
+    return fcgen.fit(model, inputs, targets, epochs=1, batch_size="all", **recipe).loss[
+        0
+    ]
+
+
+@pytest.mark.parametrize("targets", [HOT, HOT.float()])
+@pytest.mark.parametrize("ending", [(), (nn.LogSoftmax(1),)])
+def test_one_hot_targets_are_classes(targets, ending):
+    expected = functional.cross_entropy(chain()(X), Y).item()
+    assert first_loss(chain(*ending), targets) == pytest.approx(expected)
+
+
+class SoftInEval(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.body = chain()
+        self.register_buffer("steps", torch.zeros(()))
+
+    def forward(self, x):
+        self.steps += self.training
+        return self.body(x) if self.training else self.body(x).softmax(1)
+
+
+def test_the_loss_suits_what_the_model_gives_in_training():
+    expected = functional.cross_entropy(chain()(X), Y).item()
+    assert first_loss(model := SoftInEval()) == pytest.approx(expected)
+    assert model.steps == 1
+    with pytest.raises(fcgen.Refusal, match="ends differently in eval mode"):
+        first_loss(SoftInEval(), validation=(X, Y))
+
+
+@pytest.mark.parametrize(
+    ("last", "loss", "words"),
+    [
+        (nn.Softmax(1), "cross_entropy", "ends in a softmax"),
+        (nn.Softmax(1), nn.CrossEntropyLoss(), "ends in a softmax"),
+        (nn.Sigmoid(), "bce_with_logits", "ends in a sigmoid"),
+        (nn.Softmax(1), "nll", "log-probabilities"),
+    ],
+)
+def test_a_loss_that_cannot_suit_the_model_is_named(last, loss, words):
+    with pytest.warns(UserWarning, match=words):
+        first_loss(chain(last), loss=loss)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"targets": X[:, :3], "loss": "cross_entropy"}, "add up to 1"),
+        ({"loss": nn.CrossEntropyLoss}, "is a class"),
+        ({"loss": nn.Bilinear(3, 3, 1)}, "weight, that fit would not train"),
+        ({"inputs": np.ma.masked_greater(X.numpy(), 1)}, "masked"),
+    ],
+)
+def test_what_cannot_train_as_meant_is_refused(given, cause):
+    with pytest.raises(fcgen.Refusal, match=cause):
+        first_loss(chain(), **given)
+
+
+def test_tokens_may_be_bytes_and_must_have_a_place():
+    def model():
+        torch.manual_seed(0)
+        return nn.Sequential(nn.Embedding(3, 3))
+
+    assert first_loss(model(), inputs=Y.byte()) == first_loss(model(), inputs=Y)
+    with pytest.raises(fcgen.Refusal, match="token that the model has no place for"):
+        first_loss(model(), inputs=torch.arange(40))
