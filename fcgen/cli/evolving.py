@@ -58,7 +58,7 @@ def diff(
     ] = True,
     format: Annotated[str, _format_option(("text", "markdown", "json"))] = "text",
 ) -> None:
-    """Show what changed, and exit 1 if it strands existing checkpoints."""
+    """Show what changed, and exit 1 if it strands checkpoints."""
     from fcgen.api import refuse_unknown
     from fcgen.project.versions import read_source, versions_against
     from fcgen.report.diff import as_json, as_markdown, as_text
@@ -132,7 +132,7 @@ def migrate(
     ],
     assignments: Assignments = None,
 ) -> None:
-    """Rewrite a checkpoint's keys for a new spec, if its outputs stay the same.
+    """Rewrite a checkpoint's keys for a spec that computes the same.
 
     It runs both models, and so imports any custom module that the specs name.
     """

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fcgen.diagnostics import Diagnostic, Refusal, SpecError, WrongCall
 from fcgen.text import printable
 
-TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb")
+TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb", "filelock")
 
 
 def explain(error: Exception) -> int:
@@ -20,8 +20,8 @@ def explain(error: Exception) -> int:
             return 2 if isinstance(error, WrongCall) else 1
         case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA:
             _complain(
-                f"this command needs {name}, which is not installed",
-                'install fcgen with its train extra: pip install ".[train]" in a clone',
+                f"this command needs the train extra: {name} is not installed",
+                'in a clone of fcgen, run pip install ".[train]"',
             )
             return 2
         case BrokenPipeError():  # The reader has seen enough, as `head` does.

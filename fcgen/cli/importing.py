@@ -41,7 +41,7 @@ def import_(
     output: Annotated[
         Path | None,
         typer.Option(
-            "--output",
+            "--out",
             "-o",
             metavar="SPEC",
             help="A new file to write. Default: stdout.",
@@ -49,7 +49,7 @@ def import_(
         ),
     ] = None,
 ) -> None:
-    """Turn an existing module into a spec with the same keys and outputs.
+    """Turn a module into a spec with the same keys and outputs.
 
     This runs the module's code, so import only code that you trust.
     """

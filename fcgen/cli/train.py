@@ -77,7 +77,7 @@ def train(
         bool, typer.Option("--resume", help="Go on with a run that was interrupted.")
     ] = False,
 ) -> None:
-    """Train on a table or arrays, score the result, and save a run folder."""
+    """Train on a table or arrays, and save the run with its scores."""
     from fcgen.api import refuse_unknown
     from fcgen.runtime.data.datasets import DataRequest
     from fcgen.runtime.runs.console import Console, describe_scores

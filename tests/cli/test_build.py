@@ -173,3 +173,11 @@ def test_a_wrong_call_says_why(net, run, arguments, cause):
     status, out, err = run("build", *arguments.split())
     assert (status, out) == (2, "")
     assert cause in err
+
+
+def test_a_first_pyproject_does_not_disown_the_modules(net, run):
+    Path("pyproject.toml").unlink()
+    assert run("build").status == 0
+    Path("pyproject.toml").touch()
+    assert run("build").status == 0
+    assert "from specs/net.yaml." in CODE.read_text()
