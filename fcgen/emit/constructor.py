@@ -23,7 +23,7 @@ from fcgen.resolve.definitions import (
 )
 from fcgen.resolve.names import stem
 from fcgen.resolve.needs import is_size, known_in_loop
-from fcgen.resolve.plan import Step
+from fcgen.resolve.plan import Holder, Step
 from fcgen.symbolic import Condition, Expr, all_of, any_of, invert, is_free, show
 from fcgen.symbolic.evaluation import assuming
 from fcgen.symbolic.nodes import call, name, node
@@ -50,6 +50,8 @@ class Constructor:
             holder = name(f"self.{defined.step.name}")
             if defined.made is None or isinstance(defined.made, FormulaDef):
                 self._guard(defined.step.name, defined.guards, defined.when)
+            elif defined.step.holder is not None:
+                self._item(defined, defined.step.holder)
             elif defined.when is True:
                 self._fill(defined, holder)
             else:
@@ -62,6 +64,25 @@ class Constructor:
         chain = Chain(self.block, holder, class_name)
         self._entries(steps, chain, frozen=False)
         chain.flush()
+
+    def _item(self, defined: StepDef, holder: Holder) -> None:
+        held, block = name(f"self.{holder.name}"), self.block
+        if next(iter(holder.items)) is defined.step:
+            block.add(f"{{}} = nn.Module{'List' if holder.is_list else 'Dict'}()", held)
+        put = (
+            "{}.append({})"
+            if holder.is_list
+            else f"{{}}[{show(holder.items[defined.step])}] = {{}}"
+        )
+        if defined.when is False:
+            block.add(put, held, _IDENTITY)
+        elif defined.when is True or self._is_one_call(defined):
+            block.add(put, held, self._made(defined))
+        else:
+            with block.provided(defined.when) as statement:
+                block.add(put, held, self._made(replace(defined, when=True)))
+            with block.inside(statement.otherwise):
+                block.add(put, held, _IDENTITY)
 
     def _optional_attribute(self, defined: StepDef, holder: Expr) -> None:
         if defined.when is False:

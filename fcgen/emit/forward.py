@@ -70,7 +70,10 @@ class Forward:
         return is_repeat and is_looped(self.file, defined, self.unit)
 
     def _module(self, step: Step) -> str:
-        return self.modules.get(step) or f"self.{step.name}"
+        if step in self.modules or step.holder is None:
+            return self.modules.get(step) or f"self.{step.name}"
+        item = step.holder.items[step]
+        return f"self.{step.holder.name}[{item if step.holder.is_list else show(item)}]"
 
     def _step(self, at: int, defined: StepDef) -> None:
         step = defined.step
@@ -153,6 +156,8 @@ class Forward:
         body, made = repeat.step.body, repeat.made
         assert body is not None and isinstance(made, RepeatDef)
         item = self.variables.temporary("block")
+        if module.endswith("]"):
+            module += ".children()"  # To a type checker, an item is any module.
         self.lines.append(Line(f"for {item} in {module}:", depth))
         if body.is_one_block:
             reads = body.steps[0].reads

@@ -24,7 +24,7 @@ class Values:
         self.sizes: dict[Expr, str] = {}  # the variable of each
         self.stored: dict[Expr, str] = {}  # what the constructor must keep on self
         self.dtype_buffer = ""  # kept to follow `.to(dtype)`, where no input is a float
-        own = {each.step.name for each in unit.steps}
+        own = {each.step.key.partition(".")[0] for each in unit.steps}
         own.update(each.name for each in unit.owner.tensors)
         self._attributes = Names(MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own)
 

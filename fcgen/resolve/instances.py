@@ -79,7 +79,7 @@ class Instances:
     ) -> tuple[Node, ...]:
         nodes = []
         for step in listed:
-            name = step.name
+            name = step.key
             if frame.positions is not None and not step.is_spliced:
                 position = next(frame.positions)
                 name = name if step.entry.name and by_name else str(position)

@@ -91,6 +91,7 @@ MODULE_ATTRIBUTES = frozenset(
 )
 GRAPH_ATTRIBUTES = frozenset(("code", "graph", "meta"))
 SEQUENTIAL_ATTRIBUTES = frozenset(("append", "extend", "insert", "pop"))
+DICT_ATTRIBUTES = frozenset(("clear", "items", "keys", "pop", "update", "values"))
 
 
 def is_identifier(name: object) -> bool:
@@ -146,6 +147,30 @@ def check_attribute(given: Given, what: str, in_sequential: bool = False) -> Non
         raise _bad_name(given, "it breaks torch.fx and torch.export", what)
     if name == "input":
         raise _bad_name(given, "it names the input", what)
+
+
+def split_item(name: Given) -> tuple[Given, str]:
+    """The holder and the item in `layers.0`; no item for a name without a dot."""
+    holder, _, item = name.value.partition(".")
+    return (Given(holder, name.span), item) if holder and item else (name, "")
+
+
+def result_name(name: Given) -> str:
+    holder, item = split_item(name)
+    return f"{holder.value}_{item}" if item else str(name.value)
+
+
+def check_item(given: Given) -> None:
+    holder, item = split_item(given)
+    check_attribute(holder, "a list of layers")
+    if item in DICT_ATTRIBUTES:
+        raise _bad_name(
+            Given(item, given.span),
+            "nn.ModuleDict has an attribute of that name",
+            "a layer",
+        )
+    if not re.fullmatch("0|[1-9][0-9]{0,8}", item):
+        check_attribute(Given(item, given.span), "a layer")
 
 
 def check_class(given: Given, what: str) -> None:

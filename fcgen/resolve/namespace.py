@@ -80,7 +80,9 @@ class Namespace:
         known = [each for space in chain for each in (*space.results, *space.steps)]
         help = suggest(name, ["prev", *known[-200:]], "names")
         for space in chain:
-            if name in space.later:
+            if (held := name.replace(".", "_")) in space.steps:
+                help = f"the result of the layer {name} is called {held}"
+            elif name in space.later:
                 help = f"{name} does not come before this; a layer reads earlier ones"
             elif name in space.private:
                 owner = space.private[name]

@@ -21,10 +21,24 @@ class Ref:
 
 
 @dataclass(slots=True, eq=False)
+class Holder:
+    """An nn.ModuleList or nn.ModuleDict, whose items are called one by one."""
+
+    name: str
+    items: dict["Step", str] = field(default_factory=dict)
+    is_list: bool = True  # its items are 0, 1, 2 and so on, in that order
+
+    def add(self, step: "Step", item: str) -> None:
+        self.is_list &= item == str(len(self.items))
+        self.items[step], step.holder = item, self
+
+
+@dataclass(slots=True, eq=False)
 class Step:
     entry: Entry
     form: Form
     name: str  # its `name`, or else its stem and number
+    holder: Holder | None = None  # named `layers.0`, it is `layers_0` in `layers`
     reads: tuple[Ref, ...] = ()
     gives: tuple[Ref, ...] = ()
     named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
@@ -39,6 +53,15 @@ class Step:
     body: "Body | None" = None
     reuses: "Step | None" = None
     tie: "Step | None" = None
+
+    @property
+    def key(self) -> str:
+        """Its part of a checkpoint key, where keys go by name."""
+        return (
+            f"{self.holder.name}.{self.holder.items[self]}"
+            if self.holder
+            else self.name
+        )
 
     @property
     def all_reads(self) -> tuple[Ref, ...]:

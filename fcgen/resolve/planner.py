@@ -10,7 +10,7 @@ from fcgen.diagnostics import Findings, Problem, Span
 from fcgen.read.spec import Block, Entry, Given, Spec
 from fcgen.resolve import edges, names
 from fcgen.resolve.namespace import Namespace
-from fcgen.resolve.plan import Body, Form, Plan, Ref, Step
+from fcgen.resolve.plan import Body, Form, Holder, Plan, Ref, Step
 from fcgen.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
 from fcgen.resolve.signature import size_names
 
@@ -127,15 +127,24 @@ class _Planner:
         taken: dict[str, Span],
         repeats: int,
     ) -> list[Step]:
-        given = {entry.name.value: entry.name.span for entry in entries if entry.name}
+        given = {
+            name: entry.name.span
+            for entry in entries
+            if entry.name
+            for name in (
+                names.result_name(entry.name),
+                names.split_item(entry.name)[0].value,
+            )
+        }
         space.later = given
         counts: Counter[str] = Counter()
+        holders: dict[str, Holder] = {}
         steps = []
         for entry in entries:
             stem = names.stem(entry)
             counts[stem] += 1
             if entry.name is not None:
-                name = entry.name.value
+                name = names.result_name(entry.name)
                 self.check_step_name(entry.name, space, taken)
             else:
                 name = names.numbered(stem, counts[stem])
@@ -150,6 +159,8 @@ class _Planner:
                     )
             taken.setdefault(name, entry.name.span if entry.name else entry.span)
             step = self.step(entry, name, space, repeats)
+            if entry.name is not None and name != entry.name.value:
+                self.check(self.hold, entry.name, step, space, holders, taken)
             space.add(step)
             steps.append(step)
         return steps
@@ -157,7 +168,11 @@ class _Planner:
     def check_step_name(
         self, name: Given, space: Namespace, taken: dict[str, Span]
     ) -> None:
-        self.check(names.check_attribute, name, "a layer", space.by_position)
+        if names.split_item(name)[1]:
+            self.check(names.check_item, name)
+            name = Given(names.result_name(name), name.span)
+        else:
+            self.check(names.check_attribute, name, "a layer", space.by_position)
         earlier = space.steps.get(name.value)
         if name.value in taken and (earlier is None or earlier.entry.name):
             self.duplicate(*name, taken[name.value])
@@ -166,6 +181,27 @@ class _Planner:
         if space.body and space.body.is_flat:
             problem = edges.not_a_chain("a name inside a repeat", name.span)
             self.findings.add_problem(problem, name.span)
+
+    def hold(
+        self,
+        name: Given,
+        step: Step,
+        space: Namespace,
+        holders: dict[str, Holder],
+        taken: dict[str, Span],
+    ) -> None:
+        """Put a layer named `layers.0` into `layers`."""
+        (holder, span), item = names.split_item(name)
+        if space.by_position:
+            raise edges.not_a_chain("a name with a dot", span)
+        if step.form in ("formula", "use"):
+            message = f"{step.entry.kind} makes no module to put in {holder}"
+            raise Problem("bad-name", message, f"name it {step.name}")
+        if holder not in holders:
+            if holder in taken:
+                self.duplicate(holder, span, taken[holder])
+            holders[holder], taken[holder] = Holder(holder), span
+        holders[holder].add(step, item)
 
     def step(self, entry: Entry, name: str, space: Namespace, repeats: int) -> Step:
         form: Form = "block" if entry.is_block else _FORMS.get(entry.kind, "layer")

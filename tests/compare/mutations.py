@@ -26,7 +26,9 @@ def entries(spec, *keys):
 
 
 def names(spec):
-    return [entry["name"] for entry in entries(spec, "name")]
+    return [
+        entry["name"] for entry in entries(spec, "name") if "." not in entry["name"]
+    ]
 
 
 def respell(spec, words):

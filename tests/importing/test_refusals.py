@@ -89,16 +89,6 @@ def test_weights_that_forward_never_uses():
         imported(model(lambda self, x: self.a(x), a=linear, spare=linear), "3")
 
 
-def test_steps_between_numbered_layers():
-    def forward(self, x):
-        for layer in self.stack:
-            x = layer(x).relu()
-        return x
-
-    with pytest.raises(Refusal, match="cannot import stack: a spec numbers only"):
-        imported(model(forward, stack=lambda: nn.ModuleList([linear(), linear()])), "3")
-
-
 def test_a_tie_across_blocks():
     def make():
         net = nn.Sequential(nn.Sequential(linear()), linear())

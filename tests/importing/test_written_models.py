@@ -2,6 +2,7 @@
 
 import math
 from collections import OrderedDict
+from itertools import pairwise
 
 import pytest
 import torch
@@ -114,7 +115,60 @@ def test_a_module_dict_keeps_its_level_in_the_keys():
         return nn.ModuleDict({"first": nn.Linear(3, 4), "second": nn.Linear(4, 4)})
 
     spec = spec_of(model(forward, body=body, head=lambda: nn.Linear(4, 1)), "3")
-    assert list(spec["blocks"]) == ["Body"]
+    assert names_in(spec) == ["body.first", "body.second", "head"]
+
+
+def names_in(spec):
+    return [each["name"] for each in spec["layers"] if "name" in each]
+
+
+def linears(*sizes):
+    return lambda: nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+
+
+def test_steps_between_the_parts_of_two_lists():
+    def forward(self, x):
+        for layer, norm in zip(self.layers[:-1], self.norms, strict=True):
+            x = F.relu(norm(layer(x)))
+        return self.layers[-1](x)
+
+    def norms():
+        return nn.ModuleList([nn.BatchNorm1d(4), nn.BatchNorm1d(5)])
+
+    spec = spec_of(model(forward, layers=linears(3, 4, 5, 1), norms=norms), "3")
+    assert names_in(spec) == ["layers.0", "norms.0", "layers.1", "norms.1", "layers.2"]
+
+
+def test_parts_that_run_side_by_side_or_backwards():
+    def forward(self, x):
+        x = torch.cat([head(x) for head in self.heads], dim=1)
+        for layer in reversed(self.stack):
+            x = layer(x)
+        return x
+
+    spec = spec_of(model(forward, heads=linears(3, 3, 3), stack=linears(6, 6, 6)), "3")
+    assert names_in(spec) == ["heads.0", "heads.1", "stack.1", "stack.0"]
+
+
+def test_a_tie_into_a_dict_that_also_holds_a_list():
+    def forward(self, x):
+        skip = x = self.trunk.first(x)
+        for stage in self.trunk.stages:
+            x = stage(x, skip)
+        return self.head(x.tanh())
+
+    def trunk():
+        stages = nn.ModuleList(Gate(4) for _ in range(3))
+        return nn.ModuleDict({"first": nn.Linear(4, 4), "stages": stages})
+
+    def make():
+        net = model(forward, trunk=trunk, head=lambda: nn.Linear(4, 4))()
+        net.head.weight = net.trunk.first.weight
+        return net
+
+    spec = spec_of(make, "4")
+    assert names_in(spec) == ["trunk.first", "trunk.stages", "head"]
+    assert spec["layers"][-1]["tie"] == "trunk_first"
 
 
 def test_chains_keep_names_and_the_numbers_of_a_slice():

@@ -105,7 +105,7 @@ class Drawer:
         return spec
 
     def layers(self, place, count):
-        entries = []
+        entries, held, holder = [], 0, f"list{place.depth}"
         for _ in range(count):
             beside = {}
             if place.results and not place.chain and self.chance(0.15):
@@ -133,6 +133,10 @@ class Drawer:
                 beside["frozen"] = self.pick(True, "flag")
             if not place.flat and self.chance(0.4):
                 name = beside["name"] = self.name()
+                if is_module and not place.chain and self.chance(0.2):
+                    item = self.pick(str(held), str(held), name)
+                    beside["name"], name = f"{holder}.{item}", f"{holder}_{item}"
+                    held += 1
                 place.results = place.results | {name: place.rank}
                 if is_module and "from" not in entry:
                     use = (

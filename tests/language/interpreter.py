@@ -102,9 +102,9 @@ class Interpreter:
             sources = [sources] if isinstance(sources, str) else sources
             inputs = [value(each, results) for each in sources]
             prev = self.step(written, inputs, names, dict(results), earlier, here)
-            if "name" in entry:
-                results[entry["name"]] = prev
-                earlier = earlier | {entry["name"]: (written, names, earlier, here)}
+            if name := entry.get("name", "").replace(".", "_"):
+                results[name] = prev
+                earlier = earlier | {name: (written, names, earlier, here)}
         return prev
 
     def step(self, written, inputs, names, results, earlier, path):
@@ -115,6 +115,8 @@ class Interpreter:
             raise TooLarge
         before = set(self.modules)
         result = self.run(kind, options, entry, inputs, names, results, earlier, path)
+        if isinstance(result, torch.Tensor) and not result.numel():
+            raise ValueError("fcgen takes no empty tensor")
         if value(entry.get("frozen", False), names):
             for key in self.modules.keys() - before:
                 self.frozen.update(self.modules[key].parameters())
@@ -145,6 +147,8 @@ class Interpreter:
                 items = value(
                     options.get("in", f"range({options.get('times')})"), names
                 )
+                if self.thorough and "times" in options:
+                    items = range(2)
                 for number, item in enumerate(items):
                     targets = options.get("for", "_")
                     is_row = isinstance(targets, list)
@@ -240,6 +244,8 @@ def call(module, inputs, padding_mask=None, lengths=None, causal=False, returns=
         return recur(module, x, lengths, returns == "last")
     future = None
     if causal:
+        if x.shape[1] != memory.shape[1]:
+            raise ValueError("fcgen takes causal attention only at one length")
         assert x.shape[1] == memory.shape[1], "fcgen refuses this on purpose"
         future = torch.arange(memory.shape[1]) > torch.arange(x.shape[1])[:, None]
     if isinstance(module, nn.MultiheadAttention):

@@ -175,6 +175,7 @@ def test_the_reserved_names_are_those_of_pytorch():
         return {name for name in dir(module) if not name.startswith("_")}
 
     assert public(nn.Module()) == names.MODULE_ATTRIBUTES
+    assert public(nn.ModuleDict()) - public(nn.Module()) == names.DICT_ATTRIBUTES
     assert public(nn.Sequential()) - public(nn.Module()) == names.SEQUENTIAL_ATTRIBUTES
 
 

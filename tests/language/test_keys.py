@@ -12,7 +12,8 @@ HEAD = "name: Net\nparams: {sizes: [4, 4], deep: false}\ninput: [3]\n"
 def modules_with_weights(layers, extra="", **arguments):
     text = f"{HEAD}{extra}\nlayers: {layers}\n"
     keys = list(class_of(text)(**arguments).state_dict())
-    assert keys == [e.key for e in compile_text(text, arguments).require().state()]
+    state = compile_text(text, arguments).require().state()
+    assert sorted(keys) == sorted(entry.key for entry in state)
     return [key.removesuffix(".weight") for key in keys if key.endswith(".weight")]
 
 
@@ -26,6 +27,7 @@ BLOCK = "blocks: {MLPBlock: {input: [n], layers: [linear: n]}, Res2: {input: [n]
         ("[linear: 2, dropout, linear: 2]", "", ["linear1", "linear2"]),
         ("[{name: first, linear: 2}, linear: 2]", "", ["first", "linear2"]),
         ("[batch_norm, layer_norm, BatchNorm1d, rms_norm]", "", ["bn1", "norm1", "bn2", "norm2"]),
+        ("[{name: a.0, linear: 2}, relu, {name: b.x, linear: 2}, {name: a.1, mlp: [2]}, add: [a_0, a_1]]", "", ["a.0", "a.1.0.linear1", "b.x"]),
         ("[mlp: sizes]", "", ["mlp1.0.linear1", "mlp1.1.linear1"]),
         ("[repeat: {times: 2, layers: [relu, linear: 3]}]", "", ["repeat1.0.linear1", "repeat1.1.linear1"]),
         ("[MLPBlock, Res2]", BLOCK, ["mlp_block1.linear1", "res2_1.prelu1"]),

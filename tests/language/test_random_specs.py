@@ -67,6 +67,8 @@ def torch_fails(spec, params, thorough):
 def check_run(spec, make, params, network, with_free_sizes):
     inputs = draw_inputs(spec, params)
     interpreter, expected = interpret(spec, params, inputs)
+    if not all(out.abs().max() < 1e6 for out in expected):
+        raise TooLarge
     torch.manual_seed(0)
     model = make(**params).eval()
     outputs = as_list(model(*inputs))
@@ -105,6 +107,8 @@ def check_seed(seed):
         if result.network and general.network and make:
             check_run(spec, make, params, result.network, general.network)
             outcomes.append("runs")
+        elif any("formula names a size" in each.message for each in result.diagnostics):
+            outcomes.append("stricter")
         elif codes and codes <= SHAPE_ERRORS:
             # Fixed sizes that clash are an error even where the params skip the layer.
             others = [draw_params(random.Random(each)) for each in range(8)]

@@ -81,6 +81,7 @@ class Frame:
     is_called: bool = True  # false for a container whose parts its parent calls
     takes_tensors: bool = True  # by position, and nothing else
     gives_tensor: bool = True  # rather than a tuple or the like
+    holders: list[nn.Module] = field(default_factory=list)  # containers with no frame
 
     def walk(self) -> Iterator["Frame"]:
         """Every frame below this one, and then this one."""

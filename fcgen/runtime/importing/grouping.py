@@ -1,10 +1,14 @@
 """Giving a frame to each container whose parts its parent calls, such as a ModuleList.
 
-A checkpoint key has a level for the container, so the spec needs one too.
+A checkpoint key has a level for the container, so the spec needs one too. Parts
+that do not run straight after each other stay in the parent, with names like `layers.0`.
 """
+
+from itertools import pairwise
 
 from torch import nn
 
+from fcgen.runtime.importing.containers import is_chain
 from fcgen.runtime.importing.graph import (
     Frame,
     Node,
@@ -15,15 +19,39 @@ from fcgen.runtime.importing.graph import (
 
 
 def group_containers(frame: Frame) -> None:
-    called = {node.module for node in frame.nodes}
     for name, child in frame.module.named_children():
-        inside = set(child.modules()) - {child}
-        # Where nothing has keys, the calls may as well stay in the parent.
-        if not called.isdisjoint(inside) and has_state(child):
-            direct = set(frame.module.children())
-            calls = [node for node in frame.nodes if node.module in inside - direct]
-            if any(node.module and has_state(node.module) for node in calls):
-                _group(frame, name, child, calls)
+        if not _calls_into(frame, child):
+            continue
+        has_own_state = any("." not in key for key in child.state_dict())
+        if not (has_own_state or is_chain(frame.module)):
+            for item, part in child.named_children():
+                if calls := _calls_into(frame, part):
+                    _group(frame, f"{name}.{item}", part, calls)
+            if not _is_straight(frame, child) and not any(
+                node.module is child for node in frame.nodes
+            ):
+                frame.holders.append(child)
+                continue
+        _group(frame, name, child, _calls_into(frame, child))
+
+
+def _calls_into(frame: Frame, container: nn.Module) -> list[Node]:
+    """Where nothing has keys, the calls may as well stay in the parent."""
+    inside = set(container.modules()) - {container, *frame.module.children()}
+    calls = [node for node in frame.nodes if node.module in inside]
+    return calls if any(n.module and has_state(n.module) for n in calls) else []
+
+
+def _is_straight(frame: Frame, container: nn.Module) -> bool:
+    """Whether its numbered parts run in order, each feeding only the next."""
+    calls, readers = _calls_into(frame, container), frame.readers()
+    places = {part: at for at, part in enumerate(container.children())}
+    return is_chain(container) and all(
+        places.get(first.module or container, -1)
+        <= places.get(second.module or container, -1)
+        and {reader for x in first.outputs for reader in readers.get(x, ())} == {second}
+        for first, second in pairwise(calls)
+    )
 
 
 def _group(frame: Frame, name: str, container: nn.Module, calls: list[Node]) -> None:

@@ -51,6 +51,11 @@ class _Lowering:
         self.frame, self.starts, self.opaque = frame, starts, opaque
         self.modules = modules
         self.names = {child: name for name, child in frame.module.named_children()}
+        for holder in frame.holders:
+            prefix = self.names.pop(holder)
+            self.names |= {
+                part: f"{prefix}.{key}" for key, part in holder.named_children()
+            }
         self.inputs = [Entry("input", results=[x]) for x in dict.fromkeys(frame.inputs)]
         self.refs = {each.results[0]: Ref(each) for each in self.inputs}
         self.tensors: dict[int, Entry] = {}

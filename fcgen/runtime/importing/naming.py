@@ -69,7 +69,7 @@ def name_entries(
         counts[stem(entry)] += 1
         automatic[entry] = names.numbered(stem(entry), counts[stem(entry)])
         if is_allowed(entry.name) or (entry.name and has_state(entry.modules[0])):
-            chosen[entry] = entry.name
+            chosen[entry] = entry.name.replace(".", "_")
     if by_position:
         return automatic | chosen, set(chosen)
     taken |= set(chosen.values())
@@ -85,7 +85,8 @@ def name_entries(
     taken |= reserved
     for entry in clashes:
         chosen[entry] = fresh(stem(entry), taken)
-    return automatic | chosen, {e for e in chosen if chosen[e] != automatic[e]}
+    stated = {e for e in chosen if chosen[e] != automatic[e] or "." in e.name}
+    return automatic | chosen, stated
 
 
 def size_names(

@@ -150,7 +150,8 @@ class _Writer:
 
         item = Item(entry)
         if is_named:
-            item["name"] = self.names[entry]
+            is_held = self.names[entry] == entry.name.replace(".", "_")
+            item["name"] = entry.name if is_held else self.names[entry]
         sources = [read(ref) for ref in entry.sources]
         if (
             previous
