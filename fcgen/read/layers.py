@@ -79,7 +79,11 @@ class LayerReader:
                 entry.args = self.module_arguments(options.pop("args"))
             if builtin.name == "repeat" and type(value.value) is dict:
                 self.check_repeat(options, value)
-        entry.options = {name: given(option) for name, option in options.items()}
+        entry.options = {
+            name: given(option)
+            for name, option in options.items()
+            if option.value is not BAD
+        }
         return entry, inner
 
     def no_kind(self, rest: dict[str, Node], node: Node) -> Entry:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.read.reading import HEAD, marked, read
+from tests.tools import compile_text
 
 BLOCK = "\nblocks: {Head: {params: {width: 1}, input: n, layers: [relu]}}"
 
@@ -152,3 +153,8 @@ def test_a_block_in_lower_case_is_one_mistake_with_its_cure():
     (found,) = read(text)[1]
     assert (found.code, found.line) == ("bad-name", 5)
     assert "ResUnit" in found.help
+
+
+def test_a_loop_variable_of_the_wrong_type_is_reported_once():
+    text = HEAD + "- repeat: {for: 3, in: [4], layers: [relu]}"
+    assert [found.code for found in compile_text(text).diagnostics] == ["wrong-type"]
