@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     always: tuple[tuple[str, object], ...] = ()  # arguments that are not a choice
     keeps_shape: bool = False  # so checking can go on past a mistake in it
     takes_unbatched: bool = False  # may read a result that has no batch axis
+    random_in_eval: bool = False  # two calls on one input differ, even in eval mode
     # For lints:
     nonlinear: bool = False
     saves_input: bool = True  # backward needs the input's values

@@ -37,7 +37,7 @@ def commutes(node: Node) -> bool:
 
 
 def is_random(node: Node) -> bool:
-    return node.torch_class.startswith("Fractional") or traits(node.formula).random
+    return node.kind.random_in_eval if node.kind else traits(node.formula).random
 
 
 def operands(node: Node) -> list[Result]:

@@ -101,3 +101,12 @@ def test_nonlinear(name):
     middle = [(a + b) / 2 for a, b in zip(first, second, strict=True)]
     affine = torch.allclose(use(middle), (use(first) + use(second)) / 2, atol=1e-4)
     assert affine != KINDS[name].nonlinear
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_random_in_eval(name):
+    use = Use(name, **{"output_size": 5} if "fractional" in name else {})
+    use.module.eval()
+    first, *others = (use() for _ in range(4))
+    differs = not all(torch.equal(first, other) for other in others)
+    assert differs == KINDS[name].random_in_eval

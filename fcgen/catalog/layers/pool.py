@@ -100,6 +100,7 @@ def _family(
             main=main,
             stem="pool",
             nonlinear="avg" not in family,
+            random_in_eval=rule is _fractional,
         )
 
 
