@@ -175,6 +175,20 @@ def test_a_wide_table_keeps_its_columns_apart(tmp_path):
             assert Columns(table).numbers(i, range(2)).tolist() == [i, 2000 + i]
 
 
+@pytest.mark.parametrize("mark", ".,")
+def test_columns_that_are_read_together_keep_their_own_cells(tmp_path, mark):
+    draw = random.Random(0)
+    meanings = {"": np.nan, "NA": np.nan, "?": np.nan, "$7": 7, "-1e308": -1e308}
+    meanings |= {f"{i}{mark}5": i + 0.5 for i in range(20)}
+    rows = [draw.choices(list(meanings), k=150) for _ in range(12)]
+    lines = [[f"g{i}" for i in range(150)], *rows]
+    with open_table(write(tmp_path, "\n".join(map(";".join, lines)))) as table:
+        columns = Columns(table)
+        for i in [*range(150), *draw.sample(range(150), 30)]:
+            found = columns.scan(i, range(2, 12)).values
+            np.testing.assert_array_equal(found, [meanings[row[i]] for row in rows[2:]])
+
+
 def test_parquet_gzip_and_odd_paths(tmp_path):
     plain = write(tmp_path, CLEAN, "a[1]*.csv")
     write(tmp_path, "other,file\n1,2\n", "a1.csv")

@@ -24,9 +24,9 @@ def encoded(tmp_path, fitted, text):
 @pytest.mark.parametrize("form", ["table", "arrays"])
 def test_copies_stay_on_one_side_of_the_split(tmp_path, form):
     x, z = np.tile(SIZES[:50], 2), np.tile(SIZES[50:], 2)
-    path = arrays(tmp_path, x=np.c_[x, z, -x], y=np.arange(ROWS) % 2)
+    path = arrays(tmp_path, x=np.c_[x, z], y=np.arange(ROWS) % 2)
     if form == "table":
-        path = table(tmp_path, x=x, z=z, w=-x, order_id=range(ROWS))
+        path = table(tmp_path, x=x, z=z, order_id=range(ROWS))
     dataset, _, inputs = prepare(path)
     assert not set(x[dataset.train]) & set(x[dataset.validation])
     assert (len(dataset.train), len(dataset.validation)) == (80, 20)

@@ -17,10 +17,20 @@ from fcgen.runtime.data.cells import listed
 
 _EXPECTED = "save it with numpy.savez(file, x=..., y=...)"
 _CHUNK = 2**22
+_READ = 2**18
 
 
 def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
+
+
+def _read(file: IO[bytes], size: int) -> Array:
+    """In small reads into NumPy's memory, which is several times faster than one."""
+    whole = np.empty(size, np.uint8)
+    for start in range(0, size, _READ):
+        piece = whole[start : start + _READ]
+        piece.data[:] = file.read(len(piece))
+    return whole
 
 
 class Archive:
@@ -71,7 +81,7 @@ class Archive:
             step = shape[0] if by_column or not most else max(1, most // row)
             for start in range(0, shape[0], step):
                 rows = min(step, shape[0] - start)
-                flat = np.frombuffer(file.read(rows * row * dtype.itemsize), dtype)
+                flat = _read(file, rows * row * dtype.itemsize).view(dtype)
                 yield flat.reshape((rows, *shape[1:]), order="F" if by_column else "C")
 
     def _header(

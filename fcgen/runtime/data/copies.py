@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 _FEWEST_DISTINCT = 20
 _MOST_REPEATS = 10
-_CHANCE = 0.01
 
 
 def are_copies(keys: NDArray[Any], columns: Iterable[NDArray[Any]]) -> bool:
@@ -17,14 +16,15 @@ def are_copies(keys: NDArray[Any], columns: Iterable[NDArray[Any]]) -> bool:
     Rows of a few flags or categories also repeat, by chance. Those are separate
     samples, and a model has to train on each kind.
     """
-    rows, distinct = len(keys), len(np.unique(keys))
-    if not max(_FEWEST_DISTINCT, rows / _MOST_REPEATS) <= distinct < rows:
+    rows, counts = len(keys), np.unique(keys, return_counts=True)[1]
+    if not max(_FEWEST_DISTINCT, rows / _MOST_REPEATS) <= len(counts) < rows:
         return False
-    by_chance = float(rows)  # How many rows would equal a given one.
+    # How many other rows equal a given one, and how many would by chance.
+    found, by_chance = float(counts @ counts) / rows - 1, float(rows)
     for column in columns:
         shares = np.unique(column, return_counts=True)[1] / len(column)
         by_chance *= float(shares @ shares)
-        if by_chance < _CHANCE:
+        if 10 * by_chance < min(1, found):
             return True
     return False
 

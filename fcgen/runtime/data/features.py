@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fcgen.diagnostics import Refusal, closest
 from fcgen.runtime.data.cells import is_missing, listed, loosely, shown
-from fcgen.runtime.data.reading import LARGEST, Columns, Floats, Words
+from fcgen.runtime.data.reading import LARGEST, Columns, Floats, Indices, Words
 from fcgen.runtime.data.table import Table
 from fcgen.text import counted
 
@@ -124,17 +124,27 @@ class TableInputs:
         )
 
     def encode(
-        self, columns: Columns, rows: range, surprises: Surprises
+        self,
+        columns: Columns,
+        rows: range,
+        surprises: Surprises,
+        order: Indices | None = None,
     ) -> NDArray[np.float32]:
-        inputs = np.empty((len(rows), *self.shape), np.float32)
+        """`order` picks from `rows`, which spares a second copy of a large table."""
+        order = np.arange(len(rows)) if order is None else order
+        inputs = np.empty((len(order), *self.shape), np.float32)
         start = 0
         located = self.locate(columns.table)
         for feature, column in zip(self.features, located, strict=True):
             if isinstance(feature, Number):
-                inputs[:, start] = _scaled(feature, columns, column, rows, surprises)
+                scaled = _scaled(feature, columns, column, rows, surprises)
+                inputs[:, start] = scaled[order]
             else:
                 block = inputs[:, start : start + feature.width]
-                _one_hot(feature, columns.words(column, rows), block, surprises)
+                words = columns.words(column, rows)
+                _one_hot(
+                    feature, Words(words.distinct, words.codes[order]), block, surprises
+                )
             start += feature.width
         return inputs
 
@@ -175,7 +185,7 @@ def _one_hot(
 ) -> None:
     positions = positions_in(feature.values, words.distinct)
     totals = np.bincount(words.codes, minlength=len(positions))
-    for i in np.flatnonzero(positions == UNKNOWN):
+    for i in np.flatnonzero((positions == UNKNOWN) & (totals > 0)):
         if is_missing(words.distinct[i]):
             surprises.missing[feature.name] += int(totals[i])
         else:

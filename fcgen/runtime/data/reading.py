@@ -23,7 +23,11 @@ from fcgen.runtime.data.table import Table
 
 LARGEST = float(np.finfo(np.float32).max)
 _SAMPLE = 200
-_CLEAR_POINT = re.compile(r"-?(0\.[0-9]+|[0-9]+\.([0-9]{1,2}|[0-9]{4,}))")
+_FIRST_ROWS = 8
+_CLEAR = {
+    mark: re.compile(rf"-?(0[{mark}][0-9]+|[0-9]+[{mark}]([0-9]{{1,2}}|[0-9]{{4,}}))")
+    for mark in MARKS
+}
 _AHEAD = 2**20  # cells
 _MAY_BE_GROUPED = "count_if(contains(cell, ',') OR cell LIKE '%.%.%') > 0"
 _TEXT = "coalesce(cell, '')"
@@ -33,6 +37,9 @@ _PLAIN = {
     ",": "if(contains(cell, '_') OR contains(cell, '.'), NULL, "
     "TRY_CAST(replace(cell, ',', '.') AS DOUBLE))",
 }
+# It also knows the usual missing cells, and marks the rest to be read one by one.
+_UNREAD = -1e308
+_OTHERWISE = f"if(cell = '' OR cell = 'NA', 'nan'::DOUBLE, {_UNREAD})"
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -78,19 +85,19 @@ class Columns:
         self.table = table
         self._select = table.store.select
         self._marks: dict[int, DecimalMark] = {}
-        self._ahead: dict[tuple[int, str, range], NDArray[Any]] = {}
+        self._ahead: dict[str, dict[tuple[int, range], NDArray[Any]]] = {}
 
     def words(self, column: int, rows: range) -> Words:
         return Words.of(self._select(column, _TEXT, rows).tolist())
 
     def scan(self, column: int, rows: range) -> Numbers:
         mark = self._mark(column)
-        plain = f"coalesce({_PLAIN[mark]}, 'nan'::DOUBLE)"
+        plain = f"coalesce({_PLAIN[mark]}, {_OTHERWISE})"
         values = self._read_ahead(column, plain, rows).astype(np.float64)
-        rest = np.flatnonzero(np.isnan(values))
+        rest = np.flatnonzero(values == _UNREAD)
         if not rest.size:
             return Numbers(values, rest, rest, [])
-        cells = self._select(column, _TEXT, rows, f"isnan({plain})")
+        cells = self._select(column, _TEXT, rows, f"{plain} = {_UNREAD}")
         words = Words.of(cells.tolist())
         parsed = {word: parse_number(word, mark) for word in words.distinct}
         values[rest] = np.array(list(parsed.values()), np.float64)[words.codes]
@@ -107,12 +114,12 @@ class Columns:
 
     def _read_ahead(self, column: int, value: str, rows: range) -> NDArray[Any]:
         """In a short table a query costs more than its cells, so one serves many."""
-        if (column, value, rows) not in self._ahead:
+        if (column, rows) not in self._ahead.get(value, {}):
             end = min(column + 1 + _AHEAD // len(rows), len(self.table.names))
             columns = range(column, min(end, (column // BAND + 1) * BAND))
             read = self.table.store.select_each(columns, value, rows)
-            self._ahead = {(column + i, value, rows): x for i, x in enumerate(read)}
-        return self._ahead.pop((column, value, rows))
+            self._ahead[value] = {(column + i, rows): x for i, x in enumerate(read)}
+        return self._ahead[value].pop((column, rows))
 
     def numbers(self, column: int, rows: range, help: str = "") -> Floats:
         """The column's values, refusing any cell that is not a number or missing."""
@@ -206,7 +213,13 @@ class Columns:
         return sorted({marks[0] for marks in each if len(marks) == 1}, reverse=True)
 
     def _sample(self, column: int) -> list[str]:
-        """Cells with a comma and cells with a point, wherever in the file they are."""
+        """Cells with a point or a comma: the first, or if need be from anywhere."""
+        first = self._read_ahead(column, _TEXT, range(_FIRST_ROWS))
+        marked = [cell for cell in first if "." in cell or "," in cell]
+        if len(marked) > 2 and any(
+            all(map(c.fullmatch, marked)) for c in _CLEAR.values()
+        ):
+            return marked
         everywhere = range(self.table.rows)
         found = (f"contains(cell, '{mark}') LIMIT {_SAMPLE}" for mark in MARKS)
         return [
@@ -218,8 +231,9 @@ class Columns:
 
 def _possible_marks(sample: list[str]) -> list[DecimalMark]:
     """The marks under which the most cells are numbers. None for a column of text."""
-    if sample and all(map(_CLEAR_POINT.fullmatch, sample[:3] + sample[-3:])):
-        return ["."]  # The usual case. Cells with a comma would come last.
+    for mark in MARKS:
+        if sample and all(map(_CLEAR[mark].fullmatch, sample[:3] + sample[-3:])):
+            return [mark]  # The usual case. Points come first, and commas last.
     cells = {cell for cell in sample if not is_missing_number(cell)}
     read = [sum(parse_number(c, mark) is not None for c in cells) for mark in MARKS]
     if 2 * max(read) <= len(cells):

@@ -155,4 +155,4 @@ class TableDataset(Dataset):
     ) -> Array:
         assert isinstance(inputs, TableInputs)
         columns = self._test_columns if test else self._columns
-        return inputs.encode(columns, range(columns.table.rows), surprises)[rows]
+        return inputs.encode(columns, range(columns.table.rows), surprises, rows)
