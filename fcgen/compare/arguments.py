@@ -6,7 +6,6 @@ from itertools import zip_longest
 from typing import Any
 
 from fcgen.diagnostics import Problem
-from fcgen.lint.graph import all_steps
 from fcgen.read.spec import Entry
 from fcgen.resolve.definitions import (
     Argument,
@@ -17,6 +16,7 @@ from fcgen.resolve.definitions import (
     LayerDef,
     RepeatDef,
     StepDef,
+    all_steps,
 )
 from fcgen.resolve.network import Network
 from fcgen.symbolic import Expr

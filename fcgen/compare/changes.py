@@ -9,8 +9,7 @@ from fcgen.catalog.tensors import TensorType
 from fcgen.compare import operations
 from fcgen.compare.graph import Graph, Value
 from fcgen.compare.verdict import Pair
-from fcgen.lint.graph import all_steps
-from fcgen.resolve.definitions import LayerDef, Start
+from fcgen.resolve.definitions import LayerDef, Start, all_steps
 from fcgen.resolve.network import Network, Node
 from fcgen.symbolic import show
 

@@ -1,7 +1,6 @@
 """The classes of one generated file: the spec's own, and the small ones that they need."""
 
 import builtins
-from collections.abc import Iterator
 from dataclasses import replace
 
 from fcgen.catalog.tensors import TensorType
@@ -15,9 +14,9 @@ from fcgen.emit.units import Inner, Unit
 from fcgen.resolve.definitions import (
     CustomDef,
     Definition,
-    GroupDef,
     RepeatDef,
     StepDef,
+    all_steps,
 )
 from fcgen.resolve.names import IN_GENERATED_CODE
 from fcgen.resolve.needs import known_in_loop
@@ -29,13 +28,6 @@ from fcgen.symbolic.nodes import Role, name, symbol
 
 # A layer called `none` must not give a class called `None`.
 _NO_CLASS_NAMES = AMBIGUOUS.union(vars(builtins))
-
-
-def _all_steps(steps: tuple[StepDef, ...]) -> Iterator[StepDef]:
-    for each in steps:
-        yield each
-        if isinstance(each.made, GroupDef | RepeatDef):
-            yield from _all_steps(each.made.steps)
 
 
 def _camel_case(text: str) -> str:
@@ -86,7 +78,7 @@ class Classes:
             definition.plan.tensors, definition.tensors, strict=True
         ):
             self.types[ref] = TensorType(tensor.start.weight.shape)
-        for each in _all_steps(definition.steps):
+        for each in all_steps(definition.steps):
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))
 

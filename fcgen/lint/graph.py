@@ -8,7 +8,7 @@ from fcgen.diagnostics import Span
 from fcgen.lint.formulas import differentiated
 from fcgen.lint.outputs import Endings
 from fcgen.read.spec import Spec
-from fcgen.resolve.definitions import GroupDef, RepeatDef, StepDef
+from fcgen.resolve.definitions import StepDef, all_steps
 from fcgen.resolve.network import Network, Node, Result, Stored
 
 _LEAVES = ("layer", "formula", "custom")
@@ -123,11 +123,3 @@ def passes_gradient_to(leaf: Node) -> list[Result]:
     if leaf.form == "formula":
         read = (leaf.inputs[number] for number in differentiated(leaf.formula))
     return [each for each in read if each.type.is_float]
-
-
-def all_steps(steps: Iterable[StepDef]) -> Iterator[StepDef]:
-    """The steps, and those in their groups and repeats, but not in their blocks."""
-    for each in steps:
-        yield each
-        if isinstance(each.made, GroupDef | RepeatDef):
-            yield from all_steps(each.made.steps)

@@ -7,7 +7,7 @@ reads is used all the same.
 from collections.abc import Iterable, Iterator
 
 from fcgen.lint.finding import Code, Finding
-from fcgen.lint.graph import Graph, all_steps
+from fcgen.lint.graph import Graph
 from fcgen.lint.sources import ignoring, not_ignored
 from fcgen.resolve import needs
 from fcgen.resolve.definitions import (
@@ -16,6 +16,7 @@ from fcgen.resolve.definitions import (
     GroupDef,
     RepeatDef,
     StepDef,
+    all_steps,
 )
 from fcgen.resolve.plan import Ref, Step
 from fcgen.symbolic import Expr

@@ -1,5 +1,6 @@
 """The network as classes to write: sizes are expressions, and repeats stay loops."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -111,3 +112,11 @@ class Definition:
     steps: tuple[StepDef, ...]
     loop_variables: tuple[Argument, ...]
     plan: Plan
+
+
+def all_steps(steps: Iterable[StepDef]) -> Iterator[StepDef]:
+    """The steps, and those in their groups and repeats, but not in their blocks."""
+    for each in steps:
+        yield each
+        if isinstance(each.made, GroupDef | RepeatDef):
+            yield from all_steps(each.made.steps)

@@ -80,9 +80,7 @@ def test_every_kind_with_random_options(name):
     drawing, done = random.Random(name), 0
     for _ in range(400):
         case = draw_case(drawing, name)
-        # With a negative size, PyTorch's circular padding leaves values unset.
-        is_unset = "circular" in name and "-" in str(case.stated)
-        if is_unset or apply_rule(case)[0].problems:
+        if apply_rule(case)[0].problems:
             continue
         network = compile_bytes(json.dumps(spec_for(case)).encode(), "net.json").network
         if network is None:

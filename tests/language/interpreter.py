@@ -76,6 +76,8 @@ class Interpreter:
     def block(self, block, params, inputs, path=()):
         declared = block.get("inputs") or {"input": block["input"]}
         names = block.get("params", {}) | params | {"batch": len(inputs[0])}
+        if self.thorough and len(names["ws"]) < 2:
+            names["ws"] = [4, 6]
         for shape, tensor in zip(declared.values(), inputs, strict=True):
             shape = shape["shape"] if isinstance(shape, dict) else shape
             for size, actual in zip(shape, tensor.shape[1:], strict=True):

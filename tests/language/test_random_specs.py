@@ -72,7 +72,7 @@ def check_run(spec, make, params, network, with_free_sizes):
     torch.manual_seed(0)
     model = make(**params).eval()
     outputs = as_list(model(*inputs))
-    torch.testing.assert_close(outputs, expected, atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(outputs, expected, atol=1e-6, rtol=1e-6)
 
     sizes = FREE | {"batch": 3}
     for each in (network, with_free_sizes):
@@ -123,8 +123,16 @@ def check_seed(seed):
     return outcomes
 
 
+@pytest.fixture
+def float64():
+    """A norm of nearly equal values magnifies float32's rounding past any tolerance."""
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
 @pytest.mark.parametrize("part", range(4))
-def test_fcgen_and_torch_agree(part):
+def test_fcgen_and_torch_agree(part, float64):
     outcomes = Counter()
     for seed in range(part, COUNT, 4):
         try:

@@ -46,11 +46,17 @@ def _is_straight(frame: Frame, container: nn.Module) -> bool:
     """Whether its numbered parts run in order, each feeding only the next."""
     calls, readers = _calls_into(frame, container), frame.readers()
     places = {part: at for at, part in enumerate(container.children())}
-    return is_chain(container) and all(
-        places.get(first.module or container, -1)
-        <= places.get(second.module or container, -1)
-        and {reader for x in first.outputs for reader in readers.get(x, ())} == {second}
-        for first, second in pairwise(calls)
+    is_one_part = len(calls) == 1 and not isinstance(container, nn.Sequential)
+    return (
+        is_chain(container)
+        and not is_one_part
+        and all(
+            places.get(first.module or container, -1)
+            <= places.get(second.module or container, -1)
+            and {reader for x in first.outputs for reader in readers.get(x, ())}
+            == {second}
+            for first, second in pairwise(calls)
+        )
     )
 
 

@@ -46,7 +46,8 @@ def spec_data(root: Body, name: str, inputs: Sequence[Input]) -> dict[str, Any]:
     model = _Writer(root, sizes, {}, writers)
     only = root.layers[0] if len(root.layers) == len(inputs) == 1 else None
     data = model.data()
-    if only and only.kind == "sequential" and data.keys() == {"input", "layers"}:
+    is_whole = only and "." not in only.name and data.keys() == {"input", "layers"}
+    if only and is_whole and only.kind == "sequential":
         spec["style"], data["layers"] = "sequential", model.chain(only)
         if only.name != "layers":
             spec["container"] = only.name or None
