@@ -189,6 +189,15 @@ def test_columns_that_are_read_together_keep_their_own_cells(tmp_path, mark):
             np.testing.assert_array_equal(found, [meanings[row[i]] for row in rows[2:]])
 
 
+def test_rows_keep_their_order_past_one_of_duckdbs_row_groups(tmp_path):
+    rows = range(130_000)
+    text = "a,b,c\n" + "".join(f"{i},{-i},{2 * i}\n" for i in rows)
+    with open_table(write(tmp_path, text)) as table:
+        columns = Columns(table)
+        found = [columns.numbers(i, rows) for i in range(3)]
+    np.testing.assert_array_equal(found, np.outer([1, -1, 2], rows))
+
+
 def test_parquet_gzip_and_odd_paths(tmp_path):
     plain = write(tmp_path, CLEAN, "a[1]*.csv")
     write(tmp_path, "other,file\n1,2\n", "a1.csv")

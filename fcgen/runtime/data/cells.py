@@ -39,6 +39,8 @@ _MOST_TO_MERGE = 20_000  # More words than this are IDs or free text.
 
 def tidy(cell: str) -> str:
     """The cell without the differences that nobody sees."""
+    if cell.isascii() and cell.isalnum():
+        return cell
     return " ".join(unicodedata.normalize("NFC", cell).replace("\0", "").split())
 
 

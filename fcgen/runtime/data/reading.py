@@ -29,7 +29,7 @@ _CLEAR = {
     for mark in MARKS
 }
 _AHEAD = 2**20  # cells
-_MAY_BE_GROUPED = "count_if(contains(cell, ',') OR cell LIKE '%.%.%') > 0"
+_MAY_BE_GROUPED = r",|\.[0-9]+\."
 _TEXT = "coalesce(cell, '')"
 # DuckDB reads the plain numbers, fast. It would take 1_2 for twelve.
 _PLAIN = {
@@ -84,11 +84,17 @@ class Columns:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._select = table.store.select
+        self._words: dict[tuple[int, range], Words] = {}
         self._marks: dict[int, DecimalMark] = {}
         self._ahead: dict[str, dict[tuple[int, range], NDArray[Any]]] = {}
 
     def words(self, column: int, rows: range) -> Words:
-        return Words.of(self._select(column, _TEXT, rows).tolist())
+        """The last answer is kept: deciding on a column of text asks three times."""
+        if (column, rows) not in self._words:
+            self._words.clear()
+            cells = self._select(column, _TEXT, rows).tolist()
+            self._words[column, rows] = Words.of(cells)
+        return self._words[column, rows]
 
     def scan(self, column: int, rows: range) -> Numbers:
         mark = self._mark(column)
@@ -97,8 +103,12 @@ class Columns:
         rest = np.flatnonzero(values == _UNREAD)
         if not rest.size:
             return Numbers(values, rest, rest, [])
-        cells = self._select(column, _TEXT, rows, f"{plain} = {_UNREAD}")
-        words = Words.of(cells.tolist())
+        if 2 * rest.size > len(rows):
+            every = self.words(column, rows)
+            words = Words(every.distinct, every.codes[rest])
+        else:
+            cells = self._select(column, _TEXT, rows, f"{plain} = {_UNREAD}")
+            words = Words.of(cells.tolist())
         parsed = {word: parse_number(word, mark) for word in words.distinct}
         values[rest] = np.array(list(parsed.values()), np.float64)[words.codes]
         unread = np.isnan(values[rest])
@@ -198,14 +208,9 @@ class Columns:
         """The usual file, which a few queries settle for all of its columns."""
         if self.table.separator == ";":
             return False
-        columns, rows = range(len(self.table.names)), range(self.table.rows)
-        for start in columns[::BAND]:
-            band = columns[start : start + BAND]
-            found = self.table.store.select_each(band, _MAY_BE_GROUPED, rows)
-            for column, [grouped] in zip(band, found, strict=True):
-                if grouped and _possible_marks(self._sample(column)):
-                    return False
-        return True
+        columns, rows = len(self.table.names), range(self.table.rows)
+        grouped = self.table.store.columns_with(_MAY_BE_GROUPED, columns, rows)
+        return not any(_possible_marks(self._sample(column)) for column in grouped)
 
     @cached_property
     def _marks_of_file(self) -> list[DecimalMark]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -39,14 +40,32 @@ class Store:
     def select_each(
         self, columns: range, value: str, rows: range
     ) -> list[NDArray[Any]]:
-        """The same for each of some columns, which lie within one band."""
-        values = ", ".join(
-            f"{value.replace('cell', f'c{i}')} AS value{i}" for i in columns
-        )
+        """The same for each of some columns, which lie within one band. Their cells
+        are stacked, since planning an expression takes longer than running it."""
+        if len(columns) == 1:
+            return [self.select(columns.start, value, rows)]
+        cells = ", ".join(f"c{i}" for i in columns)
         result = self._execute(
-            f"SELECT {values} FROM {self._rows_of(columns.start, rows)}"
+            f"SELECT {value} AS value FROM (SELECT unnest([{cells}]) AS cell "
+            f"FROM {self._rows_of(columns.start, rows)})"
         )
-        return list(map(np.asarray, result.fetchnumpy().values()))
+        stacked = np.asarray(result.fetchnumpy()["value"])
+        return list(stacked.reshape(-1, len(columns)).T)
+
+    def columns_with(self, pattern: str, columns: int, rows: range) -> Iterator[int]:
+        """The columns in which some cell matches a regular expression."""
+        for start in range(0, columns, BAND):
+            band = range(columns)[start : start + BAND]
+            source = self._rows_of(start, rows)
+            line = f"concat_ws(' ', {', '.join(f'c{i}' for i in band)})"
+            if self.query(
+                f"SELECT 1 FROM {source} AND regexp_matches({line}, '{pattern}') LIMIT 1"
+            ):
+                each = ", ".join(
+                    f"bool_or(regexp_matches(c{i}, '{pattern}'))" for i in band
+                )
+                [found] = self.query(f"SELECT {each} FROM {source}")
+                yield from compress(band, found)
 
     def _rows_of(self, column: int, rows: range) -> str:
         table = f"band{column // BAND}" if self._banded else "cells"
