@@ -1,7 +1,8 @@
 """Two versions of a spec: what changed, and what becomes of the old one's checkpoints."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compare import arguments
@@ -91,12 +92,26 @@ def _vary(
         ran[1].update(_spans(now))
     varied = networks[0].params.keys() - given.keys()
     varied |= {renamed.get(name, name) for name in varied}
-    reached = (arguments.within_reach(network, varied) for network in networks)
+    reached = [arguments.within_reach(network, varied) for network in networks]
     unseen = [
-        [e for e in es if e.span not in spans]
-        for es, spans in zip(reached, ran, strict=True)
+        [each.step.entry for each in steps if each.step.entry.span not in spans]
+        for steps, spans in zip(reached, ran, strict=True)
     ]
-    return _unseen_change(*unseen) or first.judgement, {}, tried, first
+    parts = [Counter(chain.from_iterable(each.values())) for each in reached]
+    doubt = _unseen_change(*unseen) or _changed_use(*parts)
+    return doubt or first.judgement, {}, tried, first
+
+
+def _changed_use(
+    old: Counter[tuple[str, str]], new: Counter[tuple[str, str]]
+) -> Judgement | None:
+    """Trials can show that two expressions differ, but not that they never do."""
+    for use in sorted({*old, *new}):
+        key = use[0]
+        if old[use] != new[use] if key == "when" else not (old[use] and new[use]):
+            reason = f"`{key}` depends on the params in another way than before"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
+    return None
 
 
 def _unseen_change(old: list[Entry], new: list[Entry]) -> Judgement | None:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from typing import Any
 
+from fcgen.catalog.options import INFERRED
+from fcgen.compare.operations import NOT_IN_EVAL, PASSING_ON
 from fcgen.diagnostics import Problem
 from fcgen.read.spec import Entry
 from fcgen.resolve.definitions import (
@@ -19,9 +21,9 @@ from fcgen.resolve.definitions import (
     all_steps,
 )
 from fcgen.resolve.network import Network
-from fcgen.symbolic import Expr
+from fcgen.symbolic import Expr, show
 from fcgen.symbolic.evaluation import substitute
-from fcgen.symbolic.nodes import is_constant, symbols_in, walk
+from fcgen.symbolic.nodes import Role, is_constant, name, rewrite, symbols_in, walk
 
 _COMBINATIONS = 32
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in", "min", "max")
@@ -117,9 +119,12 @@ def _expressions(step: StepDef) -> Any:
     return step.when
 
 
-def within_reach(network: Network, varied: Collection[str]) -> list[Entry]:
-    """The layers that some values of the varied params may run."""
-    reached: dict[StepDef, None] = {}
+def within_reach(
+    network: Network, varied: Collection[str]
+) -> dict[StepDef, set[tuple[str, str]]]:
+    """The layers that some values of the varied params may run, each with the `when`
+    and the options that those params decide."""
+    reached: dict[StepDef, set[tuple[str, str]]] = {}
     calls = set()
 
     def visit(steps: tuple[StepDef, ...], known: dict[Expr, Any]) -> None:
@@ -127,7 +132,7 @@ def within_reach(network: Network, varied: Collection[str]) -> list[Entry]:
             made = step.made
             if _settled(step.when, known) is False:
                 continue
-            reached[step] = None
+            reached.setdefault(step, set()).update(_open_parts(step, known))
             if isinstance(made, GroupDef) or (
                 isinstance(made, RepeatDef) and _settled(made.items, known) != ()
             ):
@@ -145,7 +150,35 @@ def within_reach(network: Network, varied: Collection[str]) -> list[Entry]:
     model, params = network.definition, network.params
     fixed = {a.symbol: params[a.name] for a in model.arguments if a.name not in varied}
     visit(model.steps, fixed)
-    return [step.step.entry for step in reached]
+    return reached
+
+
+def _open_parts(step: StepDef, known: dict[Expr, Any]) -> Iterator[tuple[str, str]]:
+    """What the varied params decide and eval mode feels, with their names blanked."""
+
+    def blank(part: Expr) -> Any:
+        return name("_") if part.op == "symbol" else NotImplemented
+
+    def written(value: Any) -> str:
+        return show(rewrite(value, blank))
+
+    made = step.made
+    if isinstance(made, LayerDef) and made.torch_class in PASSING_ON:
+        return
+    if _settled(step.when, known) is None:
+        yield "when", written(step.when)
+    if isinstance(made, LayerDef):
+        for option in step.step.entry.options.keys() - NOT_IN_EVAL:
+            value = made.options[option]
+            is_inferred = any(
+                each.name == option and each.default is INFERRED
+                for each in made.kind.options
+            )
+            if not is_inferred and any(
+                each.args[1] is Role.PARAM and each not in known
+                for each in symbols_in(value)
+            ):
+                yield option, written(value)
 
 
 def _settled(value: Any, known: dict[Expr, Any]) -> Any:

@@ -11,9 +11,9 @@ from fcgen.symbolic import Expr, Size
 from fcgen.symbolic.evaluation import substitute
 from fcgen.symbolic.nodes import name, rewrite
 
-_PASSING_ON = {"Identity", *(kind.torch_class for kind in dropout.KINDS)}
+PASSING_ON = {"Identity", *(kind.torch_class for kind in dropout.KINDS)}
 # They act on gradients, on running statistics or on the first values, if at all.
-_NOT_IN_EVAL = {
+NOT_IN_EVAL = {
     "dropout",
     "init",
     "inplace",
@@ -26,7 +26,7 @@ _FIRST, _SECOND, _TRAINING = name("$0"), name("$1"), name("self.training")
 
 def passes_on(node: Node) -> bool:
     """Whether it gives back just what it reads."""
-    return node.torch_class in _PASSING_ON or node.formula is _FIRST
+    return node.torch_class in PASSING_ON or node.formula is _FIRST
 
 
 def commutes(node: Node) -> bool:
@@ -68,7 +68,7 @@ def eval_options(node: Node) -> dict[str, Any]:
     given, kept = dict(node.options), {}
     for option in node.kind.options:
         key, value = option.name, given[option.name]
-        if key in _NOT_IN_EVAL or (key, node.torch_class) == (
+        if key in NOT_IN_EVAL or (key, node.torch_class) == (
             "padding_idx",
             "Embedding",
         ):

@@ -37,8 +37,10 @@ def group_containers(frame: Frame) -> None:
 
 def _calls_into(frame: Frame, container: nn.Module) -> list[Node]:
     """Where nothing has keys, the calls may as well stay in the parent."""
-    inside = set(container.modules()) - {container, *frame.module.children()}
-    calls = [node for node in frame.nodes if node.module in inside]
+    inside = set(container.modules()) - {container}
+    calls = [node for node in frame.nodes if node.module in inside] if inside else []
+    direct = set(frame.module.children()) if calls else set()
+    calls = [node for node in calls if node.module not in direct]
     return calls if any(n.module and has_state(n.module) for n in calls) else []
 
 
