@@ -118,7 +118,7 @@ def steps(rounds, device):
 
 
 def xor():
-    """The classic recipe, beside the shortest loop that one can write for it."""
+    """The classic recipe, beside the textbook loop and the shortest one possible."""
     x, y = map(torch.from_numpy, data(XOR)[:2])
 
     def ours():
@@ -127,19 +127,24 @@ def xor():
         model = peers.network(XOR, XOR_SEED)
         return fit(model, x, y, device="cpu", **recipe, **limits).epochs
 
-    def bare():
+    def by_hand(batches):
         model, criterion = peers.network(XOR, XOR_SEED), torch.nn.MSELoss()
         optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
         for epoch in range(1, 1_000_001):
-            optimizer.zero_grad()
-            loss = criterion(model(x), y)
-            loss.backward()
-            optimizer.step()
+            for inputs, targets in batches:
+                optimizer.zero_grad()
+                loss = criterion(model(inputs), targets)
+                loss.backward()
+                optimizer.step()
             if loss.item() < 1e-4:
                 return epoch
         return epoch
 
-    calls = {"fcgen": ours, "Textbook loop without a DataLoader": bare}
+    calls = {
+        "fcgen": ours,
+        "Textbook loop": lambda: by_hand(peers.loader(XOR, *data(XOR)[:2])),
+        "The same without a DataLoader": lambda: by_hand([(x, y)]),
+    }
     times, epochs = race(calls, 1, time.process_time)
     heading("XOR to a loss of 1e-4", "Tool", "Epochs", "Seconds", "Times fcgen's")
     for name, seconds in times.items():

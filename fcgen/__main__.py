@@ -6,7 +6,7 @@ import sys
 
 def run() -> int:
     # Importing makes many objects and no garbage, and at exit nothing needs sweeping.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     from fcgen.cli import main
 
     status = main()
