@@ -80,13 +80,18 @@ def test_a_comparison_resumes_where_it_stopped(fcgen, monkeypatch):
     assert weights("runs/second") == weights("runs/second-2")
 
 
-def torchrun(line):
+def torchrun(line, program="-m fcgen"):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launch = f"--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port} -m fcgen"
+    launch = f"--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     return subprocess.run(
-        [sys.executable, "-m", "torch.distributed.run", *launch.split(), *line.split()],
+        [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            *f"{launch} {program} {line}".split(),
+        ],
         env=ENVIRONMENT | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
         capture_output=True,
         check=False,
@@ -114,3 +119,18 @@ def test_two_processes_train_as_one_and_speak_once(fcgen):
     refused = torchrun(f"{TRAIN} --device cpu -o alone")
     assert refused.returncode != 0
     assert refused.stderr.count("exists already") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_no_thread_of_gloo_is_left_to_abort_the_exit(fcgen):
+    write_spec(epochs=1)
+    write_table("data.csv", **clusters(["a", "b"]))
+    Path("probe.py").write_text(
+        "from pathlib import Path\n"
+        "from fcgen.__main__ import run\n"
+        "assert run() == 0\n"
+        "names = [p.read_text() for p in Path('/proc/self/task').glob('*/comm')]\n"
+        "assert 'gloo' not in ''.join(names), names\n"
+    )
+    done = torchrun(f"{TRAIN} --device cpu", "probe.py")
+    assert done.returncode == 0, done.stderr

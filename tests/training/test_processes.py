@@ -1,5 +1,6 @@
 """Several gloo processes on loopback. Each runs this file as a script."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Before any group exists: see joined_processes.
 from torch import nn
 
 from fcgen import Refusal
@@ -63,6 +65,7 @@ def worker(rank, folder):
     dist.broadcast_object_list(snapshots)  # Rank 0's, as from its file.
     results["resumed"] = random_and_stateful(9, resume=snapshots[1])
     torch.save(results, f"{folder}/{rank}.pt")
+    gc.collect()
     dist.destroy_process_group()
 
 

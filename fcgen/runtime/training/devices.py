@@ -1,8 +1,10 @@
 """Where training runs: the device, the CPU threads and the processes of torchrun."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from typing import NamedTuple
 
 import torch
@@ -57,11 +59,15 @@ def joined_processes(device: torch.device) -> Iterator[Processes]:
     if joins:
         if device.type != "cpu":
             torch.accelerator.set_device_index(device)
+        # DDP imports this. If a group exists by then, it keeps that group alive as a
+        # default argument, and the group's threads can abort the process at exit.
+        import_module("torch.distributed.nn")
         dist.init_process_group(dist.get_default_backend_for_device(device))
     try:
         yield current_processes(device)
     finally:
         if joins:
+            gc.collect()  # DDP holds the group too, from inside a cycle.
             dist.destroy_process_group()
 
 
