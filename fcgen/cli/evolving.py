@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fcgen.cli.failures import show_diagnostics
-from fcgen.cli.options import Assignments, parse_assignments
-from fcgen.cli.viewing import _format_option
+from fcgen.cli.options import Assignments, format_option, parse_assignments
 from fcgen.diagnostics import Refusal, SpecError, WrongCall
 from fcgen.text import counted, printable
 
@@ -56,7 +55,7 @@ def diff(
             "--vary/--no-vary", help="Also compare with other constructor arguments."
         ),
     ] = True,
-    format: Annotated[str, _format_option(("text", "markdown", "json"))] = "text",
+    format: Annotated[str, format_option(("text", "markdown", "json"))] = "text",
 ) -> None:
     """Show what changed, and exit 1 if it strands checkpoints."""
     from fcgen.api import refuse_unknown

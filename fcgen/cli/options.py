@@ -1,11 +1,12 @@
 """Arguments that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from fcgen.diagnostics import Problem, WrongCall
+from fcgen.diagnostics import Problem, WrongCall, suggest
 
 Paths = Annotated[
     list[Path] | None,
@@ -46,3 +47,19 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
         except Problem as problem:
             raise WrongCall(f"--set {name}: {problem.message}", problem.help) from None
     return values
+
+
+def format_option(formats: Sequence[str]) -> Any:
+    def check(format: str) -> str:
+        if format not in formats:
+            help = suggest(format, formats, "formats")
+            raise WrongCall(f"there is no format {format}", help)
+        return format
+
+    return typer.Option(
+        "--format",
+        metavar="|".join(formats),
+        help="How to print it.",
+        callback=check,
+        autocompletion=lambda: list(formats),
+    )

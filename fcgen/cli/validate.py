@@ -4,26 +4,16 @@ from typing import Annotated
 import typer
 
 from fcgen.cli.failures import explain
-from fcgen.cli.options import Assignments, Paths, parse_assignments
-from fcgen.diagnostics import Diagnostic, WrongCall, suggest
+from fcgen.cli.options import Assignments, Paths, format_option, parse_assignments
+from fcgen.diagnostics import Diagnostic, WrongCall
 from fcgen.project.specs import find_specs
 from fcgen.report import formats
 from fcgen.text import counted
 
-FORMATS = formats.names()
-
 
 def validate(
     paths: Paths = None,
-    format: Annotated[
-        str,
-        typer.Option(
-            "--format",
-            metavar="|".join(FORMATS),
-            help="How to print what is found.",
-            autocompletion=formats.names,
-        ),
-    ] = "text",
+    format: Annotated[str, format_option(formats.names())] = "text",
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on warnings too.")
     ] = False,
@@ -33,10 +23,6 @@ def validate(
     from fcgen.api import refuse_unknown
     from fcgen.pipeline import compile_spec
 
-    if format not in FORMATS:
-        raise WrongCall(
-            f"there is no format {format}", suggest(format, FORMATS, "formats")
-        )
     overrides = parse_assignments(assignments)
     unused = set(overrides)
     found: list[Diagnostic] = []

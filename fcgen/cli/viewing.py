@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fcgen.cli.failures import show_diagnostics
-from fcgen.cli.options import Assignments, parse_assignments
-from fcgen.diagnostics import WrongCall, suggest
+from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.diagnostics import WrongCall
 
 if TYPE_CHECKING:
     from fcgen.resolve.network import Network
@@ -29,22 +29,6 @@ Depth = Annotated[
 ]
 
 
-def _format_option(formats: tuple[str, ...]) -> Any:
-    def check(format: str) -> str:
-        if format not in formats:
-            help = suggest(format, formats, "formats")
-            raise WrongCall(f"there is no format {format}", help)
-        return format
-
-    return typer.Option(
-        "--format",
-        metavar="|".join(formats),
-        help="How to print it.",
-        callback=check,
-        autocompletion=lambda: list(formats),
-    )
-
-
 def _network(spec: Path, overrides: dict[str, Any], warn: bool = True) -> "Network":
     from fcgen.api import refuse_unknown
     from fcgen.pipeline import compile_spec
@@ -61,7 +45,7 @@ def summary(
     spec: Spec,
     assignments: Assignments = None,
     depth: Depth = None,
-    format: Annotated[str, _format_option(SUMMARY_FORMATS)] = "text",
+    format: Annotated[str, format_option(SUMMARY_FORMATS)] = "text",
 ) -> None:
     """List the layers with their shapes, parameters and multiply-adds."""
     from shutil import get_terminal_size
@@ -139,7 +123,7 @@ def inspect(
     full: Annotated[
         bool, typer.Option("--full", help="Print large tensors in full too.")
     ] = False,
-    format: Annotated[str, _format_option(INSPECT_FORMATS)] = "text",
+    format: Annotated[str, format_option(INSPECT_FORMATS)] = "text",
 ) -> None:
     """Run one sample, and show each layer's parameters and values."""
     overrides = parse_assignments(assignments)
