@@ -107,8 +107,8 @@ def _changed_use(
 ) -> Judgement | None:
     """Trials can show that two expressions differ, but not that they never do."""
     for use in sorted({*old, *new}):
-        key = use[0]
-        if old[use] != new[use] if key == "when" else not (old[use] and new[use]):
+        key, is_in_both = use[0], use in old and use in new
+        if not is_in_both or (key == "when" and old[use] != new[use]):
             reason = f"`{key}` depends on the params in another way than before"
             return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
     return None

@@ -1,10 +1,9 @@
 """What the templates lay out: classes and functions, as lines of Python."""
 
 from collections.abc import Container, Iterator
-from itertools import count
 from typing import NamedTuple
 
-from fcgen.resolve.names import numbered
+from fcgen.resolve.names import numbered_names
 
 AMBIGUOUS = frozenset(("l", "I", "O"))  # Linters take these names for digits.
 
@@ -37,12 +36,6 @@ class ClassCode(NamedTuple):
         if not self.base:
             return f"def {self.name}({', '.join(self.parameters)}) -> nn.Sequential:"
         return f"def __init__({', '.join(('self', *self.parameters))}) -> None:"
-
-
-def numbered_names(wanted: str) -> Iterator[str]:
-    """`size`, `size2`, `size3`..."""
-    yield wanted
-    yield from (numbered(wanted, number) for number in count(2))
 
 
 class Names:

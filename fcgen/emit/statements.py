@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
 
-from fcgen.emit.code import AMBIGUOUS, Line, numbered_names
+from fcgen.emit.code import AMBIGUOUS, Line
+from fcgen.resolve.names import numbered_names
 from fcgen.symbolic import Expr, show
 from fcgen.symbolic.nodes import call, is_op, name, rewrite, symbols_in
 from fcgen.symbolic.printer import show_condition

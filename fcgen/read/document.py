@@ -14,8 +14,9 @@ import yaml
 from fcgen import limits
 from fcgen.diagnostics import START, Problem, Span
 from fcgen.read.mappings import build_mapping, rejoin_parentheses
-from fcgen.read.nodes import BAD, Mistakes, Node, joined, short
+from fcgen.read.nodes import BAD, Mistakes, Node, joined
 from fcgen.read.scalars import scalar_value
+from fcgen.text import short
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")  # as YAML counts lines

@@ -7,9 +7,10 @@ from fcgen.catalog.forms import Holds, Key, Keys, Named
 from fcgen.catalog.inits import find_scheme
 from fcgen.catalog.options import ANY_LENGTH, REQUIRED, Option, Unset
 from fcgen.diagnostics import Problem, suggest
-from fcgen.read.nodes import Node, short
+from fcgen.read.nodes import Node
 from fcgen.read.rules import Rule
 from fcgen.read.scalars import looks_like_number
+from fcgen.text import short
 
 _SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
 _DTYPE_WORDS = {"long": "int64", "int": "int64", "float": "float32"}

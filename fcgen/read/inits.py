@@ -4,9 +4,10 @@ import re
 
 from fcgen.catalog.forms import Holds, Key
 from fcgen.catalog.inits import SCHEMES, find_scheme
-from fcgen.read.nodes import Mistakes, Node, short
+from fcgen.read.nodes import Mistakes, Node
 from fcgen.read.spec import Given, Init
 from fcgen.read.values import check_value, read_choice
+from fcgen.text import short
 
 _PARAMETER = r"[\w.]*(weight|bias)\w*"
 

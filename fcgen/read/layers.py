@@ -5,9 +5,10 @@ from fcgen.catalog.layers import find_kind
 from fcgen.catalog.options import fold_spelling
 from fcgen.read import hints, words
 from fcgen.read.inits import given, read_inits
-from fcgen.read.nodes import BAD, Mistakes, Node, short
+from fcgen.read.nodes import BAD, Mistakes, Node
 from fcgen.read.spec import Entry, Given
 from fcgen.read.values import check_value, read_keys, read_options
+from fcgen.text import short
 
 _BESIDE = frozenset(key.name for key in LAYER_KEYS)
 _LAYER = Key("an item of layers", Holds.LAYER, None, "", "linear: 64")

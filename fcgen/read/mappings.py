@@ -1,6 +1,7 @@
 """A collection's children put together: keys, merges, and what commas tore apart."""
 
-from fcgen.read.nodes import BAD, Mistakes, Node, joined, short
+from fcgen.read.nodes import BAD, Mistakes, Node, joined
+from fcgen.text import short
 
 
 def build_mapping(children: list[Node], mistakes: Mistakes) -> object:

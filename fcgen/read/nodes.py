@@ -5,6 +5,7 @@ from typing import Any
 
 from fcgen import limits
 from fcgen.diagnostics import Problem, Span
+from fcgen.text import short
 
 # The value of a node whose mistake was already reported.
 BAD = object()
@@ -44,10 +45,6 @@ class Node:
         if type(self.value) is str:
             return f"the text {short(self.value)!r}"
         return "nothing" if self.value is None else short(self.text or str(self.value))
-
-
-def short(text: str) -> str:
-    return text if len(text) <= 60 else f"{text[:57]}..."
 
 
 def joined(first: Span, last: Span) -> Span:

@@ -8,9 +8,10 @@ from fcgen.read import hints, words
 from fcgen.read.document import parse_document
 from fcgen.read.inits import given, read_init, read_inits
 from fcgen.read.layers import LayerReader, find_builtin
-from fcgen.read.nodes import BAD, Mistakes, Node, short
+from fcgen.read.nodes import BAD, Mistakes, Node
 from fcgen.read.spec import Block, FreeTensor, Given, Init, Input, Param, Spec
 from fcgen.read.values import check_value, read_keys
+from fcgen.text import short
 
 _INTERFACE = ("params", "input", "inputs", "tensors", "layers", "outputs")
 

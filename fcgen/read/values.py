@@ -11,8 +11,9 @@ import jsonschema
 from fcgen.catalog.forms import FORMS, Holds, Key, Keys, Named
 from fcgen.catalog.options import REQUIRED, Accepts, Option
 from fcgen.read import hints, words
-from fcgen.read.nodes import BAD, Mistakes, Node, joined, short
+from fcgen.read.nodes import BAD, Mistakes, Node, joined
 from fcgen.read.rules import rule_for
+from fcgen.text import short
 
 # JSON Schema counts 64.0 as an integer and lets NaN past any bound. PyTorch does not.
 _TYPES = jsonschema.Draft7Validator.TYPE_CHECKER.redefine_many(

@@ -10,7 +10,8 @@ from fcgen.catalog.layers import KINDS
 from fcgen.catalog.options import fold_spelling
 from fcgen.diagnostics import closest, suggest
 from fcgen.read.hints import example, glued, names_of, odd_character
-from fcgen.read.nodes import Node, short
+from fcgen.read.nodes import Node
+from fcgen.text import short
 
 Find = Callable[[str], Named | None]
 

@@ -4,8 +4,9 @@ import builtins
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import count
 
 from fcgen.catalog.layers import KINDS
 from fcgen.diagnostics import Problem
@@ -193,3 +194,9 @@ def stem(entry: Entry) -> str:
 
 def numbered(stem: str, number: int) -> str:
     return f"{stem}{'_' * stem[-1].isdigit()}{number}"
+
+
+def numbered_names(wanted: str) -> Iterator[str]:
+    """`size`, `size2`, `size3`..."""
+    yield wanted
+    yield from (numbered(wanted, number) for number in count(2))

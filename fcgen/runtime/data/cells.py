@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from fcgen.text import printable
+from fcgen.text import printable, short
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
@@ -106,7 +106,7 @@ def usual_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 def shown(word: str) -> str:
     """A user's word for a message: quoted, on one line, and short."""
-    return f'"{printable(word if len(word) <= 48 else word[:45] + "...")}"'
+    return f'"{printable(short(word, 48))}"'
 
 
 def listed(words: Sequence[str], most: int = 5) -> str:

@@ -38,27 +38,24 @@ def group_containers(frame: Frame) -> None:
 def _calls_into(frame: Frame, container: nn.Module) -> list[Node]:
     """Where nothing has keys, the calls may as well stay in the parent."""
     inside = set(container.modules()) - {container}
-    calls = [node for node in frame.nodes if node.module in inside] if inside else []
-    direct = set(frame.module.children()) if calls else set()
-    calls = [node for node in calls if node.module not in direct]
+    if not inside:  # As for most children, which are plain layers.
+        return []
+    inside.difference_update(frame.module.children())
+    calls = [node for node in frame.nodes if node.module in inside]
     return calls if any(n.module and has_state(n.module) for n in calls) else []
 
 
 def _is_straight(frame: Frame, container: nn.Module) -> bool:
     """Whether its numbered parts run in order, each feeding only the next."""
     calls, readers = _calls_into(frame, container), frame.readers()
-    places = {part: at for at, part in enumerate(container.children())}
     is_one_part = len(calls) == 1 and not isinstance(container, nn.Sequential)
-    return (
-        is_chain(container)
-        and not is_one_part
-        and all(
-            places.get(first.module or container, -1)
-            <= places.get(second.module or container, -1)
-            and {reader for x in first.outputs for reader in readers.get(x, ())}
-            == {second}
-            for first, second in pairwise(calls)
-        )
+    if is_one_part or not is_chain(container):
+        return False
+    places = {part: at for at, part in enumerate(container.children())}
+    order = [places.get(each.module or container, -1) for each in calls]
+    return order == sorted(order) and all(
+        {reader for x in first.outputs for reader in readers.get(x, ())} == {second}
+        for first, second in pairwise(calls)
     )
 
 

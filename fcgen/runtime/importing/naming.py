@@ -36,10 +36,8 @@ def is_allowed(name: str) -> bool:
 def fresh(wanted: str, taken: set[str]) -> str:
     """An allowed name like the wanted one, which is then taken."""
     wanted = re.sub(r"\W", "_", wanted, flags=re.ASCII).lstrip("_0123456789") or "value"
-    name, number = wanted, 1
-    while name in taken or not is_allowed(name):
-        number += 1
-        name = names.numbered(wanted, number)
+    choices = names.numbered_names(wanted)
+    name = next(each for each in choices if each not in taken and is_allowed(each))
     taken.add(name)
     return name
 
