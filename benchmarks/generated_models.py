@@ -12,8 +12,8 @@ from functools import partial
 
 import torch
 
-from tests.gallery import twins
-from tests.gallery.models import CASES, as_tuple, draw_inputs, generated
+from tests.compiler.gallery import twins
+from tests.compiler.gallery.models import CASES, as_tuple, draw_inputs, generated
 
 SECONDS = 8
 GPT = {"vocab_size": 1000, "context": 128, "width": 128, "depth": 4, "heads": 4}

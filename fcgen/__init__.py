@@ -15,14 +15,15 @@ __all__ = [
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fcgen.api import generate, load, validate
-    from fcgen.diagnostics import Diagnostic, Refusal, SpecError
-    from fcgen.runtime.training import fit
+    from fcgen.compiler.diagnostics import Diagnostic, SpecError
+    from fcgen.errors import Refusal
+    from fcgen.training import fit
 else:
     _HOMES = {
-        "Diagnostic": "fcgen.diagnostics",
-        "Refusal": "fcgen.diagnostics",
-        "SpecError": "fcgen.diagnostics",
-        "fit": "fcgen.runtime.training",
+        "Diagnostic": "fcgen.compiler.diagnostics",
+        "Refusal": "fcgen.errors",
+        "SpecError": "fcgen.compiler.diagnostics",
+        "fit": "fcgen.training",
         "generate": "fcgen.api",
         "load": "fcgen.api",
         "validate": "fcgen.api",

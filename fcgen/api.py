@@ -5,9 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fcgen.diagnostics import Diagnostic, WrongCall, suggest
-from fcgen.pipeline import compile_spec
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.pipeline import compile_spec
+from fcgen.errors import UsageError
 from fcgen.project.specs import origin_of
+from fcgen.text import suggest
 
 SpecPath = str | PathLike[str]
 STYLES = ("subclass", "sequential")
@@ -36,10 +38,10 @@ def load(path: SpecPath, *, style: str | None = None) -> Any:
 
 
 def _generate(path: Path, style: str | None) -> tuple[str, str]:
-    from fcgen.emit import render
+    from fcgen.compiler.emit import render
 
     if style is not None and style not in STYLES:
-        raise WrongCall(f"there is no style {style}", suggest(style, STYLES, "styles"))
+        raise UsageError(f"there is no style {style}", suggest(style, STYLES, "styles"))
     network = compile_spec(path, style=style).require()
     return render(network, origin_of(path)), network.name
 
@@ -47,7 +49,7 @@ def _generate(path: Path, style: str | None) -> tuple[str, str]:
 def refuse_unknown(overrides: Collection[str]) -> None:
     """Fail on overrides that no spec had a use for, lest a typo go unnoticed."""
     if overrides:
-        raise WrongCall(
+        raise UsageError(
             f"cannot set {', '.join(sorted(overrides))}: no such param or free size",
             "use a name from the spec's params, or from its input's shape",
         )

@@ -1,6 +1,6 @@
-"""Showing and measuring text that a user wrote."""
+"""Showing, measuring and spell-checking text that a user wrote."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from unicodedata import category, east_asian_width
 
 
@@ -32,3 +32,23 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 
 def short(text: str, most: int = 60) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that a misspelt one most likely meant."""
+    from difflib import get_close_matches  # Only specs with mistakes pay for it.
+
+    by_lower = {name.lower(): name for name in known}
+    matches = get_close_matches(word[:80].lower(), by_lower, n=1)
+    return by_lower[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str], what: str) -> str:
+    """Help for an unknown word: the nearest known one, or else a list of them."""
+    names = list(known)
+    if match := closest(word, names):
+        return f"did you mean {match}?"
+    if not names:
+        return f"there are no {what} here"
+    more = ", ..." if len(names) > 12 else ""
+    return f"the {what} here are {', '.join(names[:12])}{more}"

@@ -1,48 +1,61 @@
-"""Imports flow one way, in the order of the table in docs/architecture.md."""
+"""Imports flow one way, in the order of the tables in docs/architecture.md."""
 
 import ast
 import re
 
+import pytest
+
 from tests.tools import ROOT
 
-TABLE = (ROOT / "docs/architecture.md").read_text().partition("Job |")[2]
-STAGES = re.findall(
-    r"^\| `(\w+)(?:\.py)?` \|", TABLE.partition("\n\n")[0], re.MULTILINE
-)
+PAGE = (ROOT / "docs/architecture.md").read_text()
 HEAVY = {"torch", "numpy", "duckdb", "safetensors"}
 
 
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_text())):
+def parts_of(folder):
+    """The files and packages that the page lists for a folder, in order."""
+    table = PAGE.partition(f"| In `{folder}/` |")[2].partition("\n\n")[0]
+    return re.findall(r"^\| `(\w+)(?:\.py)?` \|", table, re.MULTILINE)
+
+
+def imports(nodes):
+    for node in nodes:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def modules():
-    for path in (ROOT / "fcgen").rglob("*.py"):
-        stage = path.relative_to(ROOT / "fcgen").parts[0].removesuffix(".py")
-        if not stage.startswith("__"):
-            yield path, stage
+def all_imports(path):
+    return imports(ast.walk(ast.parse(path.read_text())))
 
 
-def test_each_stage_imports_only_earlier_ones():
-    assert {stage for _, stage in modules()} == set(STAGES)
+def modules(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        part = path.relative_to(ROOT / folder).parts[0].removesuffix(".py")
+        if not part.startswith("__"):
+            yield path, part
+
+
+@pytest.mark.parametrize("folder", ["fcgen", "fcgen/compiler"])
+def test_each_part_imports_only_earlier_ones(folder):
+    parts = parts_of(folder)
+    assert {part for _, part in modules(folder)} == set(parts)
+    package = folder.replace("/", ".")
     backwards = [
         (path.name, name)
-        for path, stage in modules()
-        for name in imports(path)
-        if name.startswith("fcgen.")
-        and name.split(".")[1] in STAGES[STAGES.index(stage) + 1 :]
+        for path, part in modules(folder)
+        for name in all_imports(path)
+        for later in parts[parts.index(part) + 1 :]
+        if f"{name}.".startswith(f"{package}.{later}.")
     ]
     assert backwards == []
 
 
-def test_only_the_runtime_imports_torch():
-    users = {
-        stage
-        for path, stage in modules()
-        if HEAVY.intersection(name.partition(".")[0] for name in imports(path))
-    }
-    assert users == {"runtime"}
+def test_the_compiler_and_the_project_need_no_heavy_library():
+    needs = {}
+    for path, part in modules("fcgen"):
+        roots = {name.partition(".")[0] for name in all_imports(path)}
+        needs.setdefault(part, set()).update(HEAVY & roots)
+    assert needs["compiler"] == needs["project"] == needs["cli"] == set()
+    assert "torch" not in needs["data"]
+    assert "torch" in needs["training"]

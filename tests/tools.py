@@ -5,8 +5,8 @@ import sys
 import textwrap
 from pathlib import Path
 
-from fcgen.emit import render
-from fcgen.pipeline import compile_bytes
+from fcgen.compiler.emit import render
+from fcgen.compiler.pipeline import compile_bytes
 from fcgen.runtime.loading import load_source
 
 ROOT = Path(__file__).parent.parent

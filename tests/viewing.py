@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from fcgen.cli import main
-from fcgen.emit import render
-from fcgen.pipeline import compile_bytes, compile_spec
+from fcgen.compiler.emit import render
+from fcgen.compiler.pipeline import compile_bytes, compile_spec
 from fcgen.runtime.loading import load_source
-from tests.language.drawing import draw_spec
+from tests.compiler.language.drawing import draw_spec
 from tests.tools import ROOT
 
 SPECS = sorted((ROOT / "specs").glob("*.yaml"))

@@ -11,7 +11,8 @@ import typer
 
 from fcgen import __version__
 from fcgen.cli.failures import explain
-from fcgen.diagnostics import Refusal, SpecError
+from fcgen.compiler.diagnostics import SpecError
+from fcgen.errors import Refusal
 
 # Each command is a Typer function, given as "module:function" in this package. Only
 # the command that is called is imported.

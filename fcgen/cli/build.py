@@ -7,11 +7,12 @@ import typer
 
 from fcgen.cli.failures import explain, show_diagnostics
 from fcgen.cli.options import Paths
-from fcgen.diagnostics import Refusal, SpecError, WrongCall
+from fcgen.compiler.diagnostics import SpecError
+from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
 from fcgen.project.generated import current_code, difference, orphans, targets_of
+from fcgen.project.settings import read_settings
 from fcgen.project.specs import find_specs, origin_of
-from fcgen.settings import read_settings
 from fcgen.text import counted, printable
 
 
@@ -45,20 +46,20 @@ def build(
     """Write each spec as a Python module."""
     if stdout:
         if check or out:
-            raise WrongCall(
+            raise UsageError(
                 f"--stdout and {'--check' if check else '-o'} exclude each other"
             )
         _print_code(find_specs(paths), style)
         return
     if out and out.suffix == ".py" and not out.is_dir():
-        raise WrongCall(
+        raise UsageError(
             f"-o takes a folder, and {out} looks like a file",
             f"a module is named after its spec; to choose, use --stdout > {out}",
         )
     out = out or read_settings().out
     try:
         specs = find_specs(paths)
-    except WrongCall:
+    except UsageError:
         if paths or not check or not any(orphans(out, [])):
             raise
         specs = []  # The last spec was deleted, and its code was not.
@@ -80,8 +81,8 @@ def build(
 
 
 def _generate(spec: Path, style: Style | None) -> str:
-    from fcgen.emit import render
-    from fcgen.pipeline import compile_spec
+    from fcgen.compiler.emit import render
+    from fcgen.compiler.pipeline import compile_spec
 
     compilation = compile_spec(spec, style=style.value if style else None)
     network = compilation.require()
@@ -91,7 +92,7 @@ def _generate(spec: Path, style: Style | None) -> str:
 
 def _print_code(specs: list[Path], style: Style | None) -> None:
     if len(specs) > 1:
-        raise WrongCall(
+        raise UsageError(
             f"--stdout prints one module, and there are {len(specs)} specs",
             f"name one of them, such as {specs[0]}",
         )

@@ -9,13 +9,14 @@ import typer
 
 from fcgen.cli.failures import show_diagnostics
 from fcgen.cli.options import Assignments, format_option, parse_assignments
-from fcgen.diagnostics import Refusal, SpecError, WrongCall
+from fcgen.compiler.diagnostics import SpecError
+from fcgen.errors import Refusal, UsageError
 from fcgen.text import counted, printable
 
 if TYPE_CHECKING:
-    from fcgen.project.versions import Source
-    from fcgen.report.diff import Entry
-    from fcgen.resolve.network import Network
+    from fcgen.compiler.resolve.network import Network
+    from fcgen.evolve.diff import Entry
+    from fcgen.evolve.versions import Source
 
 WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
 _TRIAL_SIZES = (
@@ -59,8 +60,8 @@ def diff(
 ) -> None:
     """Show what changed, and exit 1 if it strands checkpoints."""
     from fcgen.api import refuse_unknown
-    from fcgen.project.versions import read_source, versions_against
-    from fcgen.report.diff import as_json, as_markdown, as_text
+    from fcgen.evolve.diff import as_json, as_markdown, as_text
+    from fcgen.evolve.versions import read_source, versions_against
 
     overrides = parse_assignments(assignments)
     if against is not None:
@@ -68,7 +69,7 @@ def diff(
     elif paths and len(paths) == 2:
         versions = [(read_source(paths[0]), read_source(paths[1]))]
     else:
-        raise WrongCall(
+        raise UsageError(
             "diff takes two specs, or --against",
             "fcgen diff old.yaml new.yaml, or fcgen diff --against main",
         )
@@ -89,9 +90,9 @@ def _entry(
     unused: set[str],
 ) -> "Entry":
     """Also takes out of `unused` the overrides that either version has a use for."""
-    from fcgen.compare import compare
-    from fcgen.compare.verdict import Verdict
-    from fcgen.report.diff import compared, uncompared
+    from fcgen.evolve.compare import compare
+    from fcgen.evolve.compare.verdict import Verdict
+    from fcgen.evolve.diff import compared, uncompared
 
     names = (old.name if old else None), (new.name if new else None)
     if new is None:
@@ -136,13 +137,13 @@ def migrate(
     It runs both models, and so imports any custom module that the specs name.
     """
     from fcgen.api import refuse_unknown
-    from fcgen.compare.mapping import NoMapping
-    from fcgen.compare.verdict import Pair
-    from fcgen.project.versions import read_source
+    from fcgen.evolve.compare.mapping import NoMapping
+    from fcgen.evolve.compare.verdict import Pair
+    from fcgen.evolve.versions import read_source
 
     if out.suffix.lower() not in WEIGHT_SUFFIXES:
         help = f"end its name in one of {', '.join(WEIGHT_SUFFIXES)}"
-        raise WrongCall(f"cannot tell what to write to {out}", help)
+        raise UsageError(f"cannot tell what to write to {out}", help)
     if os.path.lexists(out):
         raise Refusal(
             f"{out} exists, and migrate never overwrites", "choose a new name"
@@ -161,7 +162,7 @@ def migrate(
         ) from None
     sized = _with_sizes(sources[0], overrides)
 
-    from fcgen.runtime import migration
+    from fcgen.evolve import migration
 
     keys = migration.migrate(sized, now.require(), mapping, weights, out)
     moved = {key: source for key, source in keys.items() if key != source}
@@ -178,8 +179,8 @@ def migrate(
 
 def _with_sizes(source: "Source", overrides: dict[str, Any]) -> "Network":
     """The network, with small values that it accepts for the sizes left free."""
-    from fcgen.symbolic import BATCH, show
-    from fcgen.symbolic.nodes import symbols_in
+    from fcgen.compiler.symbolic import BATCH, show
+    from fcgen.compiler.symbolic.nodes import symbols_in
 
     shapes = tuple(each.type.shape for each in source.network(overrides).inputs)
     free = sorted(show(each) for each in symbols_in(shapes) - {BATCH})

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Sequence
 
-from fcgen.diagnostics import Diagnostic, Refusal, SpecError, WrongCall
+from fcgen.compiler.diagnostics import Diagnostic, SpecError
+from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
 
 TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb", "filelock")
@@ -17,7 +18,7 @@ def explain(error: Exception) -> int:
             return 1
         case Refusal():
             _complain(error.message, error.help)
-            return 2 if isinstance(error, WrongCall) else 1
+            return 2 if isinstance(error, UsageError) else 1
         case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA:
             _complain(
                 f"this command needs the train extra: {name} is not installed",
@@ -36,7 +37,7 @@ def explain(error: Exception) -> int:
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     """Print to stderr, for commands whose result is something else."""
     if diagnostics:
-        from fcgen.report.formats import text  # A clean run does not pay for it.
+        from fcgen.views.formats import text  # A clean run does not pay for it.
 
         text.write(diagnostics, sys.stderr)
 

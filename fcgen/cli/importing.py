@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fcgen.cli.options import parse_assignments
-from fcgen.diagnostics import Refusal, WrongCall
+from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
 from fcgen.text import printable
 
@@ -55,7 +55,7 @@ def import_(
     """
     arguments = parse_assignments(assignments)
     _check_output(output)
-    from fcgen.runtime.importing import import_model
+    from fcgen.importer import import_model
 
     imported = import_model(target, inputs, arguments)
     for note in imported.notes:
@@ -76,4 +76,4 @@ def _check_output(path: Path | None) -> None:
     if os.path.lexists(path):
         raise Refusal(f"{path} already exists", "give -o the name of a new file")
     if path.suffix.lower() not in (".yaml", ".yml"):
-        raise WrongCall("an imported spec is YAML", f"call it {path.stem}.yaml")
+        raise UsageError("an imported spec is YAML", f"call it {path.stem}.yaml")

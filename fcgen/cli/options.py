@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from fcgen.diagnostics import Problem, WrongCall, suggest
+from fcgen.compiler.diagnostics import Problem
+from fcgen.errors import UsageError
+from fcgen.text import suggest
 
 Paths = Annotated[
     list[Path] | None,
@@ -30,22 +32,22 @@ Assignments = Annotated[
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     """The values of `--set`, read as a spec would read them."""
-    from fcgen.read.document import parse_value
+    from fcgen.compiler.read.document import parse_value
 
     values: dict[str, Any] = {}
     for assignment in assignments or ():
         name, _, text = (part.strip() for part in assignment.partition("="))
         if not (name and text):
-            raise WrongCall(
+            raise UsageError(
                 f"--set takes NAME=VALUE, got {assignment!r}",
                 "for example: --set width=64 --set 'hidden=[32, 16]'",
             )
         if name in values:
-            raise WrongCall(f"--set gives {name} twice", "keep one of them")
+            raise UsageError(f"--set gives {name} twice", "keep one of them")
         try:
             values[name] = parse_value(text)
         except Problem as problem:
-            raise WrongCall(f"--set {name}: {problem.message}", problem.help) from None
+            raise UsageError(f"--set {name}: {problem.message}", problem.help) from None
     return values
 
 
@@ -53,7 +55,7 @@ def format_option(formats: Sequence[str]) -> Any:
     def check(format: str) -> str:
         if format not in formats:
             help = suggest(format, formats, "formats")
-            raise WrongCall(f"there is no format {format}", help)
+            raise UsageError(f"there is no format {format}", help)
         return format
 
     return typer.Option(

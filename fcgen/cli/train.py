@@ -10,7 +10,8 @@ import typer
 
 from fcgen.cli.failures import show_diagnostics
 from fcgen.cli.options import Assignments, parse_assignments
-from fcgen.diagnostics import Refusal, SpecError, WrongCall
+from fcgen.compiler.diagnostics import SpecError
+from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import replacing
 
 Data = Annotated[
@@ -79,11 +80,11 @@ def train(
 ) -> None:
     """Train on a table or arrays, and save the run with its scores."""
     from fcgen.api import refuse_unknown
-    from fcgen.runtime.data.datasets import DataRequest
-    from fcgen.runtime.runs.console import Console, describe_scores
-    from fcgen.runtime.runs.job import Job, run_job
-    from fcgen.runtime.runs.plans import read_spec
-    from fcgen.runtime.training import choose_device, joined_processes
+    from fcgen.data.datasets import DataRequest
+    from fcgen.runs.console import Console, describe_scores
+    from fcgen.runs.job import Job, run_job
+    from fcgen.runs.plans import read_spec
+    from fcgen.training import choose_device, joined_processes
 
     given = {"epochs": epochs, "seed": seed}
     recipe = {key: value for key, value in given.items() if value is not None}
@@ -125,14 +126,14 @@ def predict(
     device: Device = None,
 ) -> None:
     """Write a run's predictions for each row of a file, as CSV."""
-    from fcgen.runtime.runs.console import Console
-    from fcgen.runtime.runs.folder import is_part_of
-    from fcgen.runtime.runs.predicting import write_predictions
-    from fcgen.runtime.training import choose_device
+    from fcgen.runs.console import Console
+    from fcgen.runs.folder import is_part_of
+    from fcgen.runs.predicting import write_predictions
+    from fcgen.training import choose_device
 
     chosen = choose_device(device)
     if out and out.is_file() and (out.samefile(data) or is_part_of(out, run)):
-        raise WrongCall(f"-o would overwrite {out}, an input", "name another file")
+        raise UsageError(f"-o would overwrite {out}, an input", "name another file")
     # Held back until the end, lest a bad row leave half a result in a pipe.
     with TemporaryFile("w+", encoding="utf-8", newline="") as held:
         warnings = write_predictions(run, data, held, chosen)

@@ -5,10 +5,11 @@ import typer
 
 from fcgen.cli.failures import explain
 from fcgen.cli.options import Assignments, Paths, format_option, parse_assignments
-from fcgen.diagnostics import Diagnostic, WrongCall
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.errors import UsageError
 from fcgen.project.specs import find_specs
-from fcgen.report import formats
 from fcgen.text import counted
+from fcgen.views import formats
 
 
 def validate(
@@ -21,7 +22,7 @@ def validate(
 ) -> None:
     """Check specs, every shape included, and write nothing."""
     from fcgen.api import refuse_unknown
-    from fcgen.pipeline import compile_spec
+    from fcgen.compiler.pipeline import compile_spec
 
     overrides = parse_assignments(assignments)
     unused = set(overrides)
@@ -30,7 +31,7 @@ def validate(
     for spec in find_specs(paths):
         try:
             compilation = compile_spec(spec, overrides=overrides)
-        except WrongCall as error:  # One unreadable file does not hide the others.
+        except UsageError as error:  # One unreadable file does not hide the others.
             status = explain(error)
             continue
         checked += 1

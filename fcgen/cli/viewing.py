@@ -8,10 +8,10 @@ import typer
 
 from fcgen.cli.failures import show_diagnostics
 from fcgen.cli.options import Assignments, format_option, parse_assignments
-from fcgen.diagnostics import WrongCall
+from fcgen.errors import UsageError
 
 if TYPE_CHECKING:
-    from fcgen.resolve.network import Network
+    from fcgen.compiler.resolve.network import Network
 
 SUMMARY_FORMATS = ("text", "json", "markdown")
 INSPECT_FORMATS = ("text", "json")
@@ -31,7 +31,7 @@ Depth = Annotated[
 
 def _network(spec: Path, overrides: dict[str, Any], warn: bool = True) -> "Network":
     from fcgen.api import refuse_unknown
-    from fcgen.pipeline import compile_spec
+    from fcgen.compiler.pipeline import compile_spec
 
     compilation = compile_spec(spec, overrides)
     network = compilation.require()
@@ -50,7 +50,7 @@ def summary(
     """List the layers with their shapes, parameters and multiply-adds."""
     from shutil import get_terminal_size
 
-    from fcgen.report.summary import as_json, as_markdown, as_text
+    from fcgen.views.summary import as_json, as_markdown, as_text
 
     network = _network(spec, parse_assignments(assignments))
     if format == "text":
@@ -75,11 +75,11 @@ def diagram(
 ) -> None:
     """Draw the network, with the shape on every arrow."""
     from fcgen.project.files import write_atomically
-    from fcgen.report import diagram as drawing
+    from fcgen.views import diagram as drawing
 
     suffix = out.suffix.lower() if out else ".mmd"
     if suffix not in DIAGRAM_SUFFIXES:
-        raise WrongCall(
+        raise UsageError(
             f"cannot tell what to write to {out}",
             f"end its name in one of {', '.join(DIAGRAM_SUFFIXES)}",
         )
@@ -129,7 +129,7 @@ def inspect(
     overrides = parse_assignments(assignments)
     network = _network(spec, overrides)
 
-    from fcgen.runtime import inspection
+    from fcgen.views import inspection
 
     sample = inspection.read_sample(inputs, network)
     if sizes := inspection.free_sizes(sample, network):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from fcgen.diagnostics import WrongCall
+from fcgen.errors import UsageError
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -36,10 +36,10 @@ def replacing(path: Path) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except FileExistsError as error:
-        raise WrongCall(
+        raise UsageError(
             f"cannot write {path}: {error.filename} is not a folder"
         ) from error
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise WrongCall(f"cannot write {path}: {error.strerror or error}") from error
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error

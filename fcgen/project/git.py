@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from fcgen.diagnostics import WrongCall
+from fcgen.errors import UsageError
 from fcgen.project.specs import SCHEMA_FILE, SUFFIXES
 
 
@@ -18,8 +18,8 @@ class Commit:
         try:
             self.id = self._text("rev-parse", "--verify", "--end-of-options", ref)
             self.id = self._text("rev-parse", "--verify", f"{self.id}^{{commit}}")
-        except WrongCall:
-            raise WrongCall(
+        except UsageError:
+            raise UsageError(
                 f"git knows no commit {ref} in {self.root}",
                 "name a branch, a tag or a commit; in a shallow clone, fetch it first",
             ) from None
@@ -45,7 +45,7 @@ class Commit:
         answer = self._run("cat-file", "--batch", "--follow-symlinks", input=asked)
         header, _, content = answer.partition(b"\n")
         if header.split()[1:2] != [b"blob"]:
-            raise WrongCall(
+            raise UsageError(
                 f"cannot read {self.name(file)}: it is no file of the repository",
                 "compare two files instead: fcgen diff OLD NEW",
             )
@@ -65,12 +65,12 @@ class Commit:
                 command, cwd=self.root, input=input, capture_output=True, check=False
             )
         except FileNotFoundError:
-            raise WrongCall(
+            raise UsageError(
                 "--against needs git", "install it, or put it on PATH"
             ) from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
-            raise WrongCall(
+            raise UsageError(
                 f"git failed in {self.root}: {said}",
                 "without a repository, compare two files: fcgen diff OLD NEW",
             )

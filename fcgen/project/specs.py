@@ -7,8 +7,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fcgen.diagnostics import WrongCall, closest
-from fcgen.settings import project_root, read_settings
+from fcgen.errors import UsageError
+from fcgen.project.settings import project_root, read_settings
+from fcgen.text import closest
 
 SUFFIXES = (".yaml", ".yml", ".json")
 SCHEMA_FILE = "fcgen.schema.json"
@@ -22,7 +23,7 @@ def find_specs(paths: Sequence[Path] | None) -> list[Path]:
     if not paths:
         folder = read_settings().specs
         if not folder.exists():
-            raise WrongCall(
+            raise UsageError(
                 f"no spec was named, and there is no folder {folder}",
                 "name a spec, start one with fcgen init, or set specs in [tool.fcgen]",
             )
@@ -42,12 +43,12 @@ def _specs_at(path: Path) -> list[Path]:
             if near and near != path.name
             else ""
         )
-        raise WrongCall(f"cannot open {path}: no such file or folder", help)
+        raise UsageError(f"cannot open {path}: no such file or folder", help)
     if not path.is_dir():
         return [path]
     if specs := sorted(_specs_in(path)):
         return specs
-    raise WrongCall(
+    raise UsageError(
         f"there are no specs in {path}",
         "a spec's name ends in .yaml, .yml or .json; fcgen init starts one",
     )

@@ -6,10 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from fcgen.diagnostics import Refusal, WrongCall, suggest
+from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
+from fcgen.project.settings import project_root, read_settings
 from fcgen.project.specs import SCHEMA_FILE, SUFFIXES, module_name
-from fcgen.settings import project_root, read_settings
+from fcgen.text import suggest
 
 FOLDER = files("fcgen.templates.starters")
 
@@ -21,11 +22,11 @@ def starter_names() -> list[str]:
 
 def start_spec(name: str | None, starter: str) -> list[Path]:
     """Write the spec, and the schema if it is not there. Returns what was written."""
-    from fcgen.read.schema import schema_text
+    from fcgen.compiler.read.schema import schema_text
 
     if starter not in starter_names():
         help = suggest(starter, starter_names(), "templates")
-        raise WrongCall(f"there is no template {starter}", help)
+        raise UsageError(f"there is no template {starter}", help)
     spec = _spec_path(starter if name is None else name)
     if os.path.lexists(spec):
         raise Refusal(f"{spec} already exists", "choose another name: fcgen init NAME")
@@ -45,11 +46,11 @@ def start_spec(name: str | None, starter: str) -> list[Path]:
 def _spec_path(name: str) -> Path:
     path = Path(name)
     if not any(c.isalnum() for c in path.name) or path.name.startswith("."):
-        raise WrongCall(
+        raise UsageError(
             f"{name!r} cannot name a spec", "for example: fcgen init digits"
         )
     if path.suffix.lower() == ".json":
-        raise WrongCall("a starter is YAML", f"call it {path.with_suffix('.yaml')}")
+        raise UsageError("a starter is YAML", f"call it {path.with_suffix('.yaml')}")
     if path.suffix.lower() in SUFFIXES:
         return path
     folder = path.parent if len(path.parts) > 1 else read_settings().specs
@@ -64,7 +65,7 @@ def _class_name(spec: Path) -> str:
 
 def _renamed(text: str, name: str) -> str:
     """The starter under this class name, or under a longer one if that is reserved."""
-    from fcgen.pipeline import compile_bytes
+    from fcgen.compiler.pipeline import compile_bytes
 
     plain, longer = (
         re.sub(r"(?m)^name: \w+", f"name: {name}{suffix}", text)

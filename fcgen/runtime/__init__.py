@@ -1,1 +1,1 @@
-"""The only part that imports torch."""
+"""A spec as a live model: loading it, its weights, sample inputs and outputs."""

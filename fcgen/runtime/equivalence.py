@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from fcgen.diagnostics import Refusal
-from fcgen.resolve.network import Network
+from fcgen.compiler.resolve.network import Network
+from fcgen.errors import Refusal
 from fcgen.runtime.loading import reason
 
 _BATCH = 3

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
-from fcgen.diagnostics import Refusal
+from fcgen.errors import Refusal
 
 _LOCK = threading.RLock()
 

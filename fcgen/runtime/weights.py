@@ -10,8 +10,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from fcgen.diagnostics import Refusal, WrongCall
-from fcgen.resolve.network import Network
+from fcgen.compiler.resolve.network import Network
+from fcgen.errors import Refusal, UsageError
 from fcgen.text import listed
 
 _SAVE = "save it with torch.save(model.state_dict(), path), or as .safetensors"
@@ -28,7 +28,7 @@ def read_weights(path: Path, *, unwrap: bool = False) -> dict[str, Tensor]:
             start = file.read(64)
     except OSError as error:
         message = f"cannot open {path}: {error.strerror}"
-        raise WrongCall(message, "give a .safetensors or .pt file") from None
+        raise UsageError(message, "give a .safetensors or .pt file") from None
     if start.startswith(b"version https://git-lfs"):
         raise Refusal(f"{path} is only a Git LFS pointer", "fetch it with git lfs pull")
     if path.suffix.lower() == ".safetensors":

@@ -6,7 +6,7 @@ import pytest
 
 import fcgen
 from fcgen.cli import COMMANDS
-from fcgen.diagnostics import Refusal, WrongCall
+from fcgen.errors import Refusal, UsageError
 
 FCGEN = [sys.executable, "-m", "fcgen"]
 HEAVY = {"torch", "numpy", "duckdb", "safetensors", "rich", "pydantic", "fcgen.runtime"}
@@ -59,7 +59,7 @@ def test_importing_the_package_loads_nothing_else():
     ("error", "status", "message"),
     [
         (Refusal("no rows", "add some"), 1, "error: no rows\n  help: add some\n"),
-        (WrongCall("no \x1b[2J"), 2, "error: no \\x1b[2J\n"),
+        (UsageError("no \x1b[2J"), 2, "error: no \\x1b[2J\n"),
         (OSError(28, "No space left", "a.py"), 2, "error: a.py: No space left\n"),
         (ModuleNotFoundError(name="torch"), 2, "train extra"),
         (KeyboardInterrupt(), 130, ""),
@@ -69,7 +69,7 @@ def test_a_failure_becomes_a_message(run, monkeypatch, error, status, message):
     def fail():
         raise error
 
-    monkeypatch.setattr("fcgen.read.schema.schema_text", fail)
+    monkeypatch.setattr("fcgen.compiler.read.schema.schema_text", fail)
     outcome = run("schema")
     assert outcome.status == status
     assert message in outcome.err

@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 
-from fcgen.runtime.data.datasets import DataRequest, Wanted
-from fcgen.runtime.data.features import Surprises
-from fcgen.runtime.data.opening import open_dataset
+from fcgen.data.datasets import DataRequest, Wanted
+from fcgen.data.features import Surprises
+from fcgen.data.opening import open_dataset
 
 ANY_WIDTH = Wanted("spec", (None,), "float32", False)
 ROWS = 100

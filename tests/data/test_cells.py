@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from fcgen.runtime.data.cells import parse_number, tidy
+from fcgen.data.cells import parse_number, tidy
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import OneHotEncoder
 
-from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.archives import Archive
-from fcgen.runtime.data.datasets import DataRequest, Wanted
-from fcgen.runtime.data.opening import open_dataset
+from fcgen.data.archives import Archive
+from fcgen.data.datasets import DataRequest, Wanted
+from fcgen.data.opening import open_dataset
+from fcgen.errors import Refusal
 from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, prepare, table
 
 

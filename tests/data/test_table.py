@@ -7,9 +7,9 @@ import duckdb
 import numpy as np
 import pytest
 
-from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.reading import Columns
-from fcgen.runtime.data.table import open_table
+from fcgen.data.reading import Columns
+from fcgen.data.table import open_table
+from fcgen.errors import Refusal
 
 CLEAN = 'name,weight,kind\n"Ann, B",1234.5,a\nZoë,0.25,b\nBob,-3.75,a\nAl,,b\n'
 WEIGHTS = [1234.5, 0.25, -3.75, np.nan]

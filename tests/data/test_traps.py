@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from fcgen.diagnostics import Refusal
-from fcgen.runtime.data.datasets import Wanted
-from fcgen.runtime.data.features import Surprises
-from fcgen.runtime.data.reading import Columns
-from fcgen.runtime.data.table import open_table
+from fcgen.data.datasets import Wanted
+from fcgen.data.features import Surprises
+from fcgen.data.reading import Columns
+from fcgen.data.table import open_table
+from fcgen.errors import Refusal
 from tests.data.samples import ROWS, arrays, cycle, prepare, table
 
 SIZES = np.random.default_rng(0).uniform(1, 9, ROWS).round(4)

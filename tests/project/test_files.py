@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from fcgen.diagnostics import WrongCall
+from fcgen.errors import UsageError
 from fcgen.project.files import replacing, write_atomically
 from fcgen.project.generated import DIFF_LINES, difference
 
@@ -29,7 +29,7 @@ def test_a_link_and_its_files_permissions_are_kept(tmp_path):
 
 @pytest.mark.parametrize(
     ("failure", "raised"),
-    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space"), WrongCall)],
+    [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(28, "No space"), UsageError)],
 )
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, failure, raised):
     path = tmp_path / "file"
@@ -51,7 +51,7 @@ def test_a_pipe_is_written_to_not_replaced(tmp_path):
 
 
 def test_a_folder_is_refused(tmp_path):
-    with pytest.raises(WrongCall, match="cannot write"):
+    with pytest.raises(UsageError, match="cannot write"):
         write_atomically(tmp_path, "text")
 
 

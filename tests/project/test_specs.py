@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from fcgen.diagnostics import WrongCall
+from fcgen.errors import UsageError
+from fcgen.project.settings import read_settings
 from fcgen.project.specs import find_specs, module_name, origin_of
-from fcgen.settings import read_settings
 
 
 @pytest.fixture(autouse=True)
@@ -29,10 +29,10 @@ def test_a_folder_gives_its_specs_in_order_and_each_once():
 
 
 def test_finding_nothing_is_never_a_success():
-    with pytest.raises(WrongCall, match="no folder specs"):
+    with pytest.raises(UsageError, match="no folder specs"):
         find_specs(None)
     touch("specs/notes.md")
-    with pytest.raises(WrongCall, match="no specs in specs"):
+    with pytest.raises(UsageError, match="no specs in specs"):
         find_specs(None)
 
 
@@ -81,5 +81,5 @@ def test_settings_are_relative_to_their_file(monkeypatch):
 )
 def test_bad_settings_name_their_cause(content, cause):
     Path("pyproject.toml").write_bytes(content)
-    with pytest.raises(WrongCall, match=cause):
+    with pytest.raises(UsageError, match=cause):
         read_settings()

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from fcgen.runtime.runs.picture import draw_losses
-from fcgen.runtime.runs.progress import Progress
+from fcgen.runs.picture import draw_losses
+from fcgen.runs.progress import Progress
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from fcgen.runtime.runs import predicting
+from fcgen.runs import predicting
 from tests.runs.samples import ROWS, clusters, write_spec, write_table
 
 DATA = clusters(["a", "b"])

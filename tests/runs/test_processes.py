@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fcgen.runtime.runs.progress import Progress
+from fcgen.runs.progress import Progress
 from tests.runs.samples import clusters, write_spec, write_table
 
 TRAIN = "train net.yaml --data data.csv"

@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import save_file, save_model
 
 import fcgen
-from fcgen.diagnostics import Refusal, WrongCall
-from fcgen.pipeline import compile_spec
+from fcgen.compiler.pipeline import compile_spec
+from fcgen.errors import Refusal, UsageError
 from fcgen.runtime.weights import load_weights, read_weights
 
 TIED = """\
@@ -97,7 +97,7 @@ def test_the_rest_of_a_training_checkpoint_is_not_dropped_unasked(saved):
 @pytest.mark.parametrize("name", ["w.pt", "w.safetensors"])
 def test_files_that_are_not_weights(saved, name):
     path = Path(name)
-    with pytest.raises(WrongCall, match="cannot open"):
+    with pytest.raises(UsageError, match="cannot open"):
         read_weights(path)
     torch.save(saved.state_dict(), "whole")
     for content in (b"", b"a,b\n1,2\n", Path("whole").read_bytes()[:500]):

@@ -3,9 +3,9 @@ import inspect
 import pytest
 import torch
 
-from fcgen.catalog.options import INFERRED, REQUIRED
-from fcgen.catalog.training import LOSSES, OPTIMIZERS, SCHEDULERS, find
-from fcgen.read.recipe import conflicts, parse_recipe
+from fcgen.compiler.catalog.options import INFERRED, REQUIRED
+from fcgen.compiler.catalog.training import LOSSES, OPTIMIZERS, SCHEDULERS, find
+from fcgen.compiler.read.recipe import conflicts, parse_recipe
 
 ENTRIES = [
     pytest.param(getattr(home, entry.torch_class), entry, id=name)

@@ -6,9 +6,9 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from fcgen.catalog.training import LOSSES, OPTIMIZERS
-from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.training import Examples, dense_layers, fit, train
+from fcgen.compiler.catalog.training import LOSSES, OPTIMIZERS
+from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.training import Examples, dense_layers, fit, train
 from tests.training.models import assert_same, by_autograd, classes, mlp
 
 

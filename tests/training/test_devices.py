@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch import nn
 
-from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.training import Examples, Processes, Training, examples, fit, train
-from fcgen.runtime.training.examples import Batches
-from fcgen.runtime.training.plan import choose_step, make_plan
+from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.training import Examples, Processes, Training, examples, fit, train
+from fcgen.training.examples import Batches
+from fcgen.training.plan import choose_step, make_plan
 from tests.training.models import assert_same, by_autograd, classes, mlp
 
 X, Y = classes(50)

@@ -7,9 +7,9 @@ from torch import nn
 from torch.nn import functional
 
 from fcgen import Refusal, SpecError
-from fcgen.diagnostics import WrongCall
-from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.training import Diverged, Examples, fit, predict, train
+from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.errors import UsageError
+from fcgen.training import Diverged, Examples, fit, predict, train
 from tests.training.models import assert_same, by_autograd, classes, mlp
 
 X, Y = classes()
@@ -288,7 +288,7 @@ def test_refusals(model, x, y, recipe, words):
     ],
 )
 def test_wrong_calls(arguments, words):
-    with pytest.raises(WrongCall, match=words):
+    with pytest.raises(UsageError, match=words):
         fit(mlp(), X, Y, **arguments)
 
 

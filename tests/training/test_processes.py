@@ -12,8 +12,8 @@ import torch.distributed.nn  # Before any group exists: see joined_processes.
 from torch import nn
 
 from fcgen import Refusal
-from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.training import Examples, fit, train
+from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.training import Examples, fit, train
 from tests.training.models import classes, mlp
 
 SIZE = 3  # With two, a sum rounds alike in any order.

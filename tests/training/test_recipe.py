@@ -11,9 +11,9 @@ from torch import nn, optim
 from torch.optim import lr_scheduler
 
 from fcgen import Refusal
-from fcgen.catalog.training import OPTIMIZERS, SCHEDULERS
-from fcgen.read.recipe import parse_recipe
-from fcgen.runtime.training import Examples, Snapshot, fit, train
+from fcgen.compiler.catalog.training import OPTIMIZERS, SCHEDULERS
+from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.training import Examples, Snapshot, fit, train
 from tests.training.models import assert_same, by_autograd, classes, mlp
 
 X, Y = classes()
@@ -177,7 +177,7 @@ def test_a_snapshot_of_another_model_is_refused():
 def test_common_optimizers_do_not_import_the_compiler():
     script = """
 import sys, torch
-from fcgen.runtime.training import fit
+from fcgen.training import fit
 for optimizer in ["adam", "adamw", "sgd"]:
     for last in [torch.nn.ReLU(), torch.nn.PReLU()]:
         model = torch.nn.Sequential(torch.nn.Linear(1, 1), last)

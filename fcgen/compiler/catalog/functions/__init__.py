@@ -1,0 +1,36 @@
+"""The functions that a tensor formula may call: one entry each."""
+
+from fcgen.compiler.catalog.functions import (
+    creation,
+    elementwise,
+    indexing,
+    products,
+    reductions,
+    resizing,
+    shaping,
+)
+
+FAMILIES = {
+    "Element-wise": elementwise.FUNCTIONS,
+    "Along a dimension": reductions.FUNCTIONS,
+    "Rearranging": shaping.FUNCTIONS,
+    "Taking parts": indexing.FUNCTIONS,
+    "Resizing": resizing.FUNCTIONS,
+    "Products": products.FUNCTIONS,
+    "New tensors": creation.FUNCTIONS,
+}
+FUNCTIONS = {each.name: each for family in FAMILIES.values() for each in family}
+
+# `view` fails on some layouts of memory; `reshape` is a view wherever that can be.
+SYNONYMS = {"view": "reshape", "concat": "cat", "bmm": "matmul", "mm": "matmul"}
+
+# What to write for functions that people reach for, and that formulas do not have.
+INSTEAD = {
+    "max": "use amax(x, dim) along a dimension, maximum(a, b), or clamp(x, min=0)",
+    "min": "use amin(x, dim) along a dimension, minimum(a, b), or clamp(x, max=0)",
+    "dropout": "use the dropout layer, which is off in eval mode",
+    "einsum": "use @ with transpose and unsqueeze",
+    "len": "use x.shape[0]",
+    **dict.fromkeys(("to", "type", "type_as"), "use .float(), .long() or .bool()"),
+    **dict.fromkeys(("add", "sub", "mul", "div"), "use the operators + - * /"),
+}

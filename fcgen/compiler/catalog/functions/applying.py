@@ -1,0 +1,113 @@
+"""Running a function's rule on its arguments, and writing the call."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.functions.arguments import (
+    Context,
+    convert,
+    match,
+    note_uses,
+)
+from fcgen.compiler.catalog.functions.function import (
+    Call,
+    Function,
+    Parameter,
+    parameters,
+)
+from fcgen.compiler.catalog.functions.operands import (
+    Operand,
+    Pieces,
+    Tensor,
+    Tensors,
+    as_float,
+    method,
+    spliced,
+)
+from fcgen.compiler.catalog.functions.sizes import per_sample
+from fcgen.compiler.catalog.options import REQUIRED
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.symbolic.nodes import node
+
+
+def apply(
+    function: Function,
+    site: Site,
+    context: Context,
+    positional: Sequence[Operand],
+    keywords: Mapping[str, Operand],
+    *,
+    name: str,
+    as_method: bool = False,
+) -> Tensor | Pieces:
+    signature = parameters(function.signature)
+    given = match(Call(name, site, ()), signature, positional, keywords)
+    ordered = [given[each.name] for each in signature if each.name in given]
+    call = Call(name, site, (each for item in ordered for each in _tensors_in(item)))
+    for parameter in signature:
+        id = parameter.name
+        if id in given:
+            call.values[id] = convert(call, parameter, given[id], context.expand)
+            call.codes[id] = given[id].code
+        elif parameter.default is REQUIRED:
+            help = f"give it, as in {function.name}(x, {id}=...)"
+            raise call.problem("bad-argument", f"needs the argument {id}", help)
+        else:
+            call.values[id] = parameter.default
+    result = function.rule(call)
+    note_uses(call, signature, result, context)
+    by_position = [each for each in signature if each.name in given.keys() - keywords]
+    code = call.code
+    if code is None:
+        code = _spell(function, call.codes, by_position, as_method)
+    if isinstance(result, Pieces):
+        return Pieces(lambda at: checked(call, result.pick(at)), code)
+    return Tensor(checked(call, result), as_float(code) if call.becomes_float else code)
+
+
+def _tensors_in(operand: Operand) -> tuple[Tensor, ...]:
+    if isinstance(operand, Tensors):
+        return operand.items
+    return (operand,) if isinstance(operand, Tensor) else ()
+
+
+def checked(call: Call, result: TensorType) -> TensorType:
+    """The result, after the checks that every function shares."""
+    if len(result.shape) > limits.RANK:
+        message = f"would give more than {limits.RANK} dimensions"
+        raise call.problem("limit", message, "merge some with flatten")
+    axes = result.batch_axes
+    if len(axes) > 1:
+        call.mixes(f"pairs each sample with every other, in {result}")
+    elif axes and per_sample(result.shape[axes[0]]) is None:
+        call.mixes(f"changes the number of samples, in {result}")
+    elif not axes:
+        for each in call.tensors:
+            if each.type.batch_axes:
+                call.mixes(f"removes the batch from {each}")
+    return result
+
+
+def _spell(
+    function: Function,
+    codes: Mapping[str, Any],
+    by_position: Sequence[Parameter],
+    as_method: bool,
+) -> Any:
+    """The call as the author wrote it, as far as PyTorch has it that way."""
+    signature = parameters(function.signature)
+    if function.name == "neg" or not function.name.isidentifier():
+        return node(function.name, *codes.values())
+    args: list[Any] = []
+    named = dict(codes)
+    for parameter in signature:
+        leads = parameter is signature[0] or parameter.variadic
+        if leads or parameter in by_position:
+            code = named.pop(parameter.name)
+            args += spliced(code) or [()] if parameter.variadic else [code]
+    args += [node("keyword", id, code) for id, code in named.items()]
+    if function.method and (as_method or not function.module):
+        return method(args[0], function.name, *args[1:])
+    return node("call", f"{function.module}.{function.name}", *args)

@@ -1,0 +1,138 @@
+"""Python's operators on tensors."""
+
+from functools import reduce
+
+from fcgen.compiler.catalog.functions.broadcasting import (
+    common_shape,
+    promote,
+    refuse_booleans,
+    same_shape,
+)
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE, Tensor
+from fcgen.compiler.catalog.functions.products import MATMUL
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import call as call_code
+from fcgen.compiler.symbolic.nodes import node
+from fcgen.compiler.symbolic.polynomials import division_by_zero
+
+BINARY = "input:operand, other:operand"
+
+
+def arithmetic(call: Call, to_float: bool = False) -> TensorType:
+    """The rule of an element-wise function of all its tensors and numbers."""
+    operands = [each for each in call.values.values() if each is not None]
+    dtype = "float32" if to_float else promote(call, operands)
+    if dtype == "float32" and not any(each.type.is_float for each in call.tensors):
+        call.make_float(next(k for k, v in call.values.items() if v is call.x))
+    return TensorType(common_shape(call), dtype)
+
+
+def _add(call: Call) -> TensorType:
+    result, below = arithmetic(call), call.x.type.below
+    offset = call["other"] if call["input"] is call.x else call["input"]
+    if below is None or type(offset) is not int or offset < 0:
+        return result
+    return result._replace(below=below + offset)
+
+
+def _subtract(call: Call) -> TensorType:
+    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    return arithmetic(call)
+
+
+def _divide(call: Call) -> TensorType:
+    if call["other"] == 0:
+        raise division_by_zero()
+    return arithmetic(call, to_float=True)
+
+
+def _remainder(call: Call) -> TensorType:
+    if call["other"] == 0:
+        raise division_by_zero()
+    result = arithmetic(call)
+    refuse_booleans(call, result.dtype)
+    if not isinstance(call["input"], Tensor) and call.x.type.is_float:
+        # PyTorch has no derivative for a number modulo a tensor.
+        call.codes["input"] = call_code(
+            "torch.full", (), call.codes["input"], dtype=FLOAT_DTYPE, device=DEVICE
+        )
+    return result
+
+
+def _floor_quotient(call: Call) -> TensorType:
+    result = _remainder(call)
+    if result.is_float:  # PyTorch's own `//` fails in backward.
+        rounding = node("keyword", "rounding_mode", "floor")
+        call.code = node("call", "torch.div", *call.codes.values(), rounding)
+    return result
+
+
+def power(call: Call) -> TensorType:
+    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    result, (_, exponent) = arithmetic(call), call.values.values()
+    if not result.is_float and not isinstance(exponent, Tensor):
+        call.require(
+            isinstance(exponent, Expr) or exponent >= 0,
+            lambda: "cannot raise integers to a negative power",
+            "convert them with .float()",
+            code="dtype-mismatch",
+        )
+    return result
+
+
+def _compare(call: Call) -> TensorType:
+    promote(call, list(call.values.values()))
+    return TensorType(common_shape(call), "bool")
+
+
+def _logical(call: Call) -> TensorType:
+    return TensorType(common_shape(call), "bool")
+
+
+def _negate(call: Call) -> TensorType:
+    refuse_booleans(call, call.x.dtype)
+    return TensorType(call.x.shape, call.x.dtype)
+
+
+def _sum_of_results(call: Call) -> TensorType:
+    call.code = reduce(lambda a, b: node("+", a, b), (t.code for t in call.tensors))
+    shape = same_shape(call, silent="the results that are added must have one shape")
+    return TensorType(shape, promote(call, call.tensors))
+
+
+_MASKS = "input:mask, other:mask"
+OPERATORS = {
+    each.name: each
+    for each in (
+        Function("+", BINARY, _add),
+        Function("-", BINARY, _subtract),
+        Function(
+            "*",
+            BINARY,
+            arithmetic,
+            nonlinear="input other",
+            saves="input/other other/input",
+        ),
+        Function("/", BINARY, _divide, nonlinear="other", saves="other input/other"),
+        Function("//", BINARY, _floor_quotient, nonlinear=ANY, saves="input other"),
+        Function(
+            "%", BINARY, _remainder, nonlinear=ANY, saves="input/other other/other"
+        ),
+        Function(
+            "**", BINARY, power, nonlinear=ANY, saves="input other output/exponent"
+        ),
+        MATMUL._replace(name="@"),
+        *(
+            Function(op, BINARY, _compare, nonlinear=ANY, gradient=False)
+            for op in ("==", "!=", "<", "<=", ">", ">=")
+        ),
+        Function("&", _MASKS, _logical, gradient=False),
+        Function("|", _MASKS, _logical, gradient=False),
+        Function("~", "input:mask", _logical, gradient=False),
+        Function("neg", "input", _negate),
+    )
+}
+# The layer `add`, and the end of a `residual`.
+SUM_OF_RESULTS = Function("$add", "tensors:tensors", _sum_of_results)

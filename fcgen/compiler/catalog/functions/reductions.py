@@ -1,0 +1,142 @@
+"""Functions that work along a dimension: reductions, softmax, running sums."""
+
+from fcgen.compiler.catalog.functions.broadcasting import refuse_booleans
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.sizes import has_batch
+from fcgen.compiler.catalog.tensors import Shape, TensorType
+from fcgen.compiler.symbolic import product, show
+from fcgen.compiler.symbolic.nodes import node
+
+
+def _reduced(call: Call, dims: tuple[int, ...] | None) -> Shape:
+    if dims is None:
+        call.codes.pop("dim", None)
+        if call["keepdim"] or "keepdim" in call.codes:
+            message = "needs a dim beside keepdim"
+            raise call.problem("bad-argument", message, "add dim=-1, or another")
+    axes = call.axes(dims)
+    call.works_along(*(call.x.shape[axis] for axis in axes))
+    return tuple(
+        1 if axis in axes else size
+        for axis, size in enumerate(call.x.shape)
+        if call["keepdim"] or axis not in axes
+    )
+
+
+def _same_dtype(call: Call) -> TensorType:
+    return TensorType(_reduced(call, call["dim"]), call.x.dtype)
+
+
+def _summed(call: Call) -> str:
+    return "float32" if call.x.type.is_float else "int64"
+
+
+def _sum(call: Call) -> TensorType:
+    return TensorType(_reduced(call, call["dim"]), _summed(call))
+
+
+def _prod(call: Call) -> TensorType:
+    return TensorType(_reduced(call, (call["dim"],)), _summed(call))
+
+
+def _truth(call: Call) -> TensorType:
+    return TensorType(_reduced(call, call["dim"]), "bool")
+
+
+def _spread(call: Call) -> TensorType:
+    if "unbiased" in call.codes and "correction" in call.codes:
+        message = "got both unbiased and correction"
+        raise call.problem("bad-argument", message, "keep only correction")
+    result = _same_dtype(call)
+    count = product(call.x.shape[axis] for axis in call.axes(call["dim"]))
+    correction = call["correction"] if call["unbiased"] else 0
+    call.require(
+        has_batch(count) or call.sizes.at_least(count, correction + 1),
+        lambda: f"of {show(count)} values in {call.x} is always NaN",
+        "pick a longer dimension, or give correction=0",
+    )
+    return result
+
+
+def _position(call: Call) -> TensorType:
+    refuse_booleans(call, call.x.dtype)
+    size = call.x.shape[call.axis(call["dim"])]
+    return TensorType(_reduced(call, (call["dim"],)), "int64", size)
+
+
+def _norm(call: Call) -> TensorType:
+    result = _same_dtype(call)
+    # `Tensor.norm` is deprecated, and has no type hints.
+    codes = {"ord" if id == "p" else id: code for id, code in call.codes.items()}
+    named = [node("keyword", id, code) for id, code in codes.items() if id != "input"]
+    call.code = node("call", "torch.linalg.vector_norm", call.x.code, *named)
+    return result
+
+
+def _along(call: Call) -> TensorType:
+    call.works_along(call.x.shape[call.axis(call["dim"])])
+    return TensorType(call.x.shape, _summed(call))
+
+
+def _softmax(call: Call) -> TensorType:
+    if call.x.shape[call.axis(call["dim"])] == 1:
+        call.site.suspect(
+            "softmax-of-one",
+            f"{call.name} over a dimension of size 1 is always "
+            f"{int(call.name == 'softmax')}, in {call.x}",
+            "use sigmoid for one score, or pick the dimension that holds the choices",
+        )
+    return _along(call)
+
+
+_OVER = "dim:dims=None, keepdim:switch=False"
+_OVER_ONE = "dim:dim, keepdim:switch=False"
+_SPREAD = (
+    "input:floats, dim:dims=None, *, unbiased:switch=True, correction:int=1, "
+    "keepdim:switch=False"
+)
+_BOTH = "input output"
+
+FUNCTIONS = (
+    Function("sum", f"input, {_OVER}", _sum),
+    Function("mean", f"input:floats, {_OVER}", _same_dtype),
+    Function("prod", f"input, {_OVER_ONE}", _prod, nonlinear=ANY, saves=_BOTH),
+    Function("amax", f"input, {_OVER}", _same_dtype, nonlinear=ANY, saves=_BOTH),
+    Function("amin", f"input, {_OVER}", _same_dtype, nonlinear=ANY, saves=_BOTH),
+    Function("std", _SPREAD, _spread, nonlinear=ANY, saves=_BOTH),
+    Function("var", _SPREAD, _spread, nonlinear=ANY, saves="input"),
+    Function(
+        "logsumexp",
+        "input:floats, dim:dims, keepdim:switch=False",
+        _same_dtype,
+        nonlinear=ANY,
+        saves=_BOTH,
+    ),
+    Function(
+        "norm", f"input:floats, p:number=2, {_OVER}", _norm, nonlinear=ANY, saves=_BOTH
+    ),
+    *(
+        Function(name, f"input, {over}", rule, nonlinear=ANY, gradient=False)
+        for name, over, rule in (
+            ("any", _OVER, _truth),
+            ("all", _OVER, _truth),
+            ("argmax", _OVER_ONE, _position),
+            ("argmin", _OVER_ONE, _position),
+        )
+    ),
+    *(
+        Function(name, "input:floats, dim:dim", _softmax, nonlinear=ANY, saves="output")
+        for name in ("softmax", "log_softmax")
+    ),
+    Function(
+        "normalize",
+        "input:floats, p:number=2.0, dim:dim=1, eps:number=1e-12",
+        _along,
+        "F",
+        method=False,
+        nonlinear=ANY,
+        saves="input",
+    ),
+    Function("cumsum", "input, dim:dim", _along),
+    Function("cumprod", "input, dim:dim", _along, nonlinear=ANY, saves=_BOTH),
+)

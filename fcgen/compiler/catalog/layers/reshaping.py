@@ -1,0 +1,190 @@
+"""Layers that only move values about."""
+
+from fcgen.compiler.catalog.kind import Kind
+from fcgen.compiler.catalog.layers.checks import (
+    axis_of,
+    for_every_batch,
+    need_axes,
+    need_divisible,
+    wrong_rank,
+)
+from fcgen.compiler.catalog.options import (
+    ANY_LENGTH,
+    AXIS,
+    REQUIRED,
+    SIZE,
+    Accepts,
+    Option,
+)
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import Shape, TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.symbolic import all_of, equal, product, show, show_shape
+
+
+def _flatten(site: Site) -> TensorType:
+    shape = site.x.shape
+    start, end = axis_of(site, "start_dim", shape), axis_of(site, "end_dim", shape)
+    if start > end:
+        raise Problem(
+            "bad-option",
+            f"{site.kind} of {site.x} would start at axis {start} and end at {end}",
+            "make start_dim come before end_dim",
+        )
+    if start == 0 < end:
+        site.suspect(
+            "samples-mix",
+            f"{site.kind} merges the batch of {site.x} with the axes after it",
+            "dims count the batch as 0: use start_dim: 1 to flatten each sample",
+        )
+    merged = product(shape[start : end + 1])
+    return site.x._replace(shape=(*shape[:start], merged, *shape[end + 1 :]))
+
+
+def _unflatten(site: Site) -> TensorType:
+    shape = site.x.shape
+    axis = axis_of(site, "dim", shape)
+    whole, sizes = shape[axis], site["unflattened_size"]
+    known = [size for size in sizes if size != -1]
+    site.require(
+        all_of((bool(sizes), len(sizes) - len(known) <= 1, *(n >= 1 for n in known))),
+        "bad-option",
+        lambda: f"{site.kind} cannot make axes of {show_shape(sizes)}",
+        "list sizes of 1 or more; one of them may be -1, for the rest",
+    )
+    count, has_rest = product(known), len(known) < len(sizes)
+    site.require(
+        for_every_batch(equal(whole % count, 0) if has_rest else equal(whole, count)),
+        "not-divisible" if has_rest else "size-mismatch",
+        lambda: (
+            f"{site.kind} cannot split axis {axis} of {site.x} into "
+            f"{show_shape(sizes)}: {show(whole)} is not "
+            f"{'a multiple of ' * has_rest}{show(count)}"
+        ),
+        lambda: (
+            f"list sizes whose product is {show(whole)}"
+            if axis
+            else "dims count the batch as 0: use dim: 1 for a sample's first axis"
+        ),
+    )
+    parts = (whole // count if size == -1 else size for size in sizes)
+    return site.x._replace(shape=(*shape[:axis], *parts, *shape[axis + 1 :]))
+
+
+def _image(site: Site) -> Shape:
+    if len(site.x.shape) < 4:
+        help = "reshape or unflatten the input to (batch, channels, height, width)"
+        raise wrong_rank(site, "(batch, channels, height, width)", help)
+    return site.x.shape
+
+
+def _pixel_shuffle(site: Site) -> TensorType:
+    *outer, channels, height, width = _image(site)
+    factor = site["upscale_factor"]
+    area = factor * factor
+    site.require(
+        equal(channels % area, 0),
+        "not-divisible",
+        lambda: (
+            f"{site.kind} with upscale_factor={show(factor)} needs a multiple of "
+            f"{show(area)} channels, but {site.x} has {show(channels)}"
+        ),
+        lambda: (
+            f"give it {show((channels // area + 1) * area)} channels, or another "
+            f"multiple of {show(area)}"
+        ),
+    )
+    shape = (*outer, channels // area, height * factor, width * factor)
+    return site.x._replace(shape=shape)
+
+
+def _pixel_unshuffle(site: Site) -> TensorType:
+    *outer, channels, height, width = _image(site)
+    factor = site["downscale_factor"]
+    sides = {"rows": height, "columns": width}
+    need_divisible(site, sides, "downscale_factor", fatal=True)
+    shape = (*outer, channels * factor * factor, height // factor, width // factor)
+    return site.x._replace(shape=shape)
+
+
+def _channel_shuffle(site: Site) -> TensorType:
+    need_axes(site, 3, "(batch, channels, length, ...)")
+    need_divisible(site, {"channels": site.x.shape[1]}, "groups")
+    return site.x
+
+
+KINDS = (
+    Kind(
+        "identity",
+        "Identity",
+        "Passes its input on.",
+        lambda site: site.x,
+        keeps_shape=True,
+        takes_unbatched=True,
+        saves_input=False,
+        may_alias=True,
+    ),
+    Kind(
+        "flatten",
+        "Flatten",
+        "Merges a range of axes into one.",
+        _flatten,
+        (
+            Option("start_dim", AXIS, 1, "The first axis to merge."),
+            Option("end_dim", AXIS, -1, "The last axis to merge."),
+        ),
+        main="start_dim",
+        saves_input=False,
+        may_alias=True,
+    ),
+    Kind(
+        "unflatten",
+        "Unflatten",
+        "Splits one axis into several.",
+        _unflatten,
+        (
+            Option("dim", AXIS, REQUIRED, "The axis to split.", True),
+            Option(
+                "unflattened_size",
+                Accepts(int, minimum=-1, length=ANY_LENGTH, list_only=True),
+                REQUIRED,
+                "The new sizes. One may be -1, for the rest.",
+                True,
+            ),
+        ),
+        saves_input=False,
+        may_alias=True,
+    ),
+    Kind(
+        "pixel_shuffle",
+        "PixelShuffle",
+        "Trades an image's channels for height and width.",
+        _pixel_shuffle,
+        (Option("upscale_factor", SIZE, REQUIRED, "How much each side grows.", True),),
+        main="upscale_factor",
+        saves_input=False,
+    ),
+    Kind(
+        "pixel_unshuffle",
+        "PixelUnshuffle",
+        "Trades an image's height and width for channels.",
+        _pixel_unshuffle,
+        (
+            Option(
+                "downscale_factor", SIZE, REQUIRED, "How much each side shrinks.", True
+            ),
+        ),
+        main="downscale_factor",
+        saves_input=False,
+    ),
+    Kind(
+        "channel_shuffle",
+        "ChannelShuffle",
+        "Interleaves groups of channels.",
+        _channel_shuffle,
+        (Option("groups", SIZE, REQUIRED, "The number of groups.", True),),
+        main="groups",
+        keeps_shape=True,
+        saves_input=False,
+    ),
+)

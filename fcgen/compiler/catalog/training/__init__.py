@@ -1,0 +1,39 @@
+"""The keys of a `train` recipe, and the losses, optimizers and schedulers it can name."""
+
+from fcgen.compiler.catalog.options import COUNT, POSITIVE, SIZE, Accepts, Option
+from fcgen.compiler.catalog.training.entries import Entry, find
+from fcgen.compiler.catalog.training.losses import LOSSES, Loss, Output
+from fcgen.compiler.catalog.training.optimizers import OPTIMIZERS
+from fcgen.compiler.catalog.training.schedulers import SCHEDULERS, Scheduler
+
+__all__ = [
+    "LOSSES",
+    "OPTIMIZERS",
+    "RECIPE_OPTIONS",
+    "SCHEDULERS",
+    "STOP_OPTIONS",
+    "Entry",
+    "Loss",
+    "Output",
+    "Scheduler",
+    "find",
+]
+
+# The keys of `train` beside `loss`, `optimizer`, `scheduler` and `stop`.
+RECIPE_OPTIONS = (
+    Option("epochs", SIZE, 100, "The most passes over the data."),
+    Option("batch_size", SIZE._replace(words=("all",)), 32, "Rows in each step."),
+    Option("clip_grad_norm", POSITIVE, None, "The greatest norm of the gradient."),
+    Option(
+        "precision",
+        Accepts(words=("float32", "bfloat16")),
+        "float32",
+        "With bfloat16 the forward pass runs under autocast.",
+    ),
+    Option("seed", COUNT._replace(below=2**63), 0, "Fixes every random choice."),
+)
+
+STOP_OPTIONS = (
+    Option("loss_below", Accepts(float), None, "Stop at this training loss."),
+    Option("patience", SIZE, None, "Epochs to wait for a better validation loss."),
+)

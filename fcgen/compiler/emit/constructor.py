@@ -1,0 +1,324 @@
+"""What a constructor does: make each layer and at once initialise it, in spec order."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from fcgen.compiler.catalog.site import Requirement
+from fcgen.compiler.emit import modules
+from fcgen.compiler.emit.adapters import RESIDUAL, adapter
+from fcgen.compiler.emit.chains import Chain
+from fcgen.compiler.emit.forward import is_looped
+from fcgen.compiler.emit.lowering import Block
+from fcgen.compiler.emit.units import File, Unit
+from fcgen.compiler.resolve.definitions import (
+    CallDef,
+    CustomDef,
+    FormulaDef,
+    GroupDef,
+    LayerDef,
+    RepeatDef,
+    StepDef,
+)
+from fcgen.compiler.resolve.names import stem
+from fcgen.compiler.resolve.needs import is_size, known_in_loop
+from fcgen.compiler.resolve.plan import Holder, Step
+from fcgen.compiler.symbolic import (
+    Condition,
+    Expr,
+    all_of,
+    any_of,
+    invert,
+    is_free,
+    show,
+)
+from fcgen.compiler.symbolic.evaluation import assuming
+from fcgen.compiler.symbolic.nodes import call, name, node
+from fcgen.compiler.symbolic.types import Row
+
+_IDENTITY = call("nn.Identity")
+_LONGEST_CHOICE = 76
+
+
+class Constructor:
+    def __init__(self, file: File, unit: Unit, block: Block) -> None:
+        self.file, self.unit, self.block = file, unit, block
+        self.holders: dict[Step, Expr] = {}
+        self.tuples = frozenset(
+            each.symbol for each in unit.owner.arguments if isinstance(each.type, Row)
+        )
+
+    def attributes(self) -> None:
+        """Each step as an attribute of its own name."""
+        for tensor in self.unit.owner.tensors if self.unit.role == "named" else ():
+            self._guard(tensor.name, tensor.guards)
+            modules.write_tensor(self.block, tensor)
+        for defined in self.unit.steps:
+            holder = name(f"self.{defined.step.name}")
+            if defined.made is None or isinstance(defined.made, FormulaDef):
+                self._guard(defined.step.name, defined.guards, defined.when)
+            elif defined.step.holder is not None:
+                self._item(defined, defined.step.holder)
+            elif defined.when is True:
+                self._fill(defined, holder)
+            else:
+                self._optional_attribute(defined, holder)
+            self._settle_sizes(defined)
+
+    def sequence(
+        self, steps: tuple[StepDef, ...], holder: Expr, class_name: str
+    ) -> None:
+        chain = Chain(self.block, holder, class_name)
+        self._entries(steps, chain, frozen=False)
+        chain.flush()
+
+    def _item(self, defined: StepDef, holder: Holder) -> None:
+        held, block = name(f"self.{holder.name}"), self.block
+        if next(iter(holder.items)) is defined.step:
+            block.add(f"{{}} = nn.Module{'List' if holder.is_list else 'Dict'}()", held)
+        put = (
+            "{}.append({})"
+            if holder.is_list
+            else f"{{}}[{show(holder.items[defined.step])}] = {{}}"
+        )
+        if defined.when is False:
+            block.add(put, held, _IDENTITY)
+        elif defined.when is True or self._is_one_call(defined):
+            block.add(put, held, self._made(defined))
+        else:
+            with block.provided(defined.when) as statement:
+                block.add(put, held, self._made(replace(defined, when=True)))
+            with block.inside(statement.otherwise):
+                block.add(put, held, _IDENTITY)
+
+    def _optional_attribute(self, defined: StepDef, holder: Expr) -> None:
+        if defined.when is False:
+            self.block.add("{} = {}", holder, _IDENTITY)
+            return
+        if self._is_one_call(defined):
+            choice = self._choice(defined)
+            if len(f"{show(holder)} = {show(choice)}") <= _LONGEST_CHOICE:
+                self.block.add("{} = {}", holder, choice)
+                return
+        self.block.add("{}: nn.Module = {}", holder, _IDENTITY)
+        with self.block.provided(defined.when):
+            made = self._made(replace(defined, when=True))
+            is_local = made in self.block.locals
+            self.block.add(
+                "{} = {}", holder, self.block.take_back(made) if is_local else made
+            )
+
+    def _settle_sizes(self, defined: StepDef) -> None:
+        """Work out sizes after a loop or a choice here, where a reader expects them."""
+        if (
+            not isinstance(defined.made, LayerDef | FormulaDef)
+            or defined.when is not True
+        ):
+            for type_ in defined.outputs:
+                self.block.lower(tuple(s for s in type_.shape if not is_free(s)))
+
+    def _guard(
+        self, owner: str, guards: tuple[Requirement, ...], when: Condition = True
+    ) -> None:
+        for condition, message in guards:
+            if assuming(when, condition) is True:
+                continue
+            failed = all_of((when, invert(condition)))
+            is_known = set(filter(is_size, condition.symbols)) <= self.unit.known_sizes
+            if (
+                is_known
+                and isinstance(failed, Expr)
+                and failed not in self.block.checked
+            ):
+                with self.block.provided(failed):
+                    sides = self.block.lower(invert(condition))
+                    text, parts = _complaint(f"{owner}: {message}", sides)
+                    self.block.add(f"raise ValueError({text})", *parts)
+                self.block.checked[failed] = None
+
+    def _is_one_call(self, defined: StepDef) -> bool:
+        """Whether one expression makes the module, with no statement after it."""
+        step, made = defined.step, defined.made
+        if defined.frozen is not False or isinstance(made, RepeatDef):
+            return False
+        if defined.when is not True and (defined.guards or isinstance(made, GroupDef)):
+            return False
+        if isinstance(made, GroupDef):
+            named = {each.step.entry.name is None for each in made.steps}
+            return len(named) < 2 and all(map(self._is_one_call, made.steps))
+        if isinstance(made, LayerDef):
+            return not (made.starts or step.tie or step in self.file.tied_to)
+        return True
+
+    def _choice(self, defined: StepDef) -> Expr:
+        if defined.when is False:
+            return _IDENTITY
+        made = self._call(defined)
+        if defined.when is True or made is _IDENTITY:
+            return made
+        return node("if", self.block.lower(defined.when), made, _IDENTITY)
+
+    def _made(self, defined: StepDef) -> Expr:
+        """An expression for the finished module: its call, or a local that holds it."""
+        if self._is_one_call(defined):
+            return self._choice(defined)
+        step = defined.step
+        wanted, type_ = step.name, f"{step.entry.kind} {step.entry.span}"
+        if defined.by_position and isinstance(defined.made, LayerDef) and step.is_plain:
+            # Its number is no key here, and layers of one class can share a variable.
+            type_ = defined.made.torch_class
+            wanted = wanted if step.entry.name else stem(step.entry)
+        local = self.block.local(wanted, type_)
+        self._fill(defined, local)
+        return local
+
+    def _call(self, defined: StepDef) -> Expr:
+        step, made = defined.step, defined.made
+        if isinstance(made, GroupDef):
+            chain = Chain(self.block, name(""), self._group_class(step))
+            self._entries(made.steps, chain, frozen=False)
+            self._guard(step.name, defined.guards)
+            return chain.as_call()
+        self._guard(step.name, defined.guards)
+        if isinstance(made, LayerDef):
+            class_name = f"nn.{made.torch_class}"
+            if defined.by_position and not step.is_plain:
+                class_name = self.file.helper_class(adapter(made))
+            code = modules.layer_call(made, class_name, self.tuples)
+        elif isinstance(made, CallDef):
+            code = modules.block_call(made, self.tuples)
+        elif isinstance(made, CustomDef):
+            args = {key: modules.plain_data(value) for key, value in made.args.items()}
+            keywords = (node("keyword", *item) for item in args.items())
+            code = call(self.file.custom_class(made), *keywords)
+        else:
+            inner = self.file.formula_class(defined, self.unit)
+            code = call(inner.name, *inner.arguments)
+        lowered: Expr = self.block.lower(code)
+        return lowered
+
+    def _group_class(self, step: Step) -> str:
+        in_chain = step.entry.kind == "residual" and self.file.defined[step].by_position
+        return self.file.helper_class(RESIDUAL) if in_chain else "nn.Sequential"
+
+    def _fill(self, defined: StepDef, holder: Expr) -> None:
+        step, made, block = defined.step, defined.made, self.block
+        self.holders[step] = holder
+        if isinstance(made, GroupDef):
+            self.sequence(made.steps, holder, self._group_class(step))
+            self._guard(step.name, defined.guards)
+        elif isinstance(made, RepeatDef):
+            looped = is_looped(self.file, defined, self.unit)
+            chain = Chain(block, holder, "nn.ModuleList" if looped else "nn.Sequential")
+            self._passes(defined, chain, frozen=False)
+        else:
+            block.add("{} = {}", holder, self._call(defined))
+        if isinstance(made, LayerDef):
+            if step.tie is not None:
+                block.add("{}.weight = {}.weight", holder, self.holders[step.tie])
+            modules.initialise_layer(block, holder, made)
+        if defined.frozen is not False:
+            with block.provided(defined.frozen):
+                block.add("{}.requires_grad_(False)", holder)
+
+    def _entries(
+        self, steps: tuple[StepDef, ...], chain: Chain, frozen: Condition
+    ) -> None:
+        for defined in steps:
+            made = defined.made
+            is_weightless = isinstance(made, FormulaDef) or (
+                isinstance(made, LayerDef) and not made.weights
+            )
+            if not is_weightless:
+                defined = replace(defined, frozen=any_of((frozen, defined.frozen)))
+            is_named = defined.step.entry.name is not None and defined.by_position
+            key = defined.step.name if is_named else ""
+            if defined.step.is_spliced:
+                self._splice(defined, chain)
+            elif defined.when is False:
+                chain.add(_IDENTITY, key, draws=False)
+            elif self._is_one_call(defined):
+                chain.add(self._choice(defined), key, draws=not is_weightless)
+            elif defined.when is True:
+                chain.flush_draws()
+                chain.add(self._made(defined), key, draws=False)
+            else:
+                with self._either(defined.when, chain) as otherwise:
+                    chain.add(self._made(replace(defined, when=True)), key, draws=False)
+                with otherwise:
+                    chain.add(_IDENTITY, key, draws=False)
+            self._settle_sizes(defined)
+
+    @contextmanager
+    def _either(self, condition: Condition, chain: Chain) -> Iterator[Any]:
+        """Add to the chain under an `if`; yields the context of its `else`."""
+
+        @contextmanager
+        def otherwise() -> Iterator[None]:
+            with self.block.inside(statement.otherwise):
+                yield
+                chain.flush()
+
+        chain.flush()
+        with self.block.provided(condition) as statement:
+            yield otherwise()
+            chain.flush()
+
+    def _splice(self, defined: StepDef, chain: Chain) -> None:
+        if defined.when is True:
+            self._passes(defined, chain, defined.frozen)
+        elif defined.when is False:
+            self._placeholders(defined, chain)
+        else:
+            with self._either(defined.when, chain) as otherwise:
+                self._passes(defined, chain, defined.frozen)
+            with otherwise:
+                self._placeholders(defined, chain)
+
+    def _placeholders(self, defined: StepDef, chain: Chain) -> None:
+        """A repeat that is left out still takes its positions, so no later key moves."""
+        repeat = defined.made
+        assert isinstance(repeat, RepeatDef)
+        chain.flush()
+        with self.block.loop(repeat.targets, repeat.items):
+            for each in repeat.steps:
+                if each.step.is_spliced:
+                    self._placeholders(each, chain)
+                else:
+                    chain.add(_IDENTITY, "", draws=False)
+            chain.flush()
+
+    def _passes(self, defined: StepDef, chain: Chain, frozen: Condition) -> None:
+        repeat, body, outer = defined.made, defined.step.body, self.unit
+        assert isinstance(repeat, RepeatDef) and body is not None
+        chain.flush()
+        variables = tuple(each.variable for each in repeat.carried)
+        starts = tuple(each.start for each in repeat.carried)
+        steps = tuple(each.step for each in repeat.carried)
+        with self.block.loop(
+            repeat.targets, repeat.items, variables, starts, steps
+        ) as held:
+            if body.is_flat or body.is_one_block:
+                known = known_in_loop(outer.known_sizes, repeat.carried)
+                self.unit = replace(outer, known_sizes=known)
+                self._entries(repeat.steps, chain, frozen)
+                self.unit = outer
+            else:
+                inner = self.file.body_class(defined, outer)
+                chain.add(
+                    self.block.lower(call(inner.name, *inner.arguments)), "", True
+                )
+            chain.flush()
+        for each, local in zip(repeat.carried, held, strict=True):
+            if isinstance(each.after, Expr) and each.after.op == "fold":
+                self.block.known[each.after] = local
+
+
+def _complaint(message: str, failed: Any) -> tuple[str, tuple[Any, ...]]:
+    """The text of a ValueError, showing the two sizes where it can."""
+    sides = failed.args if failed.op == "!=" else ()
+    if not sides or '"' in show(sides):
+        return "{}", (message,)
+    shown = ["{{{}}}" if isinstance(side, Expr) else "{}" for side in sides]
+    return f'f"{message}: {shown[0]} != {shown[1]}"', sides

@@ -1,0 +1,45 @@
+"""A block sees only its own params, which is easy to forget where the names agree."""
+
+from collections.abc import Iterable, Iterator
+
+from fcgen.compiler.lint.finding import Code, Finding
+from fcgen.compiler.lint.graph import Graph
+from fcgen.compiler.lint.sources import ignoring, not_ignored
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.symbolic import show
+
+NOT_PASSED = Code("param-not-passed", "warning")
+
+
+def _params_not_passed(graph: Graph) -> Iterator[Finding]:
+    for definition in graph.network.definitions if graph.spec.blocks else ():
+        plan = definition.plan
+        found = _left_out(plan.steps, set(plan.source.params))
+        yield from not_ignored(graph, definition, found)
+
+
+def _left_out(steps: Iterable[Step], at_hand: set[str]) -> Iterator[Finding]:
+    for step in steps:
+        entry = step.entry
+        if ignoring(step, NOT_PASSED):
+            continue
+        if step.body is not None:
+            loop = entry.options["for"].value if "for" in entry.options else ()
+            variables = loop if type(loop) is tuple else (loop,)
+            yield from _left_out(step.body.steps, at_hand.union(variables))
+        elif step.block is not None:
+            params = step.block.source.params
+            if names := [n for n in params if n in at_hand and n not in entry.options]:
+                own = ", ".join(f"{n}={show(params[n].default.value)}" for n in names)
+                passed = ", ".join(f"{name}: {name}" for name in names)
+                yield NOT_PASSED.at(
+                    entry.span,
+                    f"{entry.kind} keeps its own default {own}: a block does not see "
+                    "its caller's params",
+                    f"pass the value on, as in {entry.kind}: {{{passed}}}, or write "
+                    "out the one that it should have",
+                )
+
+
+CODES = (NOT_PASSED,)
+CHECKS = (_params_not_passed,)

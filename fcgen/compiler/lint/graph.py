@@ -1,0 +1,125 @@
+"""A network with the indexes that checks share. Each is made once, when first asked."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.lint.formulas import differentiated
+from fcgen.compiler.lint.outputs import Endings
+from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.resolve.definitions import StepDef, all_steps
+from fcgen.compiler.resolve.network import Network, Node, Result, Stored
+
+_LEAVES = ("layer", "formula", "custom")
+
+
+class Graph:
+    def __init__(self, spec: Spec, network: Network) -> None:
+        self.spec = spec
+        self.network = network
+        self.nodes = list(network.root.walk())
+        self.leaves = [node for node in self.nodes if node.form in _LEAVES]
+        self.makers = {leaf.outputs[0]: leaf for leaf in self.leaves}
+        self.endings = Endings(self.makers)
+        self._by_kind: dict[str, list[Node]] = {}
+        for leaf in self.leaves:
+            self._by_kind.setdefault(kind_of(leaf), []).append(leaf)
+
+    def having(self, kinds: frozenset[str]) -> Iterator[Node]:
+        """The leaves of these kinds, where "formula" counts as one."""
+        for kind, leaves in self._by_kind.items():
+            if kind in kinds:
+                yield from leaves
+
+    @cached_property
+    def readers(self) -> Counter[Result]:
+        """How many leaves read each result. Being an output counts as one more."""
+        counts = Counter(each for leaf in self.leaves for each in set(leaf.inputs))
+        counts.update(self.network.outputs)
+        return counts
+
+    @cached_property
+    def parents(self) -> dict[Node, Node]:
+        return {child: node for node in self.nodes for child in node.children}
+
+    def unless_in_mlp(self, activation: Node, cure: str) -> str:
+        """The cure for an activation too many, unless there is no line to remove."""
+        around = self.parents.get(self.parents[activation])
+        if around and around.title == "mlp":
+            return "an mlp ends with its activation: move its last width to a linear after it"
+        return cure
+
+    @cached_property
+    def ignored_by_all_uses(self) -> dict[str, frozenset[str]]:
+        """For each block that runs, the codes that every use of it ignores."""
+        ignored: dict[str, frozenset[str]] = {}
+        for node in self.nodes:
+            if node.form == "block":
+                ignored[node.title] = node.ignore & ignored.get(node.title, node.ignore)
+        return ignored
+
+    @cached_property
+    def _definitions(self) -> dict[tuple[Span, str], StepDef]:
+        return {
+            (each.step.entry.span, each.step.entry.kind): each
+            for definition in self.network.definitions
+            for each in all_steps(definition.steps)
+        }
+
+    def definition_of(self, node: Node) -> StepDef | None:
+        """The step that the node is an instance of. A `use` has none."""
+        return self._definitions.get((node.span, node.title))
+
+    @property
+    def has_inits(self) -> bool:
+        steps = self._definitions.values()
+        return bool(self.spec.init) or any(each.step.entry.init for each in steps)
+
+    @cached_property
+    def _by_path(self) -> dict[str, Node]:
+        return {leaf.path: leaf for leaf in self.leaves}
+
+    def weights(self, leaf: Node) -> list[Stored]:
+        """A leaf's parameters; under `use`, those of the module that runs again."""
+        owner = self._by_path.get(leaf.reuses, leaf) if leaf.reuses else leaf
+        return [entry for entry in owner.stored if not entry.buffer]
+
+    def trains(self, leaf: Node) -> bool:
+        return any(not entry.frozen for entry in self.weights(leaf))
+
+    @cached_property
+    def fixed_tensors(self) -> frozenset[str]:
+        """The labels of the free tensors that are buffers or frozen."""
+        blocks = (node for node in self.nodes if node.form == "block")
+        stored = (entry for block in blocks for entry in block.stored)
+        return frozenset(entry.key for entry in stored if entry.buffer or entry.frozen)
+
+    @cached_property
+    def reach_output(self) -> set[Result]:
+        reached = set(self.network.outputs)
+        for leaf in reversed(self.leaves):
+            if leaf.outputs[0] in reached:
+                reached.update(leaf.inputs)
+        return reached
+
+    @cached_property
+    def get_gradient(self) -> set[Result]:
+        """The results that a gradient from the outputs can flow back to."""
+        reached = {each for each in self.network.outputs if each.type.is_float}
+        for leaf in reversed(self.leaves):
+            if leaf.outputs[0] in reached:
+                reached.update(passes_gradient_to(leaf))
+        return reached
+
+
+def kind_of(leaf: Node | None) -> str:
+    """The catalog's name of a layer, or else the leaf's form."""
+    return "" if leaf is None else leaf.kind.name if leaf.kind else leaf.form
+
+
+def passes_gradient_to(leaf: Node) -> list[Result]:
+    read: Iterable[Result] = leaf.inputs
+    if leaf.form == "formula":
+        read = (leaf.inputs[number] for number in differentiated(leaf.formula))
+    return [each for each in read if each.type.is_float]

@@ -1,0 +1,127 @@
+"""Single layers that, with these options or on this input, do not do their job."""
+
+from collections.abc import Iterator
+
+from fcgen.compiler.lint import families
+from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.graph import Graph, kind_of
+from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.symbolic import product
+
+SOFTMAX_OF_ONE = Code("softmax-of-one", "failing")  # raised by the shape rules
+ERASES_INPUT = Code("erases-input", "failing")
+NO_EFFECT = Code("no-effect", "warning")
+SINGLE_STEP = Code("single-step", "warning")
+HIGH_MOMENTUM = Code("high-momentum", "warning")
+
+_SAMPLE_NORMS = families.FEATURE_NORMS | {"group_norm"}
+_SEQUENCES = families.RECURRENT | families.ATTENTION
+_AVERAGES = frozenset(name for name in families.POOLS if "avg" in name)
+_LEAKY_RELU = frozenset({"leaky_relu"})
+
+
+def _norms_of_one(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(_SAMPLE_NORMS):
+        x = leaf.inputs[0].type
+        if groups := leaf.option("num_groups"):
+            alone = product(x.shape[1:]) == groups
+            help = "use fewer groups, or layer_norm"
+        else:
+            alone = leaf.option("normalized_shape") in (1, (1,), (1, 1), (1, 1, 1))
+            help = "remove it, or put it where the last axis has several features"
+        if alone:
+            left = "its sign" if kind_of(leaf) == "rms_norm" else "a constant"
+            message = f"{leaf.title} takes each value of {x} alone, which leaves {left}"
+            yield ERASES_INPUT.at(leaf, message, help)
+
+
+def _averaged_norms(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(_AVERAGES):
+        norm = graph.makers.get(leaf.inputs[0])
+        if norm and kind_of(norm) in families.INSTANCE_NORMS and _is_global(leaf):
+            yield ERASES_INPUT.at(
+                leaf,
+                f"{leaf.title} takes each channel's mean, which {named(norm)} has just "
+                "made the same for every input",
+                "put an activation between them, or use another norm",
+            )
+
+
+def _is_global(pool: Node) -> bool:
+    adapts = kind_of(pool).startswith("adaptive")
+    return adapts and product(pool.outputs[0].type.shape[2:]) == 1
+
+
+def _full_dropouts(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(families.DROPOUTS | _SEQUENCES):
+        option = "p" if kind_of(leaf) in families.DROPOUTS else "dropout"
+        if leaf.option(option) == 1:
+            yield ERASES_INPUT.at(
+                leaf,
+                f"{leaf.title} has {option}=1, so it drops every value while training",
+                f"{option} is the chance of dropping, not of keeping: 0 turns it off",
+            )
+
+
+def _idle_options(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(families.RECURRENT):
+        if leaf.option("dropout") and leaf.option("num_layers") == 1:
+            yield NO_EFFECT.at(
+                leaf,
+                f"the dropout of {leaf.title} acts only between stacked layers, and "
+                "num_layers is 1",
+                "put a dropout layer after it instead, or raise num_layers",
+            )
+    for leaf in graph.having(_LEAKY_RELU):
+        if leaf.option("negative_slope") == 1:
+            message = "leaky_relu with a slope of 1 changes nothing"
+            yield NO_EFFECT.at(leaf, message, "use a small slope, such as 0.01")
+
+
+def _single_steps(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(_SEQUENCES):
+        # Attending to another sequence with one query, or to one item, is common.
+        alone = leaf.kind is not None and leaf.kind.calling in ("recurrent", "encoder")
+        alone = alone or len(set(leaf.inputs)) == 1
+        if (
+            alone
+            and leaf.inputs[0].type.shape[1] == 1
+            and _always_one_step(graph, leaf)
+        ):
+            yield SINGLE_STEP.at(
+                leaf,
+                f"{leaf.title} gets {leaf.inputs[0].type}, a sequence of one step, so "
+                "it has nothing to relate it to",
+                "give it (batch, steps, features), with the steps on axis 1; it keeps "
+                f"nothing between calls; {SINGLE_STEP.if_meant}",
+            )
+
+
+def _always_one_step(graph: Graph, leaf: Node) -> bool:
+    """Whether that is so for any params and sizes: `--set seq=1` is no mistake."""
+    defined = graph.definition_of(leaf)
+    return defined is not None and defined.inputs[0].shape[1] == 1
+
+
+def _high_momentums(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.having(families.BATCH_NORMS):
+        momentum = leaf.option("momentum") or 0
+        if 0.9 <= momentum < 1 and leaf.option("track_running_stats"):
+            yield HIGH_MOMENTUM.at(
+                leaf,
+                f"momentum={momentum:g} makes the running statistics of {leaf.title} "
+                "little more than those of the last batch",
+                "PyTorch's momentum is the weight of the new batch, the reverse of "
+                f"Keras's: write {1 - momentum:g}",
+            )
+
+
+CODES = (SOFTMAX_OF_ONE, ERASES_INPUT, NO_EFFECT, SINGLE_STEP, HIGH_MOMENTUM)
+CHECKS = (
+    _norms_of_one,
+    _averaged_norms,
+    _full_dropouts,
+    _idle_options,
+    _single_steps,
+    _high_momentums,
+)

@@ -1,0 +1,247 @@
+"""YAML or JSON text to located data, built from the parser's events.
+
+PyYAML's own composer recurses without a bound and shares what an alias names, so the
+limits could not be kept with it.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from fcgen.compiler import limits
+from fcgen.compiler.diagnostics import START, Problem, Span
+from fcgen.compiler.read.mappings import build_mapping, rejoin_parentheses
+from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined
+from fcgen.compiler.read.scalars import scalar_value
+from fcgen.text import short
+
+_Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")  # as YAML counts lines
+_YAML_TAG = "tag:yaml.org,2002:"
+_TAGGED_TYPES = {
+    "null": type(None),
+    "bool": bool,
+    "int": int,
+    "float": float,
+    "str": str,
+    "seq": list,
+    "map": dict,
+}
+# Long text counts as many nodes, or aliases could multiply it without a bound.
+_CHARACTERS_A_NODE = 64
+_MOST_DIRECTIVES = 64
+
+
+def source_lines(path: str | Path) -> list[str]:
+    """The file's lines, numbered as spans number them; none if it cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return split_lines(file.read(limits.FILE_BYTES))
+    except OSError:
+        return []
+
+
+def split_lines(data: bytes) -> list[str]:
+    return _LINE_BREAK.split(data.decode(json.detect_encoding(data), "replace"))
+
+
+def parse_value(text: str) -> Any:
+    """One value as a spec would hold it, lists as tuples. Raises Problem."""
+    mistakes = Mistakes()
+    value = parse_document(text.encode(errors="surrogatepass"), mistakes).plain()
+    for problem in mistakes:
+        raise problem
+    return value
+
+
+def parse_document(data: bytes, mistakes: Mistakes) -> Node:
+    """The file's one document. Raises Problem where reading cannot go on."""
+    if len(data) > limits.FILE_BYTES:
+        raise _limit(
+            f"the file is larger than {limits.FILE_BYTES >> 20} MiB",
+            "use repeat and blocks for layers, and a checkpoint for weights",
+            START,
+        )
+    # The parser takes quadratic time over these before its first event.
+    if data.replace(b"\0", b"").count(b"%TAG") > _MOST_DIRECTIVES:
+        raise _limit(
+            f"the file has more than {_MOST_DIRECTIVES} %TAG directives",
+            "remove them: a spec needs no tags",
+            START,
+        )
+    try:
+        return _Builder(_as_yaml(data), mistakes).document()
+    except yaml.YAMLError as error:
+        from fcgen.compiler.read.syntax import (
+            explain,  # Only specs with mistakes pay for it.
+        )
+
+        raise explain(error, data) from None
+    except UnicodeDecodeError:  # The parser lets this out for a tag such as !%c0%80.
+        message = "a tag holds a % escape that is not UTF-8"
+        raise Problem("yaml-syntax", message, "remove the tag") from None
+
+
+def _as_yaml(data: bytes) -> bytes:
+    """JSON writes an emoji as two escapes, which YAML refuses. Columns are kept."""
+    if b"\\ud" not in data and b"\\uD" not in data:
+        return data
+    try:
+        json.loads(data)
+    except (ValueError, RecursionError):
+        return data
+
+    pairs = re.compile(rb"(?i)(\\ud[89ab]..\\ud[c-f]..)|\\.")
+
+    def escape(match: re.Match[bytes]) -> bytes:
+        if not match[1]:
+            return match[0]
+        return b"\\U%08x" % ord(json.loads(b'"%s"' % match[0]))
+
+    def string(match: re.Match[bytes]) -> bytes:
+        return pairs.sub(escape, match[0]).ljust(len(match[0]))
+
+    return re.sub(rb'"(?:[^"\\]|\\.)*+"', string, data)
+
+
+def _limit(message: str, help: str, span: Span) -> Problem:
+    return Problem("limit", message, help, span)
+
+
+def too_deep(span: Span) -> Problem:
+    message = f"the spec nests more than {limits.NESTING} deep"
+    return _limit(message, "move the inner layers into blocks", span)
+
+
+def _span(event: Any) -> Span:
+    start, end = event.start_mark, event.end_mark
+    return Span(start.line + 1, start.column + 1, end.line + 1, end.column + 1)
+
+
+class _Builder:
+    def __init__(self, data: bytes, mistakes: Mistakes) -> None:
+        self.next_event = _Parser(data).get_event
+        self.mistakes = mistakes
+        self.size = 0  # in nodes, with aliases counted as copies
+        self.deepest = 0  # since the latest open anchor
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with size and height
+
+    def document(self) -> Node:
+        root = Node(None, START)
+        while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
+            if not isinstance(event, yaml.DocumentStartEvent):
+                continue
+            node = self.node(self.next_event(), 0)
+            if node.value is None:  # A stray `---` holds nothing.
+                continue
+            if root.value is not None:
+                raise Problem(
+                    "yaml-syntax",
+                    "a second document starts here, and a file holds one spec",
+                    "remove this ---, or move what follows it to a file of its own",
+                    _span(event),
+                )
+            root = node
+        return root
+
+    def node(self, event: Any, depth: int) -> Node:
+        if type(event) is yaml.AliasEvent:
+            return self.alias(event, depth)
+        if event.anchor is None:
+            return self.content(event, depth)
+        self.anchors.pop(event.anchor, None)
+        size, deepest = self.size, self.deepest
+        self.deepest = depth
+        node = self.content(event, depth)
+        self.anchors[event.anchor] = node, self.size - size, self.deepest - depth
+        self.deepest = max(deepest, self.deepest)
+        return node
+
+    def content(self, event: Any, depth: int) -> Node:
+        span = _span(event)
+        if type(event) is not yaml.ScalarEvent:
+            self.grow(1, depth + 1, span)
+            node = self.collection(event, span, depth + 1)
+        else:
+            text = event.value
+            self.grow(1 + len(text) // _CHARACTERS_A_NODE, depth, span)
+            node = Node(text, span, None if event.style else text)
+            if not event.style and event.tag != _YAML_TAG + "str":
+                self.settle(node)
+        if event.tag is not None:
+            self.check_tag(event.tag, node)
+        return node
+
+    def settle(self, node: Node) -> None:
+        try:
+            node.value = scalar_value(node.value)
+        except Problem as problem:
+            self.mistakes.add(node.span, problem.code, problem.message, problem.help)
+            node.value = BAD
+
+    def collection(self, start: Any, span: Span, depth: int) -> Node:
+        is_mapping = type(start) is yaml.MappingStartEvent
+        ending = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
+        children = []
+        while type(event := self.next_event()) is not ending:
+            children.append(self.node(event, depth))
+        # A block's end is wherever the next thing starts, past comments and blanks.
+        span = joined(span, _span(event) if start.flow_style else children[-1].span)
+        if start.flow_style:
+            children = rejoin_parentheses(children, is_mapping, self.mistakes)
+        if is_mapping:
+            return Node(build_mapping(children, self.mistakes), span)
+        return Node(children, span)
+
+    def alias(self, event: Any, depth: int) -> Node:
+        span, name = _span(event), short(event.anchor)
+        if event.anchor not in self.anchors:
+            raise Problem(
+                "yaml-syntax",
+                f"*{name} refers to no complete value above it",
+                f"mark an earlier value with &{name}; an alias cannot stand inside the "
+                "value that it copies, and text that starts with * needs quotes",
+                span,
+            )
+        original, size, height = self.anchors[event.anchor]
+        self.grow(size, depth + height, span)
+        node = Node(original.value, span, original.text)
+        node.is_alias = True
+        return node
+
+    def grow(self, nodes: int, depth: int, span: Span) -> None:
+        self.size += nodes
+        if self.size > limits.NODES:
+            raise _limit(
+                f"the spec has more than {limits.NODES:,} values, aliases copied out",
+                "use repeat and blocks for layers, and a checkpoint for weights",
+                span,
+            )
+        if depth > self.deepest:
+            self.deepest = depth
+            if depth > limits.NESTING:
+                raise too_deep(span)
+
+    def check_tag(self, tag: str, node: Node) -> None:
+        """Allow the tags that only restate a type, such as `!!float 1e-3`."""
+        wanted = _TAGGED_TYPES.get(tag.removeprefix(_YAML_TAG))
+        if wanted not in (None, str) and type(node.value) is str and node.text is None:
+            self.settle(node)
+        if wanted is float and type(node.value) is int:
+            node.value = float(node.value)
+        if type(node.value) is wanted or node.value is BAD:
+            return
+        shown = short(tag.replace(_YAML_TAG, "!!"))
+        help = "remove the tag; text that starts with ! needs quotes"
+        if "python/tuple" in tag:
+            help = "remove the tag and write a list; yaml.safe_dump writes no tags"
+        elif "python/" in tag:
+            help = (
+                "a spec holds plain data; for a class of your own, use a module layer"
+            )
+        message = f"the tag {shown} cannot be used here"
+        self.mistakes.add(node.span, "yaml-syntax", message, help)
+        node.value = BAD

@@ -1,0 +1,169 @@
+"""Help for a mistaken value or a slip of typing, with an example to copy."""
+
+import re
+import unicodedata
+
+from fcgen.compiler.catalog.forms import Holds, Key, Keys, Named
+from fcgen.compiler.catalog.inits import find_scheme
+from fcgen.compiler.catalog.options import ANY_LENGTH, REQUIRED, Option, Unset
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.nodes import Node
+from fcgen.compiler.read.rules import Rule
+from fcgen.compiler.read.scalars import looks_like_number
+from fcgen.text import short, suggest
+
+_SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
+_DTYPE_WORDS = {"long": "int64", "int": "int64", "float": "float32"}
+
+
+def names_of(keys: Keys) -> list[str]:
+    return [key.name for key in keys]
+
+
+def odd_character(text: str) -> str | None:
+    """Word processors and web pages put in look-alikes of spaces, dashes and quotes."""
+    for character in text[:200]:
+        category = unicodedata.category(character)
+        is_odd = category in ("Zs", "Cf", "Pd", "Pi", "Pf") or character in "：，−"
+        if is_odd and not character.isascii():
+            name = unicodedata.name(character, "").lower()
+            return (
+                f"retype this in plain ASCII: it holds U+{ord(character):04X} ({name})"
+            )
+    return None
+
+
+def glued(word: str) -> str | None:
+    """Help for a key and a value that YAML read as one word."""
+    if help := odd_character(word):
+        return help
+    if pair := re.fullmatch(r"(\w+)(?:(:)|\s*=\s*|\s+)(?!- )(\S.*)", word[:80]):
+        how = "put a space after the colon" if pair[2] else "use a colon and a space"
+        return f"{how}: {pair[1]}: {pair[3]}"
+    return None
+
+
+def _sample(key: Option | Key) -> str:
+    """A value that the key takes, as YAML."""
+    if isinstance(key, Key):
+        return key.example
+    accepts = key.accepts
+    if accepts.result:
+        return "mask"
+    if accepts.scalar is None:
+        return accepts.words[0]
+    if key.default is not None and not isinstance(key.default, Unset):
+        return str(key.default).lower().replace("(", "[").replace(")", "]")
+    one = "1" if accepts.fixed else "3" if accepts.length else "8"
+    if accepts.scalar is not int:
+        one = "true" if accepts.scalar is bool else "0.1"
+    if accepts.list_only:
+        length = 2 if accepts.length == ANY_LENGTH else accepts.length
+        return f"[{', '.join([one] * length)}]"
+    return one
+
+
+def _pairs(keys: Keys) -> str:
+    return ", ".join(f"{key.name}: {_sample(key)}" for key in keys)
+
+
+def example(owner: Named) -> str:
+    required = [key for key in owner.options if key.default is REQUIRED]
+    if names_of(required) == [owner.main]:
+        return f"{owner.name}: {_sample(required[0])}"
+    return f"{owner.name}: {{{_pairs(required)}}}" if required else owner.name
+
+
+def missing_keys(missing: Keys, owner: Named | None) -> str:
+    if owner and owner.name == "repeat":
+        return f"they go inside it: repeat: {{{_pairs((owner.options[0], *missing))}}}"
+    return f"for example, {example(owner) if owner else _pairs(missing)}"
+
+
+def _in_place(owner: Named, node: Node) -> str | None:
+    if node.value is True and "inplace" in names_of(owner.options):
+        return f"to work in place, write {owner.name}: {{inplace: true}}"
+    return None
+
+
+def no_main_option(owner: Named, node: Node) -> tuple[str, str]:
+    if not owner.options:
+        return f"{owner.name} takes no options", f"write {owner.name} alone"
+    required = [key for key in owner.options if key.default is REQUIRED]
+    if owner.name == "repeat":
+        required.insert(0, owner.options[0])
+    help = f"for example, {owner.name}: {{{_pairs(required or owner.options[:1])}}}"
+    if owner.name == "upsample":
+        help = "for example, upsample: {scale_factor: 2}, or upsample: {size: 32}"
+    if type(node.value) is str:
+        help = glued(node.value) or help
+    return f"{owner.name} takes its options by name, not {node}", _in_place(
+        owner, node
+    ) or help
+
+
+def wrong_value(
+    node: Node, key: Option | Key, rule: Rule, owner: Named | None, is_whole: bool
+) -> str:
+    value, types = node.value, str(rule.schema)
+    words = () if isinstance(key.accepts, Holds) else key.accepts.words
+    if owner and (help := _in_place(owner, node)):
+        return help
+    if value is None and key.accepts is not Holds.LAYER and (help := glued(key.name)):
+        return help
+    if key.name == "out_features" and type(value) is list:
+        return "give one width, as the input's is inferred; for several layers, use mlp"
+    if key.name == "outputs" and type(value) is int:
+        return "outputs names the layers to return; to state a shape, use expect.output"
+    if value is None and find_scheme(key.name):
+        return f"name the parameter: {{weight: {key.name}}}"
+    if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:
+        return f"write {int(value)}"
+    if type(value) is str:
+        text = short(value)
+        if help := odd_character(text):
+            return help
+        if looks_like_number(text) and ("integer" in types or "number" in types):
+            return f"remove the quotes: {text}"
+        if re.fullmatch(r"[-+]?\d+,\d+", text) and "number" in types:
+            dotted = text.replace(",", ".")
+            return f"write a decimal with a point ({dotted}), and a list in brackets"
+        if "," in text and "array" in types:
+            return f"write a list in square brackets: [{text.strip('()[]')}]"
+        if key.name == "dtype":
+            text = text.removeprefix("torch.")
+            text = _DTYPE_WORDS.get(text, text)
+        if words:
+            return suggest(text, words, "words")
+        if key.accepts is Holds.DEFAULT:
+            return "a default is a literal; write an expression where the param is used"
+        if key.accepts is Holds.LAYERS and text.startswith("-"):
+            return "put a space after each dash"
+    elif node.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
+        return f'put quotes around it to make it text: "{short(node.text)}"'
+    if type(value) is dict and key.accepts is Holds.LAYERS:
+        return "start each layer with a dash and a space"
+    is_dashed = type(value) is list and any(type(v.value) is dict for v in value)
+    if is_dashed and key.accepts is Holds.MAPPING:
+        return f"write names with no dashes before them: {key.name}: {_sample(key)}"
+    if value is None and not is_whole:
+        return "remove this item, or give it a value; the batch is never written"
+    if key.name == "input" and value == -1:
+        return "leave the batch out; for a size that varies, write a name such as seq"
+    if key.accepts is Holds.LAYER and not owner:
+        return f"for example, - {_sample(key)}"
+    is_main = owner is not None and owner.main == key.name
+    return (
+        f"for example, {owner.name if owner and is_main else key.name}: {_sample(key)}"
+    )
+
+
+def not_a_spec(root: Node) -> Problem:
+    if root.value is None:
+        return Problem("missing-key", "the spec is empty", f"write {_SMALLEST_SPEC}")
+    help = f"write {_SMALLEST_SPEC}"
+    if type(root.value) is list:
+        help = "put this list under layers, and add a name and an input above it"
+    elif type(root.value) is str:
+        help = glued(root.value) or help
+    return Problem("wrong-type", f"a spec is a mapping, not {root}", help, root.span)

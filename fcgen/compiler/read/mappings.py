@@ -1,0 +1,114 @@
+"""A collection's children put together: keys, merges, and what commas tore apart."""
+
+from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined
+from fcgen.text import short
+
+
+def build_mapping(children: list[Node], mistakes: Mistakes) -> object:
+    """A dict from keys and values in turn, or BAD. Keys are always text."""
+    is_whole = True
+    own: dict[str, Node] = {}
+    merged: dict[str, Node] = {}
+    for key, value in zip(children[::2], children[1::2], strict=True):
+        word = key.value if key.text is None else key.text
+        if key.value is BAD:
+            continue
+        if type(word) is not str:
+            mistakes.add(
+                key.span,
+                "yaml-syntax",
+                f"a key must be a word, not {key}",
+                "write key: value; in place of a {{ template }}, name a param",
+            )
+            is_whole = False
+            continue
+        if value.text == "" and type(key.value) in (int, float) and own:
+            _cut_number(own, key, mistakes)
+            continue
+        if word in own:
+            mistakes.add(
+                key.span,
+                "duplicate-key",
+                f"{short(word)} is given twice, on lines {own[word].key.line} and "
+                f"{key.span.line}",
+                "keep one of them; if these are two layers, start each with a dash",
+            )
+            value = Node(BAD, own[word].span)
+            value.key = own[word].key
+        else:
+            value.key = key.span
+            if value.text == "":  # An empty value has no place of its own.
+                value.span = key.span
+        if key.text == "<<" and value.value is not BAD:
+            _merge(value, merged, mistakes)
+        own[word] = value
+    if not is_whole:
+        return BAD
+    if "<<" not in own:
+        return own
+    del own["<<"]
+    return merged | own
+
+
+def _cut_number(own: dict[str, Node], rest: Node, mistakes: Mistakes) -> None:
+    """In {p: 0,5} or {kernel_size: 3,3}, what follows the comma is read as a key."""
+    word = next(reversed(own))
+    first = own[word]
+    own[word] = Node(BAD, first.span)
+    own[word].key = first.key
+    if first.value is not BAD:
+        mistakes.add(
+            joined(first.span, rest.span),
+            "yaml-syntax",
+            "inside {}, YAML cuts this value apart at the comma",
+            "write a list as [3, 3], a decimal as 0.5 and a large number as 70_917",
+        )
+
+
+def _merge(sources: Node, merged: dict[str, Node], mistakes: Mistakes) -> None:
+    for source in sources.items():
+        if type(source.value) is dict:
+            for word, value in source.value.items():
+                merged.setdefault(word, value)
+        elif source.value is not BAD:
+            mistakes.add(
+                source.span,
+                "wrong-type",
+                f"<< merges a mapping, not {source}",
+                "write <<: *name, where &name marks a mapping",
+            )
+
+
+def rejoin_parentheses(
+    children: list[Node], is_mapping: bool, mistakes: Mistakes
+) -> list[Node]:
+    """Report `(3, 3)` or `min(a, b)`, which inside [] or {} YAML cuts at the comma."""
+    whole: list[Node] = []
+    first = depth = 0
+    for child in children:
+        whole.append(child)
+        text = child.text
+        if text is None:
+            depth = 0
+        elif depth or "(" in text:
+            first = first if depth else len(whole) - 1
+            depth = max(0, depth + text.count("(") - text.count(")"))
+            if not depth and first < len(whole) - 1:
+                pieces = whole[first:]
+                # A mapping's keys and values must still come in turn.
+                dropped = len(pieces) - 1
+                whole[first:] = [_torn(pieces, mistakes)]
+                if is_mapping and dropped % 2:
+                    whole += [Node(BAD, child.span)]
+    return whole
+
+
+def _torn(pieces: list[Node], mistakes: Mistakes) -> Node:
+    text = short(", ".join(piece.text for piece in pieces if piece.text))
+    help = f'put quotes around it: "{text}"'
+    if text[0] == "(" and text[-1] == ")" and text.count("(") == 1:
+        help = f"write [{text[1:-1]}]"
+    span = joined(pieces[0].span, pieces[-1].span)
+    message = f"inside [] or {{}}, YAML cuts {text} apart at the comma"
+    mistakes.add(span, "yaml-syntax", message, help)
+    return Node(BAD, span)

@@ -1,0 +1,158 @@
+"""What each key takes, as a piece of JSON Schema and in words.
+
+Editors get these pieces assembled into one schema; the reader checks each value against
+its own piece, which is faster and tells which mistake was made.
+"""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from fcgen.compiler.catalog.forms import Holds
+from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
+
+Schema = dict[str, Any]
+
+
+class Rule(NamedTuple):
+    schema: Schema
+    wanted: str
+    nested: bool = False  # the items of a list or mapping follow this same rule
+
+
+def _typed(*types: str, **more: Any) -> Schema:
+    return {"type": types[0] if len(types) == 1 else list(types), **more}
+
+
+def _whole(pattern: str) -> str:
+    return rf"^{pattern}(?![\s\S])"  # Python's $ also matches before a last newline.
+
+
+_TEXT = _typed("string")
+_SIZE = _typed("integer", "string", minimum=1)
+_SHAPE = _typed("integer", "string", "array", minimum=1, items=_SIZE)
+_SCALARS = ("number", "boolean", "string")
+_PART = r"[^\s.:/\\]+"
+
+_RULES = {
+    Holds.TEXT: Rule(_TEXT, "text"),
+    Holds.FLAG: Rule(_typed("boolean"), "true or false"),
+    Holds.NAME: Rule(_TEXT, "a name"),
+    Holds.NAMES: Rule(
+        _typed("string", "array", items=_TEXT, minItems=1), "a name or a list of names"
+    ),
+    Holds.OPERANDS: Rule(
+        _typed("array", items=_TEXT, minItems=2), "a list of two or more names"
+    ),
+    Holds.CODES: Rule(_typed("string", "array", items=_TEXT), "a list of lint codes"),
+    Holds.CONTAINER: Rule(_typed("string", "null"), "a name or null"),
+    Holds.CLASS_PATH: Rule(
+        _typed("string", pattern=_whole(rf"{_PART}(\.{_PART})+")),
+        "a module's path, a dot and a class",
+    ),
+    Holds.FORMULA: Rule(_TEXT, "a formula"),
+    Holds.ITEMS: Rule(_typed("array", "string"), "a list or an expression"),
+    Holds.SHAPES: Rule(_SHAPE | {"items": _SHAPE}, "a shape or a list of shapes"),
+    Holds.VALUES: Rule(
+        _typed(*_SCALARS, "array"), "a number, an expression or a list of them", True
+    ),
+    Holds.DEFAULT: Rule(
+        _typed(*_SCALARS, "array", pattern=_whole("[A-Za-z_][A-Za-z0-9_-]*")),
+        "a number, true, false, a word or a list of them",
+        True,
+    ),
+    Holds.DATA: Rule(_typed(*_SCALARS, "null", "array", "object"), "plain data", True),
+    Holds.LAYER: Rule(_typed("string", "object"), "a layer"),
+    Holds.LAYERS: Rule(_typed("array", minItems=1), "a list of one or more layers"),
+    Holds.INPUT: Rule(
+        _SHAPE | _typed("integer", "string", "array", "object"),
+        "a shape, whose sizes are names or whole numbers of at least 1",
+    ),
+    Holds.START: Rule(
+        _typed(*_SCALARS, "array", "object"), "a scheme, a number or a list of numbers"
+    ),
+    Holds.CHOICE: Rule(_typed("string", "object"), "a name, alone or with options"),
+    Holds.MAPPING: Rule(_typed("object"), "a mapping"),
+}
+_TYPES: dict[type | None, tuple[str, str]] = {
+    int: ("integer", "a whole number"),
+    float: ("number", "a number"),
+    bool: ("boolean", "true or false"),
+}
+_BOUNDS = (
+    ("minimum", "minimum", "at least"),
+    ("above", "exclusiveMinimum", "above"),
+    ("maximum", "maximum", "at most"),
+    ("below", "exclusiveMaximum", "below"),
+)
+
+
+def types_of(schema: Schema) -> list[str]:
+    types = schema["type"]
+    return [types] if isinstance(types, str) else types
+
+
+def or_null(schema: Schema) -> Schema:
+    if "enum" in schema:
+        return schema | {"enum": list(dict.fromkeys([*schema["enum"], None]))}
+    if "anyOf" in schema:
+        return schema | {"anyOf": [or_null(schema["anyOf"][0]), *schema["anyOf"][1:]]}
+    if "type" in schema:
+        return schema | _typed(*dict.fromkeys([*types_of(schema), "null"]))
+    return {"anyOf": [schema, _typed("null")]}
+
+
+@cache
+def rule_for(accepts: Accepts | Holds, literal: bool = False) -> Rule:
+    """With `literal`, text is never an expression."""
+    if isinstance(accepts, Holds):
+        return _RULES[accepts]
+    if accepts.result:
+        return _RULES[Holds.NAME]
+    schema = _schema(accepts, literal)
+    return Rule(or_null(schema) if accepts.nullable else schema, _wanted(accepts))
+
+
+def _schema(accepts: Accepts, literal: bool) -> Schema:
+    words = list(accepts.words)
+    if accepts.scalar is None:
+        return (
+            {"enum": words} if literal or accepts.fixed else _TEXT | {"examples": words}
+        )
+    text = [] if literal else ["string"]
+    scalar = _TYPES[accepts.scalar][0]
+    bounds = {
+        keyword: getattr(accepts, field)
+        for field, keyword, _ in _BOUNDS
+        if getattr(accepts, field) is not None
+    }
+    schema = item = _typed(scalar, *text, **bounds)
+    if accepts.length:
+        schema = item | _typed(scalar, "array", *text)
+        if accepts.list_only:
+            schema = _typed("array", *text)
+        schema["items"] = or_null(item) if accepts.nullable_items else item
+        if accepts.length != ANY_LENGTH:
+            schema |= {"minItems": accepts.length, "maxItems": accepts.length}
+    if words and literal:
+        return {"anyOf": [schema, {"enum": words}]}
+    return schema | {"examples": words} if words else schema
+
+
+def _wanted(accepts: Accepts) -> str:
+    choices = list(accepts.words)
+    if accepts.scalar is not None:
+        bounds = " and ".join(
+            f"{words} {getattr(accepts, field)}"
+            for field, _, words in _BOUNDS
+            if getattr(accepts, field) is not None
+        )
+        scalar = _TYPES[accepts.scalar][1] + (f" ({bounds})" if bounds else "")
+        count = "" if accepts.length == ANY_LENGTH else f"{accepts.length} "
+        if accepts.list_only:
+            choices.insert(0, f"a list of {count}items, each {scalar}")
+        elif accepts.length:
+            choices[:0] = scalar, f"a list of {count}such numbers"
+        else:
+            choices.insert(0, scalar)
+    *first, last = choices
+    return f"{', '.join(first)} or {last}" if first else last

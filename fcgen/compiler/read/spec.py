@@ -1,0 +1,109 @@
+"""A spec as its author wrote it, with spellings settled and every place kept."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fcgen.compiler.diagnostics import Span
+
+
+class Given(NamedTuple):
+    """A value and its place.
+
+    The value is a scalar, or a tuple of such values. Text is left as text: whether it
+    is a word, a name or an expression is for the resolver to say.
+    """
+
+    value: Any
+    span: Span
+
+
+class Init(NamedTuple):
+    """How one parameter starts: by a scheme, or as a constant or literal `value`."""
+
+    span: Span
+    scheme: str | None  # the catalog's spelling
+    options: dict[str, Given]
+    value: Given | None = None
+
+
+@dataclass(slots=True)
+class Entry:
+    """One item of a `layers` list.
+
+    `kind` is the catalog's spelling, a block's name, or a form. A main option is filed
+    under its own name, and a null that means "absent" is left out. The forms' options:
+
+        repeat      times, or for (a name or a tuple of names) and in; and `layers`
+        mlp         hidden, dropout; `layers` holds the norm, if any, and the activation
+        sequential  none; `layers`
+        residual    none; `layers`
+        add         of (a tuple of names)
+        concat      of, dim
+        expr        formula
+        reshape     shape
+        permute     dims
+        use         layer
+        module      class, output; and `args`, whose values are plain data
+    """
+
+    kind: str
+    span: Span  # of the kind's word
+    is_block: bool = False
+    options: dict[str, Given] = field(default_factory=dict)
+    layers: tuple["Entry", ...] = ()
+    args: dict[str, Given] = field(default_factory=dict)
+    name: Given | None = None
+    sources: tuple[Given, ...] = ()  # `from`
+    when: Given | None = None
+    init: dict[str, Init] = field(default_factory=dict)
+    frozen: Given | None = None
+    tie: Given | None = None
+    ignore: tuple[Given, ...] = ()
+    # A mistake in it was already reported. Only `kind` ("" if unknown), `is_block`,
+    # `span`, `name` and `layers` can be trusted.
+    broken: bool = False
+
+
+class Input(NamedTuple):
+    name: Given  # "input" for a lone one
+    shape: Given  # a tuple of sizes, or one size or expression
+    dtype: str
+
+
+class FreeTensor(NamedTuple):
+    name: Given
+    shape: Given | None
+    init: Init  # `value:` is an Init with a value; zeros if neither is given
+    buffer: bool
+
+
+class Param(NamedTuple):
+    name: Given
+    default: Given
+
+
+@dataclass(slots=True)
+class Block:
+    """The model itself, or one of its blocks."""
+
+    name: Given
+    doc: str
+    params: dict[str, Param]
+    inputs: tuple[Input, ...]
+    layers: tuple[Entry, ...]
+    outputs: tuple[Given, ...]  # empty for the last layer's result
+    tensors: tuple[FreeTensor, ...]
+    broken: bool = False  # a mistake in its params, inputs or tensors was reported
+
+
+@dataclass(slots=True)
+class Spec:
+    model: Block
+    style: str
+    container: Given  # its value is None for a bare nn.Sequential
+    blocks: dict[str, Block]
+    init: dict[str, dict[str, Init]]  # by kind, then by parameter
+    expect: dict[str, Given]
+    train: dict[str, Any] | None  # plain data; None if absent or broken
+    train_spans: dict[str, Span]  # of the value of each key of `train`
+    ignore: tuple[Given, ...]

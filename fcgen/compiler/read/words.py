@@ -1,0 +1,201 @@
+"""Help for an unknown word: what its author most likely meant."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import islice
+
+from fcgen.compiler.catalog import forms, omitted
+from fcgen.compiler.catalog.forms import Keys, Named
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.catalog.options import fold_spelling
+from fcgen.compiler.read.hints import example, glued, names_of, odd_character
+from fcgen.compiler.read.nodes import Node
+from fcgen.text import closest, short, suggest
+
+Find = Callable[[str], Named | None]
+
+_MOST_BLOCKS_SEARCHED = 200
+
+# Words from other tools' configuration files, and ours for them.
+_OTHER_WORDS = {
+    "input": "input_shape input_size input_dim in_features",
+    "outputs": "output",
+    "layers": "model network architecture modules",
+    "params": "parameters hyperparameters args variables",
+    "doc": "description docstring",
+    "train": "training",
+    "from": "input inputs",
+    "when": "if",
+    "times": "n count",
+    "hidden": "hidden_sizes sizes",
+    "lr": "learning_rate",
+    "loss": "criterion",
+    "stop": "early_stopping",
+}
+
+
+def _homes() -> Iterator[tuple[Keys, str]]:
+    """Where keys belong; {} stands for the key."""
+    from fcgen.compiler.catalog import training  # Most specs load without it.
+
+    adam, sgd = training.OPTIMIZERS["adam"], training.OPTIMIZERS["sgd"]
+    yield forms.SPEC_KEYS, "{} belongs at the top level, with no indentation"
+    yield (
+        (*forms.TRAIN_SECTIONS, *training.RECIPE_OPTIONS),
+        "{} belongs in the recipe: train: {{{}: ...}}",
+    )
+    yield forms.LAYER_KEYS, "{} belongs on a layer, level with its kind"
+    for optimizer in adam, sgd:
+        written = "train: {{optimizer: {{" + optimizer.name + ": {{{}: ...}}}}}}"
+        yield optimizer.options, "{} belongs to the optimizer: " + written
+    yield training.STOP_OPTIONS, "{} belongs in train: {{stop: {{{}: ...}}}}"
+    yield (
+        forms.INPUT_KEYS,
+        "{} belongs to an input: input: {{shape: [8], dtype: int64}}",
+    )
+    yield forms.EXPECT_KEYS, "{} belongs in expect: {{{}: ...}}"
+
+
+def _home(word: str) -> str | None:
+    word = "lr" if word == "learning_rate" else word
+    for keys, home in _homes():
+        if word in names_of(keys):
+            return home.format(word, word)
+    return None
+
+
+def _meant(word: str, names: Sequence[str]) -> str | None:
+    """The known name that the word certainly stands for."""
+    word = word.replace("-", "_")
+    for name in names:
+        if fold_spelling(word) == fold_spelling(name):
+            return name
+    for name in names:
+        if word in _OTHER_WORDS.get(name, "").split():
+            return name
+    return omitted.option_meant(word, names)
+
+
+def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None, str]:
+    """The key that was meant, if any, and the help."""
+    names = names_of(keys)
+    if help := glued(word):
+        return closest(re.split(r"[:=]", word)[0], names), help
+    if word.lower() in names:
+        return word.lower(), f"keys are lower case: write {word.lower()}"
+    if word == "device" and "epochs" in names:
+        return None, "choose it when training, with --device"
+    if word == "model" and "layers" in names:
+        return "layers", "name, input and layers stand at the top level, unindented"
+    if meant := _meant(word, names):
+        return meant, f"did you mean {meant}?"
+    is_layer = owner is not None and owner is (KINDS | forms.FORMS).get(owner.name)
+    if owner and is_layer:
+        if word in names_of(forms.LAYER_KEYS):
+            return None, f"{word} goes beside the kind: put it level with {owner.name}"
+        if word in omitted.OMITTED_OPTIONS:
+            return None, omitted.OMITTED_OPTIONS[word]
+        if word == "activation":
+            return (
+                None,
+                "an activation is a layer of its own: add - relu after this one",
+            )
+    elif word == "name" and keys is forms.BLOCK_KEYS:
+        return None, "remove it: a block's key is its name"
+    elif help := _home(word):
+        return None, help
+    if meant := closest(word, names):
+        return meant, f"did you mean {meant}?"
+    if keys is forms.INPUT_KEYS:
+        return "shape", "write shape and dtype here; named inputs go under inputs"
+    if not owner and "layers" in names:
+        if word in KINDS:
+            return None, f"a layer belongs in the list under layers: - {word}"
+        return None, f"a value of your own goes under params; keys: {', '.join(names)}"
+    return None, suggest(word, names, "options" if owner else "keys")
+
+
+def beside_kind(
+    word: str, kind: str, owner: Named | None, is_kind: bool
+) -> tuple[str, str]:
+    """The message and the help for a key that cannot stand level with a layer's kind."""
+    word, kind, beside = short(word), short(kind), names_of(forms.LAYER_KEYS)
+    message = f"{word} cannot stand beside {kind}"
+    options = names_of(owner.options) if owner else []
+    if word.lower() in beside:
+        return message, f"keys are lower case: write {word.lower()}"
+    if owner and (option := _meant(word, options)):
+        main = f"{owner.main}: ..., " if owner.main not in (None, option) else ""
+        inside = f"{kind}: {{{main}{option}: ...}}"
+        return (
+            message,
+            f"options go inside the kind: indent it further, or write {inside}",
+        )
+    if is_kind:
+        return message, f"each layer is an item of its own: put a dash before {word}"
+    if word == "activation":
+        return message, "an activation is a layer of its own: add - relu after this one"
+    if meant := _meant(word, beside) or closest(word, beside):
+        return message, f"did you mean {meant}?"
+    return message, glued(word) or _home(word) or (
+        f"options go inside the kind, indented further; beside it go {', '.join(beside)}"
+    )
+
+
+def unknown_layer(
+    word: str, written: dict[str, Node], blocks: Collection[str], find: Find
+) -> str:
+    for key in ("type", "kind", "layer", "class"):
+        if key in written and type(value := written[key].value) is str:
+            kind = find(value) or find(omitted.kind_meant(value) or "linear")
+            assert kind is not None
+            return f"the kind is the key, with its options inside: - {example(kind)}"
+    if help := odd_character(word):
+        return help
+    call = re.fullmatch(r"(?:torch\.)?(?:nn\.|F\.)?(\w+)(\(.*\))?", word[:200])
+    if call and (kind := find(call[1])):
+        return f"write it as YAML, not Python: - {example(kind)}"
+    if word == "none":
+        return "write identity for a layer that does nothing"
+    if " - " in word:
+        return "line up the dashes of the layers: YAML read these as one"
+    first = re.split(r"[ :=]", word)[0]
+    if first != word and (find(first) or first in blocks) and (help := glued(word)):
+        return help
+    if kind := find(omitted.kind_meant(word) or word.replace("-", "_")):
+        return f"did you mean {kind.name}?"
+    blocks = list(islice(blocks, _MOST_BLOCKS_SEARCHED))
+    if meant := _meant(word, blocks):
+        return f"did you mean {meant}? A block's name is written exactly"
+    if help := omitted.why_omitted(word) or _home(word):
+        return help
+    if omitted.option_meant(word, ["out_features"]) or word == "out_features":
+        return "name the kind of layer: - linear: 64"
+    if meant := closest(word, [*KINDS, *forms.FORMS, *blocks]):
+        return f"did you mean {meant}?"
+    return (
+        "use a torch.nn class in snake_case, such as linear or conv2d; or define it "
+        "under blocks; or use module for a class of your own"
+    )
+
+
+def unknown_choice(word: str, known: Sequence[Named], what: str) -> str:
+    names = [each.name for each in known]
+    if help := glued(word):
+        return help
+    for each in known:
+        if word in names_of(each.options):
+            return f"{word} is an option; name the {what} too: {{{each.name}: {{{word}: ...}}}}"
+    if meant := closest(word, names):
+        return f"did you mean {meant}?"
+    return f"use one of {', '.join(names)}"
+
+
+def one_choice(node: Node, find: Find, known: Sequence[Named]) -> str:
+    """For `{name: sgd, lr: 0.1}`, or options that are level with the name."""
+    texts = [item.value for item in node.value.values() if type(item.value) is str]
+    chosen = next(filter(None, map(find, [*node.value, *texts])), known[0])
+    options = [
+        f"{name}: ..." for name in names_of(chosen.options) if name in node.value
+    ]
+    return f"write {{{chosen.name}: {{{', '.join(options)}}}}}"

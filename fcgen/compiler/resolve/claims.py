@@ -1,0 +1,56 @@
+"""`expect`: what the author claims about the network."""
+
+from fcgen.compiler.catalog.options import COUNT
+from fcgen.compiler.catalog.tensors import Shape
+from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.symbolic import show_shape
+
+
+def check_claims(
+    network: Network, claims: dict[str, Given], scope: Scope, findings: Findings
+) -> None:
+    for key, given in claims.items():
+        try:
+            if key == "output":
+                _check_output(network, given, scope)
+            else:
+                _check_count(network, key, scope.read(given, COUNT, key))
+        except Problem as problem:
+            findings.add_problem(problem, given.span)
+
+
+def _check_output(network: Network, given: Given, scope: Scope) -> None:
+    items = given.value
+    is_several = type(items) is tuple and items and all(type(i) is tuple for i in items)
+    wanted = [
+        scope.shape(Given(each, given.span), "output", free=True)
+        for each in (items if is_several else [items])
+    ]
+    got = [result.type.sample_shape for result in network.outputs]
+    if got != wanted:
+        raise Problem(
+            "unmet-expectation",
+            f"the output of one sample is {_listed(got)}, not {_listed(wanted)}",
+            "fix the layers, or update expect.output; it leaves out the batch",
+        )
+
+
+def _listed(shapes: list[Shape]) -> str:
+    return " and ".join(f"[{show_shape(shape).strip('(,)')}]" for shape in shapes)
+
+
+def _check_count(network: Network, key: str, claimed: int) -> None:
+    count = network.parameter_count()
+    if network.has_custom_modules and count <= claimed:
+        message = f"{key} cannot be checked: a custom module's parameters are not known"
+        raise Problem("unmet-expectation", message, f"remove expect.{key}")
+    if count > claimed or (count < claimed and key == "parameters"):
+        relation = "not" if key == "parameters" else "more than"
+        raise Problem(
+            "unmet-expectation",
+            f"the network has {count:,} parameters, {relation} {claimed:,}",
+            f"fix the layers, or update expect.{key}; `fcgen summary` counts by layer",
+        )

@@ -1,0 +1,299 @@
+"""Walking each class once with symbols, so that its code suits any arguments."""
+
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.functions.sizes import has_batch
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Findings, Problem, Span
+from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.resolve import block_uses, initial, loops, needs, signature, steps
+from fcgen.compiler.resolve.custom import run_custom
+from fcgen.compiler.resolve.definitions import (
+    Argument,
+    Carried,
+    Definition,
+    FormulaDef,
+    GroupDef,
+    LayerDef,
+    Made,
+    RepeatDef,
+    StepDef,
+    TensorDef,
+)
+from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.usage import Usage
+from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value, is_free, show
+from fcgen.compiler.symbolic.boxes import share
+from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
+from fcgen.compiler.symbolic.nodes import Role, symbol
+
+_LONGEST_SIZE = 120  # past this, a layer's size is boxed, so that the next stays short
+_Outcome = tuple[Made, tuple[TensorType, ...]] | None
+
+
+@dataclass(slots=True)
+class _Frame:
+    scope: Scope
+    usage: Usage
+    types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
+    defined: dict[Step, tuple[StepDef, "_Frame"]] = field(default_factory=dict)
+    needed: set[Expr] = field(default_factory=set)  # what the constructor has to know
+    by_position: bool = False
+
+
+class Classes:
+    def __init__(self, spec: Spec, findings: Findings, failed: set[Span]) -> None:
+        self.spec = spec
+        self.findings = findings
+        # The walk with real values words a mistake better, so its report stands.
+        self.reported = {(each.line, each.column) for each in findings.in_order()}
+        self.reported.update(span[:2] for span in failed)
+        self.done: dict[Plan, Definition | None] = {}
+        self.initialised: dict[str, set[str]] = {}  # parameter names, by key of `init`
+        self.loop_numbers = count()
+        self.work = 0  # a loop's body is walked up to once an axis, and a `use` again
+        self.met_broken = False  # a layer that the reader already reported
+
+    def _report(self, problem: Problem, span: Span) -> None:
+        if (problem.span or span)[:2] not in self.reported:
+            self.findings.add_problem(problem, span)
+
+    def define(self, plan: Plan) -> Definition | None:
+        if plan not in self.done:
+            self.done[plan] = None if plan.source.broken else self._define(plan)
+        return self.done[plan]
+
+    def _define(self, plan: Plan) -> Definition | None:
+        source = plan.source
+        role = Role.FREE if source is self.spec.model else Role.SIZE
+        sizes = {
+            k: symbol(k, role, int, plan.name) for k in signature.size_names(source)
+        }
+        defaults = {
+            symbol(name, Role.PARAM, signature.param_type(value), plan.name): value
+            for name, value in signature.defaults(source).items()
+        }
+        names: dict[str, Value] = {each.args[0]: each for each in defaults}
+        usage = Usage(defaults)
+        frame = _Frame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
+        frame.by_position = plan.by_position
+        for ref, input in zip(plan.inputs, source.inputs, strict=True):
+            try:
+                frame.types[ref] = signature.input_type(input, frame.scope)
+            except Problem as problem:
+                self._report(problem, input.shape.span)
+        inputs = dict(frame.types)
+        tensors = []
+        for ref, tensor in zip(plan.tensors, source.tensors, strict=True):
+            try:
+                site = Site(ref.name, (), {})
+                start = initial.resolve_tensor(tensor, site, frame.scope)
+                frame.needed |= needs.of_start(start)
+                frame.types[ref] = TensorType(start.weight.shape)
+                tensors.append(TensorDef(ref.name, start, needs.guards(site)))
+            except Problem as problem:
+                self._report(problem, tensor.name.span)
+        defined = self._steps(plan.steps, frame)
+        if not all(ref in frame.types for ref in (*plan.inputs, *plan.outputs)):
+            return None
+        leading = [
+            Argument(each, int) for each in sizes.values() if each in frame.needed
+        ]
+        return Definition(
+            plan.name,
+            source.doc,
+            (*leading, *map(usage.argument, defaults)),
+            inputs,
+            tuple((ref, frame.types[ref]) for ref in plan.outputs),
+            tuple(tensors),
+            defined,
+            usage.loop_variables(),
+            plan,
+        )
+
+    def _steps(self, listed: list[Step], frame: _Frame) -> tuple[StepDef, ...]:
+        defined = []
+        for step in listed:
+            refs = step.all_reads
+            inputs = [frame.types[ref] for ref in refs if ref in frame.types]
+            each = self._step(step, inputs if len(inputs) == len(refs) else None, frame)
+            if each is not None:
+                defined.append(each)
+                frame.defined[step] = each, frame
+                frame.types.update(zip(step.gives, each.outputs, strict=True))
+            else:
+                for ref in step.gives:
+                    frame.types.pop(ref, None)
+        return tuple(defined)
+
+    def _step(
+        self, step: Step, inputs: list[TensorType] | None, frame: _Frame
+    ) -> StepDef | None:
+        self.work += 1
+        if self.work > 3 * limits.LAYERS:
+            raise loops.TooManyLayers(step.entry.span)
+        self.met_broken |= step.form == "broken"
+        entry, scope, defined = step.entry, frame.scope, None
+        site = steps.open_site(step, inputs or [])
+        try:
+            when = scope.condition(entry.when, "when", True)
+            frozen = scope.condition(entry.frozen, "frozen", False)
+            outcome = self._run(step, site, frame, known=inputs is not None)
+            if outcome is not None and inputs is not None and not site.problems:
+                made, outputs = outcome
+                if entry.when:
+                    outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
+                defined = StepDef(
+                    step,
+                    made,
+                    tuple(inputs),
+                    tuple(map(_shortened, outputs)),
+                    when,
+                    frozen,
+                    needs.guards(site),
+                    frame.by_position,
+                )
+                self._need(needs.of_step(defined), frame)
+        except Problem as problem:
+            defined = None
+            site.problems.append(problem)
+        for each in site.problems:
+            self._report(each, entry.span)
+        return defined
+
+    def _need(self, symbols: frozenset[Expr], frame: _Frame) -> None:
+        if free := sorted(show(each) for each in symbols if is_free(each)):
+            raise Problem(
+                "free-size",
+                f"constructing this needs {free[0]}, which may differ from call to call",
+                "give the input a fixed size or a param there; a formula can read a "
+                "size from a tensor, as in prev.shape[1]",
+            )
+        frame.needed |= symbols
+
+    def _run(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
+        scope = frame.scope
+        if step.form == "layer":
+            return self._layer(step, site, frame)
+        if step.form == "block":
+            return self._block(step, site, frame, known)
+        if step.form == "repeat":
+            return self._repeat(step, site, frame)
+        if step.form == "group":
+            return self._group(step, site, frame)
+        if not known or step.form == "broken":
+            return None
+        if step.form == "formula":
+            type_, code = steps.run_formula(step, site, scope)
+            frame.usage.feeds(type_.shape, int)
+            frame.usage.notice(code)
+            return FormulaDef(code), (type_,)
+        if step.form == "custom":
+            custom, type_ = run_custom(step, site, scope)
+            return custom, (type_,)
+        if step.reuses not in frame.defined:
+            return None
+        first, origin = frame.defined[step.reuses]
+        inputs = [*site.inputs, *first.inputs[len(step.reads) :]]
+        # Nothing is constructed for a second call, so what it needs is dropped.
+        again = replace(origin, needed=set(), defined=dict(origin.defined))
+        second = self._step(first.step, inputs, again)
+        return None if second is None else (None, second.outputs)
+
+    def _layer(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+        type_ = steps.run_layer(step, site, frame.scope)
+        if type_ is None or step.kind is None:
+            return None
+        starts = initial.resolve_starts(step, site, frame.scope, self.spec.init)
+        for key in initial.keys_for(self.spec.init, step, site):
+            self.initialised.setdefault(key, set()).update(w.name for w in site.weights)
+        if step.tie in frame.defined:
+            theirs = frame.defined[step.tie][0].made
+            assert isinstance(theirs, LayerDef)
+            initial.check_tie(step, site, initial.weight_shape(theirs.weights))
+        weights = tuple(site.weights)
+        layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
+        return layer, (type_,)
+
+    def _block(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
+        assert step.block is not None
+        given = block_uses.block_arguments(step, frame.scope)
+        block = self.define(step.block)
+        if block is None or not known:
+            return None
+        steps.check_batched(site)
+        return block_uses.define_call(block, site, given, frame.scope)
+
+    def _body(
+        self, body: Body, input: TensorType | None, frame: _Frame
+    ) -> tuple[tuple[StepDef, ...], TensorType | None]:
+        frame.types.pop(body.input, None)
+        if input is not None:
+            frame.types[body.input] = input
+        defined = self._steps(body.steps, replace(frame, by_position=body.by_position))
+        return defined, frame.types.get(body.output)
+
+    def _group(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+        assert step.body is not None
+        defined, type_ = self._body(step.body, next(iter(site.inputs), None), frame)
+        if type_ is None or not site.inputs:
+            return None
+        if step.entry.kind == "residual":
+            site.inputs, site.labels = (site.x, type_), ("its input", "its layers")
+            type_ = steps.run_residual(site, frame.scope).type
+        return GroupDef(defined), (type_,)
+
+    def _repeat(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+        assert step.body is not None
+        names, items = loops.loop_of(step, frame.scope)
+        owner = f"loop {next(self.loop_numbers)}"
+        targets = loops.loop_symbols(names, items, owner)
+        frame.usage.loops_over(targets, items)
+        scope = frame.scope.with_names(bind_targets(names, targets))
+        if not site.inputs:
+            self._body(step.body, None, replace(frame, scope=scope))
+            return None
+        # Guess that a pass changes no size; give each that it does change a variable.
+        input, variables = site.x, dict[int, Expr]()
+        while True:
+            inner = replace(frame, scope=scope, needed=set())
+            defined, output = self._body(step.body, input, inner)
+            if output is None:
+                return None
+            steps.check_kept("a repeat", input, output)
+            pairs = enumerate(zip(input.shape, output.shape, strict=True))
+            changed = [
+                axis for axis, (a, b) in pairs if a != b and axis not in variables
+            ]
+            if not changed:
+                break
+            variables |= {
+                axis: loops.carried_symbol(step, site.x, axis, owner, scope)
+                for axis in changed
+            }
+            input = loops.with_sizes(input, variables)
+        axes = sorted(variables)
+        own = tuple(variables[axis] for axis in axes)
+        starts, each = (tuple(t.shape[axis] for axis in axes) for t in (site.x, output))
+        after = fold(own, targets, starts, items, each)
+        carried = tuple(map(Carried, own, starts, each, after))
+        self._need(needs.before_loop(inner.needed, targets, carried), frame)
+        result = loops.with_sizes(input, dict(zip(axes, after, strict=True)))
+        return RepeatDef(targets, items, carried, input, defined), (result,)
+
+
+def _either(when: Condition, after: TensorType, before: TensorType) -> TensorType:
+    steps.check_kept("a layer with `when`", before, after)
+    sizes = zip(after.shape, before.shape, strict=True)
+    return TensorType(tuple(choose_size(when, a, b) for a, b in sizes), after.dtype)
+
+
+def _shortened(type_: TensorType) -> TensorType:
+    shape = tuple(
+        size if has_batch(size) else share(size, _LONGEST_SIZE) for size in type_.shape
+    )
+    return type_._replace(shape=shape)

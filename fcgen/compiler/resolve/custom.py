@@ -1,0 +1,55 @@
+"""`module`: the author's own class, which fcgen names but never imports."""
+
+from typing import Any
+
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve.definitions import CustomDef
+from fcgen.compiler.resolve.names import is_identifier
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.steps import check_batched
+from fcgen.compiler.symbolic.nodes import walk
+from fcgen.compiler.symbolic.parser import parse
+
+
+def run_custom(step: Step, site: Site, scope: Scope) -> tuple[CustomDef, TensorType]:
+    entry = step.entry
+    path = entry.options["class"]
+    *packages, class_name = str(path.value).replace(":", ".").split(".")
+    if not packages or not all(map(is_identifier, (*packages, class_name))):
+        message = f"{path.value!r} is not the import path of a class"
+        raise Problem(
+            "bad-value", message, "write it as package.module.Class", path.span
+        )
+    args = {}
+    for name, given in entry.args.items():
+        if not is_identifier(name):
+            message = f"{name!r} cannot name an argument"
+            raise Problem("bad-name", message, "use its name in the class", given.span)
+        args[name] = _custom_argument(given, scope)
+    check_batched(site)
+    result = TensorType(site.x.shape, site.x.dtype)
+    if "output" in entry.options:
+        shape = scope.shape(entry.options["output"], "output", free=True)
+        result = TensorType((site.x.shape[0], *shape))
+    return CustomDef(".".join(packages), class_name, args), result
+
+
+def _custom_argument(given: Given, scope: Scope) -> Any:
+    """Text that names a param or a size is an expression; any other stays text."""
+    value, span = given
+    if isinstance(value, dict):
+        return {k: _custom_argument(Given(v, span), scope) for k, v in value.items()}
+    if isinstance(value, tuple):
+        return [_custom_argument(Given(item, span), scope) for item in value]
+    try:
+        parsed = parse(value) if isinstance(value, str) else None
+    except Problem:
+        return value
+    names = {part.args[0] for part in walk(parsed) if part.op == "name"}
+    if isinstance(parsed, str) or not names.isdisjoint(scope.names.keys() - {"batch"}):
+        return scope.compute(given, "an argument")
+    return value

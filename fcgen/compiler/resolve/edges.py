@@ -1,0 +1,155 @@
+"""Joining one step to the results and layers that it names."""
+
+from typing import Any
+
+from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve.plan import Ref, Step
+from fcgen.compiler.resolve.shorthands import expand_formula
+from fcgen.compiler.symbolic.nodes import Expr, is_op, name, rewrite
+
+
+def not_a_chain(what: str, span: Span) -> Problem:
+    return Problem(
+        "not-a-chain",
+        f"{what} does not fit in an nn.Sequential, which is a plain chain",
+        "move these layers into a block and use the block here, or, at the top level, "
+        "use style: subclass",
+        span,
+    )
+
+
+def _read(space: Namespace, given: Given) -> Ref:
+    ref = space.result(given.value, given.span)
+    if space.by_position and (ref,) != space.prev:
+        raise not_a_chain(f"reading {given.value}", given.span)
+    return ref
+
+
+def connect_inputs(step: Step, space: Namespace, fewest: int, most: int) -> None:
+    entry = step.entry
+    sources = entry.sources or (Given("prev", entry.span),)
+    if space.by_position and len(sources) > 1:
+        raise not_a_chain("a layer with several inputs", sources[1].span)
+    if not fewest <= len(sources) <= most:
+        count = f"{fewest}" if fewest == most else f"{fewest} or {most}"
+        help = f"list {count} in order: from: [a, b]"
+        if most == 1:
+            help = "join them first, with add or concat"
+        raise Problem(
+            "input-count",
+            f"{entry.kind} reads {count} input{'s' * (most > 1)}, got {len(sources)}",
+            help,
+            sources[0].span,
+        )
+    step.reads = tuple(_read(space, source) for source in sources)
+
+
+def connect_layer(step: Step, space: Namespace) -> None:
+    assert step.kind is not None
+    connect_inputs(step, space, *step.kind.inputs)
+    if step.kind.calling != "plain":
+        for option in step.kind.options:
+            if option.accepts.result and (given := step.entry.options.get(option.name)):
+                if space.by_position:
+                    raise not_a_chain(option.name, given.span)
+                step.named_reads[option.name] = _read(space, given)
+
+
+def connect_formula(step: Step, space: Namespace) -> None:
+    entry = step.entry
+    span = next((given.span for given in entry.options.values()), entry.span)
+    listed = entry.options["of"].value if "of" in entry.options else ()
+    if len(entry.sources) > 1:
+        help = "from sets what prev means here; name the other results directly"
+        message = f"{entry.kind} takes one `from` at most"
+        raise Problem("input-count", message, help, entry.sources[1].span)
+    source = entry.sources[0] if entry.sources else Given("prev", span)
+    reads: dict[Ref, int] = {}
+
+    def is_value(id: str) -> bool:
+        return (id in space.values or id == "batch") and id not in listed
+
+    def note(id: str) -> None:
+        if is_value(id):
+            message = f"{id} is both a result and a param or a size"
+            help = "rename one of them, so that the formula can tell them apart"
+            raise Problem("name-clash", message, help, span)
+        ref = _read(space, source if id == "prev" else Given(id, span))
+        step.tensors[id] = reads.setdefault(ref, len(reads))
+
+    def visit(part: Expr) -> Any:
+        owner = part.args[0]
+        if part.op == "attribute" and is_op(owner, "name"):
+            if space.gives_several(owner.args[0]):
+                return visit(name(f"{owner.args[0]}.{part.args[1]}"))
+        elif part.op == "name":
+            if entry.kind != "expr" and is_value(owner):
+                pass  # A shorthand's options hold sizes, whatever the layers are called.
+            elif space.has(owner.partition(".")[0]) or owner in listed:
+                note(owner)
+            elif owner not in space.values and (
+                owner in space.later or owner in space.private
+            ):
+                raise space.unknown(owner, span)
+            return part
+        return NotImplemented
+
+    step.formula = rewrite(expand_formula(entry), visit)
+    if entry.sources and "prev" not in step.tensors:
+        message = f"`from` has no effect: this {entry.kind} does not read prev"
+        raise Problem("unknown-key", message, "remove `from`", source.span)
+    if (entry.when or space.by_position) and not reads:
+        note("prev")
+    step.reads = tuple(reads)
+    step.passes_on = step.tensors.get("prev", reads.get(space.prev[0], 0))
+
+
+def connect_use(step: Step, space: Namespace) -> None:
+    given = step.entry.options["layer"]
+    if space.by_position:
+        raise not_a_chain("use", step.entry.span)
+    target, bodies = space.layer(given.value, given.span)
+    if target.form == "broken":
+        step.form = "broken"
+        return
+    if target.reuses is not None:
+        help = f"write use: {target.reuses.name}"
+        raise Problem("bad-use", f"{target.name} is itself a use", help, given.span)
+    if target.form == "formula":
+        message = f"{target.name} is a formula, not a module that can be called again"
+        help = "write the formula again, or move it into a block"
+        raise Problem("bad-use", message, help, given.span)
+    if bodies and (
+        target.named_reads or target.form == "repeat" and not target.is_plain
+    ):
+        message = f"{target.name} reads more than its input, so a repeat cannot use it"
+        help = "move it into a block, and use the block"
+        raise Problem("bad-use", message, help, given.span)
+    for body in bodies:
+        body.outer_modules[target] = None
+    connect_inputs(step, space, len(target.reads), len(target.reads))
+    step.reuses, step.size = target, target.size
+    if len(target.gives) > 1:
+        step.gives = tuple(Ref(ref.name, "step") for ref in target.gives)
+
+
+def connect_tie(step: Step, space: Namespace) -> None:
+    given = step.entry.tie
+    assert given is not None
+    target, bodies = space.layer(given.value, given.span)
+    if target.form == "broken":
+        return
+    why = help = ""
+    if step.form != "layer" or target.form != "layer":
+        why, help = "both must be layers with a weight", "tie two plain layers"
+    elif any(not body.by_position for body in bodies):
+        why = "it lies outside this repeat"
+        help = f"call the same layer again instead, with use: {target.name}"
+    elif target.entry.when:
+        why, help = "its `when` may leave it out", f"remove `when` from {target.name}"
+    if why:
+        message = f"cannot tie to {target.name}: {why}"
+        raise Problem("bad-tie", message, help, given.span)
+    step.tie = target

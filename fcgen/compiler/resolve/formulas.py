@@ -1,0 +1,265 @@
+"""Tensor formulas: from a parsed `expr` to its result's type and its code."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fcgen.compiler.catalog.functions import FUNCTIONS, INSTEAD, SYNONYMS
+from fcgen.compiler.catalog.functions.applying import apply
+from fcgen.compiler.catalog.functions.arguments import Context, display
+from fcgen.compiler.catalog.functions.branches import Branch, either
+from fcgen.compiler.catalog.functions.function import samples_mix
+from fcgen.compiler.catalog.functions.indexing import index, numbers_samples
+from fcgen.compiler.catalog.functions.operands import (
+    TRAINING,
+    Operand,
+    Pieces,
+    Scalar,
+    Tensor,
+    Tensors,
+    method,
+)
+from fcgen.compiler.catalog.functions.operators import OPERATORS, SUM_OF_RESULTS
+from fcgen.compiler.catalog.functions.scalars import combine, compute, only_scalars
+from fcgen.compiler.catalog.functions.traits import Traits, traits
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.symbolic import Expr, Value, functions, show
+from fcgen.compiler.symbolic.algebra import bad_expression, truth
+from fcgen.compiler.symbolic.evaluation import evaluate
+from fcgen.compiler.symbolic.nodes import is_op, name, node, type_of
+from fcgen.compiler.symbolic.types import is_list
+from fcgen.text import suggest
+
+__all__ = ["Formula", "Traits", "resolve_formula", "traits"]
+
+_MODULES = ("torch", "F", "math")
+_CONSTANTS = {"pi": functions.PI, "inf": math.inf}
+
+
+class Formula(NamedTuple):
+    """In `code`, the names `$0`, `$1`... are the site's inputs, `$device` is their
+    device and `$dtype` the model's float dtype."""
+
+    type: TensorType
+    code: Any
+
+
+def resolve_formula(
+    parsed: Any,
+    site: Site,
+    tensors: Mapping[str, int],
+    names: Mapping[str, Value],
+    context: Context,
+) -> Formula:
+    """`tensors` gives the place in `site.inputs` of each name that is a tensor."""
+    result = _Reader(site, tensors, names, context).read(parsed)
+    if not isinstance(result, Tensor):
+        raise bad_expression(
+            f"{site.kind} must give a tensor, not {result}",
+            "take one piece, as in chunk(x, 2, dim=-1)[0]"
+            if isinstance(result, Pieces)
+            else "read an input or an earlier layer, such as prev",
+        )
+    return Formula(result.type, result.code)
+
+
+class _Reader(NamedTuple):
+    site: Site
+    tensors: Mapping[str, int]
+    names: Mapping[str, Value]
+    context: Context
+
+    def read(self, tree: Any, as_index: bool = False) -> Operand:
+        if type(tree) is tuple:
+            return self._list(tree)
+        if type(tree) is not Expr or tree.type is not object:  # a value already
+            return Scalar(tree, tree, tree)
+        result = self._node(tree)
+        if numbers_samples(result) and not as_index:
+            samples_mix(self.site, "arange numbers the samples")
+        if isinstance(result, Scalar):
+            return result._replace(written=tree)
+        if isinstance(result, Tensor) and result.written is None:
+            return result._replace(written=tree)
+        return result
+
+    def _node(self, tree: Expr) -> Operand:
+        op, args = tree.op, tree.args
+        match op:
+            case "name":
+                return self._name(args[0])
+            case "attribute":
+                return self._attribute(*args)
+            case "call":
+                return self._call(args[0], args[1:])
+            case "index":
+                return self._index(*args)
+            case "if":
+                return self._choice(*args)
+            case "star":
+                (items,) = only_scalars("*", [self.read(args[0])])
+                if not is_list(type_of(items.value)):
+                    raise bad_expression(f"* needs a list, got {items}", "drop the *")
+                return items
+            case "and" | "or":
+                (left,) = only_scalars(op, [self.read(args[0])])
+                if truth(left.value) is (op == "or"):
+                    return left
+                return combine(op, [left, *only_scalars(op, [self.read(args[1])])])
+        operands = [self.read(each) for each in args]
+        if op in OPERATORS and not all(isinstance(each, Scalar) for each in operands):
+            title = "-" if op == "neg" else op
+            return apply(
+                OPERATORS[op], self.site, self.context, operands, {}, name=title
+            )
+        return combine(op, only_scalars(op, operands))
+
+    def _name(self, id: str) -> Operand:
+        if id in self.tensors:
+            place, labels = self.tensors[id], self.site.labels
+            label = labels[place] if place < len(labels) else id
+            return Tensor(self.site.inputs[place], name(f"${place}"), label)
+        if id in self.names or id in _CONSTANTS:
+            value = self.names[id] if id in self.names else _CONSTANTS[id]
+            return Scalar(value, value)
+        if id == "training":
+            return Scalar(TRAINING, name("self.training"))
+        help = suggest(id, [*self.tensors, *self.names, "training"], "names")
+        if id in ("np", "numpy", "tf", "nn", "self"):
+            help = f"drop `{id}.`: functions and layers go by their bare names"
+        elif not help.startswith("did you mean"):
+            help = "write prev for the result before, or name an input, layer or param"
+        raise Problem("unknown-name", f"nothing here is called {id}", help)
+
+    def _is_module(self, tree: Any) -> bool:
+        id = tree.args[0] if is_op(tree, "name") else None
+        return id in _MODULES and id not in self.tensors and id not in self.names
+
+    def _list(self, trees: tuple[Any, ...]) -> Operand:
+        trees = tuple(map(self._one_or_many, trees))
+        items = [self.read(each) for each in trees]
+        tensors = tuple(each for each in items if isinstance(each, Tensor))
+        if tensors and len(tensors) == len(items):
+            return Tensors(tensors, node("list", *(each.code for each in tensors)))
+        return display(only_scalars("a list", items), trees)
+
+    def _one_or_many(self, tree: Any) -> Any:
+        """Only its type shows whether `reshape: n` gives one size or a list of them."""
+        if not is_op(tree, "sizes"):
+            return tree
+        (sizes,) = only_scalars("reshape", [self.read(tree.args[0])])
+        return (
+            node("star", *tree.args) if is_list(type_of(sizes.value)) else tree.args[0]
+        )
+
+    def _attribute(self, of: Any, id: str) -> Operand:
+        if self._is_module(of) and id in _CONSTANTS:
+            return Scalar(_CONSTANTS[id], _CONSTANTS[id])
+        x = self.read(of, as_index=id == "shape")
+        if isinstance(x, Tensor) and id == "shape":
+            return Scalar(x.shape, node("attribute", x.code, id))
+        if isinstance(x, Tensor) and id in ("T", "mT"):
+            if x.rank < 2 or (id == "T" and x.rank > 2):
+                message = f".{id} needs a matrix, got {x}"
+                raise Problem("rank-mismatch", message, "use transpose or permute")
+            shape = (*x.shape[:-2], x.shape[-1], x.shape[-2])
+            return Tensor(x.type._replace(shape=shape), node("attribute", x.code, id))
+        help = "a tensor has .shape, .T and .mT"
+        if id in FUNCTIONS:
+            help = f"call it: .{id}(...)"
+        raise Problem("unknown-name", f"{x} has no attribute {id}", help)
+
+    def _call(self, callee: Any, trees: Sequence[Any]) -> Operand:
+        id = callee if isinstance(callee, str) else callee.args[1]
+        as_method = not isinstance(callee, str) and not self._is_module(callee.args[0])
+        positional = [self.read(callee.args[0])] if as_method else []
+        keywords: dict[str, Operand] = {}
+        for tree in trees:
+            if not is_op(tree, "keyword"):
+                positional.append(self.read(tree))
+            elif tree.args[0] in keywords:
+                raise Problem(
+                    "bad-argument", f"{id} got {tree.args[0]} twice", "drop one"
+                )
+            else:
+                keywords[tree.args[0]] = self.read(tree.args[1])
+        if as_method and not isinstance(positional[0], Tensor):
+            message = f"only a tensor has methods, not {positional[0]}"
+            raise bad_expression(message, f"write {id}(...)")
+        scalars = [each for each in positional if isinstance(each, Scalar)]
+        if len(scalars) == len(positional) and not keywords:
+            if (result := compute(id, scalars)) is not None:
+                return result
+        elif as_method and id == "size":
+            return self._size(positional, keywords)
+        if id == SUM_OF_RESULTS.name:
+            summed = tuple(each for each in positional if isinstance(each, Tensor))
+            function, positional = SUM_OF_RESULTS, [Tensors(summed, None)]
+        elif found := FUNCTIONS.get(SYNONYMS.get(id, id)):
+            function = found
+        else:
+            known = [*FUNCTIONS, *SYNONYMS, *functions.FUNCTIONS]
+            help = INSTEAD.get(id) or suggest(id, known, "functions")
+            raise Problem("unknown-name", f"there is no tensor function {id}", help)
+        if id == "where" and as_method and len(positional) > 1:
+            positional[:2] = positional[1], positional[0]  # as in Tensor.where
+        shorthand = self.site.kind != "expr" and id in ("$add", "cat")
+        return apply(
+            function,
+            self.site,
+            self.context,
+            positional,
+            keywords,
+            name=self.site.kind if shorthand else id,
+            as_method=as_method,
+        )
+
+    def _size(self, positional: list[Operand], keywords: dict[str, Operand]) -> Scalar:
+        x, *dims = [*positional, *keywords.values()]
+        assert isinstance(x, Tensor)
+        shape = Scalar(x.shape, node("attribute", x.code, "shape"))
+        if len(dims) > 1 or keywords.keys() - {"dim"}:
+            raise Problem("bad-argument", "size takes one dim", "write x.size(1)")
+        if not dims:
+            return shape
+        size = combine("index", [shape, *only_scalars("size", dims)])
+        if type_of(size.value) is not int:
+            raise Problem("bad-argument", "size takes an integer", "write x.size(1)")
+        return Scalar(size.value, method(x.code, "size", dims[0].code))
+
+    def _index(self, of: Any, at: Any) -> Operand:
+        whole = self.read(of)
+        if isinstance(whole, Tensor):
+            trees = at if type(at) is tuple else (at,)
+            if any(is_op(each, "star") for each in trees):
+                raise bad_expression("an index cannot hold *", "write each index out")
+            return index(self.site, whole, [self.read(t, as_index=True) for t in trees])
+        place = self.read(at)
+        if not isinstance(whole, Pieces):
+            return combine("index", only_scalars("indexing", [whole, place]))
+        if not isinstance(place, Scalar) or type(place.value) is not int:
+            message = f"a piece is picked by a constant integer, not by {show(at)}"
+            raise Problem("bad-argument", message, "write [0], [1] and so on")
+        return Tensor(whole.pick(place.value), node("index", whole.code, place.code))
+
+    def _choice(self, test: Any, *trees: Any) -> Operand:
+        (condition,) = only_scalars("if", [self.read(test)])
+        if type(decided := truth(condition.value)) is bool:
+            return self._chosen(*(trees if decided else trees[::-1]))
+        return either(self.site, condition, *map(self._branch, trees))
+
+    def _branch(self, tree: Any) -> Branch:
+        site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)
+        return Branch(self._replace(site=site).read(tree), site)
+
+    def _chosen(self, tree: Any, other: Any) -> Operand:
+        """`2 if k else 0.5` is a float either way, as it is in the generated code."""
+        chosen = self.read(tree)
+        if isinstance(chosen, Scalar) and type(chosen.value) is int:
+            with suppress(Problem):
+                if type_of(evaluate(other, self.names)) is float:
+                    return Scalar(float(chosen.value), float(chosen.value))
+        return chosen

@@ -1,0 +1,113 @@
+"""Where in the instance tree a step stands, and how to tell an author so."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.resolve.network import Form, Node, Result
+from fcgen.compiler.resolve.plan import Ref, Step
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.symbolic import Value, show
+
+_TRAIL_SHAPES = 6
+_TRAIL_STEPS = 60
+
+
+class Called(NamedTuple):
+    node: Node
+    frame: "Frame"
+
+
+@dataclass(slots=True)
+class Frame:
+    scope: Scope
+    sizes: Collection[str]  # the names in the scope that come from an input's shape
+    results: dict[Ref, Result] = field(default_factory=dict)  # missing after a mistake
+    called: dict[Step, Called] = field(default_factory=dict)
+    prefix: str = ""  # of paths, with its dot
+    positions: Iterator[int] | None = None  # where keys go by position
+    frozen: bool = False
+    ignore: frozenset[str] = frozenset()
+    callers: tuple[tuple[str, Span], ...] = ()
+    notes: tuple[str, ...] = ()  # the uses and passes around it, innermost first
+
+    def inside(self, path: str, by_position: bool) -> "Frame":
+        positions = count() if by_position else None
+        return Frame(
+            self.scope,
+            self.sizes,
+            self.results,
+            self.called,
+            f"{path}." if path else "",
+            positions,
+            self.frozen,
+            self.ignore,
+            self.callers,
+            self.notes,
+        )
+
+
+class Place:
+    """One step in its place, about to become a node."""
+
+    __slots__ = ("frame", "inputs", "name", "path", "site", "step")
+
+    def __init__(
+        self,
+        step: Step,
+        name: str,
+        inputs: tuple[Result, ...],
+        site: Site,
+        frame: Frame,
+        path: str = "",
+    ) -> None:
+        self.step, self.name, self.inputs = step, name, inputs
+        self.site, self.frame = site, frame
+        self.path = path or frame.prefix + name
+
+    def node(
+        self, form: Form, outputs: tuple[Result, ...], title: str = "", **fields: Any
+    ) -> Node:
+        entry, frame = self.step.entry, self.frame
+        return Node(
+            form,
+            self.name,
+            self.path,
+            title or entry.kind,
+            entry.span,
+            self.inputs,
+            outputs,
+            ignore=frame.ignore,
+            callers=frame.callers,
+            **fields,
+        )
+
+    def leaf(self, form: Form, type_: TensorType, **fields: Any) -> Node:
+        result = Result(self.path, type_, "node", next(iter(self.inputs), None))
+        suspicions, cost = tuple(self.site.suspicions), self.site.multiply_adds
+        return self.node(form, (result,), suspicions=suspicions, cost=cost, **fields)
+
+
+def with_values(note: str, values: dict[str, Value]) -> str:
+    shown = ", ".join(f"{name}={show(value)[:40]}" for name, value in values.items())
+    return f"{note}, with {shown}" if shown else note
+
+
+def trail(result: Result) -> str:
+    """The last few shapes on the way to a result, each with the layer that made it."""
+    changes: list[Result] = []
+    at: Result | None = result
+    for _ in range(_TRAIL_STEPS):
+        if at is None:
+            break
+        if at.source is None or at.source.type.shape != at.type.shape:
+            changes.append(at)
+        at = at.source
+    shown = [f"{each.label} {each.type}" for each in changes[:_TRAIL_SHAPES]]
+    if at is not None or len(changes) > _TRAIL_SHAPES:
+        shown.append("...")
+    return "shapes: " + " -> ".join(reversed(shown))

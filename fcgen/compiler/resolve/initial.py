@@ -1,0 +1,175 @@
+"""How parameters start: `init`, `tie`, and the values of free tensors."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fcgen.compiler.catalog.inits import SCHEMES, fans
+from fcgen.compiler.catalog.options import FLOAT, Option, fold_spelling
+from fcgen.compiler.catalog.site import Site, Weight
+from fcgen.compiler.catalog.tensors import Shape, TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import FreeTensor, Given, Init
+from fcgen.compiler.resolve.definitions import Start
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.symbolic import equal, show_shape
+from fcgen.compiler.symbolic.nodes import type_of
+from fcgen.compiler.symbolic.types import is_list
+from fcgen.text import suggest
+
+
+def read_options(
+    options: tuple[Option, ...], given: dict[str, Given], scope: Scope, site: Site
+) -> bool:
+    """Fill the site's options, and say whether all could be read."""
+    fine = True
+    for option in options:
+        value = option.default
+        if option.name in given and not option.accepts.result:
+            try:
+                value = scope.read(given[option.name], option.accepts, option.name)
+            except Problem as problem:
+                site.problems.append(problem)
+                fine = False
+        site.options.setdefault(option.name, value)
+    return fine
+
+
+def keys_for(inits: dict[str, dict[str, Init]], step: Step, site: Site) -> list[str]:
+    """The keys of the top-level `init` that cover a layer, the most exact last.
+
+    `batch_norm` and `batch_norm1d` cover a BatchNorm1d, whichever way it was written.
+    """
+    exact = fold_spelling(site.torch_class)
+    covering = (fold_spelling(step.entry.kind), exact, exact[:-2])
+    return sorted((key for key in inits if fold_spelling(key) in covering), key=len)
+
+
+def weight_shape(weights: Iterable[Weight]) -> Shape | None:
+    """The shape of `weight`, where the layer is sure to have one."""
+    return next(
+        (w.shape for w in weights if w.name == "weight" and w.present is True), None
+    )
+
+
+def resolve_starts(
+    step: Step, site: Site, scope: Scope, inits: dict[str, dict[str, Init]]
+) -> tuple[Start, ...]:
+    own = step.entry.init
+    by_kind = {
+        k: v for key in keys_for(inits, step, site) for k, v in inits[key].items()
+    }
+    weights = {each.name: each for each in site.weights if not each.buffer}
+    for name, init in own.items():
+        # Only the definition can tell "never there" from "not with these params".
+        if name not in weights and scope.usage:
+            message = f"{site.kind} has no parameter {name} here"
+            help = suggest(name, weights, "parameters")
+            if not site.weights_complete:
+                help = f"to init a stacked layer, make num_layers a number; {help}"
+            site.problems.append(Problem("bad-init", message, help, init.span))
+        elif name == "weight" and step.tie:
+            message = f"this weight is tied, so it keeps the values of {step.tie.name}"
+            help = f"move this init to {step.tie.name}"
+            site.problems.append(Problem("bad-init", message, help, init.span))
+    starts = []
+    for name, weight in weights.items():
+        chosen = own.get(name) or by_kind.get(name)
+        if chosen and not (name == "weight" and step.tie):
+            # A bias has no fans of its own: PyTorch bounds it by its weight's.
+            sized_by = (
+                weight if len(weight.shape) > 1 else weights.get("weight", weight)
+            )
+            try:
+                starts.append(_start(chosen, weight, sized_by.shape, site, scope))
+            except Problem as problem:
+                problem.span = problem.span or chosen.span
+                site.problems.append(problem)
+    return tuple(starts)
+
+
+def resolve_tensor(tensor: FreeTensor, site: Site, scope: Scope) -> Start:
+    if tensor.shape is not None:
+        shape = scope.shape(tensor.shape, "a tensor's size")
+    elif tensor.init.value is not None:
+        shape = _literal(tensor.init.value, scope)[1]
+    else:
+        help = "give it a shape, or a value"
+        raise Problem("missing-key", f"{tensor.name.value} has no shape", help)
+    weight = Weight(tensor.name.value, shape, buffer=tensor.buffer)
+    return _start(tensor.init, weight, shape, site, scope)
+
+
+def _start(
+    init: Init, weight: Weight, fan_shape: Shape, site: Site, scope: Scope
+) -> Start:
+    if len(fan_shape) > 1:
+        fan_in, fan_out = fans(fan_shape)
+        scope = scope.with_names({"fan_in": fan_in, "fan_out": fan_out})
+    if init.value is not None:
+        value, shape = _literal(init.value, scope)
+        if type(value) is tuple:
+            _require_shape(site, shape, weight, "these values", "bad-init")
+        return Start(weight, None, {}, value)
+    scheme = SCHEMES[init.scheme or "zeros"]
+    own = Site(scheme.name, (TensorType(weight.shape),), {}, (weight.name,))
+    if read_options(scheme.options, init.options, scope, own):
+        scheme.rule(own)
+    for problem in own.problems:
+        raise problem
+    return Start(weight, scheme.name, own.options)
+
+
+def _literal(given: Given, scope: Scope) -> tuple[Any, Shape]:
+    """A number or nested lists of them, and their shape."""
+
+    def measure(value: Any) -> tuple[Any, Shape]:
+        if not is_list(type_of(value)):
+            return scope.check(value, FLOAT, "a value"), ()
+        items = [measure(item) for item in scope.expand(value)]
+        if len({shape for _, shape in items}) != 1:
+            message = "these values are not a rectangle of numbers"
+            help = "give every row the same length, of at least 1"
+            raise Problem("bad-init", message, help, given.span)
+        return tuple(item for item, _ in items), (len(items), *items[0][1])
+
+    try:
+        return measure(scope.compute(given, "a value"))
+    except Problem as problem:
+        if problem.code == "unknown-name" and str(given.value).isidentifier():
+            problem.message = f"{given.value} is neither an init scheme nor a param"
+            word = given.value.replace("he_", "kaiming_").replace("glorot", "xavier")
+            problem.help = suggest(word, [*SCHEMES, *scope.names], "choices")
+        raise
+
+
+def _require_shape(
+    site: Site, shape: Shape, weight: Weight, what: str, code: str
+) -> None:
+    same = len(shape) == len(weight.shape)
+    for condition in map(equal, shape, weight.shape) if same else (False,):
+        site.require(
+            condition,
+            code,
+            lambda: (
+                f"{weight.name} has shape {show_shape(weight.shape)}, which is not "
+                f"that of {what}: {show_shape(shape)}"
+            ),
+            "make the two shapes equal; a linear's weight is (out_features, in_features)",
+            silent=f"{weight.name} does not have the shape of {what}",
+        )
+
+
+def check_tie(step: Step, site: Site, theirs: Shape | None) -> None:
+    assert step.tie is not None and step.entry.tie is not None
+    own = weight_shape(site.weights)
+    try:
+        if own is None or theirs is None:
+            lacking = step.name if own is None else step.tie.name
+            message = f"{lacking} does not always have a weight to share"
+            raise Problem("bad-tie", message, "tie layers such as embedding and linear")
+        what = f"{step.tie.name}.weight"
+        _require_shape(site, theirs, Weight("weight", own), what, "bad-tie")
+    except Problem as problem:
+        problem.span = step.entry.tie.span
+        site.problems.append(problem)

@@ -1,0 +1,290 @@
+"""Walking the model with real values: repeats are unrolled and blocks opened."""
+
+from dataclasses import replace
+from typing import Any
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Findings, Problem, Span
+from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.resolve import block_uses, initial, leaves, signature, steps
+from fcgen.compiler.resolve.counting import check_layer_count
+from fcgen.compiler.resolve.frames import Called, Frame, Place, trail, with_values
+from fcgen.compiler.resolve.loops import TooManyLayers, loop_of
+from fcgen.compiler.resolve.network import Node, Result, Stored
+from fcgen.compiler.resolve.plan import Body, Plan, Step
+from fcgen.compiler.resolve.reuse import as_second_call
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.evaluation import bind_targets
+
+_WITH_TRAIL = ("mismatch", "too-small", "not-divisible", "free-size", "batch-axis")
+
+
+class Instances:
+    def __init__(self, spec: Spec, findings: Findings) -> None:
+        self.spec = spec
+        self.findings = findings
+        self.requirements: dict[Expr, Span] = {}
+        self.failed: set[Span] = set()  # steps with a mistake in them, however deep
+        self.layers = 0
+
+    def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
+        source = plan.source
+        check_layer_count(plan, Scope(names))
+        ignore = frozenset(given.value for given in self.spec.ignore)
+        frame = Frame(Scope(names), signature.size_names(source), ignore=ignore)
+        if plan.by_position:
+            frame = frame.inside(self.spec.container.value or "", by_position=True)
+        inputs = []
+        for ref, input in zip(plan.inputs, source.inputs, strict=False):
+            try:
+                type_ = signature.input_type(input, frame.scope)
+                inputs.append(Result(ref.name, type_, "input"))
+                frame.results[ref] = inputs[-1]
+            except Problem as problem:
+                self.findings.add_problem(problem, input.shape.span)
+        inside = self._contents(plan, frame)
+        if inside is None:
+            return None
+        name, span = plan.name, source.name.span
+        return Node(
+            "block", name, "", name, span, tuple(inputs), ignore=ignore, **inside
+        )
+
+    def _contents(self, plan: Plan, frame: Frame) -> dict[str, Any] | None:
+        """The fields of a block's node, given a frame that holds its inputs."""
+        stored = []
+        for ref, tensor in zip(plan.tensors, plan.source.tensors, strict=True):
+            site, key = Site(ref.name, (), {}), frame.prefix + ref.name
+            try:
+                shape = initial.resolve_tensor(tensor, site, frame.scope).weight.shape
+                frame.results[ref] = Result(key, TensorType(shape), "tensor")
+                stored.append(Stored(key, shape, tensor.buffer, frame.frozen, None))
+            except Problem as problem:
+                self.findings.add_problem(problem, tensor.name.span, frame.notes)
+        children = self._steps(plan.steps, frame)
+        if not all(ref in frame.results for ref in plan.outputs):
+            return None
+        return {
+            "outputs": tuple(frame.results[ref] for ref in plan.outputs),
+            "options": tuple((k, frame.scope.names[k]) for k in plan.source.params),
+            "stored": tuple(sorted(stored, key=lambda entry: entry.buffer)),
+            "children": children,
+        }
+
+    def _steps(
+        self, listed: list[Step], frame: Frame, by_name: bool = True
+    ) -> tuple[Node, ...]:
+        nodes = []
+        for step in listed:
+            name = step.key
+            if frame.positions is not None and not step.is_spliced:
+                position = next(frame.positions)
+                name = name if step.entry.name and by_name else str(position)
+            inputs = tuple(
+                frame.results[r] for r in step.all_reads if r in frame.results
+            )
+            node = self._step(step, name, inputs, frame)
+            if node is not None:
+                nodes.append(node)
+                frame.called[step] = Called(node, frame)
+                frame.results.update(zip(step.gives, node.outputs, strict=True))
+            elif step.kind and step.kind.keeps_shape and inputs and step.reads:
+                # Its shape is known despite the mistake, so later layers are checked.
+                frame.results[step.gives[0]] = inputs[0]
+            else:
+                for ref in step.gives:
+                    frame.results.pop(ref, None)
+        return tuple(nodes)
+
+    def _step(
+        self, step: Step, name: str, inputs: tuple[Result, ...], frame: Frame
+    ) -> Node | None:
+        self._count(step)
+        if step.form == "broken" or len(inputs) < len(step.all_reads):
+            return None
+        entry, read = step.entry, inputs[: len(step.reads)]
+        site = steps.open_site(step, [each.type for each in inputs])
+        site.labels = tuple(each.label for each in read)
+        node = None
+        try:
+            if entry.ignore or entry.frozen:
+                frame = replace(
+                    frame,
+                    ignore=frame.ignore.union(given.value for given in entry.ignore),
+                    frozen=frame.scope.condition(entry.frozen, "frozen", False) is True
+                    or frame.frozen,
+                )
+            place = Place(step, name, inputs, site, frame)
+            if frame.scope.condition(entry.when, "when", True):
+                node = self._run(place)
+                if entry.when and node:
+                    before = read[step.passes_on].type
+                    steps.check_kept(
+                        "a layer with `when`", before, node.outputs[0].type
+                    )
+            else:
+                node = self._skip(place)
+        except Problem as problem:
+            node = None
+            site.problems.append(problem)
+        for each in site.problems:
+            shapes = map(trail, read[:3]) if each.code.endswith(_WITH_TRAIL) else ()
+            self.findings.add_problem(each, entry.span, (*shapes, *frame.notes))
+        if node is None:
+            self.failed.add(entry.span)
+        for requirement in site.requirements:
+            self.requirements.setdefault(requirement.condition, entry.span)
+        return node
+
+    def _count(self, step: Step) -> None:
+        self.layers += 1
+        if self.layers > limits.LAYERS:
+            raise TooManyLayers(step.entry.span)
+
+    def _run(self, place: Place) -> Node | None:
+        match place.step.form:
+            case "layer":
+                return leaves.layer(place, self.spec.init)
+            case "formula":
+                return leaves.formula(place)
+            case "custom":
+                return leaves.custom(place)
+            case "block":
+                return self._block(place)
+            case "group":
+                return self._group(place)
+            case "repeat":
+                return self._repeat(place)
+        return self._use(place)
+
+    def _skip(self, place: Place) -> Node:
+        step, frame = place.step, place.frame
+        if step.is_spliced:
+            self._skip_positions(step, frame)
+        is_module = step.form not in ("formula", "use") or frame.positions is not None
+        passed = (place.inputs[step.passes_on],)
+        return place.node(
+            "skipped", passed, is_module=is_module and not step.is_spliced
+        )
+
+    def _skip_positions(self, step: Step, frame: Frame) -> None:
+        """Each layer of a spliced repeat keeps its position, as an nn.Identity."""
+        assert step.body is not None and frame.positions is not None
+        for names in self._passes(step, frame):
+            inner = replace(frame, scope=frame.scope.with_names(names))
+            for each in step.body.steps:
+                self._count(each)
+                if each.is_spliced:
+                    self._skip_positions(each, inner)
+                else:
+                    next(frame.positions)
+
+    def _block(self, place: Place) -> Node | None:
+        step, site, frame = place.step, place.site, place.frame
+        plan = step.block
+        assert plan is not None
+        given = block_uses.block_arguments(step, frame.scope)
+        steps.check_batched(site)
+        scope = Scope(block_uses.bind_block(plan.source, site, given))
+        declared = [signature.input_type(each, scope) for each in plan.source.inputs]
+        block_uses.check_block_inputs(plan.source, site, declared)
+        span = step.entry.span
+        note = f"in {plan.name}, used as {place.path} on line {span.line}"
+        inner = Frame(
+            scope,
+            signature.size_names(plan.source),
+            dict(zip(plan.inputs, place.inputs, strict=True)),
+            prefix=f"{place.path}.",
+            frozen=frame.frozen,
+            ignore=frame.ignore,
+            callers=(*frame.callers, (plan.name, span)),
+            notes=(with_values(note, given), *frame.notes),
+        )
+        inside = self._contents(plan, inner)
+        return None if inside is None else place.node("block", **inside)
+
+    def _body(
+        self, body: Body, input: Result, frame: Frame
+    ) -> tuple[tuple[Node, ...], Result | None]:
+        frame.results[body.input] = input
+        nodes = self._steps(body.steps, frame, by_name=not body.is_one_block)
+        return nodes, frame.results.get(body.output)
+
+    def _group(self, place: Place) -> Node | None:
+        step, input = place.step, place.inputs[0]
+        assert step.body is not None
+        inner = place.frame.inside(place.path, by_position=True)
+        children, result = self._body(step.body, input, inner)
+        if result is None:
+            return None
+        if step.entry.kind == "residual":
+            site = place.site
+            site.inputs = input.type, result.type
+            site.labels = input.label, result.label
+            type_, code = steps.run_residual(site, inner.scope)
+            adder = Place(step, "add", (input, result), site, inner)
+            last = adder.leaf(
+                "formula", type_, title="add", formula=code, is_module=False
+            )
+            children, result = (*children, last), last.outputs[0]
+        return place.node("group", (result,), children=children)
+
+    def _passes(self, step: Step, frame: Frame) -> list[dict[str, Value]]:
+        targets, items = loop_of(step, frame.scope)
+        if self.layers + len(items) * max(step.size - 1, 1) > limits.LAYERS:
+            raise TooManyLayers(step.entry.span)
+        return [bind_targets(targets, item) for item in items]
+
+    def _repeat(self, place: Place) -> Node | None:
+        step, frame, body = place.step, place.frame, place.step.body
+        assert body is not None
+        flat = frame if step.is_spliced else frame.inside(place.path, by_position=True)
+        result, nodes = place.inputs[0], []
+        passes = self._passes(step, frame)
+        for number, names in enumerate(passes):
+            path = f"{place.path}.{number}"
+            own = {k.lstrip("$"): value for k, value in names.items() if k != "_"}
+            is_module = not (body.is_flat or body.is_one_block)
+            inner = frame.inside(path, False) if is_module else replace(flat)
+            inner.scope = frame.scope.with_names(names)
+            note = f"in pass {number + 1} of {len(passes)} of {place.path}"
+            inner.notes = (with_values(note, own), *frame.notes)
+            children, after = self._body(body, result, inner)
+            if after is None:
+                return None
+            steps.check_kept("a repeat", result.type, after.type)
+            each = Place(step, str(number), (result,), place.site, frame, path)
+            options = tuple(own.items())
+            nodes.append(
+                each.node(
+                    "pass",
+                    (after,),
+                    children=children,
+                    options=options,
+                    is_module=is_module,
+                )
+            )
+            result = after
+        is_module = not step.is_spliced
+        return place.node(
+            "repeat", (result,), children=tuple(nodes), is_module=is_module
+        )
+
+    def _use(self, place: Place) -> Node | None:
+        target, frame = place.step.reuses, place.frame
+        if target is None or target not in frame.called:
+            return None
+        first, origin = frame.called[target]
+        span = place.step.entry.span
+        note = f"when used again as {place.path} on line {span.line}"
+        again = replace(
+            origin, prefix=frame.prefix, ignore=frame.ignore, notes=(note, *frame.notes)
+        )
+        inputs = (*place.inputs, *first.inputs[len(target.reads) :])
+        second = self._step(target, place.name, inputs, again)
+        if second is None:
+            return None
+        return replace(as_second_call(first, second, origin.sizes), span=span)

@@ -1,0 +1,49 @@
+"""The nodes that compute something themselves: layers, formulas and custom modules."""
+
+from fcgen.compiler.read.spec import Init
+from fcgen.compiler.resolve import initial, steps
+from fcgen.compiler.resolve.custom import run_custom
+from fcgen.compiler.resolve.frames import Place
+from fcgen.compiler.resolve.network import Node, Stored
+from fcgen.compiler.resolve.reuse import tied
+from fcgen.compiler.symbolic.nodes import walk
+
+
+def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
+    step, site, frame = place.step, place.site, place.frame
+    type_ = steps.run_layer(step, site, frame.scope)
+    if type_ is None:
+        return None
+    if step.entry.init or inits:
+        initial.resolve_starts(step, site, frame.scope, inits)
+    stored = [
+        Stored(f"{place.path}.{each.name}", each.shape, each.buffer, frame.frozen, None)
+        for each in site.weights
+    ]
+    if step.tie in frame.called:
+        stored = tied(place, stored, frame.called[step.tie].node)
+    return place.leaf(
+        "layer",
+        type_,
+        kind=step.kind,
+        torch_class=site.torch_class,
+        options=tuple(site.options.items()),
+        stored=tuple(stored),
+    )
+
+
+def formula(place: Place) -> Node:
+    scope = place.frame.scope
+    type_, code = steps.run_formula(place.step, place.site, scope)
+    used = (part.args[0] for part in walk(place.step.formula) if part.op == "name")
+    values = tuple((k, scope.names[k]) for k in used if k in scope.names)
+    is_module = place.frame.positions is not None
+    return place.leaf(
+        "formula", type_, formula=code, options=values, is_module=is_module
+    )
+
+
+def custom(place: Place) -> Node:
+    made, type_ = run_custom(place.step, place.site, place.frame.scope)
+    title = f"{made.module}.{made.class_name}"
+    return place.leaf("custom", type_, title=title, options=tuple(made.args.items()))

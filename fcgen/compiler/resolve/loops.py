@@ -1,0 +1,95 @@
+"""What a repeat runs over, and the symbols that stand for what changes in it."""
+
+from typing import Any
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.options import COUNT
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.resolve.needs import is_size
+from fcgen.compiler.resolve.plan import Step, steps_within
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.shorthands import MLP_WIDTH
+from fcgen.compiler.symbolic import Expr, Value, is_free, show
+from fcgen.compiler.symbolic.functions import apply
+from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
+from fcgen.compiler.symbolic.types import Row, describe, is_list, item_type
+
+
+class TooManyLayers(Exception):
+    """Stops the whole walk, where a Problem stops one step."""
+
+    def __init__(self, span: Span) -> None:
+        self.span = span
+
+
+def loop_of(step: Step, scope: Scope) -> tuple[Any, Any]:
+    """A repeat's variable (a name, or a tuple of names) and the list that it runs over."""
+    options = step.entry.options
+    if "times" in options:
+        times = scope.read(options["times"], COUNT, "times")
+        if isinstance(times, int) and times > limits.LAYERS:
+            raise TooManyLayers(options["times"].span)
+        return "_", apply("range", times)
+    try:
+        items = scope.compute(options["in"], "the list")
+    except Problem as problem:
+        if problem.code == "unknown-name" and step.entry.kind == "repeat":
+            problem.help += "; a list of words needs quotes: \"['a', 'b']\""
+        raise
+    if step.entry.kind == "mlp" and type_of(items) is int:
+        items = (items,)
+    if type(items) is not tuple and not is_list(type_of(items)):
+        raise Problem(
+            "wrong-type",
+            f"a repeat needs a list, got {describe(type_of(items))}",
+            f"write range({show(items)}), or times: {show(items)}",
+            options["in"].span,
+        )
+    return options["for"].value, items
+
+
+def loop_symbols(names: Any, items: Value, owner: str) -> Any:
+    """A symbol for the repeat's variable, or a tuple of them."""
+    item = item_type(type_of(items))
+    if type(names) is not tuple:
+        return symbol(names.lstrip("$"), Role.LOOP, item, owner)
+    types = item.items if isinstance(item, Row) else (item_type(item),) * len(names)
+    if items == ():
+        types = (int,) * len(names)
+    elif not is_list(item) or len(types) != len(names):
+        raise Problem(
+            "bad-expression",
+            f"for has {len(names)} names, but the list's items do not have that many parts",
+            "name each part of an item, or use zip or enumerate to make the items; a "
+            "param's default needs an item, to show the parts",
+        )
+    return tuple(
+        symbol(name, Role.LOOP, type_, f"{owner} part {part}")
+        for part, (name, type_) in enumerate(zip(names, types, strict=True))
+    )
+
+
+def carried_symbol(
+    repeat: Step, input: TensorType, axis: int, owner: str, scope: Scope
+) -> Expr:
+    """A symbol for a size that a pass changes, named as a reader would name it."""
+    width = scope.names.get("width", scope.names.get(MLP_WIDTH))
+    is_taken = isinstance(width, Expr) and not is_size(width)
+    plane = ("rows", "columns") if is_taken else ("height", "width")
+    kinds = (each.entry.kind for each in steps_within([repeat], set()) if each.kind)
+    convolves = len(input.shape) == 3 and any(kind.endswith("1d") for kind in kinds)
+    names = {
+        2: ("features",),
+        3: ("channels", "length") if convolves else ("length", "features"),
+        4: ("channels", *plane),
+        5: ("channels", "depth", *plane),
+    }.get(len(input.shape), ())
+    name = names[axis - 1] if 0 < axis <= len(names) else "size"
+    role = Role.FREE if is_free(input.shape[axis]) else Role.SIZE
+    return symbol(name, role, int, f"{owner} axis {axis}")
+
+
+def with_sizes(type_: TensorType, sizes: dict[int, Any]) -> TensorType:
+    shape = tuple(sizes.get(axis, size) for axis, size in enumerate(type_.shape))
+    return TensorType(shape, type_.dtype)

@@ -1,0 +1,202 @@
+"""Which names are allowed, and what a layer without one is called."""
+
+import builtins
+import keyword
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import count
+
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import Entry, Given
+
+# What a generated file may import, and the builtins that it calls by their bare name.
+IN_GENERATED_CODE = frozenset(
+    [
+        "self",
+        "nn",
+        "torch",
+        "F",
+        "Tensor",
+        "math",
+        "builtins",
+        "Sequence",
+        "Literal",
+        "OrderedDict",
+        "pairwise",
+        "super",
+        "isinstance",
+        "ValueError",
+    ]
+)
+_IN_EXPRESSIONS = frozenset(("prev", "training", "true", "false", "null"))
+MODULE_ATTRIBUTES = frozenset(
+    [
+        "T_destination",
+        "add_module",
+        "apply",
+        "bfloat16",
+        "buffers",
+        "call_super_init",
+        "children",
+        "compile",
+        "cpu",
+        "cuda",
+        "double",
+        "dump_patches",
+        "eval",
+        "extra_repr",
+        "float",
+        "forward",
+        "get_buffer",
+        "get_extra_state",
+        "get_parameter",
+        "get_submodule",
+        "half",
+        "ipu",
+        "load_state_dict",
+        "modules",
+        "mtia",
+        "named_buffers",
+        "named_children",
+        "named_modules",
+        "named_parameters",
+        "parameters",
+        "register_backward_hook",
+        "register_buffer",
+        "register_forward_hook",
+        "register_forward_pre_hook",
+        "register_full_backward_hook",
+        "register_full_backward_pre_hook",
+        "register_load_state_dict_post_hook",
+        "register_load_state_dict_pre_hook",
+        "register_module",
+        "register_parameter",
+        "register_state_dict_post_hook",
+        "register_state_dict_pre_hook",
+        "requires_grad_",
+        "set_extra_state",
+        "set_submodule",
+        "share_memory",
+        "state_dict",
+        "to",
+        "to_empty",
+        "train",
+        "training",
+        "type",
+        "xpu",
+        "zero_grad",
+    ]
+)
+GRAPH_ATTRIBUTES = frozenset(("code", "graph", "meta"))
+SEQUENTIAL_ATTRIBUTES = frozenset(("append", "extend", "insert", "pop"))
+DICT_ATTRIBUTES = frozenset(("clear", "items", "keys", "pop", "update", "values"))
+
+
+def is_identifier(name: object) -> bool:
+    """Whether Python takes the name, and keeps it as it is written."""
+    return (
+        isinstance(name, str)
+        and name.isidentifier()
+        and not keyword.iskeyword(name)
+        and name != "__debug__"
+        and unicodedata.is_normalized("NFKC", name)
+    )
+
+
+def _bad_name(given: Given, why: str, what: str, help: str = "") -> Problem:
+    help = help or f"choose another, such as {given.value}_{what.split()[-1]}"
+    message = f"{given.value!r} cannot name {what}: {why}"
+    return Problem("bad-name", message, help, given.span)
+
+
+def check_name(given: Given, what: str) -> None:
+    """Refuse a name that would break an expression or the generated code."""
+    name = str(given.value)
+    if keyword.iskeyword(name):
+        raise _bad_name(given, "it is a Python keyword", what)
+    if not is_identifier(given.value) or name.startswith("_"):
+        fixed = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")
+        help = "use letters, digits and underscores, starting with a letter"
+        if fixed[:1].isalpha():
+            help += f": {fixed}"
+        raise _bad_name(given, "it is not a plain identifier", what, help)
+    if name in IN_GENERATED_CODE:
+        raise _bad_name(given, "the generated code uses it", what)
+    if name in _IN_EXPRESSIONS:
+        raise _bad_name(given, "it has a meaning of its own in a spec", what)
+
+
+def check_argument(given: Given, what: str, classes: Iterable[str]) -> None:
+    check_name(given, what)
+    if given.value == "batch":
+        help = "the batch is implied; give the shape of one sample, or another name"
+        raise _bad_name(given, "it stands for the batch size", what, help)
+    if given.value in classes:
+        raise _bad_name(given, "a class has that name", what)
+
+
+def check_attribute(given: Given, what: str, in_sequential: bool = False) -> None:
+    name = given.value
+    if name in MODULE_ATTRIBUTES or (in_sequential and name in SEQUENTIAL_ATTRIBUTES):
+        owner = "nn.Module" if name in MODULE_ATTRIBUTES else "nn.Sequential"
+        raise _bad_name(given, f"{owner} has an attribute of that name", what)
+    check_name(given, what)
+    if name in GRAPH_ATTRIBUTES:
+        raise _bad_name(given, "it breaks torch.fx and torch.export", what)
+    if name == "input":
+        raise _bad_name(given, "it names the input", what)
+
+
+def split_item(name: Given) -> tuple[Given, str]:
+    """The holder and the item in `layers.0`; no item for a name without a dot."""
+    holder, _, item = name.value.partition(".")
+    return (Given(holder, name.span), item) if holder and item else (name, "")
+
+
+def result_name(name: Given) -> str:
+    holder, item = split_item(name)
+    return f"{holder.value}_{item}" if item else str(name.value)
+
+
+def check_item(given: Given) -> None:
+    holder, item = split_item(given)
+    check_attribute(holder, "a list of layers")
+    if item in DICT_ATTRIBUTES:
+        raise _bad_name(
+            Given(item, given.span),
+            "nn.ModuleDict has an attribute of that name",
+            "a layer",
+        )
+    if not re.fullmatch("0|[1-9][0-9]{0,8}", item):
+        check_attribute(Given(item, given.span), "a layer")
+
+
+def check_class(given: Given, what: str) -> None:
+    check_name(given, what)
+    if hasattr(builtins, given.value):
+        raise _bad_name(given, "it would hide a Python builtin", what)
+
+
+@cache
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+
+
+def stem(entry: Entry) -> str:
+    if entry.is_block:
+        return snake_case(entry.kind)
+    kind = KINDS.get(entry.kind)
+    return (kind.stem if kind else "") or entry.kind or "layer"
+
+
+def numbered(stem: str, number: int) -> str:
+    return f"{stem}{'_' * stem[-1].isdigit()}{number}"
+
+
+def numbered_names(wanted: str) -> Iterator[str]:
+    """`size`, `size2`, `size3`..."""
+    yield wanted
+    yield from (numbered(wanted, number) for number in count(2))

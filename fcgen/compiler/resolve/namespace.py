@@ -1,0 +1,109 @@
+"""The results and layers that one list of layers can name."""
+
+from collections.abc import Collection
+
+from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.resolve.plan import Body, Ref, Step
+from fcgen.text import suggest
+
+
+class Namespace:
+    def __init__(
+        self,
+        results: dict[str, Ref],
+        prev: Ref,
+        values: Collection[str],
+        by_position: bool,
+        body: Body | None = None,
+        outer: "Namespace | None" = None,
+    ) -> None:
+        self.results = results
+        self.prev: tuple[Ref, ...] = (prev,)  # a block may give several
+        self.values = values  # params, sizes and loop variables
+        self.by_position = by_position
+        self.body = body
+        self.outer = outer
+        self.steps: dict[str, Step] = {}
+        self.last: Step | None = None
+        self.later: Collection[str] = ()  # every name that the list gives
+        self.private: dict[str, str] = {}  # names in its groups, and whose they are
+
+    def add(self, step: Step) -> None:
+        self.steps.setdefault(step.name, step)
+        self.prev, self.last = step.gives, step
+
+    def _chain(self) -> list["Namespace"]:
+        return [self, *self.outer._chain()] if self.outer else [self]
+
+    def has(self, name: str) -> bool:
+        return name == "prev" or any(
+            name in space.steps or name in space.results for space in self._chain()
+        )
+
+    def gives_several(self, name: str) -> bool:
+        step = next((s.steps[name] for s in self._chain() if name in s.steps), None)
+        return step is not None and (len(step.gives) > 1 or step.form == "broken")
+
+    def result(self, name: str, span: Span) -> Ref:
+        """The result that the name reads, noted in each body that it is brought into."""
+        if name == "prev":
+            return _pick(self.prev, self.last, None, span)
+        own, _, part = name.partition(".")
+        chain = self._chain()
+        for depth, space in enumerate(chain):
+            if step := space.steps.get(own):
+                step.is_referred_to = True
+                ref = _pick(step.gives, step, part or None, span)
+            elif name in space.results:
+                ref = space.results[name]
+            else:
+                continue
+            for inner in chain[:depth]:
+                assert inner.body is not None
+                inner.body.outer_results[ref] = None
+            return ref
+        raise self.unknown(name, span)
+
+    def layer(self, name: str, span: Span) -> tuple[Step, list[Body]]:
+        """The earlier layer of that name, and the bodies between here and there."""
+        bodies: list[Body] = []
+        for space in self._chain():
+            if name in space.steps:
+                return space.steps[name], bodies
+            bodies += [space.body] if space.body else []
+        if self.has(name):
+            help = "name a layer, by its `name`"
+            raise Problem("unknown-name", f"{name} is not a layer", help, span)
+        raise self.unknown(name, span)
+
+    def unknown(self, name: str, span: Span) -> Problem:
+        chain = self._chain()
+        known = [each for space in chain for each in (*space.results, *space.steps)]
+        help = suggest(name, ["prev", *known[-200:]], "names")
+        for space in chain:
+            if (held := name.replace(".", "_")) in space.steps:
+                help = f"the result of the layer {name} is called {held}"
+            elif name in space.later:
+                help = f"{name} does not come before this; a layer reads earlier ones"
+            elif name in space.private:
+                owner = space.private[name]
+                help = f"{name} is private to {owner}; move it out, or use a block"
+        message = f"no input or earlier layer is called {name}"
+        return Problem("unknown-name", message, help, span)
+
+
+def _pick(
+    refs: tuple[Ref, ...], step: Step | None, part: str | None, span: Span
+) -> Ref:
+    if step is None or step.form == "broken" or (part is None and len(refs) == 1):
+        return refs[0]
+    for ref in refs:
+        if ref.name == part and len(refs) > 1:
+            return ref
+    if len(refs) == 1:
+        message, help = f"{step.name} has only one result", f"write {step.name}"
+    else:
+        message = f"{step.name} has no result {part}"
+        message = message if part else f"{step.name} gives {len(refs)} results"
+        help = "read one: " + " or ".join(f"{step.name}.{ref.name}" for ref in refs)
+    raise Problem("unknown-name", message, help, span)

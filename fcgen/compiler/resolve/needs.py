@@ -1,0 +1,106 @@
+"""What a constructor has to know, and what `forward` can read from its inputs instead."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fcgen.compiler.catalog.site import Requirement, Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.resolve.definitions import (
+    CallDef,
+    Carried,
+    CustomDef,
+    FormulaDef,
+    LayerDef,
+    RepeatDef,
+    Start,
+    StepDef,
+)
+from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Role, node, symbols_in, type_of
+from fcgen.compiler.symbolic.polynomials import from_terms, terms_of
+
+
+def is_size(symbol: Expr) -> bool:
+    return symbol.args[1] in (Role.SIZE, Role.FREE)
+
+
+def find_size(size: Expr, inputs: Iterable[TensorType]) -> tuple[int, int] | None:
+    """The input and the axis that have this size."""
+    for number, type_ in enumerate(inputs):
+        if size in type_.shape:
+            return number, type_.shape.index(size)
+    return None
+
+
+def of_start(start: Start) -> frozenset[Expr]:
+    return symbols_in((start.weight.shape, tuple(start.options.values()), start.value))
+
+
+def of_step(defined: StepDef) -> frozenset[Expr]:
+    """The symbols needed to construct the step itself, without the steps inside it."""
+    made, values = defined.made, list[Any]((defined.when, defined.frozen))
+    if isinstance(made, LayerDef):
+        values += made.options.values()
+        values += [tuple(of_start(start)) for start in made.starts]
+    elif isinstance(made, FormulaDef) and defined.by_position:
+        # It becomes a module of its own, which sees no tensor but its input.
+        code = symbols_in(made.code)
+        values += [each for each in code if find_size(each, defined.inputs) is None]
+    elif isinstance(made, CustomDef):
+        values.append(_as_tuples(made.args))
+    elif isinstance(made, CallDef):
+        values.append(made.values)
+    elif isinstance(made, RepeatDef):
+        values.append(made.items)
+    return symbols_in(tuple(values))
+
+
+def _as_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+def before_loop(
+    inside: set[Expr], targets: Any, carried: tuple[Carried, ...]
+) -> frozenset[Expr]:
+    """What is needed before a loop, given what its body needs."""
+    needed = set(inside)
+    for _ in carried:
+        for each in carried:
+            if each.variable in needed:
+                needed |= symbols_in((each.start, each.step))
+    own = symbols_in((targets, tuple(each.variable for each in carried)))
+    return frozenset(needed - own)
+
+
+def known_in_loop(
+    known: frozenset[Expr], carried: tuple[Carried, ...]
+) -> frozenset[Expr]:
+    """The sizes that a constructor can work out in a loop, given those before it."""
+    inside = {*known, *(each.variable for each in carried)}
+    for _ in carried:
+        for each in carried:
+            read = symbols_in((each.start, each.step))
+            if any(is_size(size) and size not in inside for size in read):
+                inside.discard(each.variable)
+    return frozenset(inside)
+
+
+def guards(site: Site) -> tuple[Requirement, ...]:
+    """The conditions that PyTorch would not check, without terms that cancel."""
+    found = []
+    for condition, silent in site.requirements:
+        if (
+            silent
+            and condition.op == "=="
+            and type_of(condition.args) == type_of((0, 0))
+        ):
+            terms = terms_of(condition.args[0] - condition.args[1])
+            left = from_terms({key: n for key, n in terms.items() if n > 0})
+            right = from_terms({key: -n for key, n in terms.items() if n < 0})
+            sides = (left, right) if isinstance(left, Expr) else (right, left)
+            condition = node("==", *sides, type=bool)
+        if silent:
+            found.append(Requirement(condition, silent))
+    return tuple(found)

@@ -1,0 +1,148 @@
+"""The resolved network, in two views that come from one set of shape rules.
+
+Instances (here) have numbers, for errors, lints and summaries: repeats are unrolled and
+blocks opened. Only the batch and free sizes stay symbolic. Definitions (`definitions`)
+keep sizes as expressions, for emitting.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from fcgen.compiler.catalog.kind import Kind
+from fcgen.compiler.catalog.tensors import Shape, TensorType
+from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.symbolic import BATCH, Size, product
+from fcgen.compiler.symbolic.evaluation import substitute
+
+Form = Literal[
+    "layer",  # from the catalog
+    "formula",  # expr, add, concat, reshape, permute, or the sum that ends a residual
+    "custom",  # the author's own module
+    "skipped",  # its `when` is false: it gives the very Result that it reads
+    "block",
+    "group",  # sequential or residual
+    "repeat",  # repeat or mlp; each child is a "pass"
+    "pass",
+]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Result:
+    """A tensor that flows along edges. Every reader holds this same object."""
+
+    label: str  # the path of the node, input or free tensor that gave it
+    type: TensorType
+    origin: Literal["input", "tensor", "node"]
+    source: "Result | None" = None  # the first result that its node read
+
+
+class Stored(NamedTuple):
+    """An entry of the model's state_dict."""
+
+    key: str
+    shape: Shape
+    buffer: bool
+    frozen: bool
+    shares: str | None  # the key of the earlier entry that is the same tensor
+
+    @property
+    def size(self) -> int:
+        count = product(self.shape)
+        assert isinstance(count, int)
+        return count
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """One step of a forward pass. A node with children computes nothing itself: its
+    results are its children's own, so the leaves alone form the whole graph."""
+
+    form: Form
+    name: str  # among its siblings; a position where it has no name
+    path: str  # dotted; for a module, as in `named_modules()`
+    title: str  # the catalog's spelling, the form as written, the block or the class
+    span: Span
+    inputs: tuple[Result, ...]  # then any that options name, such as a padding mask
+    outputs: tuple[Result, ...]
+    is_module: bool = True  # false for inline formulas, spliced passes and `use`
+    kind: Kind | None = None
+    torch_class: str = ""
+    # A layer's options, with defaults and inferred ones; a block's params; a custom
+    # module's args; a pass's loop variables; a formula's params and sizes.
+    options: tuple[tuple[str, Any], ...] = ()
+    formula: Any = None  # a formula's code, in which `name("$0")` is the first input
+    stored: tuple[Stored, ...] = ()  # its own, not its children's
+    cost: Callable[[], Size] | None = None  # put off, as validating never needs it
+    children: tuple["Node", ...] = ()
+    reuses: str | None = None  # under `use`, the path of the module that runs again
+    ignore: frozenset[str] = frozenset()  # its own and its ancestors' lint codes
+    suspicions: tuple[Problem, ...] = ()
+    callers: tuple[tuple[str, Span], ...] = ()  # the block uses around it, outer first
+
+    @property
+    def multiply_adds(self) -> Size:
+        """Its own, not its children's, for one sample."""
+        count: Size = substitute(self.cost(), {BATCH: 1}) if self.cost else 0
+        return count
+
+    def option(self, name: str) -> Any:
+        return dict(self.options).get(name)
+
+    def walk(self) -> Iterator["Node"]:
+        """This node and all below it, in the order of the forward pass."""
+        waiting = [self]
+        while waiting:
+            node = waiting.pop()
+            yield node
+            waiting.extend(reversed(node.children))
+
+    def leaves(self) -> list["Node"]:
+        return [n for n in self.walk() if n.form in ("layer", "formula", "custom")]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Network:
+    root: Node  # a "block": the model, with its params as `options`
+    definitions: tuple[Definition, ...]  # each after those it uses; the model's is last
+    style: str
+    container: str | None  # in the sequential style; None for a bare nn.Sequential
+    requirements: tuple[str, ...]  # on free sizes, in words
+    train: dict[str, Any] | None
+
+    @property
+    def name(self) -> str:
+        return self.root.title
+
+    @property
+    def definition(self) -> Definition:
+        return self.definitions[-1]
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(self.root.options)
+
+    @property
+    def inputs(self) -> tuple[Result, ...]:
+        return self.root.inputs
+
+    @property
+    def outputs(self) -> tuple[Result, ...]:
+        return self.root.outputs
+
+    def state(self) -> list[Stored]:
+        """Every state_dict entry, apart from those inside custom modules."""
+        return [entry for node in self.root.walk() for entry in node.stored]
+
+    def parameter_count(self, trainable: bool = False) -> int:
+        """Shared weights count once. Those of custom modules are not known."""
+        return sum(
+            entry.size
+            for entry in self.state()
+            if not (entry.buffer or entry.shares or (trainable and entry.frozen))
+        )
+
+    @property
+    def has_custom_modules(self) -> bool:
+        return any(node.form == "custom" for node in self.root.walk())

@@ -1,0 +1,141 @@
+"""A spec with its names settled and its edges joined, before any shape is known."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fcgen.compiler.catalog.kind import Kind
+from fcgen.compiler.read.spec import Block, Entry
+
+Form = Literal[
+    "layer", "formula", "custom", "block", "group", "repeat", "use", "broken"
+]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ref:
+    """A tensor that steps can read: an input, a free tensor or a step's result."""
+
+    name: str
+    origin: Literal["input", "tensor", "step"]
+
+
+@dataclass(slots=True, eq=False)
+class Holder:
+    """An nn.ModuleList or nn.ModuleDict, whose items are called one by one."""
+
+    name: str
+    items: dict["Step", str] = field(default_factory=dict)
+    is_list: bool = True  # its items are 0, 1, 2 and so on, in that order
+
+    def add(self, step: "Step", item: str) -> None:
+        self.is_list &= item == str(len(self.items))
+        self.items[step], step.holder = item, self
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    entry: Entry
+    form: Form
+    name: str  # its `name`, or else its stem and number
+    holder: Holder | None = None  # named `layers.0`, it is `layers_0` in `layers`
+    reads: tuple[Ref, ...] = ()
+    gives: tuple[Ref, ...] = ()
+    named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
+    passes_on: int = 0  # which of `reads` it gives while its `when` is false
+    is_referred_to: bool = False  # a later step or `outputs` names its result
+    size: int = 1  # layers in it, with blocks opened and each repeat passed once
+    depth: int = 0  # repeats and `when`s inside each other, its own and its blocks' too
+    kind: Kind | None = None
+    formula: Any = None  # parsed
+    tensors: dict[str, int] = field(default_factory=dict)  # its names, into `reads`
+    block: "Plan | None" = None
+    body: "Body | None" = None
+    reuses: "Step | None" = None
+    tie: "Step | None" = None
+
+    @property
+    def key(self) -> str:
+        """Its part of a checkpoint key, where keys go by name."""
+        return (
+            f"{self.holder.name}.{self.holder.items[self]}"
+            if self.holder
+            else self.name
+        )
+
+    @property
+    def all_reads(self) -> tuple[Ref, ...]:
+        """Its inputs, then the results that its options name."""
+        return (*self.reads, *self.named_reads.values())
+
+    @property
+    def is_spliced(self) -> bool:
+        """Whether it is a repeat whose layers lie flat in the list around it."""
+        return self.body is not None and self.body.is_flat and self.entry.name is None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `module(*reads)` is all that it takes to call it."""
+        if self.kind is not None:
+            causal = self.entry.options.get("causal")
+            masked = bool(self.named_reads or (causal and causal.value is not False))
+            calling = self.kind.calling
+            return calling == "plain" or (
+                calling in ("encoder", "decoder") and not masked
+            )
+        if self.body is not None:
+            if self.body.is_one_block:
+                return self.body.steps[0].reads == (self.body.input,)
+            takes_more = self.body.outer_results or self.body.outer_modules
+            return not takes_more and self.entry.kind != "residual"
+        return self.form in ("block", "custom")
+
+
+@dataclass(slots=True, eq=False)
+class Body:
+    """The layers of a group, or of one pass of a repeat."""
+
+    input: Ref
+    by_position: bool
+    is_flat: bool  # a repeat whose passes lie end to end in one nn.Sequential
+    steps: list[Step] = field(default_factory=list)
+    # What it reads, and what it calls with `use`, from the lists around it.
+    outer_results: dict[Ref, None] = field(default_factory=dict)
+    outer_modules: dict[Step, None] = field(default_factory=dict)
+
+    @property
+    def output(self) -> Ref:
+        return self.steps[-1].gives[0] if self.steps else self.input
+
+    @property
+    def is_one_block(self) -> bool:
+        """Whether each pass of the repeat is that block itself, with no class around."""
+        return not self.by_position and [s.form for s in self.steps] == ["block"]
+
+
+@dataclass(slots=True, eq=False)
+class Plan:
+    """The model, or one of its blocks."""
+
+    source: Block
+    inputs: tuple[Ref, ...]
+    tensors: tuple[Ref, ...]
+    steps: list[Step]
+    outputs: tuple[Ref, ...]
+    by_position: bool
+    size: int
+
+    @property
+    def name(self) -> str:
+        return str(self.source.name.value)
+
+
+def steps_within(steps: list[Step], opened: set[Plan]) -> Iterator[Step]:
+    """Each step after those inside it. A block is opened at its first use only."""
+    for step in steps:
+        if step.block is not None and step.block not in opened:
+            opened.add(step.block)
+            yield from steps_within(step.block.steps, opened)
+        elif step.body is not None:
+            yield from steps_within(step.body.steps, opened)
+        yield step

@@ -1,0 +1,299 @@
+"""From a spec to plans: every layer gets its name, and every name its meaning."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.diagnostics import Findings, Problem, Span
+from fcgen.compiler.read.spec import Block, Entry, Given, Spec
+from fcgen.compiler.resolve import edges, names
+from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve.plan import Body, Form, Holder, Plan, Ref, Step
+from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
+from fcgen.compiler.resolve.signature import size_names
+
+_FORMS: dict[str, Form] = {
+    "repeat": "repeat",
+    "mlp": "repeat",
+    "sequential": "group",
+    "residual": "group",
+    "use": "use",
+    "module": "custom",
+    **dict.fromkeys(FORMULAS, "formula"),
+}
+
+
+def plan_spec(spec: Spec, findings: Findings) -> tuple[Plan, dict[str, Plan]]:
+    """The model's plan, and each block's."""
+    planner = _Planner(spec, findings)
+    planner.check(names.check_class, spec.model.name, "the model")
+    if spec.container.value is not None:
+        planner.check(names.check_attribute, spec.container, "the container")
+    for block in spec.blocks.values():
+        planner.check(names.check_class, block.name, "a block")
+        if block.name.value == spec.model.name.value:
+            planner.duplicate(block.name.value, block.name.span, spec.model.name.span)
+    model = planner.plan(spec.model, spec.style == "sequential")
+    for name, block in spec.blocks.items():
+        planner.block(name, block.name.span)
+    return model, planner.blocks
+
+
+class _Planner:
+    def __init__(self, spec: Spec, findings: Findings) -> None:
+        self.spec = spec
+        self.findings = findings
+        self.classes = {spec.model.name.value, *spec.blocks}
+        self.blocks: dict[str, Plan] = {}
+        self.open_blocks: list[str] = []
+
+    def check(self, check: Callable[..., None], given: Given, *args: Any) -> None:
+        try:
+            check(given, *args)
+        except Problem as problem:
+            self.findings.add_problem(problem, given.span)
+
+    def duplicate(self, name: str, span: Span, first: Span) -> None:
+        message = f"{name} is given twice, on lines {first.line} and {span.line}"
+        self.findings.add(span, "duplicate-name", message, "rename one of them")
+
+    def block(self, name: str, span: Span) -> Plan:
+        if name in self.open_blocks:
+            cycle = " -> ".join(
+                [*self.open_blocks[self.open_blocks.index(name) :], name]
+            )
+            help = "a block cannot contain itself; use a repeat for copies"
+            raise Problem("block-cycle", f"blocks use each other: {cycle}", help, span)
+        if len(self.open_blocks) >= limits.NESTING:
+            message = f"blocks nest more than {limits.NESTING} deep"
+            raise Problem("limit", message, "flatten some of them", span)
+        if name not in self.blocks:
+            self.open_blocks.append(name)
+            self.blocks[name] = self.plan(self.spec.blocks[name], by_position=False)
+            self.open_blocks.pop()
+        return self.blocks[name]
+
+    def plan(self, block: Block, by_position: bool) -> Plan:
+        taken: dict[str, Span] = {}
+        for param in block.params.values():
+            self.check(names.check_argument, param.name, "a param", self.classes)
+        sizes = size_names(block)
+        for size in sizes.values():
+            self.check(names.check_argument, size, "a size", self.classes)
+        for each in block.inputs:
+            self.check(names.check_name, each.name, "an input")
+            taken[each.name.value] = each.name.span
+        for tensor in block.tensors:
+            self.check(names.check_attribute, tensor.name, "a tensor")
+            if tensor.name.value in taken:
+                self.duplicate(*tensor.name, taken[tensor.name.value])
+            taken[tensor.name.value] = tensor.name.span
+        inputs = tuple(Ref(each.name.value, "input") for each in block.inputs)
+        tensors = tuple(Ref(each.name.value, "tensor") for each in block.tensors)
+        first = inputs[0] if inputs else Ref("input", "input")
+        results = {ref.name: ref for ref in (first, *inputs, *tensors)}
+        space = Namespace(results, first, {*block.params, *sizes}, by_position)
+        steps = self.steps(block.layers, space, taken, repeats=0)
+        outputs = tuple(self.outputs(block, space))
+        if by_position:
+            self.check_chain(block, outputs == space.prev[:1])
+        count = 1 + sum(step.size for step in steps)
+        return Plan(block, inputs, tensors, steps, outputs, by_position, count)
+
+    def outputs(self, block: Block, space: Namespace) -> Iterable[Ref]:
+        if not block.outputs:
+            yield from space.prev
+        for given in block.outputs:
+            try:
+                yield space.result(*given)
+            except Problem as problem:
+                self.findings.add_problem(problem, given.span)
+                yield Ref(given.value, "step")
+
+    def check_chain(self, block: Block, gives_last: bool) -> None:
+        misfits = [("a second input", each.name) for each in block.inputs[1:2]]
+        misfits += [("a free tensor", each.name) for each in block.tensors[:1]]
+        if not gives_last:
+            misfits += [("this output", given) for given in block.outputs[:1]]
+        for what, given in misfits:
+            self.findings.add_problem(edges.not_a_chain(what, given.span), given.span)
+
+    def steps(
+        self,
+        entries: Collection[Entry],
+        space: Namespace,
+        taken: dict[str, Span],
+        repeats: int,
+    ) -> list[Step]:
+        given = {
+            name: entry.name.span
+            for entry in entries
+            if entry.name
+            for name in (
+                names.result_name(entry.name),
+                names.split_item(entry.name)[0].value,
+            )
+        }
+        space.later = given
+        counts: Counter[str] = Counter()
+        holders: dict[str, Holder] = {}
+        steps = []
+        for entry in entries:
+            stem = names.stem(entry)
+            counts[stem] += 1
+            if entry.name is not None:
+                name = names.result_name(entry.name)
+                self.check_step_name(entry.name, space, taken)
+            else:
+                name = names.numbered(stem, counts[stem])
+                clash = given.get(name) or taken.get(name)
+                if clash and entry.kind and not space.by_position:
+                    self.findings.add(
+                        clash,
+                        "duplicate-name",
+                        f"{name} is also the automatic name of the {entry.kind} on "
+                        f"line {entry.span.line}",
+                        f"choose another name, or give that {entry.kind} a name",
+                    )
+            taken.setdefault(name, entry.name.span if entry.name else entry.span)
+            step = self.step(entry, name, space, repeats)
+            if entry.name is not None and name != entry.name.value:
+                self.check(self.hold, entry.name, step, space, holders, taken)
+            space.add(step)
+            steps.append(step)
+        return steps
+
+    def check_step_name(
+        self, name: Given, space: Namespace, taken: dict[str, Span]
+    ) -> None:
+        if names.split_item(name)[1]:
+            self.check(names.check_item, name)
+            name = Given(names.result_name(name), name.span)
+        else:
+            self.check(names.check_attribute, name, "a layer", space.by_position)
+        earlier = space.steps.get(name.value)
+        if name.value in taken and (earlier is None or earlier.entry.name):
+            self.duplicate(*name, taken[name.value])
+        elif earlier is not None:
+            space.steps.pop(name.value)  # By position, an automatic name makes no key.
+        if space.body and space.body.is_flat:
+            problem = edges.not_a_chain("a name inside a repeat", name.span)
+            self.findings.add_problem(problem, name.span)
+
+    def hold(
+        self,
+        name: Given,
+        step: Step,
+        space: Namespace,
+        holders: dict[str, Holder],
+        taken: dict[str, Span],
+    ) -> None:
+        """Put a layer named `layers.0` into `layers`."""
+        (holder, span), item = names.split_item(name)
+        if space.by_position:
+            raise edges.not_a_chain("a name with a dot", span)
+        if step.form in ("formula", "use"):
+            message = f"{step.entry.kind} makes no module to put in {holder}"
+            raise Problem("bad-name", message, f"name it {step.name}")
+        if holder not in holders:
+            if holder in taken:
+                self.duplicate(holder, span, taken[holder])
+            holders[holder], taken[holder] = Holder(holder), span
+        holders[holder].add(step, item)
+
+    def step(self, entry: Entry, name: str, space: Namespace, repeats: int) -> Step:
+        form: Form = "block" if entry.is_block else _FORMS.get(entry.kind, "layer")
+        if entry.kind == "mlp" and not entry.is_block and not entry.broken:
+            entry = expand_mlp(entry)
+        step = Step(entry, form, name, gives=(Ref(name, "step"),))
+        step.kind = KINDS.get(entry.kind) if form == "layer" else None
+        try:
+            if form in ("group", "repeat"):
+                self.open_body(step, space, repeats)
+            if not entry.broken:
+                self.connect(step, space)
+                _measure_depth(step)
+                return step
+        except Problem as problem:
+            self.findings.add_problem(problem, entry.span)
+        step.form = "broken"
+        is_simple = entry.name is None and not entry.sources and len(space.prev) == 1
+        step.reads = space.prev if is_simple else ()
+        return step
+
+    def connect(self, step: Step, space: Namespace) -> None:
+        entry = step.entry
+        match step.form:
+            case "layer":
+                edges.connect_layer(step, space)
+            case "formula":
+                edges.connect_formula(step, space)
+            case "use":
+                edges.connect_use(step, space)
+            case "custom":
+                edges.connect_inputs(step, space, 1, limits.NODES)
+            case "block":
+                block = step.block = self.block(entry.kind, entry.span)
+                count, step.size = len(block.inputs), block.size
+                if block.source.broken:
+                    step.form = "broken"
+                    return
+                edges.connect_inputs(step, space, count, count)
+                if len(block.outputs) > 1:
+                    step.gives = tuple(Ref(ref.name, "step") for ref in block.outputs)
+            case _:
+                edges.connect_inputs(step, space, 1, 1)
+        if len(step.gives) > 1 and space.by_position:
+            raise edges.not_a_chain("a block with several outputs", entry.span)
+        if len(step.gives) > 1 and entry.when:
+            message = "`when` cannot leave out a block that gives several results"
+            help = "put the condition on the layers inside the block"
+            raise Problem("bad-when", message, help, entry.when.span)
+        if entry.tie:
+            edges.connect_tie(step, space)
+        for init in () if step.form == "layer" else entry.init.values():
+            help = "put init on the layers themselves, or by kind at the top level"
+            message = f"init is for layers, not for {entry.kind}"
+            raise Problem("bad-init", message, help, init.span)
+        if entry.frozen and step.form in ("formula", "use"):
+            message = f"{entry.kind} has no parameters of its own to freeze"
+            help = "put frozen on the layer that holds them"
+            raise Problem("unknown-key", message, help, entry.frozen.span)
+
+    def open_body(self, step: Step, space: Namespace, repeats: int) -> None:
+        entry, is_repeat = step.entry, step.form == "repeat"
+        if is_repeat and repeats >= limits.NESTED_REPEATS:
+            message = f"repeats nest more than {limits.NESTED_REPEATS} deep"
+            raise Problem("limit", message, "move the inner ones into a block")
+        values = space.values
+        if is_repeat and (targets := entry.options.get("for")):
+            listed = targets.value if type(targets.value) is tuple else (targets.value,)
+            for target in set(listed) - {MLP_WIDTH, "_"}:
+                given = Given(target, targets.span)
+                self.check(names.check_argument, given, "a loop variable", self.classes)
+                if listed.count(target) > 1:
+                    self.duplicate(target, targets.span, targets.span)
+            values = {*values, *listed}
+        by_position = space.by_position or not is_repeat
+        body = Body(Ref("input", "input"), by_position, by_position and is_repeat)
+        results = {"input": body.input}
+        inner = Namespace(results, body.input, values, by_position, body, space)
+        body.steps = self.steps(entry.layers, inner, {}, repeats + is_repeat)
+        space.private.update(dict.fromkeys((*inner.later, *inner.private), step.name))
+        step.body, step.size = body, 1 + sum(each.size for each in body.steps)
+        inner.result("prev", entry.span)
+
+
+def _measure_depth(step: Step) -> None:
+    """A constructor follows sizes into its blocks, and Python nests only 20 loops."""
+    holder = step.body or step.block
+    inside = holder.steps if holder else [step.reuses] if step.reuses else []
+    own = (step.form == "repeat") + (step.entry.when is not None)
+    if (
+        depth := own + max((each.depth for each in inside), default=0)
+    ) > limits.CONTROL:
+        message = f"repeats and `when`s nest more than {limits.CONTROL} deep"
+        raise Problem("limit", message, "flatten some of them, here or in the blocks")
+    step.depth = depth

@@ -1,0 +1,129 @@
+"""The resolve stage, from end to end."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.options import SIZE
+from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.resolve import signature
+from fcgen.compiler.resolve.claims import check_claims
+from fcgen.compiler.resolve.classes import Classes
+from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.resolve.instances import Instances
+from fcgen.compiler.resolve.loops import TooManyLayers
+from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.plan import steps_within
+from fcgen.compiler.resolve.planner import plan_spec
+from fcgen.compiler.resolve.requirements import state_requirements
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.symbolic import BATCH, Value
+from fcgen.compiler.symbolic.nodes import Role, symbol
+from fcgen.text import suggest
+
+
+def settable(spec: Spec) -> list[str]:
+    """The names that `--set` can give a value: params and free sizes."""
+    return [*spec.model.params, *signature.size_names(spec.model)]
+
+
+def resolve(
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+) -> Network | None:
+    """The network, unless `findings` then holds an error that leaves it incomplete."""
+    try:
+        return _resolve(spec, findings, overrides)
+    except TooManyLayers as excess:
+        message = f"the network has more than {limits.LAYERS:,} layers"
+        findings.add(excess.span, "limit", message, "use fewer repeats or blocks")
+    except RecursionError:
+        message = "blocks, repeats or sizes nest too deeply to follow"
+        findings.add(spec.model.name.span, "limit", message, "flatten some of them")
+    return None
+
+
+def _resolve(
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+) -> Network | None:
+    errors = findings.errors
+    plan, blocks = plan_spec(spec, findings)
+    names = _model_names(spec, overrides, findings)
+    instances = Instances(spec, findings)
+    root = None if spec.model.broken else instances.model(plan, names)
+    requirements = state_requirements(instances.requirements, findings)
+    classes = Classes(spec, findings, instances.failed)
+    model = classes.define(plan)
+    for block in blocks.values():
+        classes.define(block)
+    if root is None or model is None or findings.errors > errors or classes.met_broken:
+        return None
+    _check_overrides(model, overrides, spec, findings)
+    root = replace(
+        root, suspicions=tuple(_check_inits(spec, classes.initialised, findings))
+    )
+    used = dict.fromkeys(s.block for s in steps_within(plan.steps, set()) if s.block)
+    definitions = [each for block in used if (each := classes.define(block))]
+    network = Network(
+        root,
+        (*definitions, model),
+        spec.style,
+        spec.container.value,
+        requirements,
+        spec.train,
+    )
+    if all(
+        names[name] == spec.model.params[name].default.value
+        for name in spec.model.params
+    ):
+        check_claims(network, spec.expect, Scope(names), findings)
+    return network
+
+
+def _model_names(
+    spec: Spec, overrides: Mapping[str, Value], findings: Findings
+) -> dict[str, Value]:
+    model = spec.model
+    names = signature.defaults(model) | {"batch": BATCH}
+    sizes = signature.size_names(model)
+    names |= {name: symbol(name, Role.FREE, int, model.name.value) for name in sizes}
+    for name, value in overrides.items():
+        try:
+            if name in model.params:
+                names[name] = signature.like_default(name, value, names[name])
+            elif name in sizes:
+                names[name] = Scope({}).check(value, SIZE, name)
+        except Problem as problem:
+            given = sizes[name] if name in sizes else model.params[name].default
+            findings.add_problem(problem, given.span, ["the value comes from --set"])
+    return names
+
+
+def _check_overrides(
+    model: Definition, overrides: Mapping[str, Value], spec: Spec, findings: Findings
+) -> None:
+    """The class fixes a list's length where that decides a rank."""
+    for argument in model.arguments:
+        if argument.name in overrides:
+            try:
+                signature.check_length(argument, overrides[argument.name])
+            except Problem as problem:
+                span = spec.model.params[argument.name].default.span
+                findings.add_problem(problem, span, ["the value comes from --set"])
+
+
+def _check_inits(
+    spec: Spec, initialised: dict[str, set[str]], findings: Findings
+) -> Iterator[Problem]:
+    """Report a top-level init for no such parameter; yield a lint for no such layer."""
+    for kind, inits in spec.init.items():
+        known = initialised.get(kind)
+        for name, init in inits.items():
+            if known is not None and name not in (*known, "weight", "bias"):
+                help = suggest(name, sorted(known), "parameters")
+                findings.add(
+                    init.span, "bad-init", f"{kind} has no parameter {name}", help
+                )
+            elif known is None or name not in known:
+                message = f"this init has no effect: no {kind} here has a {name}"
+                yield Problem("unused", message, "remove it", init.span)

@@ -1,0 +1,162 @@
+"""Reading an option's value: evaluating it, and checking it against what it accepts."""
+
+import math
+import operator
+from typing import Any
+
+from fcgen.compiler.catalog.functions.arguments import Context
+from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve.shorthands import parse_nested
+from fcgen.compiler.resolve.usage import Usage
+from fcgen.compiler.symbolic import Condition, Expr, Value, is_free, show
+from fcgen.compiler.symbolic.algebra import truth
+from fcgen.compiler.symbolic.evaluation import evaluate
+from fcgen.compiler.symbolic.nodes import is_constant, type_of
+from fcgen.compiler.symbolic.types import describe, is_list
+from fcgen.text import closest
+
+SHAPE = Accepts(int, minimum=1, length=ANY_LENGTH)
+
+
+class Scope:
+    """The names that expressions see: numbers, or symbols when there is a `usage`."""
+
+    def __init__(self, names: dict[str, Value], usage: Usage | None = None) -> None:
+        self.names = names
+        self.usage = usage
+
+    def with_names(self, names: dict[str, Any]) -> "Scope":
+        return Scope(self.names | names, self.usage)
+
+    def for_formulas(self) -> Context:
+        return (
+            Context(self.expand, self.usage.feeds)
+            if self.usage
+            else Context(self.expand)
+        )
+
+    def compute(self, given: Given, what: str = "") -> Any:
+        """The value of an expression. With `what`, it must be known when constructing."""
+        value = given.value
+        if type(value) in (int, float, bool):
+            return value
+        try:
+            value = evaluate(parse_nested(value), self.names)
+        except Problem as problem:
+            problem.span = given.span
+            raise
+        if what and is_free(value):
+            raise Problem(
+                "free-size",
+                f"{what} would be {show(value)}, which may differ from call to call",
+                "make that size a param, with a default, or a number",
+                given.span,
+            )
+        if self.usage:
+            self.usage.notice(value)
+        return value
+
+    def condition(self, given: Given | None, what: str, absent: bool) -> Condition:
+        return absent if given is None else truth(self.compute(given, what))
+
+    def expand(self, items: Any, length: int | None = None) -> tuple[Any, ...]:
+        if type(items) is tuple:
+            return items
+        if self.usage is None or not is_list(type_of(items)):
+            message = f"a list of fixed length is due here, got {show(items)}"
+            raise Problem("wrong-type", message, "write the items out: [a, b]")
+        return self.usage.expand(items, length)
+
+    def read(
+        self, given: Given, accepts: Accepts, what: str, free: bool = False
+    ) -> Any:
+        """An option's value. Only with `free` may it differ from call to call."""
+        if given.value in accepts.words:
+            return given.value
+        try:
+            value = self.compute(given, "" if free else what)
+            if accepts.minimum == -1 and _count_rest(value) > _count_rest(given.value):
+                message = f"in {what}, only a -1 that is written out means the rest"
+                raise Problem("bad-value", message, "write -1 here, not in a param")
+            return self.check(value, accepts, what)
+        except Problem as problem:
+            problem.span = given.span
+            if accepts.words and problem.code in ("unknown-name", "bad-expression"):
+                word = closest(str(given.value), accepts.words)
+                if word or accepts.scalar is None:
+                    problem.message = f"{what} cannot be {given.value!r}"
+                    problem.help = f"use {word or ' or '.join(accepts.words)}"
+            raise
+
+    def shape(self, given: Given, what: str, free: bool = False) -> tuple[Any, ...]:
+        sizes = self.read(given, SHAPE, what, free)
+        return sizes if type(sizes) is tuple else (sizes,)
+
+    def check(self, value: Any, accepts: Accepts, what: str) -> Any:
+        if accepts.fixed and not is_constant(value):
+            message = f"{what} decides the structure, so it cannot depend on a param"
+            raise Problem("bad-value", message, "write its value out")
+        if value is None and accepts.nullable:
+            return None
+        if self.usage and (accepts.scalar or accepts.words):
+            self.usage.feeds(value, accepts.scalar or str, accepts.words)
+        is_many = type(value) is tuple or (type(value) is Expr and is_list(value.type))
+        if is_many and accepts.length:
+            length = None if accepts.length == ANY_LENGTH else accepts.length
+            items = self.expand(value, length)
+            if length not in (None, len(items)):
+                message = f"{what} takes {length} values, got {len(items)}"
+                alone = "" if accepts.list_only else ", or one for all"
+                raise Problem("bad-value", message, f"give a list of {length}{alone}")
+            return tuple(
+                None
+                if item is None and accepts.nullable_items
+                else _scalar(item, accepts._replace(words=()), what)
+                for item in items
+            )
+        if accepts.list_only and type_of(value) is not str:
+            message = f"{what} must be a list, got {show(value)}"
+            raise Problem("wrong-type", message, "write it in brackets: [a, b]")
+        return _scalar(value, accepts, what)
+
+
+def _count_rest(sizes: Any) -> int:
+    if isinstance(sizes, str):
+        sizes = parse_nested(sizes)
+    return sizes.count(-1) if type(sizes) is tuple else int(sizes == -1)
+
+
+def _scalar(value: Any, accepts: Accepts, what: str) -> Any:
+    type_, wanted = type_of(value), accepts.scalar
+    if type_ is str and accepts.words:
+        if isinstance(value, Expr) or value in accepts.words:
+            return value
+        help = f"use {' or '.join(accepts.words)}"
+        raise Problem("bad-value", f"{what} cannot be {value!r}", help)
+    if type_ is not wanted and (type_, wanted) != (int, float):
+        expected = "a number" if wanted is float else describe(wanted or str)
+        help = f"give {expected}"
+        if (type_, wanted) == (float, int):
+            help = "use // to divide, or round with int(...)"
+        elif is_list(type_):
+            help = "pick one item, or go through the list with a repeat or an mlp"
+        message = (
+            f"{what} must be {expected}, got {describe(type_)}: {show(value)[:60]}"
+        )
+        raise Problem("wrong-type", message, help)
+    if isinstance(value, Expr) or type_ is bool:
+        return value
+    for bound, holds, words in (
+        (accepts.minimum, operator.ge, "at least"),
+        (accepts.maximum, operator.le, "at most"),
+        (accepts.above, operator.gt, "above"),
+        (accepts.below, operator.lt, "below"),
+    ):
+        if bound is not None and not holds(value, bound):
+            message = f"{what} must be {words} {bound}, got {value}"
+            raise Problem("bad-value", message, f"make it {words} {bound}")
+    if math.isnan(value):
+        raise Problem("bad-value", f"{what} is not a number", "give a number")
+    return float(value) if wanted is float and type_ is int else value

@@ -1,0 +1,87 @@
+"""What one step does to shapes. Instances and definitions both resolve through here."""
+
+from typing import Any
+
+from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.resolve.formulas import Formula, resolve_formula
+from fcgen.compiler.resolve.initial import read_options
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.shorthands import RESIDUAL_SUM
+from fcgen.compiler.symbolic import product
+
+
+def open_site(step: Step, inputs: list[TensorType]) -> Site:
+    """`inputs` are what the step reads, then what its options name."""
+    count = len(step.reads)
+    options: dict[str, Any] = dict(zip(step.named_reads, inputs[count:], strict=False))
+    labels = tuple(ref.name for ref in step.reads)
+    return Site(step.entry.kind, tuple(inputs[:count]), options, labels)
+
+
+def check_batched(site: Site) -> None:
+    for type_, label in zip(site.inputs, site.labels, strict=True):
+        if type_.batch_axes != [0]:
+            help = "permute it so that the batch comes first"
+            if not type_.batch_axes:
+                help = "combine it with a result that has a batch first, in an expr"
+            message = f"{site.kind} needs the batch as dimension 0; {label} is {type_}"
+            raise Problem("batch-axis", message, help)
+
+
+def run_layer(step: Step, site: Site, scope: Scope) -> TensorType | None:
+    """The layer's result; None if its options, or the site's inputs, are not known."""
+    kind = step.kind
+    assert kind is not None
+    if (
+        not read_options(kind.options, step.entry.options, scope, site)
+        or not site.inputs
+    ):
+        return None
+    if not kind.takes_unbatched:
+        check_batched(site)
+    site.torch_class = kind.torch_class
+    result = kind.rule(site)
+    for weight in site.weights:
+        if all(type(size) is int for size in weight.shape):
+            product(weight.shape)  # Refuses a weight too large for PyTorch to describe.
+    return result
+
+
+def run_formula(step: Step, site: Site, scope: Scope) -> Formula:
+    try:
+        return resolve_formula(
+            step.formula, site, step.tensors, scope.names, scope.for_formulas()
+        )
+    except Problem as problem:
+        if step.entry.kind == "expr":
+            problem.span = problem.span or step.entry.options["formula"].span
+        raise
+
+
+def run_residual(site: Site, scope: Scope) -> Formula:
+    return resolve_formula(
+        RESIDUAL_SUM, site, {"input": 0, "prev": 1}, {}, scope.for_formulas()
+    )
+
+
+def check_kept(what: str, before: TensorType, after: TensorType) -> None:
+    """What may run any number of times must give what the next layer can always take."""
+    changed = ""
+    if len(before.shape) != len(after.shape):
+        changed = f"rank: {before} becomes {after}"
+    elif before.dtype != after.dtype:
+        changed = f"dtype: {before.dtype} becomes {after.dtype}"
+    elif before.batch_axes != after.batch_axes or any(
+        before.shape[axis] != after.shape[axis] for axis in before.batch_axes
+    ):
+        changed = f"batch: {before} becomes {after}"
+    if changed:
+        raise Problem(
+            "must-keep-rank",
+            f"{what} cannot change the {changed}",
+            "later layers must work whether or not this runs; move the layer that "
+            "changes it out",
+        )

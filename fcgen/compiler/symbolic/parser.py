@@ -1,0 +1,139 @@
+"""Expression text to a tree, through Python's parser and a whitelist. Nothing runs."""
+
+import ast
+import re
+import warnings
+from functools import lru_cache
+from typing import Any
+
+from fcgen.compiler import limits
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.symbolic.algebra import bad_expression
+from fcgen.compiler.symbolic.nodes import Value, name, node
+from fcgen.compiler.symbolic.polynomials import checked
+
+_OPERATORS: dict[type, str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.MatMult: "@",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.In: "in",
+    ast.NotIn: "not in",
+    ast.And: "and",
+    ast.Or: "or",
+}
+_YAML_CONSTANTS = {"true": True, "false": False, "null": None}
+
+
+def _how_to_write(text: str) -> str:
+    if share := re.fullmatch(r"(\d+(?:\.\d+)?) ?%", text):
+        return f"write it as a fraction: {float(share[1]) / 100:g}"
+    if re.fullmatch(r"\d+( ?[x×] ?\d+)+", text):
+        return f"write a list: [{', '.join(re.findall('[0-9]+', text))}]"
+    if variable := re.fullmatch(r"\$\{?(?:\w+\.)*(\w+)\}?", text):
+        return f"write the param's bare name: {variable[1]}"
+    return (
+        "write Python arithmetic over params, such as 4 * width; inside [] or {} "
+        "put quotes around an expression that holds a comma or a bracket"
+    )
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Value:
+    """The tree of the text: `name` nodes and operators as written."""
+    if len(text) > limits.EXPRESSION_LENGTH:
+        raise _too_big(f"is longer than {limits.EXPRESSION_LENGTH:,} characters")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text.replace("\n", " ").strip(), mode="eval")
+    except (SyntaxError, ValueError) as error:
+        reason = error.msg if isinstance(error, SyntaxError) else "invalid character"
+        raise bad_expression(
+            f"cannot read {text[:60]!r} as an expression: {reason}",
+            _how_to_write(text.strip()[:60]),
+        ) from None
+    except (RecursionError, MemoryError):
+        raise _too_big(f"nests more than {limits.NESTING} deep") from None
+    value: Value = _convert(tree.body, 0)
+    return value
+
+
+def _too_big(how: str) -> Problem:
+    return Problem("limit", f"this expression {how}", "split it into several steps")
+
+
+def _convert(tree: ast.AST | None, depth: int) -> Any:
+    if depth > limits.NESTING:
+        raise _too_big(f"nests more than {limits.NESTING} deep")
+
+    def inner(child: ast.AST | None) -> Any:
+        return _convert(child, depth + 1)
+
+    def joined(op: str, parts: list[Any]) -> Any:
+        if len(parts) > limits.NESTING:
+            raise _too_big(f"joins more than {limits.NESTING} conditions")
+        return (
+            parts[0] if len(parts) == 1 else node(op, joined(op, parts[:-1]), parts[-1])
+        )
+
+    match tree:
+        case None:
+            return None
+        case ast.Constant(int() as number):
+            return checked(number)
+        case ast.Constant(value) if not isinstance(value, bytes | complex):
+            return value
+        case ast.Name(id):
+            return _YAML_CONSTANTS[id] if id in _YAML_CONSTANTS else name(id)
+        case ast.List(items) | ast.Tuple(items):
+            return tuple(map(inner, items))
+        case ast.Starred(items_of):
+            return node("star", inner(items_of))
+        case ast.UnaryOp(ast.UAdd(), operand):
+            return inner(operand)
+        case ast.UnaryOp(ast.USub(), operand):
+            value = inner(operand)
+            return -value if type(value) in (int, float) else node("neg", value)
+        case ast.UnaryOp(ast.Not(), operand):
+            return node("not", inner(operand))
+        case ast.UnaryOp(ast.Invert(), operand):
+            return node("~", inner(operand))
+        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+            return node(_OPERATORS[type(op)], inner(left), inner(right))
+        case ast.BoolOp(op, values):
+            return joined(_OPERATORS[type(op)], [inner(each) for each in values])
+        case ast.Compare(left, ops, rest) if all(type(o) in _OPERATORS for o in ops):
+            sides = [inner(side) for side in (left, *rest)]
+            signs = [_OPERATORS[type(each)] for each in ops]
+            return joined("and", list(map(node, signs, sides, sides[1:])))
+        case ast.IfExp(test, body, orelse):
+            return node("if", inner(test), inner(body), inner(orelse))
+        case ast.Subscript(of, ast.List() as at):  # `x[[0, 1]]` is not `x[0, 1]`
+            return node("index", inner(of), (inner(at),))
+        case ast.Subscript(of, at):
+            return node("index", inner(of), inner(at))
+        case ast.Slice(lower, upper, step):
+            return node("slice", inner(lower), inner(upper), inner(step))
+        case ast.Attribute(of, id):
+            return node("attribute", inner(of), id)
+        case ast.keyword(str() as id, argument):
+            return node("keyword", id, inner(argument))
+        case ast.Call(ast.Name() | ast.Attribute() as callee, args, keywords):
+            function = callee.id if isinstance(callee, ast.Name) else inner(callee)
+            return node("call", function, *map(inner, args), *map(inner, keywords))
+    help = "use arithmetic, comparisons, and, or, not, lists and the listed functions"
+    if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitXor):
+        help = "write ** for a power"
+    raise bad_expression("an expression cannot hold this kind of Python", help)

@@ -1,5 +1,0 @@
-"""From a network to Python source."""
-
-from fcgen.emit.rendering import render
-
-__all__ = ["render"]

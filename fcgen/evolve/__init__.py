@@ -1,0 +1,1 @@
+"""A spec that has changed: comparing two versions, and carrying weights across."""

@@ -1,0 +1,134 @@
+"""Two versions of a spec: what changed, and what becomes of the old one's checkpoints."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple, TypeAlias
+
+from fcgen.compiler.diagnostics import Span, SpecError
+from fcgen.compiler.read.spec import Entry
+from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.symbolic import show
+from fcgen.evolve.compare import arguments
+from fcgen.evolve.compare.changes import Change, Detail, layer_changes, tensor_changes
+from fcgen.evolve.compare.verdict import Judgement, Pair, Verdict
+
+__all__ = ["Comparison", "Version", "assignments", "compare"]
+
+# A spec, resolved with the given values for its params. Raises SpecError.
+Version: TypeAlias = Callable[[Mapping[str, Any]], Network]
+
+_MOST_LAYERS = 200_000  # resolved in all while trying other arguments
+
+
+class Comparison(NamedTuple):
+    old: Network
+    new: Network
+    judgement: Judgement
+    layers: list[Change]
+    tensors: list[Detail]
+    # The arguments that the judgement is about, where it is not about the defaults.
+    arguments: dict[str, Any]
+    tried: int  # how many other sets of arguments were compared
+    restoring: dict[str, Any]  # old defaults that, if passed, make it compatible
+
+
+def compare(
+    old: Version, new: Version, given: Mapping[str, Any], vary: bool = True
+) -> Comparison:
+    """With `vary`, what is compatible as given is also tried with other arguments."""
+    was, now = old(given), new(given)
+    pair = Pair(was, now)
+    judgement, at, tried = pair.judgement, dict[str, Any](), 0
+    restoring = {}
+    if judgement.verdict is not Verdict.COMPATIBLE:
+        restoring = _restoring(was, now, new, given)
+    elif vary:
+        judgement, at, tried, pair = _vary(pair, old, new, given)
+    tensors = tensor_changes(pair.old.network, pair.new.network)
+    layers = layer_changes(pair)
+    return Comparison(was, now, judgement, layers, tensors, at, tried, restoring)
+
+
+def _restoring(
+    was: Network, now: Network, new: Version, given: Mapping[str, Any]
+) -> dict[str, Any]:
+    values = {k: v for k, v in was.params.items() if now.params.get(k, v) != v}
+    try:
+        verdict = values and Pair(was, new({**given, **values})).judgement.verdict
+    except SpecError:
+        return {}
+    return values if verdict is Verdict.COMPATIBLE else {}
+
+
+def _vary(
+    first: Pair, old: Version, new: Version, given: Mapping[str, Any]
+) -> tuple[Judgement, dict[str, Any], int, Pair]:
+    """The first judgement that is not `compatible`, or else the one that is."""
+    networks = first.old.network, first.new.network
+    renamed = arguments.renamed_params(*networks)
+    ran = _spans(networks[0]), _spans(networks[1])
+    tried = layers = 0
+    for values in arguments.variations(*networks, fixed=given):
+        if layers > _MOST_LAYERS:
+            break
+        layers += len(first.old.leaves)
+        try:
+            was = old({**given, **values})
+        except SpecError:
+            continue  # Nobody has a checkpoint of it.
+        tried += 1
+        try:
+            now = new({**given, **{renamed.get(k, k): v for k, v in values.items()}})
+        except SpecError as error:
+            fault = next(d for d in error.diagnostics if d.severity == "error")
+            reason = f"the new spec has an error on line {fault.line}: {fault.message}"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,)), values, tried, first
+        pair = Pair(was, now)
+        if pair.judgement.verdict is not Verdict.COMPATIBLE:
+            return pair.judgement, values, tried, pair
+        layers += len(pair.new.leaves)
+        ran[0].update(_spans(was))
+        ran[1].update(_spans(now))
+    varied = networks[0].params.keys() - given.keys()
+    varied |= {renamed.get(name, name) for name in varied}
+    reached = [arguments.within_reach(network, varied) for network in networks]
+    unseen = [
+        [each.step.entry for each in steps if each.step.entry.span not in spans]
+        for steps, spans in zip(reached, ran, strict=True)
+    ]
+    parts = [Counter(chain.from_iterable(each.values())) for each in reached]
+    doubt = _unseen_change(*unseen) or _changed_use(*parts)
+    return doubt or first.judgement, {}, tried, first
+
+
+def _changed_use(
+    old: Counter[tuple[str, str]], new: Counter[tuple[str, str]]
+) -> Judgement | None:
+    """Trials can show that two expressions differ, but not that they never do."""
+    for use in sorted({*old, *new}):
+        key, is_in_both = use[0], use in old and use in new
+        if not is_in_both or (key == "when" and old[use] != new[use]):
+            reason = f"`{key}` depends on the params in another way than before"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
+    return None
+
+
+def _unseen_change(old: list[Entry], new: list[Entry]) -> Judgement | None:
+    """Layers that never ran can be compared only as they are written."""
+    for was, now in zip_longest(old, new):
+        if not (was and now) or arguments.as_written(was) != arguments.as_written(now):
+            place = (
+                f"line {(now or was).span.line} of the {'new' if now else 'old'} spec"
+            )
+            reason = f"the layer on {place} has changed, and no arguments tried run it"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
+    return None
+
+
+def _spans(network: Network) -> set[Span]:
+    return {node.span for node in network.root.walk() if node.form != "skipped"}
+
+
+def assignments(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={show(value)}" for name, value in values.items())

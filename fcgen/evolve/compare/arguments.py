@@ -1,0 +1,209 @@
+"""Other values for the constructor's arguments, chosen to reach what the defaults skip."""
+
+import random
+from collections.abc import Collection, Iterator
+from itertools import zip_longest
+from typing import Any
+
+from fcgen.compiler.catalog.options import INFERRED
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import Entry
+from fcgen.compiler.resolve.definitions import (
+    Argument,
+    CallDef,
+    CustomDef,
+    FormulaDef,
+    GroupDef,
+    LayerDef,
+    RepeatDef,
+    StepDef,
+    all_steps,
+)
+from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.symbolic import Expr, show
+from fcgen.compiler.symbolic.evaluation import substitute
+from fcgen.compiler.symbolic.nodes import (
+    Role,
+    is_constant,
+    name,
+    rewrite,
+    symbols_in,
+    walk,
+)
+from fcgen.evolve.compare.operations import NOT_IN_EVAL, PASSING_ON
+
+_COMBINATIONS = 32
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in", "min", "max")
+
+
+def renamed_params(old: Network, new: Network) -> dict[str, str]:
+    """Those that only changed their name: they kept their place and their default."""
+    return {
+        was.name: now.name
+        for was, now in zip(
+            old.definition.arguments, new.definition.arguments, strict=False
+        )
+        if was.name not in new.params
+        and now.name not in old.params
+        and was.default == now.default
+    }
+
+
+def variations(
+    old: Network, new: Network, fixed: Collection[str]
+) -> list[dict[str, Any]]:
+    """Each param of the old network varied alone, and then several at once."""
+    compared = list(_compared_values(old)) + list(_compared_values(new))
+    params = old.params.keys() | new.params.keys()
+    choices = {}
+    for argument in old.definition.arguments:
+        # A block's param or a loop's variable may stand for any param of the model.
+        edges = [v for v, names in compared if argument.name in names or names - params]
+        value = old.params[argument.name]
+        value = float(value) if argument.type is float else value
+        others = dict.fromkeys(_others(value, argument, list(dict.fromkeys(edges))))
+        others.pop(value, None)
+        if others and argument.name not in fixed:
+            choices[argument.name] = list(others)
+    # In turns, so that every param has had some if the trials are cut short.
+    alone = [[{name: value} for value in values] for name, values in choices.items()]
+    found = [each for turn in zip_longest(*alone) for each in turn if each]
+    rng = random.Random(0)
+    for _ in range(_COMBINATIONS if len(choices) > 1 else 0):
+        names = rng.sample(list(choices), rng.randint(2, len(choices)))
+        found.append({n: rng.choice(choices[n]) for n in choices if n in names})
+    return list({repr(each): each for each in found}.values())
+
+
+def _others(value: Any, argument: Argument, edges: list[Any]) -> Iterator[Any]:
+    numbers = [each for each in edges if type(each) in (int, float)]
+    if isinstance(value, bool):
+        yield not value
+    elif isinstance(value, int):
+        yield from (2 * value, value + 1, value - 1, value // 2, 2, 1, 0)
+        yield from (int(each) + step for each in numbers for step in (0, 1, -1))
+    elif isinstance(value, float):
+        yield from (value / 2, value * 2, 0.25, 0.0)
+        yield from (each * factor for each in numbers for factor in (1.0, 1.5, 0.5))
+    elif isinstance(value, str):
+        yield from (*argument.words, *(each for each in edges if isinstance(each, str)))
+    else:
+        items = value or (4,)
+        unlike = [x for x in _others(items[-1], argument, edges) if x != items[-1]]
+        yield from (items, items[:1], (), items[::-1], items + items[-1:], items * 3)
+        yield from ((*items, each) for each in unlike[:2])
+        yield from ((*items[:-1], each) for each in unlike)
+        yield from ((each, *items[1:]) for each in unlike[:2])
+
+
+def _compared_values(network: Network) -> Iterator[tuple[Any, set[str]]]:
+    """Each constant that an expression compares with, and the names that it holds to it."""
+    for definition in network.definitions:
+        own = definition is network.definition
+        for part in walk(tuple(map(_expressions, all_steps(definition.steps)))):
+            if (part.args[0] if part.op == "call" else part.op) in _COMPARISONS:
+                names = {s.args[0] if own else "" for s in symbols_in(part)}
+                for value in _constants(part.args[part.op == "call" :]):
+                    yield value, names
+
+
+def _constants(values: tuple[Any, ...]) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _constants(value)
+        elif isinstance(value, str) or (
+            isinstance(value, int | float) and abs(value) < 2**31
+        ):
+            yield value
+
+
+def _expressions(step: StepDef) -> Any:
+    match step.made:
+        case LayerDef(options=options) | CustomDef(args=options):
+            return step.when, tuple(options.values())
+        case FormulaDef(code=value) | CallDef(values=value) | RepeatDef(items=value):
+            return step.when, value
+    return step.when
+
+
+def within_reach(
+    network: Network, varied: Collection[str]
+) -> dict[StepDef, set[tuple[str, str]]]:
+    """The layers that some values of the varied params may run, each with the `when`
+    and the options that those params decide."""
+    reached: dict[StepDef, set[tuple[str, str]]] = {}
+    calls = set()
+
+    def visit(steps: tuple[StepDef, ...], known: dict[Expr, Any]) -> None:
+        for step in steps:
+            made = step.made
+            if _settled(step.when, known) is False:
+                continue
+            reached.setdefault(step, set()).update(_open_parts(step, known))
+            if isinstance(made, GroupDef) or (
+                isinstance(made, RepeatDef) and _settled(made.items, known) != ()
+            ):
+                visit(made.steps, known)
+            elif isinstance(made, CallDef):
+                values = tuple(_settled(each, known) for each in made.values)
+                if (made.block, values) not in calls:
+                    calls.add((made.block, values))
+                    passed = zip(made.block.arguments, values, strict=True)
+                    visit(
+                        made.block.steps,
+                        {a.symbol: v for a, v in passed if v is not None},
+                    )
+
+    model, params = network.definition, network.params
+    fixed = {a.symbol: params[a.name] for a in model.arguments if a.name not in varied}
+    visit(model.steps, fixed)
+    return reached
+
+
+def _open_parts(step: StepDef, known: dict[Expr, Any]) -> Iterator[tuple[str, str]]:
+    """What the varied params decide and eval mode feels, with their names blanked."""
+
+    def blank(part: Expr) -> Any:
+        return name("_") if part.op == "symbol" else NotImplemented
+
+    def written(value: Any) -> str:
+        return show(rewrite(value, blank))
+
+    made = step.made
+    if isinstance(made, LayerDef) and made.torch_class in PASSING_ON:
+        return
+    if _settled(step.when, known) is None:
+        yield "when", written(step.when)
+    if isinstance(made, LayerDef):
+        for option in step.step.entry.options.keys() - NOT_IN_EVAL:
+            value = made.options[option]
+            is_inferred = any(
+                each.name == option and each.default is INFERRED
+                for each in made.kind.options
+            )
+            if not is_inferred and any(
+                each.args[1] is Role.PARAM and each not in known
+                for each in symbols_in(value)
+            ):
+                yield option, written(value)
+
+
+def _settled(value: Any, known: dict[Expr, Any]) -> Any:
+    """The value, or None if it depends on more than is known."""
+    try:
+        value = substitute(value, known)
+    except Problem:  # As for sizes[-1] of an empty list, in a layer that is skipped.
+        return None
+    return value if is_constant(value) else None
+
+
+def as_written(entry: Entry) -> Any:
+    """What an entry says, apart from where it says it and what only training sees."""
+    named = (entry.name, entry.when, entry.tie, *entry.sources)
+    return (
+        entry.kind,
+        [given and given.value for given in named],
+        {key: given.value for key, given in entry.options.items()},
+        {key: given.value for key, given in entry.args.items()},
+        [as_written(each) for each in entry.layers],
+    )

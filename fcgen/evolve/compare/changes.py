@@ -1,0 +1,215 @@
+"""Which layers were added, removed, renamed or changed. The verdict does not rest on it."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
+from difflib import SequenceMatcher
+from typing import Any, Literal, NamedTuple
+
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.resolve.definitions import LayerDef, Start, all_steps
+from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.symbolic import show
+from fcgen.evolve.compare import operations
+from fcgen.evolve.compare.graph import Graph, Value
+from fcgen.evolve.compare.verdict import Pair
+
+_MOST_ALIGNED = 1000  # layers; aligning takes the square of their number
+
+
+class Detail(NamedTuple):
+    what: str
+    old: Any  # text, a Node for its type or formula, or None where there was none
+    new: Any
+    in_eval: bool = True  # false where no loaded model's output depends on it
+
+
+class Change(NamedTuple):
+    kind: Literal["added", "removed", "renamed", "changed"]
+    old: Node | None
+    new: Node | None
+    details: tuple[Detail, ...] = ()
+
+
+def layer_changes(pair: Pair) -> list[Change]:
+    partners = _match(pair)
+    now_at = {was.path: now.path for now, was in partners.items()}
+    inputs = zip(pair.old.network.inputs, pair.new.network.inputs, strict=False)
+    now_at |= {was.label: now.label for was, now in inputs}
+    kept, paired = set(now_at.values()), set(partners.values())
+    starts = _starts(pair.old.network), _starts(pair.new.network)
+    changes = [Change("removed", n, None) for n in pair.old.leaves if n not in paired]
+    for now in pair.new.leaves:
+        if (was := partners.get(now)) is None:
+            changes.append(Change("added", None, now))
+            continue
+        details = [
+            *_operation_details(pair, was, now),
+            *_stored_details(was, now, now_at),
+        ]
+        before, after = _sources(pair.old, was), _sources(pair.new, now)
+        # What an added or a removed layer does to its neighbours goes without saying.
+        if now_at.keys() >= set(before) and kept >= set(after):
+            order = sorted if operations.commutes(now) else list
+            if order(now_at[each] for each in before) != order(after):
+                details.append(Detail("reads", ", ".join(before), ", ".join(after)))
+        if was.stored and now.stored:
+            first, second = (
+                s.get(_place(n)) for s, n in zip(starts, (was, now), strict=True)
+            )
+            if first != second:
+                details.append(Detail("init", first, second, in_eval=False))
+        has_keys = now.stored or (now.form == "custom" and not now.reuses)
+        if has_keys and was.path != now.path:
+            changes.append(Change("renamed", was, now, tuple(details)))
+        elif details:
+            changes.append(Change("changed", was, now, tuple(details)))
+    return changes
+
+
+def tensor_changes(old: Network, new: Network) -> list[Detail]:
+    """Of the free parameters and buffers."""
+    was, now = _tensors(old), _tensors(new)
+    return [
+        Detail(key, was.get(key), now.get(key))
+        for key in was | now
+        if was.get(key) != now.get(key)
+    ]
+
+
+def _tensors(network: Network) -> dict[str, str]:
+    starts = {
+        (definition.name, tensor.name): _start_text(tensor.start)
+        for definition in network.definitions
+        for tensor in definition.tensors
+    }
+    return {
+        entry.key: (
+            "buffer" if entry.buffer else "frozen " * entry.frozen + "parameter"
+        )
+        + f" {list(entry.shape)}, init {starts[node.title, entry.key.split('.')[-1]]}"
+        for node in network.root.walk()
+        if node.form == "block"
+        for entry in node.stored
+    }
+
+
+def _match(pair: Pair) -> dict[Node, Node]:
+    """The old leaf for each new one that has one, from the surest sign to the least."""
+    partners: dict[Node, Node] = {}
+    values = {
+        leaf: graph.value_of[leaf.outputs[0]]
+        for graph in (pair.old, pair.new)
+        for leaf in graph.leaves
+    }
+
+    def join(
+        old: list[Node], new: list[Node], sign: Callable[[Node], Hashable]
+    ) -> None:
+        waiting = defaultdict[Hashable, deque[Node]](deque)
+        for leaf in old:
+            waiting[sign(leaf)].append(leaf)
+        taken = set()
+        for leaf in new:
+            if queue := waiting[sign(leaf)]:
+                partners[leaf] = queue.popleft()
+                taken.add(partners[leaf])
+        old[:] = [leaf for leaf in old if leaf not in taken]
+        new[:] = [leaf for leaf in new if leaf not in partners]
+
+    def action(leaf: Node) -> Hashable:
+        return (
+            leaf.torch_class if operations.passes_on(leaf) else values[leaf].operation
+        )
+
+    old, new = list(pair.old.leaves), list(pair.new.leaves)
+    join(old, new, lambda leaf: (pair.numbers[values[leaf]], action(leaf)))
+    if max(len(old), len(new)) > _MOST_ALIGNED:
+        join(old, new, lambda leaf: leaf.path)
+        join(old, new, action)
+        join(old, new, _family)
+        return partners
+    matcher = SequenceMatcher(None, [*map(action, old)], [*map(action, new)], False)
+    gaps = []
+    for tag, i, i_end, j, j_end in matcher.get_opcodes():
+        gap = old[i:i_end], new[j:j_end]
+        join(*gap, action if tag == "equal" else lambda leaf: leaf.path)
+        gaps.append(gap)
+    for gap in gaps:
+        join(*gap, _family)
+    old, new = ([leaf for gap in gaps for leaf in gap[side]] for side in (0, 1))
+    join(old, new, lambda leaf: (leaf.path, leaf.torch_class))
+    return partners
+
+
+def _family(leaf: Node) -> Hashable:
+    """One layer put in the place of another of its family reads as a change."""
+    return leaf.torch_class if leaf.stored else (leaf.form, operations.passes_on(leaf))
+
+
+def _sources(graph: Graph, leaf: Node) -> list[str]:
+    reads: list[Value] = [graph.value_of[each] for each in operations.operands(leaf)]
+    return [each.label for each in reads]
+
+
+def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
+    if now.form == "formula" == was.form:
+        one, other = (
+            pair.old.value_of[was.outputs[0]],
+            pair.new.value_of[now.outputs[0]],
+        )
+        passes = operations.passes_on(was) and operations.passes_on(now)
+        if not passes and one.operation != other.operation:
+            yield Detail("formula", was, now)
+    elif (was.torch_class or was.title) != (now.torch_class or now.title):
+        yield Detail("type", was, now)
+    else:
+        old, new = dict(was.options), dict(now.options)
+        evaluated = [old, new]
+        if now.form == "layer" and not (pair.old.is_ordered or pair.new.is_ordered):
+            evaluated = [operations.eval_options(was), operations.eval_options(now)]
+        for key in old | new:
+            in_eval = key in evaluated[0] or key in evaluated[1]
+            first, second = evaluated if in_eval else (old, new)
+            if first.get(key) != second.get(key):
+                yield Detail(key, _shown(old.get(key)), _shown(new.get(key)), in_eval)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, TensorType):
+        return "given"
+    return repr(value) if isinstance(value, dict | list) else show(value)
+
+
+def _stored_details(was: Node, now: Node, now_at: dict[str, str]) -> Iterator[Detail]:
+    def partner(leaf: Node) -> str | None:
+        tied = (e.shares.rpartition(".")[0] for e in leaf.stored if e.shares)
+        return (
+            leaf.reuses if leaf.reuses and leaf.form != "formula" else next(tied, None)
+        )
+
+    before, after = partner(was), partner(now)
+    if (before and now_at.get(before, before)) != after and now.form != "formula":
+        yield Detail("shares weights with", before, after)
+    frozen = [any(entry.frozen for entry in leaf.stored) for leaf in (was, now)]
+    if frozen[0] != frozen[1]:
+        yield Detail("frozen", show(frozen[0]), show(frozen[1]), in_eval=False)
+
+
+def _place(leaf: Node) -> Hashable:
+    return leaf.span, leaf.torch_class
+
+
+def _starts(network: Network) -> dict[Hashable, str]:
+    return {
+        (each.step.entry.span, each.made.torch_class): ", ".join(
+            f"{start.weight.name}={_start_text(start)}" for start in each.made.starts
+        )
+        for definition in network.definitions
+        for each in all_steps(definition.steps)
+        if isinstance(each.made, LayerDef) and each.made.starts
+    }
+
+
+def _start_text(start: Start) -> str:
+    options = ", ".join(f"{key}={show(value)}" for key, value in start.options.items())
+    return f"{start.scheme}({options})" if start.scheme else show(start.value)

@@ -1,0 +1,128 @@
+"""A network as a graph of values, with no blocks, repeats or names left to matter."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+
+from fcgen.compiler.catalog.functions.traits import traits
+from fcgen.compiler.resolve.network import Network, Node, Result
+from fcgen.compiler.symbolic import Expr, Size
+from fcgen.evolve.compare import operations
+
+# Ends the one key that stands for all of a custom module's, which are not known.
+ANY_KEY = ".*"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """An input, a free tensor, or what a step gives."""
+
+    label: str
+    operation: Hashable
+    reads: tuple["Value", ...] = ()
+    keys: tuple[str, ...] = ()  # of the weights that it is computed with
+    commutes: bool = False
+
+
+class Graph:
+    def __init__(self, network: Network, sizes: Mapping[Expr, Size]) -> None:
+        self.network, self.leaves = network, network.root.leaves()
+        state = network.state()
+        self.shapes: dict[str, Hashable] = {entry.key: entry.shape for entry in state}
+        self.tensors = {entry.key: entry.shares or entry.key for entry in state}
+        self.value_of = {
+            each: Value(each.label, ("input", place))
+            for place, each in enumerate(network.inputs)
+        }
+        self.values = list(self.value_of.values())  # each after those that it reads
+        # Where a step writes over what another reads, their order decides the result.
+        # Then every step counts as an output, and none is looked through.
+        self.is_ordered = _overwrites(self.leaves, network)
+        self._add_leaves(sizes)
+        counted = [leaf.outputs[0] for leaf in self.leaves] if self.is_ordered else []
+        self.outputs = [self._read(each) for each in (*network.outputs, *counted)]
+
+    def _add_leaves(self, sizes: Mapping[Expr, Size]) -> None:
+        nodes = list(self.network.root.walk())
+        self._blocks = {
+            n.path: n.reuses for n in nodes if n.form == "block" and n.reuses
+        }
+        keys = {n.path: tuple(e.key for e in n.stored) for n in self.leaves if n.stored}
+        draws = 0
+        for leaf in self.leaves:
+            reads = tuple(map(self._read, operations.operands(leaf)))
+            if operations.passes_on(leaf) and not self.is_ordered:
+                self.value_of[leaf.outputs[0]] = reads[0]
+                continue
+            operation = operations.operation(leaf, sizes)
+            path = leaf.reuses or leaf.path
+            own = keys.get(path, ()) if leaf.form == "layer" else ()
+            if leaf.form == "custom":
+                own = (path + ANY_KEY,)
+                self.shapes[own[0]], self.tensors[own[0]] = operation, own[0]
+            if operations.is_random(leaf):  # Two draws are never one value.
+                draws += 1
+                operation = operation, draws
+            if self.is_ordered:
+                operation = operation, leaf.option("inplace")
+            value = Value(leaf.path, operation, reads, own, operations.commutes(leaf))
+            self.value_of[leaf.outputs[0]] = value
+            self.values.append(value)
+
+    def _read(self, result: Result) -> Value:
+        if result not in self.value_of:  # A free tensor, perhaps of a reused block.
+            block, dot, name = result.label.rpartition(".")
+            key = self._blocks.get(block, block) + dot + name
+            self.value_of[result] = Value(
+                key, ("tensor", result.type.shape), (), (key,)
+            )
+            self.values.append(self.value_of[result])
+        return self.value_of[result]
+
+    def used(self) -> set[Value]:
+        """The values that reach an output."""
+        found = set(self.outputs)
+        for value in reversed(self.values):
+            if value in found:
+                found.update(value.reads)
+        return found
+
+
+def number(
+    old: Graph, new: Graph, weight: Callable[[str], Hashable]
+) -> dict[Value, int]:
+    """A number for each value of both graphs: the same for those that are sure to be
+    equal, if `weight` gives the same for keys that hold equal tensors."""
+    known: dict[Hashable, int] = {}
+    numbers: dict[Value, int] = {}
+    for value in (*old.values, *new.values):
+        reads = [numbers[each] for each in value.reads]
+        if value.commutes:
+            reads.sort()
+        identity = value.operation, tuple(reads), tuple(map(weight, value.keys))
+        numbers[value] = known.setdefault(identity, len(known))
+    return numbers
+
+
+def _overwrites(leaves: list[Node], network: Network) -> bool:
+    """Whether a step may change a tensor that is read afterwards."""
+    last_read = {each: at for at, leaf in enumerate(leaves) for each in leaf.inputs}
+    last_read |= dict.fromkeys(network.outputs, len(leaves))
+    shares = any(n.reuses or any(e.shares for e in n.stored) for n in leaves)
+    memory: dict[Result, set[Result]] = {}  # the results whose memory each may be
+    needed_until = dict(last_read)  # by the result that owns the memory
+    for at, leaf in enumerate(leaves):
+        if shares and leaf.form == "layer" and leaf.option("max_norm") is not None:
+            return True  # It rescales its weight in place.
+        is_in_place = leaf.form == "layer" and leaf.option("inplace")
+        aliased = [leaf.inputs[place] for place in traits(leaf.formula).aliases]
+        if is_in_place or leaf.form == "custom" or (leaf.kind and leaf.kind.may_alias):
+            aliased = [leaf.inputs[0]]
+        owners = {owner for each in aliased for owner in memory.get(each, {each})}
+        writes = is_in_place and not operations.passes_on(leaf)
+        if writes and any(o.origin == "tensor" or needed_until[o] > at for o in owners):
+            return True
+        (result,) = leaf.outputs
+        memory[result] = owners or {result}
+        for owner in owners:
+            needed_until[owner] = max(needed_until[owner], last_read.get(result, 0))
+    return False

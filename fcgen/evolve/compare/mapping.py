@@ -1,0 +1,86 @@
+"""The old key that each new key must take its tensor from, for outputs to stay equal."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from fcgen.evolve.compare.graph import Graph, Value, number
+from fcgen.text import listed
+
+
+class NoMapping(Exception):
+    """Says why no renaming of keys is sure to do."""
+
+
+def map_keys(old: Graph, new: Graph) -> dict[str, str]:
+    """Layers are matched by their place in the graph alone, never by name or shape."""
+    forms = number(old, new, lambda key: None)
+    if [forms[each] for each in old.outputs] != [forms[each] for each in new.outputs]:
+        raise NoMapping("the two networks do not compute the same, whatever the keys")
+    sources: dict[str, str] = {}  # between tensors, each known by its first key
+    for was, now in _pairs(zip(old.outputs, new.outputs, strict=True), forms):
+        for old_key, new_key in zip(was.keys, now.keys, strict=True):
+            source = sources.setdefault(new.tensors[new_key], old.tensors[old_key])
+            if source != old.tensors[old_key]:
+                raise NoMapping(
+                    f"{new_key} would have to be both {source} and {old_key}"
+                )
+    _map_unused(old, new, forms, sources)
+    return {key: sources[tensor] for key, tensor in new.tensors.items()}
+
+
+def _pairs(
+    outputs: Iterable[tuple[Value, Value]], forms: dict[Value, int]
+) -> list[tuple[Value, Value]]:
+    pairs = list(dict.fromkeys(outputs))
+    seen = set(pairs)
+    for was, now in pairs:
+        reads = now.reads
+        if now.commutes and _are_crossed(was.reads, reads, forms):
+            reads = reads[::-1]
+        for pair in zip(was.reads, reads, strict=True):
+            if pair not in seen:
+                seen.add(pair)
+                pairs.append(pair)
+    return pairs
+
+
+def _are_crossed(
+    was: tuple[Value, ...], now: tuple[Value, ...], forms: dict[Value, int]
+) -> bool:
+    """Where either order of two operands would do, they keep their names."""
+    if forms[now[0]] != forms[now[1]]:
+        return forms[was[0]] != forms[now[0]]
+    return was[0].label == now[1].label or was[1].label == now[0].label
+
+
+def _map_unused(
+    old: Graph, new: Graph, forms: dict[Value, int], sources: dict[str, str]
+) -> None:
+    """Weights that reach no output stay under their key, or go to the one layer like
+    theirs. None is dropped, and none made up."""
+    spare = set(old.tensors.values()).difference(sources.values())
+    lacking = set(new.tensors.values()).difference(sources)
+    for key in lacking & spare:
+        if old.shapes[key] == new.shapes[key]:
+            sources[key] = key
+            spare.remove(key)
+            lacking.remove(key)
+    offered = _by_form(old, spare, forms)
+    for form, wanted in _by_form(new, lacking, forms).items():
+        if len(wanted) == len(offered[form]) == 1:
+            sources.update(zip(wanted, offered[form], strict=True))
+    if lacking := lacking.difference(sources):
+        raise NoMapping(f"no old key is sure to stand for {listed(sorted(lacking))}")
+    if spare := spare.difference(sources.values()):
+        raise NoMapping(f"{listed(sorted(spare))} would be lost")
+
+
+def _by_form(
+    graph: Graph, tensors: set[str], forms: dict[Value, int]
+) -> defaultdict[Hashable, set[str]]:
+    found = defaultdict[Hashable, set[str]](set)
+    for value in graph.values:
+        for place, key in enumerate(value.keys):
+            if graph.tensors[key] in tensors:
+                found[forms[value], place].add(graph.tensors[key])
+    return found

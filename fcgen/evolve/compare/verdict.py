@@ -1,0 +1,151 @@
+"""What becomes of a checkpoint of one network in another, both with set arguments."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from fcgen.compiler.resolve.network import Network, Result
+from fcgen.compiler.symbolic import BATCH, Expr, Size
+from fcgen.compiler.symbolic.evaluation import substitute
+from fcgen.compiler.symbolic.nodes import is_op
+from fcgen.evolve.compare.graph import ANY_KEY, Graph, number
+from fcgen.evolve.compare.mapping import NoMapping, map_keys
+from fcgen.text import listed
+
+
+class Verdict(StrEnum):
+    COMPATIBLE = "compatible"
+    RENAMED = "renamed"  # and migrating keeps the outputs
+    DIFFERENT = "different"  # checkpoints load, but compute something else
+    INCOMPATIBLE = "incompatible"  # they do not load
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    reasons: tuple[str, ...] = ()
+    is_certain: bool = (
+        True  # false where the specs do not tell, and the worse is assumed
+    )
+    can_migrate: bool = False
+
+
+class Pair:
+    """Two networks, numbered as if the new one had loaded a checkpoint of the old."""
+
+    def __init__(self, old: Network, new: Network) -> None:
+        sizes = _bind_sizes(old, new)
+        self.old, self.new = Graph(old, {}), Graph(new, sizes)
+        self.input_faults = list(_input_faults(old, new, sizes))
+        tensors = self.old.tensors
+        self.numbers = number(self.old, self.new, lambda key: tensors.get(key, key))
+
+    def mapping(self) -> dict[str, str]:
+        """The old key for each new one. Raises NoMapping."""
+        if self.input_faults:
+            raise NoMapping(self.input_faults[0])
+        # Swapping the weights of two outputs would undo what the author asked for.
+        if moved := _moved(self.old.network.outputs, self.new.network.outputs):
+            raise NoMapping(f"the outputs have changed places: {listed(moved)}")
+        return map_keys(self.old, self.new)
+
+    @cached_property
+    def judgement(self) -> Judgement:
+        unloadable, unknown = self._load_faults()
+        differences = [] if unloadable or unknown else list(self._differences())
+        untied = [] if unloadable or unknown else list(_parted(self.old, self.new))
+        if not (unloadable or unknown or differences or untied):
+            return Judgement(Verdict.COMPATIBLE)
+        try:
+            self.mapping()
+            can_migrate = True
+        except NoMapping:
+            can_migrate = False
+        if differences:
+            return Judgement(Verdict.DIFFERENT, tuple(differences), True, can_migrate)
+        reasons = unloadable + unknown
+        reasons += [
+            f"{one} and {other} are no longer tied, and a .safetensors file may hold "
+            "only one of them"
+            for one, other in untied[:1]
+        ]
+        verdict = Verdict.RENAMED if can_migrate else Verdict.INCOMPATIBLE
+        return Judgement(verdict, tuple(reasons), bool(unloadable), can_migrate)
+
+    def _load_faults(self) -> tuple[list[str], list[str]]:
+        """Why a strict load fails, and why it might."""
+        old, new = self.old.shapes, self.new.shapes
+        # A custom module may hold any key below its own name.
+        hidden = tuple(key[:-1] for key in old | new if key.endswith(ANY_KEY))
+        known = [key for key in old | new if not key.startswith(hidden)]
+        faults = {
+            "they lack": [key for key in known if key not in old],
+            "the model no longer has": [key for key in known if key not in new],
+            "the shape differs for": [
+                key
+                for key in known
+                if key in old and old[key] != new.get(key, old[key])
+            ],
+        }
+        customs = [
+            key.removesuffix(ANY_KEY)
+            for key in old | new
+            if key.endswith(ANY_KEY) and old.get(key) != new.get(key)
+        ]
+        unknown = f"fcgen cannot see the weights of a custom module: {listed(customs)}"
+        return (
+            [f"{fault} {listed(keys)}" for fault, keys in faults.items() if keys],
+            [unknown] if customs else [],
+        )
+
+    def _differences(self) -> Iterator[str]:
+        yield from self.input_faults
+        for one, other in _parted(self.new, self.old):
+            yield f"{one} and {other} are now tied, so loading keeps only one of them"
+        was, now = ([self.numbers[v] for v in g.outputs] for g in (self.old, self.new))
+        if was == now:
+            return
+        known, used = {self.numbers[v] for v in self.old.values}, self.new.used()
+        unlike = (
+            v for v in self.new.values if v in used and self.numbers[v] not in known
+        )
+        if first := next(unlike, None):
+            yield f"the values first differ at {first.label}"
+        else:
+            yield "forward returns other results, or returns them in another order"
+
+
+def _parted(tied: Graph, apart: Graph) -> Iterator[tuple[str, str]]:
+    for key, first in tied.tensors.items():
+        if apart.tensors[key] != apart.tensors[first]:
+            yield first, key
+
+
+def _moved(old: Sequence[Result], new: Sequence[Result]) -> list[str]:
+    was, now = ([each.label for each in side] for side in (old, new))
+    return [x for x in dict.fromkeys(was) if x in now and was.index(x) != now.index(x)]
+
+
+def _bind_sizes(old: Network, new: Network) -> dict[Expr, Size]:
+    """What each free size of the new network is, when it gets the old one's inputs."""
+    sizes: dict[Expr, Size] = {}
+    for was, now in zip(old.inputs, new.inputs, strict=False):
+        for given, size in zip(was.type.shape, now.type.shape, strict=False):
+            if isinstance(size, Expr) and is_op(size, "symbol") and size is not BATCH:
+                sizes.setdefault(size, given)
+    return sizes
+
+
+def _input_faults(old: Network, new: Network, sizes: dict[Expr, Size]) -> Iterator[str]:
+    if len(old.inputs) != len(new.inputs):
+        yield f"the number of inputs goes from {len(old.inputs)} to {len(new.inputs)}"
+    elif moved := _moved(old.inputs, new.inputs):
+        yield f"the inputs have changed places: {listed(moved)}"
+    else:
+        for was, now in zip(old.inputs, new.inputs, strict=True):
+            taken = substitute(now.type.shape, sizes), now.type.dtype
+            if taken != (was.type.shape, was.type.dtype):
+                yield (
+                    f"{now.label} is now {now.type} {now.type.dtype}, "
+                    f"and was {was.type} {was.type.dtype}"
+                )

@@ -1,0 +1,137 @@
+"""One spec's comparison as plain data."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, TypeAlias
+
+from fcgen.compiler.emit.signatures import parameter
+from fcgen.compiler.resolve.network import Network, Node
+from fcgen.evolve.compare import Comparison, assignments
+from fcgen.evolve.compare.arguments import renamed_params
+from fcgen.evolve.compare.changes import Change, Detail
+from fcgen.evolve.compare.verdict import Verdict
+from fcgen.text import counted
+from fcgen.views.notation import formula_text, shape_text
+
+Entry: TypeAlias = dict[str, Any]
+
+_SUMMARIES = {
+    "compatible": "checkpoints load, and compute the same",
+    "renamed": "checkpoints {} not load until their keys are migrated",
+    "different": "checkpoints load, but compute something else",
+    "incompatible": "checkpoints {} not load",
+    "added": "a new spec has no checkpoints yet",
+    "removed": "the spec is gone, so its checkpoints have no class",
+    "invalid": "a spec with errors cannot be compared",
+}
+_PASSING = ("compatible", "added")
+
+
+def uncompared(
+    verdict: Literal["added", "removed", "invalid"] | Verdict,
+    old: str | None,
+    new: str | None,
+) -> Entry:
+    return {
+        "old": old,
+        "new": new,
+        "verdict": str(verdict),
+        "summary": _SUMMARIES[verdict],
+        "passes": verdict in _PASSING,
+        "changed": True,
+        "certain": True,
+        "migratable": False,
+        "arguments": {},
+        "reasons": [],
+        "notes": [],
+        "layers": [],
+        "tensors": [],
+        "parameters": None,
+        "constructor": None,
+        "forward": None,
+    }
+
+
+def compared(comparison: Comparison, old: str, new: str) -> Entry:
+    judgement = comparison.judgement
+    networks = {"old": comparison.old, "new": comparison.new}
+    summary = _SUMMARIES[judgement.verdict].format(
+        "will" if judgement.is_certain else "may"
+    )
+    if comparison.arguments:
+        summary = f"with {assignments(comparison.arguments)}, {summary}"
+    return uncompared(judgement.verdict, old, new) | {
+        "summary": summary,
+        "certain": judgement.is_certain,
+        "migratable": judgement.can_migrate,
+        "arguments": comparison.arguments,
+        "reasons": list(judgement.reasons),
+        "notes": list(_notes(comparison)),
+        "layers": [_change(each) for each in comparison.layers],
+        "tensors": [
+            {"key": each.what, "old": each.old, "new": each.new}
+            for each in comparison.tensors
+        ],
+        "parameters": {side: n.parameter_count() for side, n in networks.items()},
+        "constructor": {side: _constructor(n) for side, n in networks.items()},
+        "forward": {side: _forward(n) for side, n in networks.items()},
+    }
+
+
+def _change(change: Change) -> Entry:
+    node = change.new or change.old
+    assert node is not None
+    return {
+        "change": change.kind,
+        "old": change.old and change.old.path,
+        "new": change.new and change.new.path,
+        "type": _described(node),
+        "details": [_detail(each) for each in change.details],
+    }
+
+
+def _detail(detail: Detail) -> Entry:
+    old, new = (_described(v) if isinstance(v, Node) else v for v in detail[1:3])
+    return {"what": detail.what, "old": old, "new": new, "in_eval": detail.in_eval}
+
+
+def _described(node: Node) -> str:
+    return (
+        formula_text(node) if node.form == "formula" else node.torch_class or node.title
+    )
+
+
+def _constructor(network: Network) -> str:
+    arguments = (parameter(a, a.name, True) for a in network.definition.arguments)
+    return f"{network.name}({', '.join(arguments)})"
+
+
+def _forward(network: Network) -> str:
+    names = [each.label for each in network.inputs]
+    inputs = zip(["x"] if names == ["input"] else names, network.inputs, strict=True)
+    takes = ", ".join(f"{name}: {shape_text(each.type)}" for name, each in inputs)
+    gives = [shape_text(each.type) for each in network.outputs]
+    if len(gives) > 1:
+        gives = [f"{r.label}: {s}" for r, s in zip(network.outputs, gives, strict=True)]
+    return f"({takes}) -> {', '.join(gives)}"
+
+
+def _notes(comparison: Comparison) -> Iterator[str]:
+    old, new, judgement = comparison.old, comparison.new, comparison.judgement
+    if judgement.can_migrate:
+        yield "fcgen migrate can rewrite them so that they compute what they did"
+    if comparison.restoring:
+        yield (
+            "they stay compatible where the class is given the old defaults: "
+            + assignments(comparison.restoring)
+        )
+    if comparison.arguments:
+        yield "without those arguments they are compatible; --no-vary checks only that"
+    elif comparison.tried:
+        yield f"also compared with {counted(comparison.tried, 'other set')} of arguments"
+    renamed = renamed_params(old, new)
+    if renamed or list(new.params)[: len(old.params)] != list(old.params):
+        yield "calls that pass arguments to the constructor may have to change"
+    if old.train != new.train:
+        yield "the training recipe has changed"
+    if new.has_custom_modules:
+        yield "the code and the parameters inside custom modules are not compared"

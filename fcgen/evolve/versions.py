@@ -1,0 +1,100 @@
+"""The two versions of each spec that are to be compared."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fcgen.compiler import limits
+from fcgen.compiler.diagnostics import Findings
+from fcgen.compiler.pipeline import Compilation, compile_bytes
+from fcgen.compiler.read.reader import read_spec
+from fcgen.compiler.resolve.network import Network
+from fcgen.errors import UsageError
+from fcgen.project.git import Commit
+from fcgen.project.settings import read_settings
+from fcgen.project.specs import find_specs
+
+
+class Source(NamedTuple):
+    name: str
+    data: bytes
+
+    def compile(self, overrides: Mapping[str, Any]) -> Compilation:
+        return compile_bytes(self.data, self.name, overrides)
+
+    def network(self, overrides: Mapping[str, Any]) -> Network:
+        return self.compile(overrides).require()
+
+    def class_name(self) -> str | None:
+        spec = read_spec(self.data, Findings(self.name))
+        return spec.model.name.value if spec else None
+
+
+Versions = tuple[Source | None, Source | None]  # the old one, and the new
+
+
+def read_source(path: Path) -> Source:
+    try:
+        with path.open("rb") as file:
+            return Source(str(path), file.read(limits.FILE_BYTES + 1))
+    except OSError as error:
+        message = f"cannot open {path}: {error.strerror}"
+        raise UsageError(message, "give the path of a spec file") from None
+
+
+def versions_against(ref: str, paths: Sequence[Path] | None) -> list[Versions]:
+    """Each spec that is under the paths now, or was at the ref."""
+    found: dict[Path, Versions] = {}
+    commits: dict[Path, Commit] = {}
+    for path in paths or [read_settings().specs]:
+        real = _real(path)
+        commit = Commit(ref, real)
+        commits[commit.root] = commit
+        old = {f: Source(commit.name(f), commit.read(f)) for f in commit.specs_at(real)}
+        try:
+            specs = find_specs([path])
+        except UsageError:
+            if not old:
+                raise
+            specs = []  # They were all deleted.
+        new = {_real(spec): read_source(spec) for spec in specs}
+        found |= {file: (old.get(file), new.get(file)) for file in new | old}
+    for before, source, after in list(_moves(found, list(commits.values()))):
+        found.pop(before, None)
+        found[after] = source, found[after][1]
+    return list(found.values())
+
+
+def _real(path: Path) -> Path:
+    """A link to a file stays a link, since it may have led elsewhere at the ref."""
+    return (
+        path.resolve()
+        if path.is_dir()
+        else Path(os.path.realpath(path.parent), path.name)
+    )
+
+
+def _moves(
+    found: dict[Path, Versions], commits: list[Commit]
+) -> Iterator[tuple[Path, Source, Path]]:
+    """A new file continues a vanished one of its class: the only one, or else the only
+    one with its text, or with its file name."""
+    added = {file: new for file, (old, new) in found.items() if new and not old}
+    gone: dict[str | None, dict[Path, Source]] = {}
+    for commit in commits if added else ():
+        for file in commit.vanished():
+            if not os.path.lexists(file):
+                source = Source(commit.name(file), commit.read(file))
+                gone.setdefault(source.class_name(), {})[file] = source
+    gone.pop(None, None)
+    for after, new in added.items():
+        same = gone.get(new.class_name(), {})
+        for files in (
+            list(same),
+            [file for file, old in same.items() if old.data == new.data],
+            [file for file in same if file.stem == after.stem],
+        ):
+            if len(files) == 1:
+                yield files[0], same[files[0]], after
+                break

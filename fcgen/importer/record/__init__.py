@@ -1,0 +1,1 @@
+"""Constructing and running the user's module, and noting what it does."""

@@ -1,0 +1,107 @@
+"""The inputs that `--input` describes, and random tensors of those shapes."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog.tensors import DTYPES
+from fcgen.errors import UsageError
+from fcgen.text import suggest
+
+SAMPLE_VALUES = 2**26
+_EXAMPLES = "for example: --input 1,28,28 or --input seq=16:int64"
+
+
+class Input(NamedTuple):
+    shape: tuple[int, ...]
+    free: tuple[str, ...]  # for each size, its name if it may differ from call to call
+    dtype: str
+
+
+def parse_inputs(texts: Sequence[str]) -> list[Input]:
+    inputs = [_parse(text) for text in texts]
+    known: dict[str, int] = {}
+    for each in inputs:
+        for name, size in zip(each.free, each.shape, strict=True):
+            if name and known.setdefault(name, size) != size:
+                message = f"--input gives {name} as both {known[name]} and {size}"
+                raise UsageError(message, "give sizes that differ different names")
+    return inputs
+
+
+def _parse(text: str) -> Input:
+    written, _, dtype = (part.strip() for part in text.partition(":"))
+    if dtype and dtype not in DTYPES:
+        help = suggest(dtype, DTYPES, "dtypes")
+        raise UsageError(f"an input cannot have the dtype {dtype}", help)
+    names, shape = [], []
+    parts = written.strip("[](), ")
+    for part in parts.split(",") if parts else ():
+        found = re.fullmatch(r"\s*(?:([A-Za-z]\w*)\s*=\s*)?([1-9][0-9]{0,17})\s*", part)
+        if not found:
+            message = f"--input takes the sizes of one sample, got {text!r}"
+            raise UsageError(message, _EXAMPLES)
+        names.append(found[1] or "")
+        shape.append(int(found[2]))
+    if len(shape) >= limits.RANK or math.prod(shape) > SAMPLE_VALUES:
+        raise UsageError(
+            f"--input {text} is too large to run: a sample has at most "
+            f"{limits.RANK - 1} dimensions and {SAMPLE_VALUES:,} values",
+            "give small sizes, and name those that may differ: height=64",
+        )
+    return Input(tuple(shape), tuple(names), dtype or "float32")
+
+
+class Samples:
+    def __init__(self, inputs: Sequence[Input], model: nn.Module) -> None:
+        self.inputs = inputs
+        names = dict.fromkeys(name for each in inputs for name in each.free if name)
+        self.free = {name: number for number, name in enumerate(names, 1)}
+        tables = nn.Embedding | nn.EmbeddingBag
+        rows = [m.num_embeddings for m in model.modules() if isinstance(m, tables)]
+        self.below = min(rows, default=256)
+        # One integer a sample, beside a sequence, may be its length.
+        steps = [each.shape[0] for each in inputs if each.shape]
+        is_recurrent = any(isinstance(each, nn.RNNBase) for each in model.modules())
+        self.scalars = 0, self.below
+        if is_recurrent and steps:
+            self.scalars = 1, max(2, min(self.below, min(steps) + 1))
+
+    def draw(
+        self, batch: int, times: int = 1, plus: int = 0, scale: float = 1
+    ) -> list[Tensor]:
+        """Free size number `k`, given as `n`, becomes `times * n + plus * k`."""
+        generator = torch.Generator().manual_seed(batch)
+        drawn = []
+        for each in self.inputs:
+            shape = [batch]
+            for name, n in zip(each.free, each.shape, strict=True):
+                shape.append(times * n + plus * self.free[name] if name else n)
+            if each.dtype == "float32":
+                tensor = scale * torch.randn(shape, generator=generator)
+            elif each.dtype == "bool":
+                tensor = torch.rand(shape, generator=generator) < 0.3
+                if each.shape:  # A padding mask leaves at least one step.
+                    tensor[..., 0] = False
+            else:
+                low, high = (0, self.below) if each.shape else self.scalars
+                tensor = torch.randint(low, high, shape, generator=generator)
+            drawn.append(tensor.to(getattr(torch, each.dtype)))
+        return drawn
+
+
+@contextmanager
+def restoring(model: nn.Module) -> Iterator[None]:
+    """Put the buffers back afterwards, since training mode moves them."""
+    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    try:
+        yield
+    finally:
+        for buffer, contents in saved:
+            buffer.data = contents

@@ -1,0 +1,1 @@
+"""From what a module did to the text of a spec."""

@@ -1,0 +1,38 @@
+"""Keeping a submodule as the author's own class."""
+
+import inspect
+import sys
+from typing import Any
+
+from torch import nn
+
+from fcgen.importer.record.construction import arguments_of
+from fcgen.importer.record.graph import Node
+
+
+def custom_options(node: Node) -> dict[str, Any] | None:
+    """The options of a `module:` that stands for this call, if one can."""
+    module, frame = node.module, node.frame
+    if not (module and frame and frame.is_called and frame.gives_tensor):
+        return None
+    cls, arguments = type(module), arguments_of(module)
+    is_public = getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
+    if cls is nn.Sequential or not is_public:
+        return None
+    if arguments is None or not (frame.takes_tensors and node.args):
+        return None
+    x, result = node.args[0], node.outputs[0]
+    if result.shape[:1] != x.shape[:1] or result.dtype != x.dtype:
+        return None
+    home = "torch.nn" if getattr(nn, cls.__name__, None) is cls else cls.__module__
+    options: dict[str, Any] = {"class": f"{home}.{cls.__name__}"}
+    defaults = inspect.signature(cls.__init__).parameters
+    for name, value in arguments.items():
+        if name in defaults and value is defaults[name].default:
+            continue
+        value = value.item() if type(value).__module__ == "numpy" else value
+        items = value if isinstance(value, tuple | list) else [value]
+        if not all(isinstance(each, int | float | str | None) for each in items):
+            return None
+        options[f"args.{name}"] = tuple(value) if isinstance(value, list) else value
+    return options | ({} if result.shape == x.shape else {"output": result.shape[1:]})

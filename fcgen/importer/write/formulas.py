@@ -1,0 +1,178 @@
+"""Writing calls of tensor functions as formulas."""
+
+import ast
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+
+from fcgen.compiler.catalog.functions import FUNCTIONS, INSTEAD
+from fcgen.compiler.catalog.functions.function import parameters
+from fcgen.compiler.catalog.layers import find_kind
+from fcgen.compiler.catalog.options import REQUIRED
+from fcgen.importer.record.graph import Node, Term, Unsupported, Value, is_computed
+from fcgen.importer.record.sizes import ARITHMETIC
+from fcgen.importer.write.entries import Ref, SizeOf
+from fcgen.importer.write.spellings import CASTS, variadic
+
+_OPERATORS = ARITHMETIC | {"matmul": "@", "and": "&", "or": "|", "eq": "==", "ne": "!="}
+_OPERATORS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_PATTERNS = {
+    **{name: f"{{}} {sign} {{}}" for name, sign in _OPERATORS.items()},
+    "neg": "-{}",
+    "invert": "~{}",
+    "T": "{}.T",
+    "mT": "{}.mT",
+}
+_STRUCTURAL = ("dim", "dims", "switch")
+PIECES = ("chunk", "split", "unbind")
+
+
+class Formula:
+    """Text in which `_0`, `_1`... stand for results, sizes and numbers, its `parts`.
+
+    `find` gives the result that holds a value, or None if it is computed in line.
+    """
+
+    def __init__(self, find: Callable[[Value], Ref | None]) -> None:
+        self.find = find
+        self.parts: dict[str, Any] = {}
+
+    def part(self, held: Any) -> str:
+        name = f"_{len(self.parts)}"
+        self.parts[name] = held
+        return name
+
+    def operand(self, given: Any) -> str:
+        match given:
+            case Value(varies=False, contents=torch.Tensor() as constant) if (
+                not given.shape and not (given.node and given.node.reads())
+            ):
+                return self.operand(constant.item())
+            case Value():
+                ref = self.find(given)
+                return self.part(ref) if ref else f"({self.result(given)})"
+            case Term("batch"):
+                return "batch"
+            case Term("size", (value, axis)):
+                if ref := self.find(value):
+                    return self.part(SizeOf(ref, axis))
+                return f"({self.result(value)}).shape[{axis}]"
+            case Term("if", (a, b)):
+                return f"({self.operand(a)} if training else {self.operand(b)})"
+            case Term("-" | "+" | "*" | "/" | "//" | "%" | "**" as op, (a, b)):
+                return f"({self.operand(a)} {op} {self.operand(b)})"
+            case tuple() | list():
+                return f"[{', '.join(map(self.operand, given))}]"
+            case None | bool() | str():
+                return repr(given)
+            case int() | float() if not math.isnan(given):
+                return self.part(given) if given != -1 else f"({given})"
+        raise Unsupported(f"a formula cannot hold {str(given)[:40]}")
+
+    def result(self, value: Value) -> str:
+        node = value.node
+        assert node is not None
+        try:
+            if node.trouble:
+                raise Unsupported(node.trouble)
+            text, number = self._call(node), node.outputs.index(value)
+            if node.name in PIECES:
+                return f"{text}[{number}]"
+            if number:
+                raise Unsupported(f"a formula has only the first result of {node.name}")
+            return text
+        except Unsupported as error:
+            error.place = error.place or node.place
+            raise
+
+    def _call(self, node: Node) -> str:
+        args = node.args
+        kwargs = {key: value for key, value in node.kwargs.items() if value is not None}
+        dtype = kwargs.pop("dtype", None)
+        if node.name == "if":
+            return self.operand(Term("if", args))
+        if node.name == "getitem":
+            at = args[1] if type(args[1]) is tuple else (args[1],)
+            while len(at) > 1 and at[-1] == slice(None) and ... not in at:
+                at = at[:-1]
+            return f"{self.operand(args[0])}[{', '.join(map(self._index, at))}]"
+        if node.name == "linear":
+            x, weight, *bias = (each for each in (*args, *kwargs.values()) if each)
+            product = f"{self.operand(x)} @ {self.operand(weight)}.T"
+            return " + ".join([product, *map(self.operand, bias)])
+        if node.name == "arange" and len(args) == 2 and args[0] == 0:
+            args = args[1:]
+        pattern = _PATTERNS.get(node.name, "")
+        if pattern.count("{}") == len(args) > 0 and not kwargs:
+            return pattern.format(*map(self.operand, args))
+        text = self._function(node.name, args, kwargs)
+        made = torch.int64 if node.name == "arange" else torch.float32
+        if node.name.endswith("_like"):
+            made = args[0].dtype
+        if dtype not in (None, made):
+            if dtype not in CASTS:
+                raise Unsupported(f"a formula has no {dtype}")
+            return f"{text}.{CASTS[dtype]}()"
+        return text
+
+    def _function(self, name: str, args: tuple[Any, ...], kwargs: Any) -> str:
+        if name not in FUNCTIONS and find_kind(name):
+            reason = f"a spec has {name} only as a layer, with fixed options"
+            raise Unsupported(reason, "use the module of torch.nn instead")
+        if name not in FUNCTIONS:
+            how = f" with {', '.join(kwargs)}" if name in _PATTERNS else ""
+            raise Unsupported(f"a spec has no {name}{how}", INSTEAD.get(name, ""))
+        function = FUNCTIONS[name]
+        wanted, written, by_position = parameters(function.signature), [], True
+        if wanted[-1].variadic and len(args) >= len(wanted):
+            args = *args[: len(wanted) - 1], variadic(args[len(wanted) - 1 :])
+        given = dict(zip((each.name for each in wanted), args, strict=False)) | kwargs
+        for each in wanted:
+            value = given.pop(each.name, each.default)
+            if value is REQUIRED:
+                raise Unsupported(f"a formula's {name} needs its {each.name}")
+            if value is None or value == each.default:
+                by_position = False
+                continue
+            is_choice = isinstance(value, Term) and value.op == "if"
+            if each.name == "dropout_p" and is_choice and value.args[1] == 0:
+                value = value.args[0]  # A formula turns it off in eval mode by itself.
+            items = value if each.variadic else [value]
+            is_literal = each.kind in _STRUCTURAL and not is_computed(value)
+            text = ", ".join(map(_literal if is_literal else self.operand, items))
+            by_position &= each.default is REQUIRED or name == "arange"
+            is_named = not by_position or (each.name == "dim" and bool(function.module))
+            by_position &= not is_named
+            written.append(f"{each.name}={text}" if is_named else text)
+        unknown = [k for k, v in given.items() if v is not False]
+        if unknown or len(args) > len(wanted):
+            extra = unknown[0] if unknown else "further argument"
+            raise Unsupported(f"a formula's {name} takes no {extra}")
+        if function.module:
+            return f"{name}({', '.join(written)})"
+        return f"{written[0]}.{name}({', '.join(written[1:])})"
+
+    def _index(self, at: Any) -> str:
+        if isinstance(at, slice):
+            bounds = at.start, at.stop, *([at.step] if at.step else [])
+            return ":".join("" if x is None else self.operand(x) for x in bounds)
+        if at is ... or isinstance(at, int):
+            return "..." if at is ... else str(at)
+        return self.operand(at)
+
+
+def _literal(value: Any) -> str:
+    return repr(list(value) if isinstance(value, tuple) else value)
+
+
+def filled(template: str, parts: Mapping[str, str]) -> str:
+    """The formula with its parts put in, and no more brackets than it needs."""
+
+    class Fill(ast.NodeTransformer):
+        def visit_Name(self, node: ast.Name) -> ast.expr:
+            return ast.parse(parts.get(node.id, node.id), mode="eval").body
+
+    text = ast.unparse(Fill().visit(ast.parse(template, mode="eval")))
+    return text.replace(" + -", " - ")

@@ -1,0 +1,119 @@
+"""Names for what the model's own code left unnamed, or named as no spec may."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.diagnostics import START, Problem
+from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve import names
+from fcgen.importer.record.graph import has_state
+from fcgen.importer.write.entries import Body, Entry
+
+_VAGUE = re.compile(r"(x|y|h|o|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
+_AXES = {
+    1: ("features",),
+    2: ("seq", "width"),
+    3: ("channels", "height", "width"),
+    4: ("channels", "depth", "height", "width"),
+}
+
+
+def _passes(check: Callable[..., None], name: str, *more: Any) -> bool:
+    try:
+        check(Given(name, START), "a name", *more)
+    except Problem:
+        return False
+    return True
+
+
+def is_allowed(name: str) -> bool:
+    return name != "batch" and _passes(names.check_attribute, name, True)
+
+
+def fresh(wanted: str, taken: set[str]) -> str:
+    """An allowed name like the wanted one, which is then taken."""
+    wanted = re.sub(r"\W", "_", wanted, flags=re.ASCII).lstrip("_0123456789") or "value"
+    choices = names.numbered_names(wanted)
+    name = next(each for each in choices if each not in taken and is_allowed(each))
+    taken.add(name)
+    return name
+
+
+def class_name(wanted: str, taken: set[str]) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", wanted)
+    name = "".join(word[0].upper() + word[1:] for word in words)
+    is_kind = any(name == kind.torch_class for kind in KINDS.values())
+    if is_kind or not _passes(names.check_class, name):
+        name = f"Custom{name}"
+    return fresh(name, taken)
+
+
+def stem(entry: Entry) -> str:
+    if entry.body and entry.body.block:
+        return names.snake_case(entry.body.block.name)
+    return (KINDS[entry.kind].stem if entry.kind in KINDS else "") or entry.kind
+
+
+def name_entries(
+    layers: Sequence[Entry], referred: set[Entry], taken: set[str], by_position: bool
+) -> tuple[dict[Entry, str], set[Entry]]:
+    """What each entry is called, and the entries for which the spec must say so."""
+    counts: Counter[str] = Counter()
+    automatic, chosen = {}, {}
+    for entry in layers:
+        counts[stem(entry)] += 1
+        automatic[entry] = names.numbered(stem(entry), counts[stem(entry)])
+        if is_allowed(entry.name) or (entry.name and has_state(entry.modules[0])):
+            chosen[entry] = entry.name.replace(".", "_")
+    if by_position:
+        return automatic | chosen, set(chosen)
+    taken |= set(chosen.values())
+    reserved = set(automatic.values())
+    for entry in layers:
+        label = entry.results[0].label if len(entry.results) == 1 else ""
+        is_telling = is_allowed(label) and not _VAGUE.fullmatch(label)
+        if entry not in chosen and entry in referred and is_telling:
+            while (label := fresh(entry.results[0].label, taken)) in reserved:
+                continue
+            chosen[entry] = label
+    clashes = [e for e in layers if e not in chosen and automatic[e] in taken]
+    taken |= reserved
+    for entry in clashes:
+        chosen[entry] = fresh(stem(entry), taken)
+    stated = {e for e in chosen if chosen[e] != automatic[e] or "." in e.name}
+    return automatic | chosen, stated
+
+
+def size_names(
+    body: Body, shapes: list[list[tuple[int, ...]]], taken: set[str]
+) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, ...]]]:
+    """Names for the sizes of a block's inputs, whose shapes in each use are given.
+
+    Also returns, for each name that counts features, its value in each use.
+    """
+    kinds = [each.kind for each in body.walk()]
+    is_1d = any(kind.endswith("1d") for kind in kinds)
+    is_last = "linear" in kinds and not any(k.endswith(("2d", "3d")) for k in kinds)
+    named: dict[tuple[str, tuple[int, ...]], str] = {}
+    sizes: list[tuple[Any, ...]] = []
+    widths = {}
+    for entry, uses in zip(body.inputs, shapes, strict=True):
+        rank = len(uses[0])
+        words = _AXES.get(rank, tuple(f"size{axis + 1}" for axis in range(rank)))
+        if rank == 2 and is_1d:
+            words = "channels", "length"
+        elif rank == 3 and is_last:
+            words = "height", "width", "channels"
+        shape = []
+        for word, column in zip(words, zip(*uses, strict=True), strict=True):
+            if (word, column) not in named:
+                label = f"{entry.results[0].label}_" if sizes else ""
+                named[word, column] = fresh(label + word, taken)
+            shape.append(named[word, column])
+            if word in ("features", "channels") or (word, rank) == ("width", 2):
+                widths[shape[-1]] = column
+        sizes.append(tuple(shape))
+    return sizes, widths

@@ -1,0 +1,87 @@
+"""Parameters and buffers: how they start, and whether they train."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from fcgen.compiler.catalog.inits import SCHEMES
+from fcgen.importer.record.construction import Start
+from fcgen.importer.record.graph import Unsupported
+from fcgen.importer.write.entries import Entry
+
+LITERAL_VALUES = 256
+
+
+class Starts:
+    def __init__(self, noted: dict[int, Start]) -> None:
+        self.noted = noted
+        self.lost: set[int] = set()  # tensors whose initialisation no scheme describes
+
+    def of_layer(self, layer: nn.Module) -> dict[str, Any]:
+        """The `init` and `frozen` of a layer, as flat options."""
+        options: dict[str, Any] = {}
+        is_norm = "Norm" in type(layer).__name__
+        for name, tensor in layer.named_parameters():
+            if start := self.noted.get(id(tensor)):
+                described = self._described(
+                    tensor, start, f"init.{name.replace('.', '/')}"
+                )
+                usual = (
+                    {"weight": "ones", "bias": "zeros"}.get(name) if is_norm else None
+                )
+                if list(described.values()) != [usual]:
+                    options |= described
+        trains = [each.requires_grad for each in layer.parameters()]
+        if any(trains) and not all(trains):
+            raise Unsupported("a spec freezes all of a layer's parameters, or none")
+        return options | ({"frozen": True} if trains and not any(trains) else {})
+
+    def free_tensor(self, name: str, tensor: Tensor) -> Entry:
+        if tensor.dtype != torch.float32:
+            raise Unsupported(f"{name} is {tensor.dtype}; a spec's tensors are float32")
+        start, trains = self.noted.get(id(tensor)), tensor.requires_grad
+        options: dict[str, Any] = {f"shape.{i}": n for i, n in enumerate(tensor.shape)}
+        if _is_uniform(tensor) or (start and start.scheme):
+            options |= self._described(tensor, start or Start("", {}), "init")
+        elif tensor.numel() <= (16 if trains else LITERAL_VALUES):
+            options = {"value": _literal(tensor.detach())}
+        elif trains:
+            self.lost.add(id(tensor))
+            spread = float(f"{tensor.detach().std():.1g}")
+            options |= {"init": "normal", "init.std": spread}
+        else:
+            raise Unsupported(
+                f"{name} holds {tensor.numel():,} fixed values, and at most "
+                f"{LITERAL_VALUES:,} are written into a spec"
+            )
+        return Entry("tensor", name, options=options | {"buffer": not trains})
+
+    def _described(self, tensor: Tensor, start: Start, key: str) -> dict[str, Any]:
+        if _is_uniform(tensor) and start.scheme in ("", "constant"):
+            value = _literal(tensor.detach().flatten()[0])
+            if value in (0, 1):
+                return {key: "ones" if value else "zeros"}
+            return {key: "constant", f"{key}.val": value}
+        if not start.scheme:
+            if tensor.numel() <= 16:
+                return {key: _literal(tensor.detach())}
+            self.lost.add(id(tensor))
+            return {}
+        described: dict[str, Any] = {key: start.scheme}
+        for option in SCHEMES[start.scheme].options:
+            value = start.options.get(option.name, option.default)
+            convert = option.accepts.scalar or str
+            described[f"{key}.{option.name}"] = convert(value)
+        return described
+
+
+def _is_uniform(tensor: Tensor) -> bool:
+    return bool((tensor == tensor.flatten()[:1].reshape([1] * tensor.ndim)).all())
+
+
+def _literal(tensor: Tensor) -> Any:
+    """Nested tuples of the shortest numbers that give the same float32."""
+    if tensor.ndim:
+        return tuple(map(_literal, tensor))
+    return float(str(tensor.numpy()[()]))

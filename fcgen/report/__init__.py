@@ -1,1 +1,0 @@
-"""Diagnostics and networks as text for people and tools."""

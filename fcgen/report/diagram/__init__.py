@@ -1,7 +1,0 @@
-"""`fcgen diagram`: the network as a graph, for Mermaid or Graphviz to draw."""
-
-from fcgen.report.diagram.graph import Graph, graph_of
-from fcgen.report.diagram.graphviz import as_dot, as_picture
-from fcgen.report.diagram.mermaid import as_mermaid
-
-__all__ = ["Graph", "as_dot", "as_mermaid", "as_picture", "graph_of"]

@@ -1,0 +1,189 @@
+"""What a network is to learn: classes or numbers, by which loss, with how many outputs."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fcgen.compiler.catalog.training import LOSSES, Loss
+from fcgen.compiler.lint.outputs import Meaning
+from fcgen.data.answers import MOST_CLASSES, Answers
+from fcgen.data.cells import listed, shown
+from fcgen.data.decisions import standardising
+from fcgen.data.reading import Floats, Indices
+from fcgen.data.targets import Classes, Link, Quantity, Target
+from fcgen.errors import Refusal
+
+_RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1)}
+_GIVES_PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
+
+
+class Head(NamedTuple):
+    """The end of a network, and the loss that its spec names."""
+
+    shape: tuple[int, ...]  # of one sample, with the params' defaults
+    ending: Meaning
+    loss: Loss | None
+
+    @property
+    def axis(self) -> int:
+        """Of `shape`: classes lie last in a sequence, and first in an image."""
+        return 1 if len(self.shape) == 2 else 0
+
+    @property
+    def width(self) -> int:
+        return self.shape[self.axis] if self.shape else 1
+
+
+class Task(NamedTuple):
+    target: Target
+    loss: Loss
+    shape: tuple[int, ...]  # what one sample's output has to be, sizes of 1 aside
+    remark: str
+
+
+def without_one_hot(answers: Answers, head: Head) -> Answers:
+    """Rows such as [0, 1, 0] are a class each, unless the loss takes them as they are."""
+    values = answers.values
+    if len(answers.shape) != 1 or answers.words or len(head.shape) != 1:
+        return answers
+    if head.ending == "sigmoid" or (head.loss and head.loss.target != "classes"):
+        return answers
+    rows = answers.known_rows()
+    known = values[rows]
+    if _are_flags(known) and (known.sum(axis=1) == 1).all():
+        classes = np.full(len(values), np.nan)
+        classes[rows] = known.argmax(axis=1)
+        return replace(answers, values=classes, spellings={})
+    if head.loss:
+        raise _not_one_class(answers, known, head.loss)
+    return answers
+
+
+def _not_one_class(answers: Answers, known: Floats, loss: Loss) -> Refusal:
+    held, help = "numbers", "to predict them all, use loss: mse"
+    if _are_flags(known):
+        held, help = "flags", "for several labels a row, use loss: bce_with_logits"
+    elif known.min() >= 0 and np.allclose(known.sum(axis=1), 1, atol=0.01):
+        held = "probabilities (soft labels)"
+        help = "save y.argmax(1), or train on them from Python with fcgen.fit"
+    return Refusal(
+        f"with {loss.name}, fcgen train needs one class a row, but the target "
+        f"{shown(answers.name)} holds {known.shape[1]:,} {held}",
+        help,
+    )
+
+
+def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
+    rows = answers.known_rows()  # A class needs its output even if it is only held out.
+    distinct = np.unique(answers.values[rows])
+    if len(distinct) == 1:
+        raise Refusal(
+            f"the target {shown(answers.name)} is always "
+            f"{shown(answers.label(float(distinct[0])))}, so there is nothing to learn",
+            "name another with --target, or add rows with other values",
+        )
+    if _is_classification(answers, rows, distinct, head):
+        return _classes(answers, distinct, answers.values[rows].size, head)
+    if answers.words:
+        assert head.loss is not None
+        raise Refusal(
+            f"the loss {head.loss.name} needs numbers, but the target "
+            f"{shown(answers.name)} holds words: {listed(answers.words, 3)}",
+            "use loss: cross_entropy, or remove the loss to have one chosen",
+        )
+    return _quantity(answers, answers.values[train], head)
+
+
+def _are_flags(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def _is_classification(
+    answers: Answers, rows: Indices, distinct: Floats, head: Head
+) -> bool:
+    if head.loss and head.loss.target == "classes":
+        return True
+    if answers.shape and len(head.shape) <= len(answers.shape):
+        # An output for each value: several yes-or-no answers, or several numbers.
+        by_numbers = head.loss and head.loss.target == "numbers"
+        return _are_flags(distinct) and not by_numbers
+    if head.loss and head.loss.target == "binary":
+        fractions = (distinct % 1).any() and 0 <= distinct[0] and distinct[-1] <= 1
+        return len(distinct) == 2 or not fractions
+    if head.loss and head.ending not in _GIVES_PROBABILITIES:
+        return False
+    if answers.words or head.ending in ("softmax", "log_softmax"):
+        return True
+    if head.width == len(distinct) and not (distinct % 1).any():
+        return True
+    return answers.looks_like_classes(rows) and (len(distinct) == 2 or head.width > 1)
+
+
+def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
+    count = len(distinct)
+    fractions = answers.words is None and (distinct % 1).any()
+    if count > MOST_CLASSES or (count >= 20 and (fractions or count > 0.8 * size)):
+        raise Refusal(
+            f"the target {shown(answers.name)} has {count:,} different values among "
+            f"{size:,}, too many to be classes",
+            "name another with --target"
+            if answers.words
+            else "to predict a number, use loss: mse and end with a linear layer",
+        )
+    elementwise = bool(answers.shape) and len(head.shape) <= len(answers.shape)
+    single = count == 2 and head.ending not in ("softmax", "log_softmax")
+    if head.loss and head.loss.target == "classes":
+        single = False
+    elif not elementwise:
+        by_sigmoid = head.ending == "sigmoid" or head.loss is not None
+        single &= head.width == 1 or (by_sigmoid and head.width != 2)
+    by_ending = {"sigmoid": "bce", "softmax": "nll", "log_softmax": "nll"}
+    otherwise = "bce_with_logits" if single else "cross_entropy"
+    loss = head.loss or LOSSES[by_ending.get(head.ending, otherwise)]
+    link: Link = "softmax" if loss.target == "classes" else "sigmoid"
+    if head.ending in _GIVES_PROBABILITIES:
+        link = "exp" if head.ending == "log_softmax" else "none"
+    labels = [answers.label(value) for value in distinct.tolist()]
+    axis = None if single else head.axis + 1
+    shape = list(answers.shape)
+    if not single:
+        shape.insert(head.axis, count)
+    return Task(
+        Classes(answers.name, answers.shape, labels, link, axis),
+        loss,
+        tuple(shape),
+        f"{count:,} classes: {listed(labels)}",
+    )
+
+
+def _quantity(answers: Answers, values: Floats, head: Head) -> Task:
+    loss = head.loss or LOSSES["mse"]
+    columns = values.reshape(-1, answers.shape[-1] if answers.shape else 1).T
+    ending = "sigmoid" if loss.target == "binary" else head.ending
+    center, scale = zip(*(_scaling(column, ending) for column in columns), strict=True)
+    link: Link = "sigmoid" if loss.expects == "logits" else "none"
+    remark = f"a number from {values.min():.6g} to {values.max():.6g}"
+    if answers.shape:
+        remark = f"{list(answers.shape)} numbers"
+    if any(center) or set(scale) != {1}:
+        remark += (
+            ", standardised" if ending == "raw" else ", scaled to the output's range"
+        )
+    target = Quantity(answers.name, answers.shape, list(center), list(scale), link)
+    return Task(target, loss, answers.shape, remark)
+
+
+def _scaling(values: Floats, ending: Meaning) -> tuple[float, float]:
+    """The center and scale that bring a target within reach of the last layer."""
+    center, scale = standardising(values)
+    least, most = float(values.min()), float(values.max())
+    if ending == "positive":
+        return min(least, 0.0), scale
+    if ending not in _RANGES:
+        return center, scale
+    low, high = _RANGES[ending]
+    if low <= least and most <= high:
+        return 0.0, 1.0
+    scale = (most - least) / (high - low) or 1.0
+    return least - low * scale, scale

@@ -1,0 +1,65 @@
+"""What happened in a run."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Literal
+
+from fcgen.training.objective import Objective
+
+Stop = Literal["epochs", "loss_below", "patience"]
+StepName = Literal["dense", "autograd", "cuda_graph"]
+
+
+@dataclass(repr=False)
+class History:
+    objective: Objective  # the loss that was used
+    step: StepName
+    goal: float | None = None  # the recipe's `loss_below`
+    loss: list[float] = field(default_factory=list)  # each epoch's mean
+    validation_loss: list[float] = field(default_factory=list)
+    best_epoch: int = 0  # from 1: where the `watched` loss was lowest
+    stopped: Stop | None = None  # None while it runs
+    kept_best: bool = False  # the model ends with the weights of `best_epoch`
+
+    @property
+    def epochs(self) -> int:
+        return len(self.loss)
+
+    @property
+    def watched(self) -> list[float]:
+        """The validation losses, or the training losses where there are none."""
+        return self.validation_loss or self.loss
+
+    @property
+    def plateau(self) -> float | None:
+        """The loss at which a run stalled short of its goal: under 1% in a quarter."""
+        span = self.epochs // 8
+        if self.goal is None or self.stopped == "loss_below" or span < 2:
+            return None
+        before, last = fmean(self.loss[-3 * span : -2 * span]), fmean(self.loss[-span:])
+        return last if abs(before - last) <= 0.01 * abs(before) else None
+
+    def outcome(self) -> str:
+        """Why the run ended, in a sentence or two."""
+        epochs = f"{self.epochs:,} epoch{'s' * (self.epochs != 1)}"
+        if self.stopped == "loss_below":
+            text = f"The loss fell below {self.goal:g} after {epochs}."
+        elif self.stopped == "patience":
+            text = f"Stopped after {epochs}: no better since {self.best_epoch:,}."
+        else:
+            text = f"Trained for {epochs}."
+        if self.kept_best:
+            text += f" Kept the weights of epoch {self.best_epoch:,}."
+        if (level := self.plateau) is not None:
+            text += (
+                f" The loss is stuck on a plateau at {level:.3g}, short of"
+                f" {self.goal:g}: try another seed, a wider network or another"
+                " learning rate."
+            )
+        elif self.goal is not None and self.stopped != "loss_below":
+            text += f" The loss did not fall below {self.goal:g}."
+        return text
+
+    def __repr__(self) -> str:
+        last = f", loss={self.loss[-1]:.4g}" if self.loss else ""
+        return f"History(epochs={self.epochs}{last}, stopped={self.stopped!r})"

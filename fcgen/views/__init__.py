@@ -1,0 +1,1 @@
+"""Diagnostics and networks as text and pictures, for people and tools."""

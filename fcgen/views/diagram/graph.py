@@ -1,0 +1,127 @@
+"""Boxes, frames and arrows: what a diagram shows, whichever tool draws it."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from fcgen.compiler.resolve.network import Network, Node, Result
+from fcgen.views.diagram.labels import Look, brief, heading_of, lines_of, look_of
+from fcgen.views.notation import shape_text
+from fcgen.views.outline import Part, depth_that_fits, outline
+
+_MOST_BOXES = 20  # when no depth is asked for
+
+
+class Box(NamedTuple):
+    id: str
+    look: Look
+    lines: tuple[str, ...] = ()
+
+
+class Frame(NamedTuple):
+    """An opened block, group or repeat."""
+
+    id: str
+    heading: tuple[str, ...]
+    contents: "list[Box | Frame]"
+
+
+class Arrow(NamedTuple):
+    source: str
+    target: str
+    shape: str
+
+
+class Graph(NamedTuple):
+    name: str
+    caption: list[str]
+    contents: list[Box | Frame]
+    arrows: list[Arrow]
+
+
+def graph_of(network: Network, depth: int | None = None) -> Graph:
+    parts = outline(
+        network, lambda node: tuple(len(r.type.shape) for r in node.outputs)
+    )
+    builder = _Builder(depth or depth_that_fits(parts, _MOST_BOXES, count_open=False))
+    contents: list[Box | Frame] = []
+    for result in network.inputs:
+        builder.sources[result] = builder.box(contents, "port", result.label)
+    builder.fill(contents, parts, 1)
+    for (ref, _), result in zip(
+        network.definition.outputs, network.outputs, strict=True
+    ):
+        lines = [ref.name] * (len(network.outputs) > 1) + ["output"]
+        builder.join(contents, [result], builder.box(contents, "port", *lines))
+    caption = brief(network.definition.doc.strip().partition("\n\n")[0], 54)
+    return Graph(network.name, caption, contents, list(builder.arrows))
+
+
+def _reads(node: Node) -> list[Result]:
+    """What the node and those below it take from outside, once for each reading."""
+    leaves = node.leaves()
+    given = {result for leaf in leaves for result in leaf.outputs}
+    return [
+        result
+        for leaf in leaves
+        for result in leaf.inputs
+        if result not in given
+        and not (result.origin == "tensor" and result.label.startswith(f"{node.path}."))
+    ]
+
+
+class _Builder:
+    """A part's last copy gives its arrows, since only that one's results go on."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth, self.numbers = depth, count(1)
+        self.sources: dict[Result, str] = {}
+        self.entering: dict[Result, Result] = {}  # from any pass's input to the first's
+        self.arrows: dict[Arrow, None] = {}
+
+    def box(self, contents: list[Box | Frame], look: Look, *lines: str) -> str:
+        contents.append(Box(f"n{next(self.numbers)}", look, lines))
+        return contents[-1].id
+
+    def join(
+        self, contents: list[Box | Frame], results: Sequence[Result], target: str
+    ) -> None:
+        """`results` has what each copy reads at one place."""
+        results = [self.entering.get(each, each) for each in results]
+        result = results[-1]
+        if result not in self.sources:  # A free tensor appears where it is first read.
+            name = result.label.rpartition(".")[2]
+            self.sources[result] = self.box(contents, "weights", name, "tensor")
+        shape = shape_text(*(each.type for each in results))
+        self.arrows[Arrow(self.sources[result], target, shape)] = None
+
+    def fill(self, contents: list[Box | Frame], parts: list[Part], level: int) -> None:
+        for part in parts:
+            leaves = part.copies[-1].leaves()
+            if not leaves:
+                continue
+            if part.children and level < self.depth:
+                frame = Frame(f"g{next(self.numbers)}", heading_of(part), [])
+                contents.append(frame)
+                if part.times > 1:
+                    self._enter(frame.contents, part)
+                self.fill(frame.contents, part.children, level + 1)
+                continue
+            id = self.box(contents, look_of(part), *lines_of(part))
+            # Each of its own passes but the first reads the one before.
+            reads = map(_reads, part.copies[:: part.times])
+            for results in zip(*reads, strict=True):
+                self.join(contents, results, id)
+            self.sources.update((r, id) for leaf in leaves for r in leaf.outputs)
+
+    def _enter(self, contents: list[Box | Frame], part: Part) -> None:
+        """A skip from the start of a pass must not seem to come from before the repeat."""
+        firsts, last = part.starts[:: part.times], part.starts[-1]
+        if _reads(part.copies[-1]).count(last) > 1:
+            junction = self.box(contents, "junction")
+            self.join(contents, firsts, junction)
+            self.sources[last] = junction
+        else:
+            entering = [self.entering.get(first, first) for first in firsts]
+            for number, start in enumerate(part.starts):
+                self.entering[start] = entering[number // part.times]

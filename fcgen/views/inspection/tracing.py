@@ -1,0 +1,163 @@
+"""Running the generated module, and keeping a copy of what each step gives.
+
+Layers report through forward hooks. A formula is no module, so its code is wrapped in
+a call that reports the value and passes it on. Both arrive in the order of the leaves.
+"""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
+
+from fcgen.compiler.emit import render
+from fcgen.compiler.resolve.definitions import FormulaDef, GroupDef, RepeatDef, StepDef
+from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.symbolic import BATCH, show_shape
+from fcgen.compiler.symbolic.evaluation import substitute
+from fcgen.compiler.symbolic.nodes import call
+from fcgen.errors import Refusal
+from fcgen.runtime.loading import construct, reason
+from fcgen.runtime.weights import load_weights
+from fcgen.views.inspection.samples import free_sizes
+
+_PROBE = "__fcgen_probe__"
+_listener: ContextVar[Callable[[Any], None]] = ContextVar("listener")
+
+
+class Step(NamedTuple):
+    node: Node
+    stored: dict[str, Tensor]  # its parameters and buffers, by their own names
+    output: Tensor  # for a batch of one
+
+
+class Trace(NamedTuple):
+    network: Network
+    origin: str  # of the weights, in words
+    inputs: list[Tensor]
+    tensors: dict[str, Tensor]  # free parameters and buffers
+    steps: list[Step]
+    outputs: list[Tensor]
+
+
+def probe(value: Tensor) -> Tensor:
+    _listener.get()(value)
+    return value
+
+
+def _probed(steps: tuple[StepDef, ...]) -> tuple[StepDef, ...]:
+    def wrapped(step: StepDef) -> StepDef:
+        made = step.made
+        if isinstance(made, FormulaDef):
+            return replace(step, made=made._replace(code=call(_PROBE, made.code)))
+        if isinstance(made, GroupDef | RepeatDef):
+            return replace(step, made=made._replace(steps=_probed(made.steps)))
+        return step
+
+    return tuple(map(wrapped, steps))
+
+
+def _with_probes(network: Network) -> nn.Module:
+    classes = tuple(replace(d, steps=_probed(d.steps)) for d in network.definitions)
+    source = render(replace(network, definitions=classes), "a spec")
+    source += f"\nfrom {__name__} import probe as {_PROBE}\n"
+    model: nn.Module = construct(source, network.name, network.params)
+    return model
+
+
+def _result(node: Node, module: nn.Module, args: tuple[Any, ...], given: Any) -> Any:
+    """What the generated code makes of a module's return value."""
+    if node.form == "group":  # In a chain, a subclass has already added the input.
+        return args[0] + given if type(module) is nn.Sequential else given
+    if node.form == "custom" or isinstance(given, Tensor):
+        return given
+    sequence, state = given
+    if node.option("returns") == "last":
+        state = state[0] if isinstance(state, tuple) else state
+        directions = 2 if node.option("bidirectional") else 1
+        return torch.cat(tuple(state[-directions:]), dim=1)
+    return sequence
+
+
+class _Recorder:
+    def __init__(self, network: Network, model: nn.Module) -> None:
+        self.model, self.leaves = model, network.root.leaves()
+        self.steps: list[Step] = []
+        hooked = {
+            node.reuses or node.path: node
+            for node in network.root.walk()
+            if node.form in ("layer", "custom")
+            or (node.form == "group" and node.title == "residual")
+        }
+        for path, node in hooked.items():
+            model.get_submodule(path).register_forward_hook(partial(self._hook, node))
+
+    def _hook(self, node: Node, module: nn.Module, args: Any, given: Any) -> None:
+        self.record(_result(node, module, args, given))
+
+    def record(self, value: Any) -> None:
+        node = self.leaves[len(self.steps)]
+        shape = substitute(node.outputs[0].type.shape, {BATCH: 1})
+        if isinstance(value, PackedSequence):
+            value, _ = pad_packed_sequence(value, True, total_length=shape[1])
+        got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
+        if got != shape:
+            raise Refusal(
+                f"{node.path} gave {got}, where the spec says {show_shape(shape)}",
+                "a custom module returns one tensor; state its shape with `output`",
+            )
+        stored = {}
+        if node.form != "formula" and not node.reuses:
+            stored = _tensors_in(self.model.get_submodule(node.path))
+        # A copy, since a later layer may work in place.
+        self.steps.append(Step(node, stored, value.clone()))
+
+    def failure(self, error: Exception) -> Refusal:
+        node = self.leaves[min(len(self.steps), len(self.leaves) - 1)]
+        help = "check the sample's values, and any custom module"
+        if isinstance(error, IndexError) and (rows := node.option("num_embeddings")):
+            help = f"it takes the numbers 0 to {rows - 1}"
+        return Refusal(f"{node.path} failed on this sample: {reason(error)}", help)
+
+
+def _tensors_in(module: nn.Module) -> dict[str, Tensor]:
+    state = module.state_dict().items()
+    return {key: value for key, value in state if isinstance(value, Tensor)}
+
+
+def run_sample(
+    network: Network, sample: Sequence[Tensor], weights: Path | None, seed: int
+) -> Trace:
+    """Run in eval mode. The network must have been given the sample's free sizes."""
+    free_sizes(sample, network)
+    torch.manual_seed(seed)
+    model = _with_probes(network)
+    if weights:
+        load_weights(model, network, weights)
+    recorder = _Recorder(network, model)
+    inputs = [values.unsqueeze(0) for values in sample]
+    token = _listener.set(recorder.record)
+    try:
+        with torch.no_grad():
+            returned = model(*(values.clone() for values in inputs))
+    except Refusal:
+        raise
+    except Exception as error:  # noqa: BLE001  A custom module may raise anything.
+        raise recorder.failure(error) from None
+    finally:
+        _listener.reset(token)
+    state = model.state_dict()
+    blocks = (node for node in network.root.walk() if node.form == "block")
+    return Trace(
+        network,
+        f"weights from {weights}" if weights else f"fresh weights (seed {seed})",
+        inputs,
+        {entry.key: state[entry.key] for node in blocks for entry in node.stored},
+        recorder.steps,
+        list(returned) if isinstance(returned, tuple) else [returned],
+    )

@@ -1,0 +1,91 @@
+"""Shapes and formulas, written short enough for a table cell or a box."""
+
+from collections import Counter
+from itertools import zip_longest
+from typing import Any
+
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.symbolic import BATCH, Expr, Size, show
+from fcgen.compiler.symbolic.nodes import call, is_op, name, rewrite
+
+_PLUMBING = (name("$device"), name("$dtype"))
+_PREFIXES = ("torch.", "F.", "math.", "self.")
+
+
+def size_text(size: Size) -> str:
+    """`⌈height/2⌉` for `(height + 1) // 2`, and `⌊height/2⌋` for `height // 2`."""
+    return str(size) if isinstance(size, int) else show(rewrite(size, _rounded))
+
+
+def _rounded(part: Expr) -> Any:
+    if part.op == "//" and isinstance(divisor := part.args[1], int) and divisor > 0:
+        for brackets, added in (("⌊⌋", 0), ("⌈⌉", divisor - 1)):
+            if is_op(whole := part.args[0] - added, "symbol"):
+                return name(f"{brackets[0]}{show(whole)}/{divisor}{brackets[1]}")
+    return NotImplemented
+
+
+def is_sampled(type_: TensorType) -> bool:
+    """Whether the batch comes first and nowhere else, so that it can go unsaid."""
+    return type_.batch_axes == [0] and type_.shape[0] is BATCH
+
+
+def shape_text(*types: TensorType) -> str:
+    """One sample's shape, `[3, 32, 32]`; or else the whole one, `(seq, batch, 64)`.
+
+    Several types are those of a repeat's passes: `[256 | 64]`.
+    """
+    first = types[0]
+    axes = zip(*(each.shape for each in dict.fromkeys(types)), strict=True)
+    sizes = [either([size_text(size) for size in axis]) for axis in axes]
+    if is_sampled(first):
+        text = f"[{', '.join(sizes[1:])}]"
+    else:
+        text = f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+    return text if first.is_float else f"{text} {first.dtype}"
+
+
+def either(texts: list[str]) -> str:
+    """The different values that one thing takes from pass to pass."""
+    values = list(dict.fromkeys(texts))
+    return " | ".join(values if len(values) <= 4 else [*values[:2], "…", values[-1]])
+
+
+def _seen_from(path: str, label: str) -> str:
+    """The first part of `label` that the path does not share."""
+    parts = zip_longest(label.split("."), path.split("."))
+    return next((own for own, other in parts if own != other), None) or label
+
+
+def formula_text(formula: Node) -> str:
+    """Its code as a spec would write it, with `x` for a lone input that has no name."""
+    labels = [each.label for each in formula.inputs]
+    names = [_seen_from(formula.path, label) for label in labels]
+    uses = Counter(names)
+    names = [
+        own if uses[own] == 1 and not own.isdigit() else label
+        for own, label in zip(names, labels, strict=True)
+    ]
+    if len(names) == 1 and formula.inputs[0].origin == "node":
+        names = ["x"]
+
+    def plain(id: str) -> str:
+        return id.partition(".")[2] if id.startswith(_PREFIXES) else id
+
+    def replace(part: Expr) -> Any:
+        if part.op == "name":
+            id = part.args[0]
+            is_input = id.startswith("$") and id[1:].isdigit()
+            return name(names[int(id[1:])] if is_input else plain(id))
+        if part.op != "call":
+            return NotImplemented
+        function, *arguments = rewrite(part.args, replace)
+        kept = (
+            each
+            for each in arguments
+            if not (is_op(each, "keyword") and each.args[1] in _PLUMBING)
+        )
+        return call(plain(function) if isinstance(function, str) else function, *kept)
+
+    return show(rewrite(formula.formula, replace))

@@ -1,0 +1,62 @@
+"""The summary as JSON, for scripts. Nothing is folded unless a depth is given."""
+
+import json
+from typing import Any
+
+from fcgen.compiler.resolve.network import Network, Result
+from fcgen.compiler.symbolic import Expr, Size, show
+from fcgen.views.outline import Part, outline
+from fcgen.views.summary.counts import BYTES_EACH, Counts, Tally
+
+
+def as_json(network: Network, depth: int | None = None) -> str:
+    tally = Tally()
+
+    def layer(part: Part, level: int) -> dict[str, Any]:
+        node = part.node
+        children = part.children if level != depth else []
+        return {
+            "path": node.path,
+            "type": node.title if node.form == "custom" else part.title,
+            "form": node.form,
+            "outputs": _shapes(node.outputs),
+            **_counts(tally(node)),
+            "tied": {each.key: each.shares for each in node.stored if each.shares},
+            "reuses": node.reuses,
+            "layers": [layer(child, level + 1) for child in children],
+        }
+
+    counts = tally(network.root)
+    summary = {
+        "name": network.name,
+        "inputs": _shapes(network.inputs),
+        "outputs": _shapes(network.outputs),
+        **_counts(counts),
+        "known_parameters": counts.parameters,
+        "parameter_bytes": _known(counts, counts.parameters * BYTES_EACH),
+        "buffers": _known(counts, counts.buffers),
+        "requirements": network.requirements,
+        "layers": [layer(part, 1) for part in outline(network, None)],
+    }
+    return json.dumps(summary, indent=2) + "\n"
+
+
+def _size(size: Size | None) -> int | str | None:
+    return show(size) if isinstance(size, Expr) else size
+
+
+def _shapes(results: tuple[Result, ...]) -> list[list[int | str | None]]:
+    return [list(map(_size, each.type.sample_shape)) for each in results]
+
+
+def _known(counts: Counts, value: Size | None) -> int | str | None:
+    return None if counts.has_custom else _size(value)
+
+
+def _counts(counts: Counts) -> dict[str, Any]:
+    return {
+        "parameters": _known(counts, counts.parameters),
+        "trainable": _known(counts, counts.trainable),
+        "frozen": _known(counts, counts.parameters - counts.trainable),
+        "multiply_adds": _known(counts, counts.multiply_adds),
+    }

@@ -1,0 +1,177 @@
+"""The formulas of real models, and the mistakes that people make in them."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.resolve.formulas import traits
+from fcgen.compiler.symbolic import BATCH, show
+from fcgen.compiler.symbolic.nodes import call, name
+from tests.compiler.formulas.harness import (
+    free,
+    param,
+    resolve,
+    run_code,
+    sample,
+    source,
+)
+
+SEQ, H, D, K = free("seq"), free("h"), param("d"), param("k")
+NAMES = {"seq": SEQ, "d": D, "k": K}
+TENSORS = {
+    "x": TensorType((BATCH, SEQ, D)),
+    "y": TensorType((BATCH, 8)),
+    "wpe": TensorType((1024, D)),
+    "conv": TensorType((BATCH, D, SEQ + 2)),
+    "skip": TensorType((BATCH, 4, H)),
+    "up": TensorType((BATCH, 4, 2 * (H // 2))),
+    "ids": TensorType((BATCH, SEQ), "int64"),
+}
+GAP = "(skip.shape[2] - up.shape[2])"
+SHAPES = [
+    ("x + wpe[:seq]", "(batch, seq, d)", ["seq <= 1024"]),
+    ("conv[:, :, :seq]", "(batch, d, seq)", []),
+    ("x[:, -64:]", "(batch, min(seq, 64), d)", []),
+    ("x[:, 1:]", "(batch, seq - 1, d)", ["seq >= 2"]),
+    (f"pad(up, [{GAP} // 2, {GAP} - {GAP} // 2])", "(batch, 4, h)", []),
+    ("interpolate(up, size=skip.shape[2:])", "(batch, 4, h)", []),
+    ("x.view(batch, seq, 2, -1)", "(batch, seq, 2, d // 2)", ["d % 2 == 0"]),
+    ("x.flatten(0, 1).unflatten(0, [batch, seq])", "(batch, seq, d)", []),
+    ("cat([x, x], dim=-1).chunk(2, dim=-1)[1]", "(batch, seq, d)", []),
+    ("x.split([1, d - 1], dim=-1)[0]", "(batch, seq, 1)", ["d >= 2"]),
+    ("x[arange(batch), (ids > 0).sum(1) - 1]", "(batch, d)", []),
+    ("(x @ x.mT / sqrt(d)).softmax(-1) @ x", "(batch, seq, d)", []),
+    ("x.masked_fill(~(ids > 0)[..., None], -inf).amax(1)", "(batch, d)", []),
+    ("scaled_dot_product_attention(x, x, x, is_causal=true)", "(batch, seq, d)", []),
+    ("sin(arange(seq) / 10)[:, None] + x", "(batch, seq, d)", []),
+    ("1 - 2 ** y / y.norm(dim=1, keepdim=true) // 2", "(batch, 8)", []),
+    ("y + randn_like(y) if training else gelu(y)", "(batch, 8)", []),
+    ("1 % y + 2 // y", "(batch, 8)", []),
+    ("ones(seq, seq).tril().bool()", "(seq, seq)", []),
+]
+
+
+@pytest.mark.parametrize(("text", "shape", "requirements"), SHAPES)
+def test_shape_and_requirements(text, shape, requirements):
+    formula, site = resolve(text, TENSORS, NAMES)
+    assert str(formula.type) == shape
+    assert [show(each.condition) for each in site.requirements] == requirements
+    assert not site.suspicions
+
+
+def all_code():
+    formulas = (resolve(text, TENSORS, NAMES)[0] for text, _, _ in SHAPES)
+    return [source(each.code, TENSORS) for each in formulas]
+
+
+def test_code_passes_mypy(tmp_path):
+    arguments = [f"{each}: torch.Tensor" for each in TENSORS]
+    arguments += [f"{each}: int" for each in (*NAMES, "batch")]
+    arguments += ["device: torch.device", "dtype: torch.dtype", "self: torch.nn.Module"]
+    lines = ["import math", "import torch", "import torch.nn.functional as F"]
+    for i, code in enumerate(all_code()):
+        lines.append(
+            f"def f{i}({', '.join(arguments)}) -> None: _: torch.Tensor = {code}"
+        )
+    (tmp_path / "formulas.py").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "mypy", "--strict", tmp_path / "formulas.py"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+
+
+def test_code_compiles_as_one_graph():
+    sizes, generator = {BATCH: 3, SEQ: 5, H: 7, D: 6}, torch.Generator().manual_seed(0)
+    values = {id: sample(each, sizes, generator) for id, each in TENSORS.items()}
+    numbers = {each.args[0]: size for each, size in sizes.items()}
+    run = run_code(f"lambda {', '.join(values)}: [{', '.join(all_code())}]", numbers)
+    compiled = torch.compile(run, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(**values), run(**values))
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "words"),
+    [
+        ("y.rleu()", "unknown-name", "did you mean relu?"),
+        ("sum(y, 1, keepdims=true)", "bad-argument", "did you mean keepdim?"),
+        ("y + y[:, :3]", "shape-mismatch", "(batch, 8) from y with (batch, 3)"),
+        ("y.reshape(4, -1, 8)", "shape-mismatch", "any size of batch"),
+        ("clamp(y[:, :1], y[:, :1], y)", "shape-mismatch", "cannot stretch"),
+        ("atan2(y > 0, y)", "dtype-mismatch", "booleans"),
+        ("y[:, 8:]", "empty-result", "size 0"),
+        ("y.squeeze()", "bad-argument", "dim"),
+        ("y.sum(k)", "bad-argument", "constant"),
+        ("y[y > 0]", "dtype-mismatch", "masked_fill"),
+        ("y.chunk(2, 1)", "bad-expression", "[0]"),
+        ("y if training else x", "shape-mismatch", "equal shapes"),
+    ],
+)
+def test_mistakes(text, code, words):
+    with pytest.raises(Problem) as raised:
+        resolve(text, TENSORS, NAMES)
+    assert raised.value.code == code
+    assert words in f"{raised.value.message} {raised.value.help}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["y - y.mean()", "softmax(y, 0)", "cat([y, y])", "y @ y.T", "y / batch", "y[:1]"]
+    + ["y + y.sum(1)[:, None, None]", "y.reshape(8, -1)", "arange(batch) + y[:, 0]"],
+)
+def test_samples_mix(text):
+    _, site = resolve(text, TENSORS, NAMES)
+    assert [each.code for each in site.suspicions] == ["samples-mix"]
+
+
+def test_softmax_of_one():
+    _, site = resolve("y[:, :1].softmax(1)", TENSORS)
+    assert [each.code for each in site.suspicions] == ["softmax-of-one"]
+
+
+def test_add_never_broadcasts():
+    total = call("$add", name("a"), name("b"))
+    a, b, one = (TensorType((BATCH, size)) for size in (8, K, 1))
+    formula, site = resolve(total, {"a": a, "b": b}, kind="add")
+    assert show(formula.code) == "$0 + $1"
+    assert [(show(r.condition), bool(r.silent)) for r in site.requirements] == [
+        ("k == 8", True)
+    ]
+    with pytest.raises(Problem, match=r"add .* \(batch, 8\) from a and .* from b"):
+        resolve(total, {"a": a, "b": one}, kind="add")
+
+
+def test_attention_cost_and_dropout():
+    text = "scaled_dot_product_attention(x, x, x, dropout_p=0.1)"
+    formula, site = resolve(text, {"x": TensorType((BATCH, 5, 4))})
+    assert "dropout_p=0.1 if self.training else 0.0" in show(formula.code)
+    assert site.multiply_adds() == 2 * 5 * 5 * 4 * BATCH
+    assert traits(formula.code).random
+
+
+@pytest.mark.parametrize(
+    ("text", "nonlinear", "saved", "output", "aliases"),
+    [
+        ("2 * y + 1", False, set(), False, set()),
+        ("y ** 2", True, {0}, False, set()),
+        ("y ** ones_like(y)", True, {0}, True, set()),
+        ("y * y", True, {0}, False, set()),
+        ("exp(y).flatten(1)", True, set(), True, set()),
+        ("y[:, 1:] * y.shape[1]", False, set(), False, set()),
+        ("y[:, 1:].unsqueeze(1)", False, set(), False, {0}),
+    ],
+)
+def test_traits_claim_no_more_than_is_so(text, nonlinear, saved, output, aliases):
+    formula, _ = resolve(text, {"y": TENSORS["y"]})
+    assert traits(formula.code)[:4] == (nonlinear, saved, output, aliases)
+
+
+def test_the_manual_lists_every_function():
+    manual = (Path(__file__).parents[3] / "docs" / "expr.md").read_text()
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
+    assert not FUNCTIONS.keys() - listed

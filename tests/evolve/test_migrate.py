@@ -1,0 +1,184 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, load_model, save_file, save_model
+
+import fcgen
+from fcgen.evolve.compare.verdict import Pair
+from tests.evolve.test_verdicts import CHAIN, EDITS, GAIN, NAMED, TIED, TWO
+from tests.tools import ROOT
+
+RENAMED = NAMED.replace("name: a", "name: first")
+
+
+def trained(spec="old.yaml", **params):
+    model = fcgen.load(spec)(**params).eval()
+    for tensor in model.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.add_(torch.rand_like(tensor) / 10)
+    return model
+
+
+def assert_same_outputs(old, state, shape=(3, 4), **params):
+    new, x = fcgen.load("new.yaml")(**params).eval(), torch.randn(shape)
+    new.load_state_dict(state)
+    assert torch.equal(new(x), old(x))
+
+
+@pytest.fixture
+def migrate(run):
+    def migrate(weights="w.pt", out="out.pt", *options):
+        before = {p: p.read_bytes() for p in Path().iterdir() if p.is_file()}
+        outcome = run("migrate", "old.yaml", "new.yaml", weights, "-o", out, *options)
+        assert all(path.read_bytes() == data for path, data in before.items())
+        assert set(Path().iterdir()) - set(before) == (
+            {Path(out)} if outcome.status == 0 else set()
+        )
+        return outcome
+
+    return migrate
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        *EDITS["renamed"].values(),
+        EDITS["different"]["swapped names"],
+        EDITS["compatible"]["a comment"],
+    ],
+)
+def test_migrated_weights_compute_the_same(write, migrate, edit):
+    write(edit[0], edit[0].replace(*edit[1:]))
+    torch.save((old := trained()).state_dict(), "w.pt")
+    assert migrate().status == 0
+    assert migrate("w.pt", "out.safetensors").status == 0
+    assert_same_outputs(old, torch.load("out.pt"))
+    assert_same_outputs(old, load_file("out.safetensors"))
+
+
+def test_keys_that_shift_onto_each_other(write, migrate):
+    old = "style: sequential\nlayers: [linear: 4, batch_norm, batch_norm, linear: 4]"
+    write(old, old.replace("[linear", "[dropout, linear"))
+    torch.save((model := trained()).state_dict(), "w.pt")
+    assert "layers.1.running_var -> layers.2.running_var\n" in migrate().out
+    assert_same_outputs(model, torch.load("out.pt"))
+
+
+def test_set_gives_the_params_of_training(write, migrate):
+    old = "params: {hidden: [4]}\nlayers: [mlp: hidden, linear: 2]"
+    write(old, "style: sequential\n" + old)
+    torch.save((model := trained(hidden=[3, 5])).state_dict(), "w.pt")
+    status, _, err = migrate()
+    assert (status, "--set" in err) == (1, True)
+    assert migrate("w.pt", "out.pt", "--set", "hiden=[3, 5]").status == 2
+    assert migrate("w.pt", "out.pt", "--set", "hidden=[3, 5]").status == 0
+    assert_same_outputs(model, torch.load("out.pt"), hidden=[3, 5])
+
+
+def test_dtypes_prefixes_notes_and_privacy_are_kept(write, migrate):
+    write(NAMED, RENAMED)
+    state = {f"module.{k}": v.bfloat16() for k, v in trained().state_dict().items()}
+    save_file(state, "w.safetensors", {"epoch": "3"})
+    os.chmod("w.safetensors", 0o600)
+    assert migrate("w.safetensors", "out.safetensors").status == 0
+    with safe_open("out.safetensors", "pt") as file:
+        assert file.metadata() == {"epoch": "3"}
+        moved = file.get_tensor("module.first.weight")
+    torch.testing.assert_close(moved, state["module.a.weight"], rtol=0, atol=0)
+    assert os.stat("out.safetensors").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("new", [TIED.replace(": a", ": z"), NAMED])
+def test_a_tied_weight_saved_under_one_name(write, migrate, new):
+    write(TIED, new)
+    save_model(old := trained(), "w.safetensors")
+    assert migrate("w.safetensors", "out.safetensors").status == 0
+    load_model(model := trained("new.yaml"), "out.safetensors")
+    assert_same_outputs(old, model.state_dict())
+
+
+def test_untied_weights_stop_sharing_memory(write, migrate):
+    write(TIED, NAMED)
+    torch.save(trained().state_dict(), "w.pt")
+    migrate()
+    state = torch.load("out.pt")
+    assert state["a.weight"].data_ptr() != state["b.weight"].data_ptr()
+
+
+@pytest.mark.parametrize(
+    ("name", "layer", "params"),
+    [
+        ("gpt2", "ln_f", {"vocab_size": 11, "context": 6, "width": 12, "depth": 2}),
+        ("unet", "head", {"base": 2}),
+        ("lstm_language_model", "", {}),
+        ("vae", "", {}),
+        ("ppo_agent", "", {}),
+        ("wide_and_deep", "", {}),
+    ],
+)
+def test_gallery_models_find_inputs_to_be_proved_on(
+    write, migrate, name, layer, params
+):
+    text = (ROOT / f"specs/{name}.yaml").read_text()
+    text = text[text.index("name:") :]
+    write(text, text.replace(f"name: {layer}", "name: last") if layer else text)
+    torch.save(trained(**params).state_dict(), "w.pt")
+    status, out, err = migrate(
+        "w.pt", "out.pt", *(f"--set={k}={v}" for k, v in params.items())
+    )
+    assert status == 0, err
+    assert (f"{layer}.weight -> last.weight" in out) == bool(layer)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        (NAMED, RENAMED.replace("relu", "tanh"), "do not compute the same"),
+        (NAMED, TIED, "would have to be both"),
+        (TWO + "]\noutputs: [a, b]", TWO + "]\noutputs: [b, a]", "changed places"),
+        (TWO + "]", "layers: [{name: b, linear: 4}]", "would be lost"),
+        (
+            TWO + ", {name: c, from: input, linear: 2}]",
+            TWO.replace("name: a", "name: p").replace("name: b", "name: q")
+            + ", {name: c, from: input, linear: 2}]",
+            "no old key is sure",
+        ),
+        (GAIN, GAIN.replace("size: 4", "size: 1"), "do not compute the same"),
+        (
+            *["layers: [linear: 4, module: {class: tests.evolve.custom.Forgetful}]"]
+            * 2,
+            "other outputs",
+        ),
+        (*["layers: [linear: 4, expr: log(-1 - abs(prev))]"] * 2, "no finite value"),
+    ],
+)
+def test_it_refuses_what_is_not_certain(write, migrate, old, new, said):
+    write(old, new)
+    torch.save(trained().state_dict(), "w.pt")
+    status, out, err = migrate()
+    assert (status, out, said in err) == (1, "", True)
+
+
+def test_the_proof_catches_a_wrong_mapping(write, migrate, monkeypatch):
+    write(NAMED, NAMED)
+    torch.save(trained().state_dict(), "w.pt")
+    crossed = {
+        f"{a}.{p}": f"{b}.{p}" for a, b in ("ab", "ba") for p in ("weight", "bias")
+    }
+    monkeypatch.setattr(Pair, "mapping", lambda self: crossed)
+    assert "other outputs" in migrate().err
+
+
+def test_it_never_overwrites_and_takes_only_the_old_weights(write, migrate):
+    write(CHAIN, NAMED)
+    torch.save(trained().state_dict(), "w.pt")
+    assert migrate().status == 0
+    for out in ("w.pt", "out.pt"):
+        assert "never overwrites" in migrate("w.pt", out).err
+    assert "does not fit" in migrate("out.pt", "twice.pt").err
+    assert migrate("w.pt", "out.onnx").status == migrate("gone.pt", "x.pt").status == 2
+    torch.save({"model": trained().state_dict(), "epoch": 3}, "all.pt")
+    assert "more than a state dict" in migrate("all.pt", "x.pt").err
