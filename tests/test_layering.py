@@ -1,6 +1,7 @@
 """Imports flow one way, in the order of the tables in docs/architecture.md."""
 
 import ast
+import graphlib
 import re
 
 import pytest
@@ -49,6 +50,24 @@ def test_each_part_imports_only_earlier_ones(folder):
         if f"{name}.".startswith(f"{package}.{later}.")
     ]
     assert backwards == []
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """An import inside a function counts, and so does one for type checking."""
+    paths = {module_name(path): path for path in (ROOT / "fcgen").rglob("*.py")}
+    order = graphlib.TopologicalSorter()
+    for module, path in paths.items():
+        for name in all_imports(path):
+            imported = name if name in paths else name.rpartition(".")[0]
+            if imported in paths:
+                order.add(module, imported)
+    assert set(order.static_order()) >= {"fcgen.api", "fcgen.compiler.read.syntax"}
 
 
 def test_the_compiler_and_the_project_need_no_heavy_library():

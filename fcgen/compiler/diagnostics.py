@@ -6,17 +6,72 @@ from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning"]
 
+# What reading and resolving can report. A lint declares its code in its own file, and
+# `lint.LEVELS` joins the two into the list that docs/diagnostics.md describes.
+ErrorCode = Literal[
+    # In the file
+    "yaml-syntax",
+    "duplicate-key",
+    "unknown-key",
+    "missing-key",
+    "unknown-kind",
+    "unknown-option",
+    "unknown-lint",
+    "wrong-type",
+    "bad-value",
+    "limit",
+    # In names and structure
+    "bad-name",
+    "duplicate-name",
+    "name-clash",
+    "unknown-name",
+    "input-count",
+    "not-a-chain",
+    "block-cycle",
+    "bad-use",
+    "bad-when",
+    "bad-tie",
+    "bad-init",
+    "bad-expression",
+    "bad-argument",
+    "bad-option",
+    "option-conflict",
+    # In shapes
+    "rank-mismatch",
+    "size-mismatch",
+    "shape-mismatch",
+    "dtype-mismatch",
+    "too-small",
+    "not-divisible",
+    "empty-result",
+    "free-size",
+    "batch-axis",
+    "must-keep-rank",
+    "unmet-expectation",
+]
+# The lints that resolving notices on its way. Each is declared in `lint` too.
+SuspicionCode = Literal["samples-mix", "softmax-of-one", "unused"]
+
 
 class Span(NamedTuple):
-    """A stretch of a spec file. All count from 1; `end_column` is one past the end."""
+    """A stretch of a file. Numbers count from 1; `end_column` is one past the end."""
 
+    path: str  # as it is shown to the user
     line: int
     column: int
     end_line: int
     end_column: int
 
+    @property
+    def start(self) -> tuple[str, int, int]:
+        return self.path, self.line, self.column
 
-START = Span(1, 1, 1, 1)
+
+def start_of(path: str) -> Span:
+    return Span(path, 1, 1, 1, 1)
+
+
+NOWHERE = start_of("")  # for a value that came from no file
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,37 +96,40 @@ class Problem(Exception):
     """A mistake in a spec. Whoever catches it supplies the span, if it has none."""
 
     def __init__(
-        self, code: str, message: str, help: str, span: Span | None = None
+        self, code: ErrorCode, message: str, help: str, span: Span | None = None
     ) -> None:
         super().__init__(message)
-        self.code = code
+        self.code: ErrorCode = code
         self.message = message
         self.help = help
         self.span = span
 
 
-class Findings:
-    """Collects one file's diagnostics, keeping the first of a code at each place."""
+class Suspicion(NamedTuple):
+    """Something that would run, probably wrongly. `lint` reports it."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    code: SuspicionCode
+    message: str
+    help: str
+    span: Span | None = None  # None for the layer that it was found in
+
+
+class Findings:
+    """Collects diagnostics, keeping the first of a code at each place."""
+
+    def __init__(self) -> None:
         self.errors = 0
         self._found: dict[tuple[Span, str], Diagnostic] = {}
 
     def add(
         self,
         span: Span,
-        code: str,
+        code: ErrorCode,
         message: str,
         help: str,
         notes: Iterable[str] = (),
-        severity: Severity = "error",
     ) -> None:
-        self.errors += severity == "error"
-        if (span, code) not in self._found:
-            self._found[span, code] = Diagnostic(
-                self.path, *span, severity, code, message, help, tuple(notes)
-            )
+        self.add_lint(span, code, message, help, notes, "error")
 
     def add_problem(
         self, problem: Problem, span: Span, notes: Iterable[str] = ()
@@ -79,8 +137,25 @@ class Findings:
         place = problem.span or span
         self.add(place, problem.code, problem.message, problem.help, notes)
 
+    def add_lint(
+        self,
+        span: Span,
+        code: str,
+        message: str,
+        help: str,
+        notes: Iterable[str],
+        severity: Severity,
+    ) -> None:
+        """For `lint` alone, which checks the code against its own list."""
+        if severity == "error":
+            self.errors += 1
+        if (span, code) not in self._found:
+            self._found[span, code] = Diagnostic(
+                *span, severity, code, message, help, tuple(notes)
+            )
+
     def in_order(self) -> list[Diagnostic]:
-        return sorted(self._found.values(), key=lambda d: (d.line, d.column))
+        return sorted(self._found.values(), key=lambda d: (d.path, d.line, d.column))
 
 
 class SpecError(Exception):

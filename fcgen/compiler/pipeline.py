@@ -48,8 +48,8 @@ def compile_bytes(
     *,
     style: str | None = None,
 ) -> Compilation:
-    findings = Findings(shown_as)
-    spec = read_spec(data, findings)
+    findings = Findings()
+    spec = read_spec(data, shown_as, findings)
     if spec is None:
         return Compilation(findings.in_order(), None)
     spec.style = style or spec.style

@@ -27,7 +27,7 @@ class Source(NamedTuple):
         return self.compile(overrides).require()
 
     def class_name(self) -> str | None:
-        spec = read_spec(self.data, Findings(self.name))
+        spec = read_spec(self.data, self.name, Findings())
         return spec.model.name.value if spec else None
 
 

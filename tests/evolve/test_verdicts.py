@@ -184,8 +184,9 @@ def test_writing_over_a_value_that_is_read_later_counts():
 
     def unlinted(inplace, between):
         layers = f"[{{name: a, linear: 4}}, {between}, relu: {{inplace: {inplace}}}, add: [a, prev]]"
-        findings = Findings("spec.yaml")
-        spec = read_spec(f"name: N\ninput: 4\nlayers: {layers}".encode(), findings)
+        findings = Findings()
+        text = f"name: N\ninput: 4\nlayers: {layers}"
+        spec = read_spec(text.encode(), "spec.yaml", findings)
         return resolve(spec, findings, {})
 
     assert (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.options import INFERRED
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem, Suspicion, SuspicionCode
 from fcgen.compiler.symbolic import Condition, Expr, Size, equal, is_free, show
 
 Text: TypeAlias = str | Callable[[], str]  # a callable is only run on failure
@@ -54,7 +54,7 @@ class Site:
         self.multiply_adds: Callable[[], Size] | None = None  # for the whole batch
         self.requirements: list[Requirement] = []
         self.problems: list[Problem] = []
-        self.suspicions: list[Problem] = []
+        self.suspicions: list[Suspicion] = []
 
     def __getitem__(self, option: str) -> Any:
         return self.options[option]
@@ -66,7 +66,7 @@ class Site:
     def require(
         self,
         condition: Condition,
-        code: str,
+        code: ErrorCode,
         message: Text,
         help: Text,
         *,
@@ -79,17 +79,21 @@ class Site:
         text of a ValueError in the generated constructor. With `fatal=False` the rule
         goes on, so that later layers are still checked.
         """
-        if isinstance(condition, Expr):
-            self.requirements.append(Requirement(condition, silent))
-        elif not condition:
+        self.remember(condition, silent)
+        if not isinstance(condition, Expr) and not condition:
             problem = Problem(code, _text(message), _text(help))
             if fatal:
                 raise problem
             self.problems.append(problem)
 
-    def suspect(self, code: str, message: str, help: str) -> None:
+    def remember(self, condition: Condition, silent: str) -> None:
+        """Keep a condition as a requirement, if symbols leave it undecided."""
+        if isinstance(condition, Expr):
+            self.requirements.append(Requirement(condition, silent))
+
+    def suspect(self, code: SuspicionCode, message: str, help: str) -> None:
         """Raise the lint `code`: this would run, probably wrongly."""
-        self.suspicions.append(Problem(code, message, help))
+        self.suspicions.append(Suspicion(code, message, help))
 
     def infer(self, option: str, size: Any, at: int = 0) -> Any:
         """Fill an option from input number `at`, or check it if it was stated."""

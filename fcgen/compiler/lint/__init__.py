@@ -8,9 +8,10 @@ docs/diagnostics.md.
 import os
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
+from typing import get_args
 
-from fcgen.compiler.diagnostics import Findings, Problem, Severity
-from fcgen.compiler.lint.finding import Code, Finding
+from fcgen.compiler.diagnostics import ErrorCode, Findings, Problem, Severity
+from fcgen.compiler.lint.finding import Code, Finding, Level
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.read.spec import Entry, Given, Spec
 from fcgen.compiler.resolve.network import Network
@@ -25,6 +26,9 @@ _TOPICS = [module for module in _MODULES if hasattr(module, "CHECKS")]
 LINTS: dict[str, Code] = {
     code.name: code for each in _TOPICS for code in each.CODES if code.level != "error"
 }
+# Every code that a diagnostic can have.
+LEVELS: dict[str, Level] = dict.fromkeys(get_args(ErrorCode), "error")
+LEVELS |= {code.name: code.level for each in _TOPICS for code in each.CODES}
 _CHECKS: list[Callable[[Graph], Iterable[Finding]]] = [
     check for each in _TOPICS for check in each.CHECKS
 ]
@@ -69,8 +73,9 @@ def _add(finding: Finding, findings: Findings) -> None:
         f"in {block}, used on line {use.line}"
         for block, use in reversed(node.callers if node else ())
     ]
-    severity: Severity = "warning" if code.level == "warning" else "error"
-    findings.add(span, code.name, message, help, notes, severity)
+    level = LEVELS[code.name]  # fails for a code that its module left out of CODES
+    severity: Severity = "warning" if level == "warning" else "error"
+    findings.add_lint(span, code.name, message, help, notes, severity)
 
 
 def _check_ignored(spec: Spec, findings: Findings) -> None:

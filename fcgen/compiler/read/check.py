@@ -8,7 +8,7 @@ from typing import Any
 from fcgen.compiler import limits
 from fcgen.compiler.catalog import training
 from fcgen.compiler.catalog.forms import TRAIN_SECTIONS
-from fcgen.compiler.diagnostics import START, Problem
+from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.nodes import BAD, Mistakes, Node
 from fcgen.compiler.read.values import read_choice, read_keys
 
@@ -57,4 +57,4 @@ def _as_node(value: Any, depth: int) -> Node:
         value = [_as_node(item, depth + 1) for item in value]
     elif isinstance(value, Real) and not isinstance(value, bool):  # NumPy's too
         value = int(value) if isinstance(value, Integral) else float(value)
-    return Node(value, START)
+    return Node(value, NOWHERE)

@@ -12,14 +12,14 @@ from typing import Any
 import yaml
 
 from fcgen.compiler import limits
-from fcgen.compiler.diagnostics import START, Problem, Span
+from fcgen.compiler.diagnostics import Problem, Span, start_of
+from fcgen.compiler.read.lines import split_lines
 from fcgen.compiler.read.mappings import build_mapping, rejoin_parentheses
-from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined
+from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined, too_deep
 from fcgen.compiler.read.scalars import scalar_value
 from fcgen.text import short
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")  # as YAML counts lines
 _YAML_TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES = {
     "null": type(None),
@@ -36,7 +36,7 @@ _MOST_DIRECTIVES = 64
 
 
 def source_lines(path: str | Path) -> list[str]:
-    """The file's lines, numbered as spans number them; none if it cannot be read."""
+    """No lines if the file cannot be read."""
     try:
         with open(path, "rb") as file:
             return split_lines(file.read(limits.FILE_BYTES))
@@ -44,42 +44,36 @@ def source_lines(path: str | Path) -> list[str]:
         return []
 
 
-def split_lines(data: bytes) -> list[str]:
-    return _LINE_BREAK.split(data.decode(json.detect_encoding(data), "replace"))
-
-
 def parse_value(text: str) -> Any:
     """One value as a spec would hold it, lists as tuples. Raises Problem."""
     mistakes = Mistakes()
-    value = parse_document(text.encode(errors="surrogatepass"), mistakes).plain()
+    value = parse_document(text.encode(errors="surrogatepass"), "", mistakes).plain()
     for problem in mistakes:
         raise problem
     return value
 
 
-def parse_document(data: bytes, mistakes: Mistakes) -> Node:
+def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Node:
     """The file's one document. Raises Problem where reading cannot go on."""
     if len(data) > limits.FILE_BYTES:
         raise _limit(
             f"the file is larger than {limits.FILE_BYTES >> 20} MiB",
             "use repeat and blocks for layers, and a checkpoint for weights",
-            START,
+            start_of(path),
         )
     # The parser takes quadratic time over these before its first event.
     if data.replace(b"\0", b"").count(b"%TAG") > _MOST_DIRECTIVES:
         raise _limit(
             f"the file has more than {_MOST_DIRECTIVES} %TAG directives",
             "remove them: a spec needs no tags",
-            START,
+            start_of(path),
         )
     try:
-        return _Builder(_as_yaml(data), mistakes).document()
+        return _Builder(_as_yaml(data), path, mistakes).document()
     except yaml.YAMLError as error:
-        from fcgen.compiler.read.syntax import (
-            explain,  # Only specs with mistakes pay for it.
-        )
+        from fcgen.compiler.read import syntax  # Only specs with mistakes pay for it.
 
-        raise explain(error, data) from None
+        raise syntax.explain(error, data, path) from None
     except UnicodeDecodeError:  # The parser lets this out for a tag such as !%c0%80.
         message = "a tag holds a % escape that is not UTF-8"
         raise Problem("yaml-syntax", message, "remove the tag") from None
@@ -111,26 +105,23 @@ def _limit(message: str, help: str, span: Span) -> Problem:
     return Problem("limit", message, help, span)
 
 
-def too_deep(span: Span) -> Problem:
-    message = f"the spec nests more than {limits.NESTING} deep"
-    return _limit(message, "move the inner layers into blocks", span)
-
-
-def _span(event: Any) -> Span:
-    start, end = event.start_mark, event.end_mark
-    return Span(start.line + 1, start.column + 1, end.line + 1, end.column + 1)
-
-
 class _Builder:
-    def __init__(self, data: bytes, mistakes: Mistakes) -> None:
+    def __init__(self, data: bytes, path: str, mistakes: Mistakes) -> None:
         self.next_event = _Parser(data).get_event
+        self.path = path
         self.mistakes = mistakes
         self.size = 0  # in nodes, with aliases counted as copies
         self.deepest = 0  # since the latest open anchor
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # with size and height
 
+    def span(self, event: Any) -> Span:
+        start, end = event.start_mark, event.end_mark
+        return Span(
+            self.path, start.line + 1, start.column + 1, end.line + 1, end.column + 1
+        )
+
     def document(self) -> Node:
-        root = Node(None, START)
+        root = Node(None, start_of(self.path))
         while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
             if not isinstance(event, yaml.DocumentStartEvent):
                 continue
@@ -142,7 +133,7 @@ class _Builder:
                     "yaml-syntax",
                     "a second document starts here, and a file holds one spec",
                     "remove this ---, or move what follows it to a file of its own",
-                    _span(event),
+                    self.span(event),
                 )
             root = node
         return root
@@ -161,7 +152,7 @@ class _Builder:
         return node
 
     def content(self, event: Any, depth: int) -> Node:
-        span = _span(event)
+        span = self.span(event)
         if type(event) is not yaml.ScalarEvent:
             self.grow(1, depth + 1, span)
             node = self.collection(event, span, depth + 1)
@@ -189,7 +180,7 @@ class _Builder:
         while type(event := self.next_event()) is not ending:
             children.append(self.node(event, depth))
         # A block's end is wherever the next thing starts, past comments and blanks.
-        span = joined(span, _span(event) if start.flow_style else children[-1].span)
+        span = joined(span, self.span(event) if start.flow_style else children[-1].span)
         if start.flow_style:
             children = rejoin_parentheses(children, is_mapping, self.mistakes)
         if is_mapping:
@@ -197,7 +188,7 @@ class _Builder:
         return Node(children, span)
 
     def alias(self, event: Any, depth: int) -> Node:
-        span, name = _span(event), short(event.anchor)
+        span, name = self.span(event), short(event.anchor)
         if event.anchor not in self.anchors:
             raise Problem(
                 "yaml-syntax",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fcgen.compiler import limits
-from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.diagnostics import ErrorCode, Problem, Span
 from fcgen.text import short
 
 # The value of a node whose mistake was already reported.
@@ -48,7 +48,12 @@ class Node:
 
 
 def joined(first: Span, last: Span) -> Span:
-    return Span(first.line, first.column, last.end_line, last.end_column)
+    return Span(first.path, first.line, first.column, last.end_line, last.end_column)
+
+
+def too_deep(span: Span) -> Problem:
+    message = f"the spec nests more than {limits.NESTING} deep"
+    return Problem("limit", message, "move the inner layers into blocks", span)
 
 
 class Mistakes:
@@ -59,7 +64,7 @@ class Mistakes:
         self._found: dict[tuple[Span, str], Problem] = {}
         self._attempts = 0
 
-    def add(self, span: Span, code: str, message: str, help: str) -> None:
+    def add(self, span: Span, code: ErrorCode, message: str, help: str) -> None:
         self.count += 1
         self._attempts += 1
         if self._attempts > limits.MISTAKES:

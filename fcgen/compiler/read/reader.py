@@ -3,7 +3,7 @@
 from fcgen.compiler.catalog import forms
 from fcgen.compiler.catalog.forms import Holds, Key
 from fcgen.compiler.catalog.layers import find_kind
-from fcgen.compiler.diagnostics import START, Findings, Problem, Span
+from fcgen.compiler.diagnostics import Findings, Problem, Span, start_of
 from fcgen.compiler.read import hints, words
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.inits import given, read_init, read_inits
@@ -16,17 +16,17 @@ from fcgen.text import short
 _INTERFACE = ("params", "input", "inputs", "tensors", "layers", "outputs")
 
 
-def read_spec(data: bytes, findings: Findings) -> Spec | None:
+def read_spec(data: bytes, path: str, findings: Findings) -> Spec | None:
     """None only when nothing further can be checked."""
     mistakes = Mistakes()
     try:
-        return _spec(parse_document(data, mistakes), mistakes)
+        return _spec(parse_document(data, path, mistakes), mistakes)
     except Problem as problem:
-        findings.add_problem(problem, START)
+        findings.add_problem(problem, start_of(path))
         return None
     finally:
         for mistake in mistakes:
-            findings.add_problem(mistake, START)
+            findings.add_problem(mistake, start_of(path))
 
 
 def _spec(root: Node, mistakes: Mistakes) -> Spec | None:

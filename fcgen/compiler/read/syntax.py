@@ -5,8 +5,9 @@ from typing import Any
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span
-from fcgen.compiler.read.document import split_lines, too_deep
 from fcgen.compiler.read.hints import odd_character
+from fcgen.compiler.read.lines import split_lines
+from fcgen.compiler.read.nodes import too_deep
 from fcgen.compiler.symbolic.parser import parse
 
 _INDENT = "line this up with the keys or dashes that it belongs with, using spaces"
@@ -14,9 +15,9 @@ _FOREIGN_LINE = re.compile(r"```|\s*/[/*]")
 _MOST_GUESSES = 40
 
 
-def explain(error: Any, data: bytes) -> Problem:
+def explain(error: Any, data: bytes, path: str) -> Problem:
     if not hasattr(error, "problem_mark"):
-        return _unreadable(error.position, error.reason, data)
+        return _unreadable(error.position, error.reason, data, path)
     lines = split_lines(data)
     mark, context = error.problem_mark, error.context or ""
     if "simple key" in context or "quoted scalar" in context:
@@ -26,11 +27,11 @@ def explain(error: Any, data: bytes) -> Problem:
     column = mark.column if row == mark.line else len(line)
 
     def problem(message: str, help: str, start: int = column, end: int = 0) -> Problem:
-        span = Span(row + 1, start + 1, row + 1, max(end, start + 1) + 1)
+        span = Span(path, row + 1, start + 1, row + 1, max(end, start + 1) + 1)
         return Problem("yaml-syntax", message, help, span)
 
     if "nesting depth" in error.problem:  # The scanner looked ahead of our own count.
-        return too_deep(Span(row + 1, column + 1, row + 1, column + 2))
+        return too_deep(Span(path, row + 1, column + 1, row + 1, column + 2))
     indent = len(line) - len(line.lstrip())
     for number, each in enumerate(lines):
         if each.startswith("<<<<<<< "):
@@ -75,6 +76,7 @@ def explain(error: Any, data: bytes) -> Problem:
             "this bracket is never closed, or a comma is missing inside it",
             f"close it with {closer}, or add the comma; reading failed on line {row + 1}",
             Span(
+                path,
                 opening.line + 1,
                 opening.column + 1,
                 opening.line + 1,
@@ -92,13 +94,15 @@ def explain(error: Any, data: bytes) -> Problem:
     return problem(f"this is not valid YAML: {error.problem}", help)
 
 
-def _unreadable(position: int, reason: str, data: bytes) -> Problem:
+def _unreadable(position: int, reason: str, data: bytes, path: str) -> Problem:
     before = split_lines(data[:position])
     line, column = len(before), len(before[-1]) + 1
     message, help = "this is not UTF-8 text", "save the file as UTF-8"
     if "characters are not allowed" in reason and b"\0" not in data[:4]:
         message, help = "YAML does not allow this control character", "delete it"
-    return Problem("yaml-syntax", message, help, Span(line, column, line, column + 1))
+    return Problem(
+        "yaml-syntax", message, help, Span(path, line, column, line, column + 1)
+    )
 
 
 def _misplaced_key(lines: list[str], row: int, column: int) -> str:

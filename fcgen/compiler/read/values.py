@@ -113,10 +113,10 @@ def read_keys(
         key = known.get(word)
         if key is None:
             meant, help = words.unknown_key(short(word), keys, owner)
-            code, noun = (
-                ("unknown-option", "option") if owner else ("unknown-key", "key")
+            message = f"{what} has no {'option' if owner else 'key'} {short(word)}"
+            mistakes.add(
+                value.key, "unknown-option" if owner else "unknown-key", message, help
             )
-            mistakes.add(value.key, code, f"{what} has no {noun} {short(word)}", help)
             if meant and meant not in node.value:  # So it is not also called missing.
                 found[meant] = Node(BAD, value.key)
         elif value.value is not None or _null_is_a_value(key):

@@ -5,7 +5,7 @@ from typing import Any
 
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import Block, Given, Input
 from fcgen.compiler.resolve.definitions import Argument, CallDef, Definition
 from fcgen.compiler.resolve.plan import Step
@@ -112,7 +112,7 @@ def check_block_inputs(block: Block, site: Site, wanted: list[TensorType]) -> No
                 raise _misfit(
                     "shape-mismatch", site, input, str(declared), actual, label
                 )
-            site.require(same, "", "", "", silent="an input has the wrong size")
+            site.remember(same, silent="an input has the wrong size")
 
 
 def _show_written(input: Input) -> str:
@@ -120,7 +120,12 @@ def _show_written(input: Input) -> str:
 
 
 def _misfit(
-    code: str, site: Site, input: Input, declared: str, actual: TensorType, label: str
+    code: ErrorCode,
+    site: Site,
+    input: Input,
+    declared: str,
+    actual: TensorType,
+    label: str,
 ) -> Problem:
     return Problem(
         code,

@@ -50,8 +50,8 @@ class Classes:
         self.spec = spec
         self.findings = findings
         # The walk with real values words a mistake better, so its report stands.
-        self.reported = {(each.line, each.column) for each in findings.in_order()}
-        self.reported.update(span[:2] for span in failed)
+        self.reported = {(d.path, d.line, d.column) for d in findings.in_order()}
+        self.reported.update(span.start for span in failed)
         self.done: dict[Plan, Definition | None] = {}
         self.initialised: dict[str, set[str]] = {}  # parameter names, by key of `init`
         self.loop_numbers = count()
@@ -59,7 +59,7 @@ class Classes:
         self.met_broken = False  # a layer that the reader already reported
 
     def _report(self, problem: Problem, span: Span) -> None:
-        if (problem.span or span)[:2] not in self.reported:
+        if (problem.span or span).start not in self.reported:
             self.findings.add_problem(problem, span)
 
     def define(self, plan: Plan) -> Definition | None:

@@ -7,7 +7,7 @@ from fcgen.compiler.catalog.inits import SCHEMES, fans
 from fcgen.compiler.catalog.options import FLOAT, Option, fold_spelling
 from fcgen.compiler.catalog.site import Site, Weight
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import FreeTensor, Given, Init
 from fcgen.compiler.resolve.definitions import Start
 from fcgen.compiler.resolve.plan import Step
@@ -144,7 +144,7 @@ def _literal(given: Given, scope: Scope) -> tuple[Any, Shape]:
 
 
 def _require_shape(
-    site: Site, shape: Shape, weight: Weight, what: str, code: str
+    site: Site, shape: Shape, weight: Weight, what: str, code: ErrorCode
 ) -> None:
     same = len(shape) == len(weight.shape)
     for condition in map(equal, shape, weight.shape) if same else (False,):

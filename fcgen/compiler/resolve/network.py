@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.diagnostics import Span, Suspicion
 from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.symbolic import BATCH, Size, product
 from fcgen.compiler.symbolic.evaluation import substitute
@@ -78,7 +78,7 @@ class Node:
     children: tuple["Node", ...] = ()
     reuses: str | None = None  # under `use`, the path of the module that runs again
     ignore: frozenset[str] = frozenset()  # its own and its ancestors' lint codes
-    suspicions: tuple[Problem, ...] = ()
+    suspicions: tuple[Suspicion, ...] = ()
     callers: tuple[tuple[str, Span], ...] = ()  # the block uses around it, outer first
 
     @property

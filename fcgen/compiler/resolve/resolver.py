@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import SIZE
-from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.claims import check_claims
@@ -114,7 +114,7 @@ def _check_overrides(
 
 def _check_inits(
     spec: Spec, initialised: dict[str, set[str]], findings: Findings
-) -> Iterator[Problem]:
+) -> Iterator[Suspicion]:
     """Report a top-level init for no such parameter; yield a lint for no such layer."""
     for kind, inits in spec.init.items():
         known = initialised.get(kind)
@@ -126,4 +126,4 @@ def _check_inits(
                 )
             elif known is None or name not in known:
                 message = f"this init has no effect: no {kind} here has a {name}"
-                yield Problem("unused", message, "remove it", init.span)
+                yield Suspicion("unused", message, "remove it", init.span)

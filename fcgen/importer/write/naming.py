@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fcgen.compiler.catalog.layers import KINDS
-from fcgen.compiler.diagnostics import START, Problem
+from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve import names
 from fcgen.importer.record.graph import has_state
@@ -23,7 +23,7 @@ _AXES = {
 
 def _passes(check: Callable[..., None], name: str, *more: Any) -> bool:
     try:
-        check(Given(name, START), "a name", *more)
+        check(Given(name, NOWHERE), "a name", *more)
     except Problem:
         return False
     return True

@@ -1,29 +1,16 @@
-"""docs/diagnostics.md has an entry for each code in the source, under its level."""
+"""docs/diagnostics.md has an entry for each code, under its level, and no other."""
 
 import ast
 import re
+from typing import get_args
 
-from fcgen.compiler.lint import LINTS
+import pytest
+
+from fcgen.compiler.diagnostics import ErrorCode, SuspicionCode
+from fcgen.compiler.lint import LEVELS, LINTS
 from tests.tools import ROOT, compile_text
 
 PAGE = (ROOT / "docs/diagnostics.md").read_text(encoding="utf-8")
-STAGES = ("symbolic", "catalog", "read", "resolve", "lint", "emit")
-NO_CODES = {"nearest-exact", "log-probabilities"}
-
-
-def codes_in_source():
-    """Every hyphenated word, and whatever a Problem or a Code is made with."""
-    for stage in STAGES:
-        for path in (ROOT / "fcgen" / stage).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_bytes())):
-                match node:
-                    case ast.Call(
-                        ast.Name("Problem" | "Code"), [ast.Constant(code), *_]
-                    ):
-                        yield code
-                    case ast.Constant(str(word)):
-                        if re.fullmatch(r"[a-z]+(-[a-z]+)+", word):
-                            yield word
 
 
 def entries(heading):
@@ -32,10 +19,28 @@ def entries(heading):
     return sorted(re.findall(r"^\| `([a-z-]+)` \| .+ \| .+ \|$", section, re.MULTILINE))
 
 
-def test_each_code_has_an_entry_under_its_level():
-    assert entries("Errors") == sorted(set(codes_in_source()) - NO_CODES - set(LINTS))
-    for heading, level in (("Failing lints", "failing"), ("Warnings", "warning")):
-        assert entries(heading) == sorted(n for n in LINTS if LINTS[n].level == level)
+@pytest.mark.parametrize(
+    ("heading", "level"),
+    [("Errors", "error"), ("Failing lints", "failing"), ("Warnings", "warning")],
+)
+def test_each_code_has_an_entry_under_its_level(heading, level):
+    assert entries(heading) == sorted(code for code in LEVELS if LEVELS[code] == level)
+
+
+def test_each_error_code_is_used():
+    """That each code in use is declared is for mypy to check."""
+    constants = {
+        node.value
+        for path in (ROOT / "fcgen/compiler").glob("*/**/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Constant)
+    }
+    assert set(get_args(ErrorCode)) <= constants
+
+
+def test_a_suspicion_is_a_lint_and_an_error_is_not():
+    assert set(get_args(SuspicionCode)) <= LINTS.keys()
+    assert LINTS.keys().isdisjoint(get_args(ErrorCode))
 
 
 def test_the_example_needs_its_ignore():

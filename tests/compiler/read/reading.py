@@ -1,5 +1,5 @@
 from fcgen.compiler.diagnostics import Findings
-from fcgen.compiler.read.document import split_lines
+from fcgen.compiler.read.lines import split_lines
 from fcgen.compiler.read.reader import read_spec
 
 HEAD = "name: Net\ninput: [4]\nlayers:\n"
@@ -60,8 +60,9 @@ ignore: [unused]
 
 
 def read(source):
-    findings = Findings("spec.yaml")
-    spec = read_spec(source.encode() if isinstance(source, str) else source, findings)
+    findings = Findings()
+    data = source.encode() if isinstance(source, str) else source
+    spec = read_spec(data, "spec.yaml", findings)
     return spec, findings.in_order()
 
 

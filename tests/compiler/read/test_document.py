@@ -77,7 +77,9 @@ SAVED = {
 @pytest.mark.parametrize("how", SAVED)
 def test_files_as_people_save_them(how):
     data = SAVED[how]()
-    assert parse_document(data, Mistakes()).plain() == yaml_as_tuples(WHOLE)
+    assert parse_document(data, "spec.yaml", Mistakes()).plain() == yaml_as_tuples(
+        WHOLE
+    )
     assert read(data)[1] == []
 
 

@@ -1,6 +1,8 @@
 import pytest
 
+from fcgen.compiler.diagnostics import Findings
 from fcgen.compiler.read.check import recipe_problems
+from fcgen.compiler.read.reader import read_spec
 from tests.compiler.read.reading import HEAD, WHOLE, clean, read
 
 
@@ -70,6 +72,20 @@ def test_only_an_exact_block_name_wins_over_a_kind():
 def test_a_json_spec_may_name_its_schema():
     text = '{"$schema": "a.json", "name": "N", "input": 4, "layers": ["relu"]}'
     assert clean(text).model.name.value == "N"
+
+
+def test_findings_keep_the_same_mistake_in_two_files_apart():
+    findings = Findings()
+    for path in "b.yaml", "a.yaml":
+        spec = read_spec(f"{HEAD}- rleu\n- relu".encode(), path, findings)
+        assert spec.model.layers[1].span.start == (path, 5, 3)
+        read_spec(b"[", f"broken/{path}", findings)
+    assert [each.path for each in findings.in_order()] == [
+        "a.yaml",
+        "b.yaml",
+        "broken/a.yaml",
+        "broken/b.yaml",
+    ]
 
 
 def test_null_means_absent():

@@ -19,7 +19,7 @@ from fcgen.compiler.catalog.functions.operands import (
 )
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.symbolic import show
 from fcgen.compiler.symbolic.algebra import chain
 from fcgen.compiler.symbolic.nodes import is_constant, is_op, node, symbols_in, type_of
@@ -128,7 +128,7 @@ def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) ->
     """The argument as the rule sees it."""
     kind = parameter.kind
 
-    def wrong(wanted: str, help: str = "", code: str = "bad-argument") -> Problem:
+    def wrong(wanted: str, help: str = "", code: ErrorCode = "bad-argument") -> Problem:
         got = f"a tensor {given}" if isinstance(given, Tensor) else given
         message = f"needs {wanted} as {parameter.name}, got {got}"
         return call.problem(code, message, help or f"give it {wanted}")

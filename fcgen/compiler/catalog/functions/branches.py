@@ -62,7 +62,7 @@ def _adopt(site: Site, taken: Condition, branch: Site) -> None:
     in_training, in_eval = (substitute(taken, {TRAINING: on}) for on in (True, False))
     never = all_of((invert(in_training), invert(in_eval)))
     for condition, silent in branch.requirements:
-        site.require(any_of((never, condition)), "", "", "", silent=silent)
+        site.remember(any_of((never, condition)), silent)
     known = {each.code for each in site.suspicions}
     site.suspicions += [each for each in branch.suspicions if each.code not in known]
     if (count := branch.multiply_adds) is not None:

@@ -10,7 +10,7 @@ from fcgen.compiler.catalog.functions.sizes import Sizes, has_batch
 from fcgen.compiler.catalog.options import REQUIRED
 from fcgen.compiler.catalog.site import Site, Text
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.symbolic import Condition, Size, show
 
 ANY = "any"
@@ -84,7 +84,7 @@ class Call:
     def x(self) -> Tensor:
         return self.tensors[0]
 
-    def problem(self, code: str, message: str, help: str) -> Problem:
+    def problem(self, code: ErrorCode, message: str, help: str) -> Problem:
         return Problem(code, f"{self.name} {message}", help)
 
     def require(
@@ -92,7 +92,7 @@ class Call:
         condition: Condition,
         message: Callable[[], str],
         help: Text,
-        code: str = "shape-mismatch",
+        code: ErrorCode = "shape-mismatch",
         silent: str = "",
     ) -> None:
         self.site.require(

@@ -7,7 +7,7 @@ from typing import Any
 from fcgen.compiler.catalog.options import BOOL, INFERRED, SIZE, Option
 from fcgen.compiler.catalog.site import Site, Text
 from fcgen.compiler.catalog.tensors import DTYPES, Shape, TensorType
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.symbolic import (
     BATCH,
     Condition,
@@ -238,7 +238,7 @@ def need_companion(
 
 
 def require_of_pair(
-    site: Site, condition: Condition, wanted: str, code: str = "size-mismatch"
+    site: Site, condition: Condition, wanted: str, code: ErrorCode = "size-mismatch"
 ) -> None:
     """Require something of a layer's two inputs together."""
 
