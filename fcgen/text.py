@@ -1,14 +1,29 @@
 """Showing, measuring and spell-checking text that a user wrote."""
 
+import re
 from collections.abc import Iterable, Sequence
 from unicodedata import category, east_asian_width
 
+# CI runners act on `##[error]` and `##vso[...]` anywhere in a log, and on `::error::`
+# at the start of a line, which is where wrapping may put any word.
+_BRACKET_COMMAND = r"(##[A-Za-z]*)\["
+_COLON_COMMAND = r"(^|\s)::(?=[A-Za-z])"
+
 
 def printable(text: str) -> str:
-    """The text on one line, with whatever a terminal would act on or hide escaped."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    """The text on one line, with whatever a terminal or a CI log would act on escaped."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if "##" in text:
+        text = re.sub(_BRACKET_COMMAND, r"\1\\x5b", text)
+    if "::" in text:
+        text = re.sub(_COLON_COMMAND, r"\1:\\x3a", text)
+    return text
+
+
+def printable_json(text: str) -> str:
+    """The same JSON, spelt so that a CI log finds no command in its strings."""
+    return re.sub(_BRACKET_COMMAND, r"\1\\u005b", text)
 
 
 def width(text: str) -> int:

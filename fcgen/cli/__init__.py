@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from fcgen import __version__
-from fcgen.cli.failures import explain
+from fcgen.cli.messages import explain
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.errors import Refusal
 

@@ -1,14 +1,12 @@
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from fcgen.cli.messages import say
 from fcgen.cli.options import parse_assignments
-from fcgen.errors import Refusal, UsageError
-from fcgen.project.files import write_atomically
-from fcgen.text import printable
+from fcgen.project.specs import check_new_spec, write_new_spec
 
 
 def import_(
@@ -54,26 +52,16 @@ def import_(
     This runs the module's code, so import only code that you trust.
     """
     arguments = parse_assignments(assignments)
-    _check_output(output)
+    if output:
+        check_new_spec(output)
     from fcgen.importer import import_model
 
     imported = import_model(target, inputs, arguments)
     for note in imported.notes:
         for line in f"note: {note}".split("\n"):
-            print(printable(line), file=sys.stderr)
+            say(line)
     if output is None:
         sys.stdout.write(imported.text)
         return
-    _check_output(output)
-    write_atomically(output, imported.text)
-    done = f"Wrote {output}: {imported.name} has the same keys and outputs"
-    print(printable(done), file=sys.stderr)
-
-
-def _check_output(path: Path | None) -> None:
-    if path is None:
-        return
-    if os.path.lexists(path):
-        raise Refusal(f"{path} already exists", "give -o the name of a new file")
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise UsageError("an imported spec is YAML", f"call it {path.stem}.yaml")
+    write_new_spec(output, imported.text)
+    say(f"Wrote {output}: {imported.name} has the same keys and outputs")

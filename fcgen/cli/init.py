@@ -1,11 +1,10 @@
-import sys
 from shlex import quote
 from typing import Annotated
 
 import typer
 
+from fcgen.cli.messages import say
 from fcgen.project.starters import start_spec, starter_names
-from fcgen.text import printable
 
 
 def init(
@@ -30,5 +29,5 @@ def init(
     """Write a commented starter spec, wired to the schema for editors."""
     written = start_spec(name, template)
     for path in written:
-        print(printable(f"Wrote {path}"), file=sys.stderr)
-    print(printable(f"Next: fcgen build {quote(str(written[0]))}"), file=sys.stderr)
+        say(f"Wrote {path}")
+    say(f"Next: fcgen build {quote(str(written[0]))}")

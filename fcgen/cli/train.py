@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from fcgen.cli.failures import show_diagnostics
+from fcgen.cli.messages import show_diagnostics
 from fcgen.cli.options import Assignments, parse_assignments
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.errors import Refusal, UsageError
@@ -79,8 +79,8 @@ def train(
     ] = False,
 ) -> None:
     """Train on a table or arrays, and save the run with its scores."""
-    from fcgen.api import refuse_unknown
     from fcgen.data.datasets import DataRequest
+    from fcgen.project.checking import refuse_unknown
     from fcgen.runs.console import Console, describe_scores
     from fcgen.runs.job import Job, run_job
     from fcgen.runs.plans import read_spec

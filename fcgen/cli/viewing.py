@@ -2,20 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fcgen.cli.failures import show_diagnostics
+from fcgen.cli.messages import show_diagnostics
 from fcgen.cli.options import Assignments, format_option, parse_assignments
-from fcgen.errors import UsageError
+from fcgen.views.summary.formats import FORMATS
 
 if TYPE_CHECKING:
     from fcgen.compiler.resolve.network import Network
+    from fcgen.compiler.symbolic import Value
 
-SUMMARY_FORMATS = ("text", "json", "markdown")
 INSPECT_FORMATS = ("text", "json")
-DIAGRAM_SUFFIXES = (".svg", ".png", ".mmd", ".dot")
 
 Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec file.")]
 Depth = Annotated[
@@ -29,15 +28,12 @@ Depth = Annotated[
 ]
 
 
-def _network(spec: Path, overrides: dict[str, Any], warn: bool = True) -> "Network":
-    from fcgen.api import refuse_unknown
-    from fcgen.compiler.pipeline import compile_spec
+def _network(spec: Path, overrides: dict[str, "Value"]) -> "Network":
+    from fcgen.project.checking import check_spec
 
-    compilation = compile_spec(spec, overrides)
+    compilation = check_spec(spec, overrides)
     network = compilation.require()
-    refuse_unknown(compilation.unused_overrides)
-    if warn:
-        show_diagnostics(compilation.diagnostics)
+    show_diagnostics(compilation.diagnostics)
     return network
 
 
@@ -45,18 +41,11 @@ def summary(
     spec: Spec,
     assignments: Assignments = None,
     depth: Depth = None,
-    format: Annotated[str, format_option(SUMMARY_FORMATS)] = "text",
+    format: Annotated[str, format_option(FORMATS.names)] = "text",
 ) -> None:
     """List the layers with their shapes, parameters and multiply-adds."""
-    from shutil import get_terminal_size
-
-    from fcgen.views.summary import as_json, as_markdown, as_text
-
     network = _network(spec, parse_assignments(assignments))
-    if format == "text":
-        sys.stdout.write(as_text(network, depth, get_terminal_size().columns))
-    else:
-        sys.stdout.write((as_json if format == "json" else as_markdown)(network, depth))
+    FORMATS.writer(format)(network, depth, sys.stdout)
 
 
 def diagram(
@@ -74,24 +63,13 @@ def diagram(
     depth: Depth = None,
 ) -> None:
     """Draw the network, with the shape on every arrow."""
-    from fcgen.project.files import write_atomically
-    from fcgen.views import diagram as drawing
+    from fcgen.views.diagram import as_mermaid, graph_of, save
 
-    suffix = out.suffix.lower() if out else ".mmd"
-    if suffix not in DIAGRAM_SUFFIXES:
-        raise UsageError(
-            f"cannot tell what to write to {out}",
-            f"end its name in one of {', '.join(DIAGRAM_SUFFIXES)}",
-        )
-    graph = drawing.graph_of(_network(spec, parse_assignments(assignments)), depth)
-    if out and suffix == ".dot":
-        write_atomically(out, drawing.as_dot(graph))
-    elif out and suffix != ".mmd":
-        write_atomically(out, drawing.as_picture(graph, suffix[1:]))
-    elif out:
-        write_atomically(out, drawing.as_mermaid(graph))
+    graph = graph_of(_network(spec, parse_assignments(assignments)), depth)
+    if out:
+        save(graph, out)
     else:
-        sys.stdout.write(drawing.as_mermaid(graph))
+        sys.stdout.write(as_mermaid(graph))
 
 
 def inspect(
@@ -131,9 +109,6 @@ def inspect(
 
     from fcgen.views import inspection
 
-    sample = inspection.read_sample(inputs, network)
-    if sizes := inspection.free_sizes(sample, network):
-        network = _network(spec, overrides | sizes, warn=False)
-    trace = inspection.run_sample(network, sample, weights, seed)
+    trace = inspection.inspect(spec, overrides, network, inputs, weights, seed)
     write = inspection.write_json if format == "json" else inspection.write_text
     write(trace, sys.stdout, full)

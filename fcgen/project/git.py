@@ -7,6 +7,14 @@ from pathlib import Path
 from fcgen.errors import UsageError
 from fcgen.project.specs import SCHEMA_FILE, SUFFIXES
 
+_NAMING_A_TREE = ("GIT_DIR", "GIT_WORK_TREE")
+_ABOUT_A_REPOSITORY = (
+    *_NAMING_A_TREE,
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_PREFIX",
+)
+
 
 class Commit:
     """A ref, in the repository that holds `path`. Paths are absolute and real."""
@@ -62,7 +70,12 @@ class Commit:
         command = ["git", "--literal-pathspecs", *arguments]
         try:
             done = subprocess.run(
-                command, cwd=self.root, input=input, capture_output=True, check=False
+                command,
+                cwd=self.root,
+                env=_environment(),
+                input=input,
+                capture_output=True,
+                check=False,
             )
         except FileNotFoundError:
             raise UsageError(
@@ -75,6 +88,17 @@ class Commit:
                 "without a repository, compare two files: fcgen diff OLD NEW",
             )
         return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    """Without what git tells a hook about its repository, which holds only in the
+    hook's own folder. A work tree that was named stays, as nothing else finds it."""
+    variables = {k: v for k, v in os.environ.items() if k not in _ABOUT_A_REPOSITORY}
+    if all(name in os.environ for name in _NAMING_A_TREE):
+        variables |= {
+            name: os.path.abspath(os.environ[name]) for name in _NAMING_A_TREE
+        }
+    return variables
 
 
 def _is_spec(below: Path) -> bool:

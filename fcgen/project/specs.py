@@ -7,7 +7,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from fcgen.errors import UsageError
+from fcgen.errors import Refusal, UsageError
+from fcgen.project.files import write_atomically
 from fcgen.project.settings import project_root, read_settings
 from fcgen.text import closest
 
@@ -66,13 +67,23 @@ def _specs_in(folder: Path) -> Iterator[Path]:
                 yield folder / entry.name
 
 
-def origin_of(spec: Path) -> str:
-    """How the header names a spec: the same from every working directory."""
-    root = project_root(spec.parent)
-    name = (
-        Path(os.path.abspath(spec)).relative_to(root).as_posix() if root else spec.name
-    )
+def origin_of(spec: Path, out: Path | None = None) -> str:
+    """How the header of a module in `out` names its spec."""
+    root = origin_root(spec.parent, out)
+    try:
+        name = Path(os.path.relpath(spec, root)).as_posix()
+    except ValueError:  # Windows has no relative path between drives.
+        name = spec.absolute().as_posix()
     return unicodedata.normalize("NFC", name)  # macOS may list names decomposed.
+
+
+def origin_root(folder: Path, out: Path | None = None) -> Path:
+    """Where the names of a folder's specs start: its project, or else the modules'."""
+    return project_root(folder) or modules_root(out or read_settings().out)
+
+
+def modules_root(out: Path) -> Path:
+    return project_root(out) or Path(os.path.abspath(out)).parent
 
 
 def module_name(spec: Path) -> str:
@@ -83,3 +94,15 @@ def module_name(spec: Path) -> str:
     if not name.isidentifier():
         return f"model_{name}"
     return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def check_new_spec(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Refusal(f"{path} already exists", "give -o the name of a new file")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise UsageError("an imported spec is YAML", f"call it {path.stem}.yaml")
+
+
+def write_new_spec(path: Path, text: str) -> None:
+    check_new_spec(path)
+    write_atomically(path, text)

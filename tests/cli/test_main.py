@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,10 +37,23 @@ def test_an_unknown_command_is_a_wrong_call(run):
     assert (status, out, "build" in err) == (2, "", True)
 
 
-@pytest.mark.parametrize("command", ["build", "validate", "schema", "init", "--help"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "build",
+        "validate",
+        "schema",
+        "init",
+        "--help",
+        "summary specs/net.yaml",
+        "diagram specs/net.yaml",
+        "diff specs/net.yaml other.yaml",
+    ],
+)
 def test_everyday_commands_never_import_torch(net, command):
+    Path("other.yaml").write_text(f"{net.read_text()}doc: The same.")
     loaded = modules_after(
-        f"from fcgen.cli import main; assert not main([{command!r}])"
+        f"from fcgen.cli import main; assert not main({command.split()})"
     )
     assert "fcgen.cli" in loaded
     assert not loaded & HEAVY

@@ -162,6 +162,18 @@ def test_a_moved_spec_is_followed(against):
     assert against() == (1, {"models/wide.yml": "incompatible"})
 
 
+@pytest.mark.parametrize("tree", [None, ".."])
+def test_a_hooks_variables_change_nothing(against, monkeypatch, tree):
+    Path("../package.json").write_text("{}")
+    commit()
+    Path("specs/net.yaml").write_text(NET.replace("relu", "tanh"))
+    monkeypatch.setenv("GIT_DIR", "../.git" if tree else str(Path("../.git").resolve()))
+    monkeypatch.setenv("GIT_INDEX_FILE", "../.git/index")
+    if tree:
+        monkeypatch.setenv("GIT_WORK_TREE", tree)
+    assert against() == (1, {"specs/net.yaml": "different"})
+
+
 def test_links_are_followed_at_the_ref_too(against):
     Path("linked").symlink_to("specs")
     Path("one.yaml").symlink_to("specs/net.yaml")

@@ -53,7 +53,8 @@ def test_module_names(file, module):
 
 def test_the_origin_is_relative_to_the_nearest_project():
     spec = Path("a/b/net.yaml")
-    assert origin_of(spec) == "net.yaml"
+    assert origin_of(spec) == "a/b/net.yaml"
+    assert origin_of(spec, Path("a/out")) == "b/net.yaml"
     touch("pyproject.toml")
     assert origin_of(spec) == origin_of(spec.absolute()) == "a/b/net.yaml"
     touch("a/pyproject.toml")

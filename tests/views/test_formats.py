@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.views import formats
+from fcgen.views.diagnostics import FORMATS
 
 FOUND = Diagnostic(
     "net.yaml",
@@ -48,13 +48,13 @@ def spec(tmp_path, monkeypatch):
 
 def written(name, *diagnostics, kind=io.StringIO):
     stream = kind()
-    formats.writer(name)(diagnostics, stream)
+    FORMATS.writer(name)(diagnostics, stream)
     return stream.getvalue()
 
 
 def test_the_formats():
-    assert set(formats.names()) >= {"github", "json", "sarif", "text"}
-    assert all("no such kind" in written(name, FOUND) for name in formats.names())
+    assert set(FORMATS.names) >= {"github", "json", "sarif", "text"}
+    assert all("no such kind" in written(name, FOUND) for name in FORMATS.names)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,13 +1,17 @@
 """Every report, of random specs with free sizes. It needs no torch."""
 
+import io
 import json
 import random
 from itertools import pairwise
 
 from fcgen.compiler.pipeline import compile_bytes
-from fcgen.evolve import diff
 from fcgen.evolve.compare import compare
-from fcgen.views import diagram, summary
+from fcgen.evolve.diff.formats import text
+from fcgen.evolve.diff.report import compared
+from fcgen.views import diagram
+from fcgen.views.summary.formats.json import as_json
+from fcgen.views.summary.formats.text import as_text
 from tests.compiler.language.drawing import draw_spec
 
 
@@ -32,9 +36,11 @@ def test_reports_take_sizes_that_are_symbols():
         network = version(new)({})
         count = network.parameter_count()
         known = None if network.has_custom_modules else count
-        assert json.loads(summary.as_json(network))["parameters"] == known
-        assert known is None or f"{known:,}" in summary.as_text(network)
+        assert json.loads(as_json(network))["parameters"] == known
+        assert known is None or f"{known:,}" in as_text(network)
         assert "-->" in diagram.as_mermaid(diagram.graph_of(network, None))
         comparison = compare(version(old), version(new), {}, vary=False)
-        report = diff.as_text([diff.compared(comparison, "old", "new")])
-        assert report.startswith(f"old -> new: {comparison.judgement.verdict}")
+        text.write([compared(comparison, "old", "new")], report := io.StringIO())
+        assert report.getvalue().startswith(
+            f"old -> new: {comparison.judgement.verdict}"
+        )

@@ -11,7 +11,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fcgen.compiler.pipeline import compile_spec
 from fcgen.text import width
-from fcgen.views.summary import as_json, as_markdown, as_text
+from fcgen.views.summary.formats.json import as_json
+from fcgen.views.summary.formats.markdown import as_markdown
+from fcgen.views.summary.formats.text import as_text
 from tests.tools import ROOT, compile_text
 from tests.viewing import (
     as_tuple,

@@ -1,10 +1,11 @@
-"""One spec's comparison as plain data."""
+"""One spec's comparison as plain data, with the keys of the JSON format."""
 
 from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypedDict
 
 from fcgen.compiler.emit.signatures import parameter
 from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.symbolic import Value
 from fcgen.evolve.compare import Comparison, assignments
 from fcgen.evolve.compare.arguments import renamed_params
 from fcgen.evolve.compare.changes import Change, Detail
@@ -12,7 +13,46 @@ from fcgen.evolve.compare.verdict import Verdict
 from fcgen.text import counted
 from fcgen.views.notation import formula_text, shape_text
 
-Entry: TypeAlias = dict[str, Any]
+
+class OptionChange(TypedDict):
+    what: str
+    old: str | None
+    new: str | None
+    in_eval: bool
+
+
+class LayerChange(TypedDict):
+    change: str
+    old: str | None
+    new: str | None
+    type: str
+    details: list[OptionChange]
+
+
+class TensorChange(TypedDict):
+    key: str
+    old: str | None
+    new: str | None
+
+
+class Report(TypedDict):
+    old: str | None
+    new: str | None
+    verdict: str
+    summary: str
+    passes: bool
+    changed: bool
+    certain: bool
+    migratable: bool
+    arguments: dict[str, Value]
+    reasons: list[str]
+    notes: list[str]
+    layers: list[LayerChange]
+    tensors: list[TensorChange]
+    parameters: dict[str, int] | None  # Each of these three has `old` and `new`.
+    constructor: dict[str, str] | None
+    forward: dict[str, str] | None
+
 
 _SUMMARIES = {
     "compatible": "checkpoints load, and compute the same",
@@ -30,7 +70,7 @@ def uncompared(
     verdict: Literal["added", "removed", "invalid"] | Verdict,
     old: str | None,
     new: str | None,
-) -> Entry:
+) -> Report:
     return {
         "old": old,
         "new": new,
@@ -51,7 +91,7 @@ def uncompared(
     }
 
 
-def compared(comparison: Comparison, old: str, new: str) -> Entry:
+def compared(comparison: Comparison, old: str, new: str) -> Report:
     judgement = comparison.judgement
     networks = {"old": comparison.old, "new": comparison.new}
     summary = _SUMMARIES[judgement.verdict].format(
@@ -77,19 +117,19 @@ def compared(comparison: Comparison, old: str, new: str) -> Entry:
     }
 
 
-def _change(change: Change) -> Entry:
+def _change(change: Change) -> LayerChange:
     node = change.new or change.old
     assert node is not None
     return {
         "change": change.kind,
-        "old": change.old and change.old.path,
-        "new": change.new and change.new.path,
+        "old": change.old.path if change.old else None,
+        "new": change.new.path if change.new else None,
         "type": _described(node),
         "details": [_detail(each) for each in change.details],
     }
 
 
-def _detail(detail: Detail) -> Entry:
+def _detail(detail: Detail) -> OptionChange:
     old, new = (_described(v) if isinstance(v, Node) else v for v in detail[1:3])
     return {"what": detail.what, "old": old, "new": new, "in_eval": detail.in_eval}
 

@@ -51,7 +51,8 @@ def _describe(found: Diagnostic, source: list[str], paint: Paint) -> Iterator[st
         carets = paint(found.severity, "^" * max(width(marked), 1))
         bar = paint("margin", f"{margin} |")
         yield bar
-        yield f"{paint('margin', f'{found.line} |')} {before}{marked}{after}"
+        shown = printable(before + marked + after)  # A command may span the parts.
+        yield f"{paint('margin', f'{found.line} |')} {shown}"
         yield f"{bar} {' ' * width(before)}{carets}"
 
     remarks = [("note", note) for note in found.notes] + [("help", found.help)]

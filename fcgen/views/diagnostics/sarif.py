@@ -10,7 +10,8 @@ from urllib.parse import quote
 
 from fcgen import __version__
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.views.formats._shared import full_message, in_repository
+from fcgen.text import printable_json
+from fcgen.views.diagnostics._shared import full_message, in_repository
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/"
@@ -27,7 +28,7 @@ def write(diagnostics: Sequence[Diagnostic], stream: TextIO) -> None:
         "results": [_result(found, codes.index(found.code)) for found in diagnostics],
     }
     log = {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
-    print(json.dumps(log, indent=2), file=stream)
+    print(printable_json(json.dumps(log, indent=2)), file=stream)
 
 
 def _rule(code: str) -> dict[str, object]:

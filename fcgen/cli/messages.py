@@ -1,4 +1,4 @@
-"""The one place where an exception becomes a message and an exit status."""
+"""What commands say on stderr: progress, and each exception with its exit status."""
 
 import sys
 from collections.abc import Sequence
@@ -37,12 +37,17 @@ def explain(error: Exception) -> int:
 def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
     """Print to stderr, for commands whose result is something else."""
     if diagnostics:
-        from fcgen.views.formats import text  # A clean run does not pay for it.
+        from fcgen.views.diagnostics import text  # A clean run does not pay for it.
 
         text.write(diagnostics, sys.stderr)
+
+
+def say(progress: str) -> None:
+    """Print one line to stderr."""
+    print(printable(progress), file=sys.stderr)
 
 
 def _complain(message: str, help: str = "") -> None:
     lines = f"error: {message}" + (f"\n  help: {help}" if help else "")
     for line in lines.split("\n"):
-        print(printable(line), file=sys.stderr)
+        say(line)

@@ -5,7 +5,7 @@ from typing import TextIO
 
 from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.text import printable
-from fcgen.views.formats._shared import full_message, in_repository
+from fcgen.views.diagnostics._shared import full_message, in_repository
 
 MESSAGE_ESCAPES = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 PROPERTY_ESCAPES = MESSAGE_ESCAPES | str.maketrans({":": "%3A", ",": "%2C"})

@@ -1,7 +1,7 @@
-"""The summary as JSON, for scripts. Nothing is folded unless a depth is given."""
+"""For scripts: the summary as JSON. Nothing is folded unless a depth is given."""
 
 import json
-from typing import Any
+from typing import TextIO
 
 from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import Expr, Size, show
@@ -9,10 +9,14 @@ from fcgen.views.outline import Part, outline
 from fcgen.views.summary.counts import BYTES_EACH, Counts, Tally
 
 
+def write(network: Network, depth: int | None, stream: TextIO) -> None:
+    stream.write(as_json(network, depth))
+
+
 def as_json(network: Network, depth: int | None = None) -> str:
     tally = Tally()
 
-    def layer(part: Part, level: int) -> dict[str, Any]:
+    def layer(part: Part, level: int) -> dict[str, object]:
         node = part.node
         children = part.children if level != depth else []
         return {
@@ -53,7 +57,7 @@ def _known(counts: Counts, value: Size | None) -> int | str | None:
     return None if counts.has_custom else _size(value)
 
 
-def _counts(counts: Counts) -> dict[str, Any]:
+def _counts(counts: Counts) -> dict[str, object]:
     return {
         "parameters": _known(counts, counts.parameters),
         "trainable": _known(counts, counts.trainable),

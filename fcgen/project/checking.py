@@ -1,0 +1,53 @@
+"""Validating specs for a command, whose `--set` must not go unused."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.pipeline import Compilation, compile_spec
+from fcgen.compiler.symbolic import Value
+from fcgen.errors import UsageError
+from fcgen.project.specs import find_specs
+
+
+class Checked(NamedTuple):
+    specs: int
+    diagnostics: list[Diagnostic]
+    unreadable: list[UsageError]
+
+
+def check_spec(spec: Path, overrides: Mapping[str, Value]) -> Compilation:
+    compilation = compile_spec(spec, overrides)
+    if compilation.network:  # A broken spec may not get as far as its params.
+        refuse_unknown(compilation.unused_overrides)
+    return compilation
+
+
+def check_specs(
+    paths: Sequence[Path] | None, overrides: Mapping[str, Value]
+) -> Checked:
+    """Each override must have a use in at least one of the specs."""
+    count, diagnostics, unreadable = 0, [], []
+    unused = set(overrides)
+    for spec in find_specs(paths):
+        try:
+            compilation = compile_spec(spec, overrides)
+        except UsageError as error:  # One unreadable file does not hide the others.
+            unreadable.append(error)
+            continue
+        count += 1
+        diagnostics += compilation.diagnostics
+        unused &= set(compilation.unused_overrides if compilation.network else ())
+    if not unreadable:
+        refuse_unknown(unused)
+    return Checked(count, diagnostics, unreadable)
+
+
+def refuse_unknown(overrides: Collection[str]) -> None:
+    """Fail on overrides that no spec had a use for, lest a typo go unnoticed."""
+    if overrides:
+        raise UsageError(
+            f"cannot set {', '.join(sorted(overrides))}: no such param or free size",
+            "use a name from the spec's params, or from its input's shape",
+        )
