@@ -33,7 +33,7 @@ def as_python(value: Any, iterated: bool = False) -> Any:
     """A spec's lists are all alike; Python's may be tuples, ranges or iterators."""
     if type(value) is tuple:
         return _constant_list(value) if iterated else tuple(map(as_python, value))
-    if type(value) is not Expr or value.op in ("symbol", "name"):
+    if not isinstance(value, Expr) or value.op in ("symbol", "name"):
         return value
     op, args = value.op, value.args
     if op == "call" and args[0] in _ITERATORS:
@@ -170,7 +170,7 @@ class Block:
     def _replace(self, value: Any) -> Any:
         if type(value) is tuple:
             return tuple(map(self._replace, value))
-        if type(value) is not Expr:
+        if not isinstance(value, Expr):
             return getattr(value, "written", value)
         if value in self.known:
             return self.known[value]

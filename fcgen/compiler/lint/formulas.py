@@ -29,7 +29,7 @@ def input_number(code: Any) -> int | None:
 
 def applied(code: Any) -> tuple[str, tuple[Any, ...]]:
     """The outermost function, method, attribute or operator, and its arguments."""
-    if type(code) is not Expr:
+    if not isinstance(code, Expr):
         return "", ()
     if code.op == "attribute":
         return code.args[1], code.args[:1]

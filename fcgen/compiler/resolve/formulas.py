@@ -75,7 +75,7 @@ class _Reader(NamedTuple):
     def read(self, tree: Any, as_index: bool = False) -> Operand:
         if type(tree) is tuple:
             return self._list(tree)
-        if type(tree) is not Expr or tree.type is not object:  # a value already
+        if not isinstance(tree, Expr) or tree.type is not object:  # a value already
             return Scalar(tree, tree, tree)
         result = self._node(tree)
         if numbers_samples(result) and not as_index:

@@ -102,7 +102,9 @@ class Scope:
             return None
         if self.usage and (accepts.scalar or accepts.words):
             self.usage.feeds(value, accepts.scalar or str, accepts.words)
-        is_many = type(value) is tuple or (type(value) is Expr and is_list(value.type))
+        is_many = type(value) is tuple or (
+            isinstance(value, Expr) and is_list(value.type)
+        )
         if is_many and accepts.length:
             length = None if accepts.length == ANY_LENGTH else accepts.length
             items = self.expand(value, length)

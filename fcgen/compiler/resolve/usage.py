@@ -38,7 +38,7 @@ class Usage:
     def notice(self, value: Any) -> None:
         """Note the params that the value reads, and those that it needs as integers."""
         self.seen |= symbols_in(value)
-        for part in walk(value, into_boxes=False):
+        for part in walk(value, into_bindings=False):
             self.feeds(_integers_in(part), int)
 
     def feeds(self, value: Any, scalar: type, words: tuple[str, ...] = ()) -> None:
@@ -48,7 +48,7 @@ class Usage:
             fed = value, scalar, words = waiting.pop()
             if type(value) is tuple:
                 waiting += [(item, scalar, words) for item in value]
-            if type(value) is not Expr or not value.symbols or fed in self._fed:
+            if not isinstance(value, Expr) or not value.symbols or fed in self._fed:
                 continue
             self._fed.add(fed)
             if value.op == "symbol":

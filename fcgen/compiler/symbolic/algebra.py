@@ -85,7 +85,7 @@ def operate(op: str, left: Any, right: Any) -> Any:
         return _operate_on_lists(op, left, right)
     if op == "@" or not {int, float}.issuperset(types):
         raise _mismatch(op, left, right)
-    if type(left) is not Expr and type(right) is not Expr:
+    if not isinstance(left, Expr) and not isinstance(right, Expr):
         return _compute(op, left, right)
     if float not in types and op in _INTEGER:
         return _INTEGER[op](left, right)
@@ -138,7 +138,9 @@ def _count_items(items: tuple[Any, ...]) -> int:
 def chain(*lists: Any) -> Any:
     parts: list[Any] = []
     for each in lists:
-        for part in each.args if type(each) is Expr and each.op == "chain" else [each]:
+        for part in (
+            each.args if isinstance(each, Expr) and each.op == "chain" else [each]
+        ):
             if type(part) is tuple and parts and type(parts[-1]) is tuple:
                 check_length(_count_items(parts[-1]) + _count_items(part))
                 parts[-1] += part
@@ -194,7 +196,7 @@ def equal(left: Size, right: Size) -> Condition:
 
 def truth(value: Any) -> Condition:
     """The value as a condition, as Python would take it."""
-    if type(value) is not Expr:
+    if not isinstance(value, Expr):
         return bool(value)
     return value if value.type is bool else node("call", "bool", value, type=bool)
 
@@ -257,7 +259,7 @@ def _extreme(function: str, op: str, left: Any, right: Any) -> Any:
     if decided is False or compare(op, right, left) is True:
         return right
     left, right = sorted(
-        (left, right), key=lambda each: each.order if type(each) is Expr else "~~"
+        (left, right), key=lambda each: each.order if isinstance(each, Expr) else "~~"
     )
     type_ = join((type_of(left), type_of(right)))
     return node("call", function, left, right, type=type_)

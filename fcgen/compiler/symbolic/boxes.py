@@ -30,7 +30,7 @@ def _needed_boxes(value: Any) -> list[Expr]:
     """
     if type(value) is tuple:
         return [box for item in value for box in _needed_boxes(item)]
-    if type(value) is not Expr or value.op == "symbol":
+    if not isinstance(value, Expr) or value.op == "symbol":
         return []
     if value.op in BOXES:
         return [value]

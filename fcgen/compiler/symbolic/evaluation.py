@@ -26,7 +26,7 @@ _MOST_UNROLLED = 64
 
 def evaluate(parsed: Any, names: Mapping[str, Any]) -> Any:
     """The value of a parsed size expression."""
-    if type(parsed) is Expr:
+    if isinstance(parsed, Expr):
         if parsed.op == "name" and parsed.args[0] in names:
             return names[parsed.args[0]]
     elif type(parsed) is not tuple:
@@ -55,7 +55,7 @@ class _Evaluation:
         if type(of) is tuple:
             items = [self._items(each) for each in of]
             return algebra.chain(*items) if items else ()
-        if type(of) is not Expr:
+        if not isinstance(of, Expr):
             return of
         if self._is_done(of):
             return self.known.get(of, of)
@@ -192,7 +192,7 @@ def bind_targets(targets: Any, item: Any) -> dict[Any, Any]:
     """What each of a loop's variables is for one item. A tuple of them unpacks it."""
     if type(targets) is not tuple:
         return {targets: item}
-    if type(item) is Expr:
+    if isinstance(item, Expr):
         return {each: functions.index(item, i) for i, each in enumerate(targets)}
     if type(item) is not tuple or len(item) != len(targets):
         raise bad_expression(

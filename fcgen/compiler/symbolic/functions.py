@@ -125,7 +125,7 @@ def _whole(function: str, convert: Callable[[float], int]) -> Callable[[Any], An
         )
         if _number(value, function) is int and is_sure:
             return value
-        if type(value) is Expr:
+        if isinstance(value, Expr):
             return node("call", function, value, type=int)
         if not math.isfinite(value):
             raise bad_expression(f"{function} of {value}", "give a finite number")
@@ -136,14 +136,18 @@ def _whole(function: str, convert: Callable[[float], int]) -> Callable[[Any], An
 
 def _absolute(value: Any) -> Any:
     type_ = _number(value, "abs")
-    return node("call", "abs", value, type=type_) if type(value) is Expr else abs(value)
+    return (
+        node("call", "abs", value, type=type_)
+        if isinstance(value, Expr)
+        else abs(value)
+    )
 
 
 def _of_math(function: str) -> Callable[[Any], Any]:
     def of_math(value: Any) -> Any:
         _number(value, function)
         written = node("call", f"math.{function}", value, type=float)
-        if type(value) is Expr:
+        if isinstance(value, Expr):
             return written
         try:
             return real(getattr(math, function)(value), written)

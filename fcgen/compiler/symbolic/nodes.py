@@ -1,44 +1,32 @@
 """The expression tree that sizes, options and tensor formulas share.
 
 A constant is a plain Python value (a list is a tuple), so a spec without symbols costs
-only Python's own arithmetic. Anything else is an `Expr`. Its `op` is one of:
-
-    name(id)                      as parsed, before it is looked up; or a name in code
-    symbol(id, role, owner)       an unknown: see `Role`
-    + - * / // % ** @ neg         arithmetic, as written
-    sum(term, ..., constant)      integer arithmetic in normal form
-    product(constant, factor, ...)
-    == != < <= > >= in, not in    comparisons of two values
-    and(a, b)  or(a, b)  not(a)  if(condition, then, otherwise)
-    index(of, at)  slice(start, stop, step)
-    call(function, argument, ...)  keyword(id, value)  attribute(of, id)
-    star(list)                    `*list`, inside a list
-    sizes(value)                  inside a list: `*value` for a list, or else the value
-    chain(list, ...)              lists end to end
-    fold(...)                     a size after a loop: see `evaluation.fold`
-    shared(value)                 a size too long to repeat, kept in a variable
-
-A `function` is a dotted name as text, or an `attribute` for a method.
+only Python's own arithmetic. Anything else is an `Expr`, with a class for each kind.
+Calling a class gives the node as written: to simplify, use `algebra`.
 """
 
 from collections.abc import Callable, Iterator
-from enum import Enum
+from enum import StrEnum
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from fcgen.compiler.symbolic.types import Row, Type
 
+ArithmeticOperator: TypeAlias = Literal["+", "-", "*", "/", "//", "%", "**", "@"]
+BinaryOperator: TypeAlias = ArithmeticOperator | Literal["&", "|"]
+ComparisonOperator: TypeAlias = Literal[
+    "==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not"
+]
+LogicalOperator: TypeAlias = Literal["and", "or"]
+_Kind = TypeVar("_Kind", bound="Expr")
 
-class Role(Enum):
+
+class Role(StrEnum):
     PARAM = "param"  # a constructor argument
     LOOP = "loop"  # a repeat's variable
     SIZE = "size"  # named in a block's input shape, or changing in a loop; at least 1
     FREE = "free"  # may differ from call to call; at least 1
-
-
-BOXES = ("fold", "shared")  # see `boxes`
-_NO_SYMBOLS: frozenset["Expr"] = frozenset()
 
 
 class Expr:
@@ -48,21 +36,38 @@ class Expr:
     `<`, `<=`, `>` and `>=` give a bool or an `Expr`; for equality see `algebra.equal`.
     """
 
-    __slots__ = ("__weakref__", "args", "op", "order", "symbols", "type", "weight")
-    op: str
-    args: tuple[Any, ...]
+    __slots__ = ("__weakref__", "fields", "order", "symbols", "type", "weight")
+    fields: tuple["Value", ...]  # all of them, for code that treats every kind alike
     type: Type
-    symbols: frozenset["Expr"]  # those that are not bound by a fold inside
+    symbols: frozenset["Symbol"]  # those that no loop inside it binds
     weight: int  # roughly, its length in code
     order: str  # a sort key that is the same on every run
 
-    operate: Callable[[str, Any, Any], Any]  # `algebra.operate`, which builds on this
+    # The start of `order`. A kind that has none starts with its operator.
+    label: ClassVar[str] = ""
+    # `algebra.operate`, which builds on this module and so sets it.
+    operate: ClassVar[Callable[[str, "Value", "Value"], "Value"]]
+
+    @property
+    def op(self) -> str:  # bridge
+        return self.label or str(self.fields[0])
+
+    @property
+    def args(self) -> tuple[Any, ...]:  # bridge
+        fields: Any = self.fields
+        if self.label == "sum":
+            return (*fields[0], fields[1])
+        if self.label in ("product", "call"):
+            return (fields[0], *fields[1])
+        if self.label in ("chain", "list", "dict"):
+            return tuple(fields[0])
+        return self.fields if self.label else self.fields[1:]
 
     def __bool__(self) -> bool:
         raise TypeError("an expression is neither true nor false; test `is True`")
 
     def __repr__(self) -> str:
-        return f"Expr({self.op}, {self.args})"
+        return f"{type(self).__name__}({', '.join(map(repr, self.fields))})"
 
     def __add__(self, other: "Size") -> "Size":
         return _sized("+", self, other)
@@ -115,14 +120,14 @@ Condition: TypeAlias = bool | Expr
 Value: TypeAlias = Expr | int | float | str | tuple["Value", ...] | EllipsisType | None
 
 
-def _sized(op: str, left: Size, right: Size) -> Size:
-    size: Size = Expr.operate(op, left, right)
-    return size
+def _sized(operator: ArithmeticOperator, left: Size, right: Size) -> Size:
+    return cast(Size, Expr.operate(operator, left, right))
 
 
-def _compared(op: str, left: Expr, right: Size | float) -> Condition:
-    condition: Condition = Expr.operate(op, left, right)
-    return condition
+def _compared(
+    operator: ComparisonOperator, left: Expr, right: Size | float
+) -> Condition:
+    return cast(Condition, Expr.operate(operator, left, right))
 
 
 class Real(float):
@@ -138,67 +143,442 @@ def real(value: float, written: Expr) -> Real:
     return number
 
 
-_interned: WeakValueDictionary[tuple[Any, ...], Expr] = WeakValueDictionary()
+class Name(Expr):
+    """A name as parsed, before it is looked up; or a name in generated code."""
+
+    __slots__ = __match_args__ = ("id",)
+    label = "name"
+    id: str
+
+    def __new__(cls, id: str, type: Type = object) -> Self:
+        return _intern(cls, type, id)
 
 
-def _identity(value: Any) -> Any:
+class Symbol(Expr):
+    """An unknown. `owner` keeps apart those of one name in different scopes."""
+
+    __slots__ = __match_args__ = ("id", "role", "owner")
+    label = "symbol"
+    id: str
+    role: Role
+    owner: str
+
+    def __new__(cls, id: str, role: Role, type: Type = int, owner: str = "") -> Self:
+        return _intern(cls, type, id, role, owner)
+
+
+# A loop's variable, or several that unpack each item.
+Targets: TypeAlias = Symbol | tuple[Symbol, ...]
+
+
+class Binary(Expr):
+    """Arithmetic as written, or `&` or `|` on masks."""
+
+    __slots__ = __match_args__ = ("operator", "left", "right")
+    operator: BinaryOperator
+    left: Value
+    right: Value
+
+    def __new__(
+        cls, operator: BinaryOperator, left: Value, right: Value, type: Type = object
+    ) -> Self:
+        return _intern(cls, type, operator, left, right)
+
+
+class Negate(Expr):
+    """`-operand`, as written."""
+
+    __slots__ = __match_args__ = ("operand",)
+    label = "neg"
+    operand: Value
+
+    def __new__(cls, operand: Value, type: Type = object) -> Self:
+        return _intern(cls, type, operand)
+
+
+class BitNot(Expr):
+    """`~operand`, on a mask."""
+
+    __slots__ = __match_args__ = ("operand",)
+    label = "~"
+    operand: Value
+
+    def __new__(cls, operand: Value) -> Self:
+        return _intern(cls, object, operand)
+
+
+class Sum(Expr):
+    """Integer addition in normal form. Only `polynomials` makes one."""
+
+    __slots__ = __match_args__ = ("terms", "constant")
+    label = "sum"
+    terms: tuple[Expr, ...]
+    constant: int
+
+    def __new__(cls, terms: tuple[Expr, ...], constant: int) -> Self:
+        return _intern(cls, int, terms, constant)
+
+
+class Product(Expr):
+    """Integer multiplication in normal form. Only `polynomials` makes one."""
+
+    __slots__ = __match_args__ = ("coefficient", "factors")
+    label = "product"
+    coefficient: int
+    factors: tuple[Expr, ...]
+
+    def __new__(cls, coefficient: int, factors: tuple[Expr, ...]) -> Self:
+        return _intern(cls, int, coefficient, factors)
+
+
+class Comparison(Expr):
+    """A comparison of two values."""
+
+    __slots__ = __match_args__ = ("operator", "left", "right")
+    operator: ComparisonOperator
+    left: Value
+    right: Value
+
+    def __new__(
+        cls,
+        operator: ComparisonOperator,
+        left: Value,
+        right: Value,
+        type: Type = object,
+    ) -> Self:
+        return _intern(cls, type, operator, left, right)
+
+
+class Logical(Expr):
+    """`left and right`, or `left or right`."""
+
+    __slots__ = __match_args__ = ("operator", "left", "right")
+    operator: LogicalOperator
+    left: Value
+    right: Value
+
+    def __new__(
+        cls, operator: LogicalOperator, left: Value, right: Value, type: Type = object
+    ) -> Self:
+        return _intern(cls, type, operator, left, right)
+
+
+class Not(Expr):
+    """`not operand`."""
+
+    __slots__ = __match_args__ = ("operand",)
+    label = "not"
+    operand: Value
+
+    def __new__(cls, operand: Value, type: Type = object) -> Self:
+        return _intern(cls, type, operand)
+
+
+class Conditional(Expr):
+    """`then if condition else otherwise`."""
+
+    __slots__ = __match_args__ = ("condition", "then", "otherwise")
+    label = "if"
+    condition: Value
+    then: Value
+    otherwise: Value
+
+    def __new__(
+        cls, condition: Value, then: Value, otherwise: Value, type: Type = object
+    ) -> Self:
+        return _intern(cls, type, condition, then, otherwise)
+
+
+class Index(Expr):
+    """`of[at]`. A tuple `at` has an index for each axis."""
+
+    __slots__ = __match_args__ = ("of", "at")
+    label = "index"
+    of: Value
+    at: Value
+
+    def __new__(cls, of: Value, at: Value, type: Type = object) -> Self:
+        return _intern(cls, type, of, at)
+
+
+class Slice(Expr):
+    """`start:stop:step`, with None for what is left out."""
+
+    __slots__ = __match_args__ = ("start", "stop", "step")
+    label = "slice"
+    start: Value
+    stop: Value
+    step: Value
+
+    def __new__(cls, start: Value, stop: Value, step: Value) -> Self:
+        return _intern(cls, object, start, stop, step)
+
+
+class Attribute(Expr):
+    """`of.id`."""
+
+    __slots__ = __match_args__ = ("of", "id")
+    label = "attribute"
+    of: Value
+    id: str
+
+    def __new__(cls, of: Value, id: str) -> Self:
+        return _intern(cls, object, of, id)
+
+
+class FunctionCall(Expr):
+    """A call of a dotted name, given as text, or of an `Attribute` for a method."""
+
+    __slots__ = __match_args__ = ("function", "arguments")
+    label = "call"
+    function: str | Expr
+    arguments: tuple[Value, ...]
+
+    def __new__(
+        cls, function: str | Expr, arguments: tuple[Value, ...], type: Type = object
+    ) -> Self:
+        return _intern(cls, type, function, arguments)
+
+
+class Keyword(Expr):
+    """`id=value`, among the arguments of a call."""
+
+    __slots__ = __match_args__ = ("id", "value")
+    label = "keyword"
+    id: str
+    value: Value
+
+    def __new__(cls, id: str, value: Value) -> Self:
+        return _intern(cls, object, id, value)
+
+
+class Starred(Expr):
+    """`*items`, in a list or among the arguments of a call."""
+
+    __slots__ = __match_args__ = ("items",)
+    label = "star"
+    items: Value
+
+    def __new__(cls, items: Value) -> Self:
+        return _intern(cls, object, items)
+
+
+class StarredIfList(Expr):
+    """In a list: `*value` if the value turns out to be a list, or else the value."""
+
+    __slots__ = __match_args__ = ("value",)
+    label = "sizes"
+    value: Value
+
+    def __new__(cls, value: Value) -> Self:
+        return _intern(cls, object, value)
+
+
+class Concatenation(Expr):
+    """Lists end to end."""
+
+    __slots__ = __match_args__ = ("parts",)
+    label = "chain"
+    parts: tuple[Value, ...]
+
+    def __new__(cls, parts: tuple[Value, ...], type: Type = object) -> Self:
+        return _intern(cls, type, parts)
+
+
+class Fold(Expr):
+    """The size `variables[pick]` after this loop:
+
+    variables = starts
+    for targets in items:
+        variables = steps
+    """
+
+    __slots__ = __match_args__ = (
+        "pick",
+        "variables",
+        "targets",
+        "starts",
+        "items",
+        "steps",
+    )
+    label = "fold"
+    pick: int
+    variables: tuple[Symbol, ...]
+    targets: Targets
+    starts: tuple[Size, ...]
+    items: Value
+    steps: tuple[Size, ...]
+
+    def __new__(
+        cls,
+        pick: int,
+        variables: tuple[Symbol, ...],
+        targets: Targets,
+        starts: tuple[Size, ...],
+        items: Value,
+        steps: tuple[Size, ...],
+    ) -> Self:
+        return _intern(cls, int, pick, variables, targets, starts, items, steps)
+
+
+class Shared(Expr):
+    """A size that is too long to repeat, and so is kept in a variable."""
+
+    __slots__ = __match_args__ = ("size",)
+    label = "shared"
+    size: Expr
+
+    def __new__(cls, size: Expr) -> Self:
+        return _intern(cls, int, size)
+
+
+class ListDisplay(Expr):
+    """`[a, b]` in generated code, where a tuple is printed as a tuple."""
+
+    __slots__ = __match_args__ = ("items",)
+    label = "list"
+    items: tuple[Value, ...]
+
+    def __new__(cls, items: tuple[Value, ...]) -> Self:
+        return _intern(cls, object, items)
+
+
+class DictDisplay(Expr):
+    """`{key: value}` in generated code."""
+
+    __slots__ = __match_args__ = ("pairs",)
+    label = "dict"
+    pairs: tuple[tuple[Value, Value], ...]
+
+    def __new__(cls, pairs: tuple[tuple[Value, Value], ...]) -> Self:
+        return _intern(cls, object, pairs)
+
+
+class Comprehension(Expr):
+    """`[element for targets in items]` in generated code; a generator if `is_lazy`."""
+
+    __slots__ = __match_args__ = ("element", "targets", "items", "is_lazy")
+    label = "for"
+    element: Value
+    targets: Value
+    items: Value
+    is_lazy: bool
+
+    def __new__(
+        cls, element: Value, targets: Value, items: Value, is_lazy: bool
+    ) -> Self:
+        return _intern(cls, object, element, targets, items, is_lazy)
+
+
+class FormattedString(Expr):
+    """An f-string in generated code. Text is literal, and `repr(x)` prints as `{x!r}`."""
+
+    __slots__ = __match_args__ = ("parts",)
+    label = "format"
+    parts: tuple[Value, ...]
+
+    def __new__(cls, parts: tuple[Value, ...]) -> Self:
+        return _intern(cls, object, parts)
+
+
+# A size that generated code works out in statements, and binds to a variable.
+Binding: TypeAlias = Fold | Shared
+AnyExpr: TypeAlias = (
+    Name
+    | Symbol
+    | Binary
+    | Negate
+    | BitNot
+    | Sum
+    | Product
+    | Comparison
+    | Logical
+    | Not
+    | Conditional
+    | Index
+    | Slice
+    | Attribute
+    | FunctionCall
+    | Keyword
+    | Starred
+    | StarredIfList
+    | Concatenation
+    | Fold
+    | Shared
+    | ListDisplay
+    | DictDisplay
+    | Comprehension
+    | FormattedString
+)
+
+
+def kind_of(node: Expr) -> AnyExpr:
+    """The node itself, typed so that mypy can tell whether a `match` forgets a kind."""
+    return cast(AnyExpr, node)
+
+
+_NO_SYMBOLS: frozenset[Symbol] = frozenset()
+_interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
+
+
+def _intern(kind: type[_Kind], type_: Type, *fields: Value) -> _Kind:
+    key = (kind, type_, _identity(fields))
+    node = _interned.get(key)
+    if node is None:
+        node = _interned[key] = object.__new__(kind)
+        node.fields, node.type = fields, type_
+        for slot, value in zip(kind.__slots__, fields, strict=True):
+            setattr(node, slot, value)
+        _summarize(node)
+    return cast(_Kind, node)
+
+
+def _summarize(node: Expr) -> None:
+    """Work out once what would otherwise take a walk through the whole tree."""
+    if type(node) is Symbol:
+        node.symbols, node.weight, node.order = frozenset((node,)), 1, node.id
+        return
+    node.symbols = symbols_in(node.fields)
+    if type(node) is Fold:
+        node.symbols -= symbols_in((node.variables, node.targets))
+    elif type(node) is Comprehension:
+        node.symbols -= symbols_in(node.targets)
+    labelled = (node.label, *node.fields) if node.label else node.fields
+    node.weight = 1 if isinstance(node, Binding) else _weight(labelled)
+    node.order = f"~{_order(labelled)}"[:120]
+
+
+def _identity(value: Value) -> object:
     """A key that, unlike `==`, tells 1 from 1.0 and from True."""
-    kind = type(value)
-    if kind is tuple:
+    if type(value) is tuple:
         return tuple(map(_identity, value))
-    if kind is Real:
+    if type(value) is Real:
         return Real, value.written
+    kind = type(value)
     return (kind, value) if kind is bool or kind is float else value
 
 
-def node(op: str, *args: Any, type: Type = object) -> Expr:
-    """The node as given, without simplifying."""
-    key = (op, type, _identity(args))
-    made = _interned.get(key)
-    if made is None:
-        made = _interned[key] = Expr()
-        made.op, made.args, made.type = op, args, type
-        made.symbols = frozenset((made,)) if op == "symbol" else symbols_in(args)
-        made.weight = 1 if op == "symbol" or op in BOXES else 1 + _weight(args)
-        made.order = args[0] if op == "symbol" else f"~{op} {_order(args)}"[:120]
-        if op == "fold":
-            made.symbols -= symbols_in(args[1:3])
-    return made
+def _weight(value: Value) -> int:
+    if type(value) is tuple:
+        return sum(map(_weight, value))
+    return value.weight if isinstance(value, Expr) else 1
 
 
-def _weight(values: tuple[Any, ...]) -> int:
-    return sum(
-        v.weight if type(v) is Expr else _weight(v) if type(v) is tuple else 1
-        for v in values
-    )
-
-
-def _order(value: Any) -> str:
+def _order(value: Value) -> str:
     if type(value) is tuple:
         return " ".join(map(_order, value[:16]))
-    return value.order if type(value) is Expr else str(value)
+    return value.order if isinstance(value, Expr) else str(value)
 
 
-def symbol(id: str, role: Role, type: Type = int, owner: str = "") -> Expr:
-    """An unknown. `owner` keeps apart those of one name in different scopes."""
-    return node("symbol", id, role, owner, type=type)
-
-
-def name(id: str) -> Expr:
-    return node("name", id)
-
-
-def call(function: str | Expr, *args: Value, **keywords: Value) -> Expr:
+def call(function: str | Expr, *arguments: Value, **keywords: Value) -> FunctionCall:
     """A call as code, without simplifying."""
-    named = [node("keyword", key, value) for key, value in keywords.items()]
-    return node("call", function, *args, *named)
+    named = [Keyword(id, value) for id, value in keywords.items()]
+    return FunctionCall(function, (*arguments, *named))
 
 
-def symbols_in(value: Any) -> frozenset[Expr]:
-    if type(value) is Expr:
-        return value.symbols
+def symbols_in(value: Value) -> frozenset[Symbol]:
     if type(value) is not tuple:
-        return _NO_SYMBOLS
+        return value.symbols if isinstance(value, Expr) else _NO_SYMBOLS
     found = _NO_SYMBOLS
     for item in value:
         if (more := symbols_in(item)) and not more <= found:
@@ -206,57 +586,86 @@ def symbols_in(value: Any) -> frozenset[Expr]:
     return found
 
 
-def is_constant(value: Any) -> bool:
+def is_constant(value: Value) -> bool:
     if type(value) is tuple:
         return all(map(is_constant, value))
-    return type(value) is not Expr
+    return not isinstance(value, Expr)
 
 
-def is_free(value: Any) -> bool:
+def is_free(value: Value) -> bool:
     """Whether the value may differ from call to call."""
-    return any(each.args[1] is Role.FREE for each in symbols_in(value))
+    return any(each.role is Role.FREE for each in symbols_in(value))
 
 
-def is_op(value: Any, op: str) -> bool:
-    return type(value) is Expr and value.op == op
-
-
-def type_of(value: Any) -> Type:
-    if type(value) is Expr:
+def type_of(value: Value) -> Type:
+    if isinstance(value, Expr):
         return value.type
     if type(value) is tuple:
         return Row(tuple(map(type_of, value)))
     return float if type(value) is Real else type(value)
 
 
-def walk(value: Any, into_boxes: bool = True) -> Iterator[Expr]:
+def walk(value: Value, into_bindings: bool = True) -> Iterator[Expr]:
     """Every distinct node in the value, parents first and left to right."""
     seen, waiting = set(), [value]
     while waiting:
         item = waiting.pop()
         if type(item) is tuple:
             waiting.extend(reversed(item))
-        elif type(item) is Expr and item not in seen:
+        elif isinstance(item, Expr) and item not in seen:
             seen.add(item)
             yield item
-            if into_boxes or item.op not in BOXES:
-                waiting.extend(reversed(item.args))
+            if into_bindings or not isinstance(item, Binding):
+                waiting.extend(reversed(item.fields))
 
 
-def rewrite(value: Any, replace: Callable[[Expr], Any]) -> Any:
+def map_fields(node: _Kind, change: Callable[[Value], Value]) -> _Kind:
+    """A node of the same kind and type. `change` must leave text as it is."""
+    return _intern(type(node), node.type, *map(change, node.fields))
+
+
+def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Any:
     """The value with nodes replaced from the top down, and nothing simplified.
 
     `replace` returns the node's replacement, or `NotImplemented` to look inside it.
     """
-    if type(value) is tuple:
-        return tuple(rewrite(item, replace) for item in value)
-    if type(value) is Real:
-        value = value.written
-    if type(value) is not Expr:
-        return value
-    if (replacement := replace(value)) is not NotImplemented:
-        return replacement
-    return node(value.op, *rewrite(value.args, replace), type=value.type)
+
+    def visit(part: Value) -> Value:
+        if type(part) is tuple:
+            return tuple(map(visit, part))
+        if type(part) is Real:
+            part = part.written
+        if not isinstance(part, Expr):
+            return part
+        replacement = replace(part)
+        return map_fields(part, visit) if replacement is NotImplemented else replacement
+
+    return visit(value)
 
 
-BATCH = symbol("batch", Role.FREE, owner="fcgen")
+BATCH = Symbol("batch", Role.FREE, owner="fcgen")
+
+# bridge: all that follows goes once its users are converted.
+BOXES = ("fold", "shared")
+name, symbol = Name, Symbol
+_KINDS: dict[str, Any] = {kind.label: kind for kind in Expr.__subclasses__()}
+_KINDS |= dict.fromkeys(["+", "-", "*", "/", "//", "%", "**", "@", "&", "|"], Binary)
+_KINDS |= dict.fromkeys(("and", "or"), Logical)
+
+
+def node(op: str, *args: Any, type: Type = object) -> Expr:
+    kind = _KINDS.get(op, Comparison)
+    if op == "sum":
+        args = (args[:-1], args[-1])
+    elif op in ("product", "call"):
+        args = (args[0], args[1:])
+    elif op in ("chain", "list", "dict"):
+        args = (args,)
+    elif not kind.label:
+        args = (op, *args)
+    made: Expr = _intern(kind, type, *args)
+    return made
+
+
+def is_op(value: Any, op: str) -> bool:
+    return isinstance(value, Expr) and value.op == op

@@ -33,7 +33,7 @@ def numbers_samples(operand: Operand) -> bool:
 
 
 def _starts_with_minus(written: Any) -> bool:
-    while type(written) is Expr and written.op in ("+", "-", "*", "//"):
+    while isinstance(written, Expr) and written.op in ("+", "-", "*", "//"):
         written = written.args[0]
     return is_op(written, "neg") or (type(written) is int and written < 0)
 

@@ -34,7 +34,7 @@ class Traits(NamedTuple):
 def traits(code: Any) -> Traits:
     if type(code) is tuple:
         return _either(map(traits, code))
-    if type(code) is not Expr:
+    if not isinstance(code, Expr):
         return Traits()
     op, args = code.op, code.args
     match op:

@@ -173,7 +173,7 @@ def need_one_of(site: Site, first: str, second: str) -> str:
 def scaled_size(site: Site, axis: str, size: Size, factor: Any) -> Size:
     """The size times a float, rounded down as PyTorch does."""
     scaled: Size
-    if type(factor) is not Expr and float(factor * 1024).is_integer():
+    if not isinstance(factor, Expr) and float(factor * 1024).is_integer():
         # Such a factor is exact in binary, so the size can stay in integer arithmetic.
         top, bottom = float(factor).as_integer_ratio()
         scaled = size * top // bottom
