@@ -1,13 +1,12 @@
 """Running two models on the same random inputs."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.resolve.network import Network
 from fcgen.errors import Refusal
 from fcgen.runtime.loading import reason
+from fcgen.runtime.samples import SampleType, random_inputs
 
 _BATCH = 3
 _TOLERANCE = 1e-6  # of the largest output; the same operations leave no more than this
@@ -15,11 +14,11 @@ _TOLERANCE = 1e-6  # of the largest output; the same operations leave no more th
 
 def check_equal_outputs(old: nn.Module, new: nn.Module, network: Network) -> None:
     """Refuse unless they agree. `network` is the old one's, with no size left free."""
-    # Positive inputs too, as a logarithm or a root would make NaN of the others.
+    drawn = random_inputs(old, _sample_types(network), _BATCH)
+    # Inputs between 0 and 1 too, as a logarithm or a root makes NaN of the others.
+    bounded = [x.sigmoid() if x.is_floating_point() else x for x in drawn]
     is_shown = False
-    for draw in (torch.randn, torch.rand):
-        torch.manual_seed(0)
-        inputs = _draw_inputs(network, draw)
+    for inputs in (drawn, bounded):
         pairs = list(zip(_run(old, inputs), _run(new, inputs), strict=True))
         if not all(_agree(*pair) for pair in pairs):
             raise Refusal(
@@ -44,28 +43,17 @@ def _agree(one: Tensor, other: Tensor) -> bool:
     return torch.allclose(one, other, rtol=0, atol=margin, equal_nan=True)
 
 
-def _draw_inputs(network: Network, draw: Callable[..., Tensor]) -> list[Tensor]:
-    """Integers suit every embedding and, as lengths, every sequence."""
-    layers = [leaf for leaf in network.root.leaves() if leaf.form == "layer"]
-    counts = [rows for leaf in layers if (rows := leaf.option("num_embeddings"))]
-    packing = [leaf for leaf in layers if leaf.option("lengths")]
-    steps = [leaf.inputs[0].type.shape[1] for leaf in packing]
-    longest = min((each for each in steps if isinstance(each, int)), default=1)
-    inputs = []
+def _sample_types(network: Network) -> list[SampleType]:
+    """A length must suit the sequence as a layer gets it, perhaps after pooling."""
+    packing = [leaf for leaf in network.root.leaves() if leaf.option("lengths")]
+    steps = [leaf.inputs[0].type.shape[1] for leaf in packing if leaf.form == "layer"]
+    longest = min((each for each in steps if isinstance(each, int)), default=0)
+    types = []
     for each in network.inputs:
-        shape = [size if isinstance(size, int) else _BATCH for size in each.type.shape]
-        if each.type.is_float:
-            values = draw(shape)
-        elif each.type.dtype == "bool":
-            values = torch.rand(shape) < 0.3
-            if len(shape) > 1:
-                values[:, 0] = False  # Attention needs a step that is not padding.
-        elif packing and len(shape) == 1:
-            values = torch.randint(1, longest + 1, shape)
-        else:
-            values = torch.randint(min(counts, default=2), shape)
-        inputs.append(values.to(getattr(torch, each.type.dtype)))
-    return inputs
+        shape = tuple(n for n in each.type.sample_shape if isinstance(n, int))
+        lengths = range(1, longest + 1) if longest and not shape else None
+        types.append(SampleType(shape, each.type.dtype, lengths))
+    return types
 
 
 def _run(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.tensors import DTYPES
 from fcgen.errors import UsageError
+from fcgen.runtime.samples import SampleType, random_inputs
 from fcgen.text import suggest
 
 SAMPLE_VALUES = 2**26
@@ -63,37 +63,20 @@ class Samples:
         self.inputs = inputs
         names = dict.fromkeys(name for each in inputs for name in each.free if name)
         self.free = {name: number for number, name in enumerate(names, 1)}
-        tables = nn.Embedding | nn.EmbeddingBag
-        rows = [m.num_embeddings for m in model.modules() if isinstance(m, tables)]
-        self.below = min(rows, default=256)
-        # One integer a sample, beside a sequence, may be its length.
-        steps = [each.shape[0] for each in inputs if each.shape]
-        is_recurrent = any(isinstance(each, nn.RNNBase) for each in model.modules())
-        self.scalars = 0, self.below
-        if is_recurrent and steps:
-            self.scalars = 1, max(2, min(self.below, min(steps) + 1))
+        self.model = model
 
     def draw(
         self, batch: int, times: int = 1, plus: int = 0, scale: float = 1
     ) -> list[Tensor]:
         """Free size number `k`, given as `n`, becomes `times * n + plus * k`."""
-        generator = torch.Generator().manual_seed(batch)
-        drawn = []
+        types = []
         for each in self.inputs:
-            shape = [batch]
-            for name, n in zip(each.free, each.shape, strict=True):
-                shape.append(times * n + plus * self.free[name] if name else n)
-            if each.dtype == "float32":
-                tensor = scale * torch.randn(shape, generator=generator)
-            elif each.dtype == "bool":
-                tensor = torch.rand(shape, generator=generator) < 0.3
-                if each.shape:  # A padding mask leaves at least one step.
-                    tensor[..., 0] = False
-            else:
-                low, high = (0, self.below) if each.shape else self.scalars
-                tensor = torch.randint(low, high, shape, generator=generator)
-            drawn.append(tensor.to(getattr(torch, each.dtype)))
-        return drawn
+            shape = tuple(
+                times * n + plus * self.free[name] if name else n
+                for name, n in zip(each.free, each.shape, strict=True)
+            )
+            types.append(SampleType(shape, each.dtype))
+        return random_inputs(self.model, types, batch, scale)
 
 
 @contextmanager
