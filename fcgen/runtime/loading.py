@@ -20,9 +20,9 @@ def load_source(source: str, name: str) -> Any:
 
 
 def construct(source: str, name: str, params: Mapping[str, Any]) -> Any:
-    """The model in eval mode. Refuses where a custom module fails, or memory does."""
+    """A new model. Refuses where a custom module fails, or memory does."""
     try:
-        return load_source(source, name)(**params).eval()
+        return load_source(source, name)(**params)
     except ImportError as error:
         raise Refusal(
             f"{name} uses a module that cannot be imported: {error}",
