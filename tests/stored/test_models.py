@@ -1,0 +1,38 @@
+"""What people stored with fcgen 0.1.0 opens whole, and gives the same outputs.
+
+That release made the files here, which are never made again: `models.jsonl` has a spec
+a line, with its checkpoint's keys and its outputs, and `pickles` has whole models.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+import torch
+
+from tests.stored.fingerprint import load_waves, outputs_of
+from tests.tools import class_of
+
+HERE = Path(__file__).parent
+MODELS = [json.loads(line) for line in (HERE / "models.jsonl").read_text().splitlines()]
+
+
+def check_outputs(model, stored):
+    outputs = outputs_of(model, stored["inputs"])
+    torch.testing.assert_close(outputs, stored["outputs"], atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("stored", MODELS, ids=lambda stored: stored["id"])
+def test_a_stored_spec_loads_its_checkpoint(stored):
+    model = class_of(stored["spec"], stored["style"])()
+    assert list(model.state_dict()) == list(stored["keys"])
+    load_waves(model, stored["keys"])
+    check_outputs(model, stored)
+
+
+@pytest.mark.parametrize("name", ["fcn", "fcn_sequential", "gated_gru"])
+def test_a_pickled_model_opens(name):
+    stored = next(each for each in MODELS if each["id"] == name)
+    check_outputs(pickle.loads((HERE / f"pickles/{name}.pkl").read_bytes()), stored)
+    check_outputs(torch.load(HERE / f"pickles/{name}.pt", weights_only=False), stored)
