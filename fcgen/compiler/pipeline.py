@@ -32,13 +32,17 @@ def compile_spec(
     shown_as: str | None = None,
 ) -> Compilation:
     """`overrides` gives params and free sizes other values; `style` another style."""
+    return compile_bytes(read_file(path), shown_as or str(path), overrides, style=style)
+
+
+def read_file(path: str | PathLike[str]) -> bytes:
+    """A spec's bytes, or enough of them to show that it is too large."""
     try:
         with open(path, "rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            return file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         message = f"cannot open {path}: {error.strerror}"
         raise UsageError(message, "give the path of a spec file") from None
-    return compile_bytes(data, shown_as or str(path), overrides, style=style)
 
 
 def compile_bytes(

@@ -52,7 +52,7 @@ def _model(network: Network) -> nn.Module:
     torch.manual_seed(0)  # A custom module may draw values that no checkpoint holds.
     source = render(network, "a spec")
     model: nn.Module = construct(source, network.name, network.params)
-    return model
+    return model.eval()
 
 
 def _wrapper_prefix(saved: Mapping[str, Tensor], model: nn.Module) -> str:

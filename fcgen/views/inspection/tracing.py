@@ -67,7 +67,7 @@ def _with_probes(network: Network) -> nn.Module:
     source = render(replace(network, definitions=classes), "a spec")
     source += f"\nfrom {__name__} import probe as {_PROBE}\n"
     model: nn.Module = construct(source, network.name, network.params)
-    return model
+    return model.eval()
 
 
 def _result(node: Node, module: nn.Module, args: tuple[Any, ...], given: Any) -> Any:
