@@ -112,6 +112,7 @@ class Suspicion(NamedTuple):
     message: str
     help: str
     span: Span | None = None  # None for the layer that it was found in
+    in_eval: bool = True  # false where it holds only while training
 
 
 class Findings:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.options import Option
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
@@ -14,6 +15,7 @@ Calling = Literal["plain", "recurrent", "attention", "encoder", "decoder"]
 class Kind(NamedTuple):
     name: str  # the catalog's spelling
     torch_class: str  # in torch.nn; empty where the rule picks it by rank
+    family: Family
     doc: str
     rule: Callable[[Site], TensorType]
     options: tuple[Option, ...] = ()  # in the order of PyTorch's signature
@@ -25,7 +27,8 @@ class Kind(NamedTuple):
     keeps_shape: bool = False  # so checking can go on past a mistake in it
     takes_unbatched: bool = False  # may read a result that has no batch axis
     random_in_eval: bool = False  # two calls on one input differ, even in eval mode
-    # For lints:
+    # For analysis:
+    output_range: Range = "unknown"
     nonlinear: bool = False
     saves_input: bool = True  # backward needs the input's values
     saves_output: bool = False  # backward needs the output's values (not in place)

@@ -188,7 +188,7 @@ class Classes:
         if not known or step.form == "broken":
             return None
         if step.form == "formula":
-            type_, code = steps.run_formula(step, site, scope)
+            type_, code, _ = steps.run_formula(step, site, scope)
             frame.usage.feeds(type_.shape, int)
             frame.usage.notice(code)
             return FormulaDef(code), (type_,)

@@ -13,6 +13,7 @@ from fcgen.compiler.catalog.functions.function import samples_mix
 from fcgen.compiler.catalog.functions.indexing import index, numbers_samples
 from fcgen.compiler.catalog.functions.operands import (
     TRAINING,
+    Application,
     Operand,
     Pieces,
     Scalar,
@@ -45,6 +46,7 @@ class Formula(NamedTuple):
 
     type: TensorType
     code: Any
+    made_by: Application | int
 
 
 def resolve_formula(
@@ -63,7 +65,7 @@ def resolve_formula(
             if isinstance(result, Pieces)
             else "read an input or an earlier layer, such as prev",
         )
-    return Formula(result.type, result.code)
+    return Formula(result.type, result.code, result.made_by)
 
 
 class _Reader(NamedTuple):
@@ -121,7 +123,7 @@ class _Reader(NamedTuple):
         if id in self.tensors:
             place, labels = self.tensors[id], self.site.labels
             label = labels[place] if place < len(labels) else id
-            return Tensor(self.site.inputs[place], name(f"${place}"), label)
+            return Tensor(self.site.inputs[place], name(f"${place}"), label, place)
         if id in self.names or id in _CONSTANTS:
             value = self.names[id] if id in self.names else _CONSTANTS[id]
             return Scalar(value, value)
@@ -166,7 +168,12 @@ class _Reader(NamedTuple):
                 message = f".{id} needs a matrix, got {x}"
                 raise Problem("rank-mismatch", message, "use transpose or permute")
             shape = (*x.shape[:-2], x.shape[-1], x.shape[-2])
-            return Tensor(x.type._replace(shape=shape), node("attribute", x.code, id))
+            swap = Application("transpose", {"input": x, "dim0": -2, "dim1": -1}, (x,))
+            return Tensor(
+                x.type._replace(shape=shape),
+                node("attribute", x.code, id),
+                made_by=swap,
+            )
         help = "a tensor has .shape, .T and .mT"
         if id in FUNCTIONS:
             help = f"call it: .{id}(...)"
@@ -243,7 +250,11 @@ class _Reader(NamedTuple):
         if not isinstance(place, Scalar) or type(place.value) is not int:
             message = f"a piece is picked by a constant integer, not by {show(at)}"
             raise Problem("bad-argument", message, "write [0], [1] and so on")
-        return Tensor(whole.pick(place.value), node("index", whole.code, place.code))
+        return Tensor(
+            whole.pick(place.value),
+            node("index", whole.code, place.code),
+            made_by=whole.made_by,
+        )
 
     def _choice(self, test: Any, *trees: Any) -> Operand:
         (condition,) = only_scalars("if", [self.read(test)])

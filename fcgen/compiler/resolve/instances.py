@@ -224,10 +224,15 @@ class Instances:
             site = place.site
             site.inputs = input.type, result.type
             site.labels = input.label, result.label
-            type_, code = steps.run_residual(site, inner.scope)
+            type_, code, made_by = steps.run_residual(site, inner.scope)
             adder = Place(step, "add", (input, result), site, inner)
             last = adder.leaf(
-                "formula", type_, title="add", formula=code, is_module=False
+                "formula",
+                type_,
+                title="add",
+                formula=code,
+                made_by=made_by,
+                is_module=False,
             )
             children, result = (*children, last), last.outputs[0]
         return place.node("group", (result,), children=children)

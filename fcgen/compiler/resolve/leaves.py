@@ -34,12 +34,17 @@ def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
 
 def formula(place: Place) -> Node:
     scope = place.frame.scope
-    type_, code = steps.run_formula(place.step, place.site, scope)
+    type_, code, made_by = steps.run_formula(place.step, place.site, scope)
     used = (part.args[0] for part in walk(place.step.formula) if part.op == "name")
     values = tuple((k, scope.names[k]) for k in used if k in scope.names)
     is_module = place.frame.positions is not None
     return place.leaf(
-        "formula", type_, formula=code, options=values, is_module=is_module
+        "formula",
+        type_,
+        formula=code,
+        made_by=made_by,
+        options=values,
+        is_module=is_module,
     )
 
 

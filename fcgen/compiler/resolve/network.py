@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import Span, Suspicion
@@ -73,6 +74,7 @@ class Node:
     # module's args; a pass's loop variables; a formula's params and sizes.
     options: tuple[tuple[str, Any], ...] = ()
     formula: Any = None  # a formula's code, in which `name("$0")` is the first input
+    made_by: Application | int = 0  # a formula's last function, or the input that it is
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()

@@ -17,6 +17,7 @@ from fcgen.compiler.catalog.functions.function import (
     parameters,
 )
 from fcgen.compiler.catalog.functions.operands import (
+    Application,
     Operand,
     Pieces,
     Tensor,
@@ -62,9 +63,11 @@ def apply(
     code = call.code
     if code is None:
         code = _spell(function, call.codes, by_position, as_method)
+    made_by = Application(function.name, call.values, call.tensors)
     if isinstance(result, Pieces):
-        return Pieces(lambda at: checked(call, result.pick(at)), code)
-    return Tensor(checked(call, result), as_float(code) if call.becomes_float else code)
+        return Pieces(lambda at: checked(call, result.pick(at)), code, made_by)
+    code = as_float(code) if call.becomes_float else code
+    return Tensor(checked(call, result), code, made_by=made_by)
 
 
 def _tensors_in(operand: Operand) -> tuple[Tensor, ...]:

@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 from fcgen.compiler.catalog.functions.broadcasting import same_shape
 from fcgen.compiler.catalog.functions.function import Call
-from fcgen.compiler.catalog.functions.operands import TRAINING, Operand, Scalar, Tensor
+from fcgen.compiler.catalog.functions.operands import (
+    TRAINING,
+    Application,
+    Operand,
+    Scalar,
+    Tensor,
+)
 from fcgen.compiler.catalog.functions.scalars import combine
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
@@ -55,7 +61,8 @@ def either(site: Site, condition: Scalar, then: Branch, otherwise: Branch) -> Op
         shape = same_shape(call, silent="both branches must give the same shape")
     below = a.type.below if a.type.below == b.type.below else None
     code = node("if", condition.code, a.code, b.code)
-    return Tensor(TensorType(shape, a.dtype, below), code)
+    made_by = Application("if", {"condition": holds}, (a, b))
+    return Tensor(TensorType(shape, a.dtype, below), code, made_by=made_by)
 
 
 def _adopt(site: Site, taken: Condition, branch: Site) -> None:
@@ -63,8 +70,10 @@ def _adopt(site: Site, taken: Condition, branch: Site) -> None:
     never = all_of((invert(in_training), invert(in_eval)))
     for condition, silent in branch.requirements:
         site.remember(any_of((never, condition)), silent)
-    known = {each.code for each in site.suspicions}
-    site.suspicions += [each for each in branch.suspicions if each.code not in known]
+    for each in branch.suspicions:
+        site.suspicions.append(
+            each._replace(in_eval=False) if in_eval is False else each
+        )
     if (count := branch.multiply_adds) is not None:
 
         def in_eval_mode() -> Size:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.broadcasting import (
     check_fits,
     common_shape,
@@ -86,44 +87,91 @@ def _converted(dtype: str) -> Callable[[Call], TensorType]:
 
 
 def _maths(
-    names: str, rule: Callable[[Call], TensorType], saves: str
+    names: str,
+    rule: Callable[[Call], TensorType],
+    saves: str,
+    output_range: Range = "unknown",
+    family: Family = Family.ARITHMETIC,
 ) -> list[Function]:
     return [
-        Function(name, "input", rule, nonlinear=ANY, saves=saves)
+        Function(
+            name,
+            "input",
+            rule,
+            family=family,
+            output_range=output_range,
+            nonlinear=ANY,
+            saves=saves,
+        )
         for name in names.split()
     ]
 
 
-def _activation(name: str, options: str = "") -> Function:
+def _activation(
+    name: str,
+    options: str = "",
+    output_range: Range = "unbounded",
+    family: Family = Family.ACTIVATION,
+) -> Function:
     signature = f"input:floats, {options}" if options else "input:floats"
     rule = _hardtanh if name == "hardtanh" else _unchanged
-    return Function(name, signature, rule, "F", False, nonlinear=ANY, saves="input")
+    return Function(
+        name,
+        signature,
+        rule,
+        "F",
+        False,
+        family=family,
+        output_range=output_range,
+        nonlinear=ANY,
+        saves="input",
+    )
 
 
 FUNCTIONS = (
-    *_maths("exp expm1 sqrt rsqrt reciprocal tan tanh sigmoid", _to_float, "output"),
+    *_maths("exp expm1 sqrt rsqrt reciprocal tan", _to_float, "output"),
+    *_maths("tanh", _to_float, "output", "tanh", Family.ACTIVATION),
+    *_maths("sigmoid", _to_float, "output", "sigmoid", Family.ACTIVATION),
     *_maths("log log1p log2 log10 erf", _to_float, "input"),
     *_maths("sin cos sinh cosh asin acos atan atanh", _to_float, "input"),
     *_maths("abs square", _same_dtype, "input"),
     *_maths("sign floor ceil round", _same_dtype, ""),
-    *_maths("relu", _same_dtype, "output"),
-    *map(_activation, ("relu6", "selu", "silu", "mish", "softsign", "logsigmoid")),
-    *map(_activation, ("hardsigmoid", "hardswish")),
+    *_maths("relu", _same_dtype, "output", "positive", Family.RECTIFIER),
+    _activation("relu6", output_range="positive", family=Family.RECTIFIER),
+    *map(_activation, ("selu", "silu", "mish", "hardswish")),
+    _activation("softsign", output_range="tanh"),
+    _activation("logsigmoid", output_range="unknown"),
+    _activation("hardsigmoid", output_range="sigmoid"),
     _activation("elu", "alpha:number=1.0"),
     _activation("gelu", "*, approximate:none|tanh='none'"),
     _activation("leaky_relu", "negative_slope:number=0.01"),
-    _activation("softplus", "beta:number=1.0, threshold:number=20.0"),
-    _activation("hardtanh", "min_val:number=-1.0, max_val:number=1.0"),
+    _activation("softplus", "beta:number=1.0, threshold:number=20.0", "positive"),
+    _activation("hardtanh", "min_val:number=-1.0, max_val:number=1.0", "unknown"),
     Function(
         "pow",
         "input, exponent:operand",
         power,
         nonlinear=ANY,
         saves="input exponent output/exponent",
+        family=Family.ARITHMETIC,
     ),
-    Function("atan2", "input, other", _angle, nonlinear=ANY, saves="input other"),
+    Function(
+        "atan2",
+        "input, other",
+        _angle,
+        nonlinear=ANY,
+        saves="input other",
+        family=Family.ARITHMETIC,
+    ),
     *(
-        Function(name, "input, other", arithmetic, nonlinear=ANY, saves="input other")
+        Function(
+            name,
+            "input, other",
+            arithmetic,
+            nonlinear=ANY,
+            saves="input other",
+            family=Family.ARITHMETIC,
+        )
         for name in ("maximum", "minimum")
     ),
     *(
@@ -133,6 +181,7 @@ FUNCTIONS = (
             _clamp,
             nonlinear=ANY,
             saves="input min max",
+            family=Family.ARITHMETIC,
         )
         for name in ("clamp", "clip")
     ),
@@ -142,21 +191,62 @@ FUNCTIONS = (
         _where,
         method=False,
         saves="condition",
+        family=Family.ARITHMETIC,
     ),
     Function(
-        "masked_fill", "input, mask:mask, value:number", _masked_fill, "", saves="mask"
+        "masked_fill",
+        "input, mask:mask, value:number",
+        _masked_fill,
+        "",
+        saves="mask",
+        family=Family.ARITHMETIC,
     ),
-    Function("isnan", "input", _converted("bool"), nonlinear=ANY, gradient=False),
-    Function("float", "input", _float, "", view=True),
+    Function(
+        "isnan",
+        "input",
+        _converted("bool"),
+        nonlinear=ANY,
+        gradient=False,
+        family=Family.ARITHMETIC,
+    ),
+    Function("float", "input", _float, "", view=True, family=Family.ARITHMETIC),
     *(
-        Function(name, "input", rule, "", nonlinear=ANY, view=True, gradient=False)
+        Function(
+            name,
+            "input",
+            rule,
+            "",
+            nonlinear=ANY,
+            view=True,
+            gradient=False,
+            family=Family.ARITHMETIC,
+        )
         for name, rule in (
             ("long", _converted("int64")),
             ("int", _converted("int32")),
             ("bool", _converted("bool")),
         )
     ),
-    Function("detach", "input", _unchanged, "", view=True, gradient=False),
-    Function("contiguous", "input", _unchanged, "", view=True),
-    Function("clone", "input", _unchanged, ""),
+    Function(
+        "detach",
+        "input",
+        _unchanged,
+        "",
+        view=True,
+        gradient=False,
+        family=Family.IDENTITY,
+        output_range="kept",
+    ),
+    Function(
+        "contiguous",
+        "input",
+        _unchanged,
+        "",
+        view=True,
+        family=Family.CONTIGUOUS,
+        output_range="kept",
+    ),
+    Function(
+        "clone", "input", _unchanged, "", family=Family.IDENTITY, output_range="kept"
+    ),
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.operands import Pieces, Tensor, as_float
 from fcgen.compiler.catalog.functions.sizes import Sizes, has_batch
 from fcgen.compiler.catalog.options import REQUIRED
@@ -22,7 +23,9 @@ class Function(NamedTuple):
     rule: Callable[["Call"], TensorType | Pieces]
     module: str = "torch"  # where it is a function; empty if code calls only the method
     method: bool = True  # whether tensors have it as a method
-    # For lints:
+    # For analysis:
+    family: Family = Family.OTHER
+    output_range: Range = "unknown"
     nonlinear: str = ""  # ANY, or the arguments that must all come from inputs
     saves: str = ""  # for backward: arguments and `output`; `a/b` only for b's gradient
     view: bool = False  # the result can be its first argument's own memory
@@ -54,7 +57,7 @@ def parameters(signature: str) -> tuple[Parameter, ...]:
 
 
 def samples_mix(site: Site, how: str) -> None:
-    if all(each.code != "samples-mix" for each in site.suspicions):
+    if not any(each.code == "samples-mix" and each.in_eval for each in site.suspicions):
         site.suspect(
             "samples-mix",
             f"{how}, so a sample's output depends on the rest of its batch",

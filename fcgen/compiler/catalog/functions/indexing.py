@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.applying import checked
 from fcgen.compiler.catalog.functions.arguments import refuse_training
 from fcgen.compiler.catalog.functions.broadcasting import broadcast
 from fcgen.compiler.catalog.functions.function import Call, Function
 from fcgen.compiler.catalog.functions.operands import (
+    Application,
     Operand,
     Pieces,
     Scalar,
@@ -173,7 +175,9 @@ def index(site: Site, x: Tensor, items: Sequence[Operand]) -> Tensor:
         result = result._replace(below=None if picks else x.type.below)
     codes = tuple(map(_index_code, items))
     code = node("index", x.code, codes if len(codes) > 1 else codes[0])
-    return Tensor(checked(call, result), code)
+    arguments = {"input": x, "at": tuple(items)}
+    made_by = Application("index", arguments, call.tensors)
+    return Tensor(checked(call, result), code, made_by=made_by)
 
 
 def _gather(call: Call) -> TensorType:
@@ -260,14 +264,36 @@ def _unbind(call: Call) -> Pieces:
 
 
 FUNCTIONS = (
-    Function("gather", "input, dim:dim, index:indices", _gather, saves="input index"),
-    Function("chunk", "input, chunks:int, dim:dim=0", _chunk, view=True),
+    Function(
+        "gather",
+        "input, dim:dim, index:indices",
+        _gather,
+        saves="input index",
+        family=Family.ALONG_AXIS,
+    ),
+    Function(
+        "chunk",
+        "input, chunks:int, dim:dim=0",
+        _chunk,
+        view=True,
+        family=Family.SPLIT,
+        output_range="kept",
+    ),
     Function(
         "split",
         "input, split_size_or_sections:ints, dim:dim=0",
         _split,
         method=False,
         view=True,
+        family=Family.SPLIT,
+        output_range="kept",
     ),
-    Function("unbind", "input, dim:dim=0", _unbind, view=True),
+    Function(
+        "unbind",
+        "input, dim:dim=0",
+        _unbind,
+        view=True,
+        family=Family.SPLIT,
+        output_range="kept",
+    ),
 )

@@ -1,6 +1,6 @@
 """What a part of a formula stands for, together with its code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.tensors import Shape, TensorType
@@ -22,10 +22,25 @@ DEVICE = name("$device")
 FLOAT_DTYPE = name("$dtype")
 
 
+class Application:
+    """One function with its arguments as its rule saw them, which analysis reads."""
+
+    __slots__ = ("arguments", "function", "tensors")
+
+    def __init__(
+        self,
+        function: str,  # or an operator, "index" or "if"
+        arguments: Mapping[str, object],
+        tensors: tuple["Tensor", ...],
+    ) -> None:
+        self.function, self.arguments, self.tensors = function, arguments, tensors
+
+
 class Tensor(NamedTuple):
     type: TensorType
     code: Any
     written: Any = None  # the layer that it came from, or its parsed tree
+    made_by: Application | int = 0  # or which of the formula's inputs it is
 
     @property
     def shape(self) -> Shape:
@@ -76,6 +91,7 @@ class Pieces(NamedTuple):
 
     pick: Callable[[int], TensorType]
     code: Any = None
+    made_by: Application | int = 0
 
     def __str__(self) -> str:
         return "several pieces"

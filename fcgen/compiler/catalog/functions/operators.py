@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import (
     common_shape,
     promote,
@@ -106,33 +107,67 @@ _MASKS = "input:mask, other:mask"
 OPERATORS = {
     each.name: each
     for each in (
-        Function("+", BINARY, _add),
-        Function("-", BINARY, _subtract),
+        Function("+", BINARY, _add, family=Family.ARITHMETIC),
+        Function("-", BINARY, _subtract, family=Family.ARITHMETIC),
         Function(
             "*",
             BINARY,
             arithmetic,
             nonlinear="input other",
             saves="input/other other/input",
-        ),
-        Function("/", BINARY, _divide, nonlinear="other", saves="other input/other"),
-        Function("//", BINARY, _floor_quotient, nonlinear=ANY, saves="input other"),
-        Function(
-            "%", BINARY, _remainder, nonlinear=ANY, saves="input/other other/other"
+            family=Family.ARITHMETIC,
         ),
         Function(
-            "**", BINARY, power, nonlinear=ANY, saves="input other output/exponent"
+            "/",
+            BINARY,
+            _divide,
+            nonlinear="other",
+            saves="other input/other",
+            family=Family.ARITHMETIC,
+        ),
+        Function(
+            "//",
+            BINARY,
+            _floor_quotient,
+            nonlinear=ANY,
+            saves="input other",
+            family=Family.ARITHMETIC,
+        ),
+        Function(
+            "%",
+            BINARY,
+            _remainder,
+            nonlinear=ANY,
+            saves="input/other other/other",
+            family=Family.ARITHMETIC,
+        ),
+        Function(
+            "**",
+            BINARY,
+            power,
+            nonlinear=ANY,
+            saves="input other output/exponent",
+            family=Family.ARITHMETIC,
         ),
         MATMUL._replace(name="@"),
         *(
-            Function(op, BINARY, _compare, nonlinear=ANY, gradient=False)
+            Function(
+                op,
+                BINARY,
+                _compare,
+                nonlinear=ANY,
+                gradient=False,
+                family=Family.ARITHMETIC,
+            )
             for op in ("==", "!=", "<", "<=", ">", ">=")
         ),
-        Function("&", _MASKS, _logical, gradient=False),
-        Function("|", _MASKS, _logical, gradient=False),
-        Function("~", "input:mask", _logical, gradient=False),
-        Function("neg", "input", _negate),
+        Function("&", _MASKS, _logical, gradient=False, family=Family.ARITHMETIC),
+        Function("|", _MASKS, _logical, gradient=False, family=Family.ARITHMETIC),
+        Function("~", "input:mask", _logical, gradient=False, family=Family.ARITHMETIC),
+        Function("neg", "input", _negate, family=Family.ARITHMETIC),
     )
 }
 # The layer `add`, and the end of a `residual`.
-SUM_OF_RESULTS = Function("$add", "tensors:tensors", _sum_of_results)
+SUM_OF_RESULTS = Function(
+    "$add", "tensors:tensors", _sum_of_results, family=Family.ARITHMETIC
+)

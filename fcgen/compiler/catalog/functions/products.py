@@ -1,5 +1,6 @@
 """Matrix products and attention."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import (
     broadcast,
     refuse_booleans,
@@ -109,6 +110,7 @@ MATMUL = Function(
     _matmul,
     nonlinear="input other",
     saves="input/other other/input",
+    family=Family.MATRIX_PRODUCT,
 )
 FUNCTIONS = (
     MATMUL,
@@ -122,5 +124,6 @@ FUNCTIONS = (
         nonlinear=ANY,
         saves="query key value attn_mask output",
         random="dropout_p",
+        family=Family.ATTENTION,
     ),
 )

@@ -1,5 +1,6 @@
 """Functions that work along a dimension: reductions, softmax, running sums."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import refuse_booleans
 from fcgen.compiler.catalog.functions.function import ANY, Call, Function
 from fcgen.compiler.catalog.functions.sizes import has_batch
@@ -98,25 +99,71 @@ _SPREAD = (
 _BOTH = "input output"
 
 FUNCTIONS = (
-    Function("sum", f"input, {_OVER}", _sum),
-    Function("mean", f"input:floats, {_OVER}", _same_dtype),
-    Function("prod", f"input, {_OVER_ONE}", _prod, nonlinear=ANY, saves=_BOTH),
-    Function("amax", f"input, {_OVER}", _same_dtype, nonlinear=ANY, saves=_BOTH),
-    Function("amin", f"input, {_OVER}", _same_dtype, nonlinear=ANY, saves=_BOTH),
-    Function("std", _SPREAD, _spread, nonlinear=ANY, saves=_BOTH),
-    Function("var", _SPREAD, _spread, nonlinear=ANY, saves="input"),
+    Function("sum", f"input, {_OVER}", _sum, family=Family.REDUCTION),
+    Function(
+        "mean",
+        f"input:floats, {_OVER}",
+        _same_dtype,
+        family=Family.REDUCTION,
+        output_range="kept",
+    ),
+    Function(
+        "prod",
+        f"input, {_OVER_ONE}",
+        _prod,
+        nonlinear=ANY,
+        saves=_BOTH,
+        family=Family.REDUCTION,
+    ),
+    Function(
+        "amax",
+        f"input, {_OVER}",
+        _same_dtype,
+        nonlinear=ANY,
+        saves=_BOTH,
+        family=Family.REDUCTION,
+        output_range="kept",
+    ),
+    Function(
+        "amin",
+        f"input, {_OVER}",
+        _same_dtype,
+        nonlinear=ANY,
+        saves=_BOTH,
+        family=Family.REDUCTION,
+        output_range="kept",
+    ),
+    Function(
+        "std", _SPREAD, _spread, nonlinear=ANY, saves=_BOTH, family=Family.REDUCTION
+    ),
+    Function(
+        "var", _SPREAD, _spread, nonlinear=ANY, saves="input", family=Family.REDUCTION
+    ),
     Function(
         "logsumexp",
         "input:floats, dim:dims, keepdim:switch=False",
         _same_dtype,
         nonlinear=ANY,
         saves=_BOTH,
+        family=Family.REDUCTION,
     ),
     Function(
-        "norm", f"input:floats, p:number=2, {_OVER}", _norm, nonlinear=ANY, saves=_BOTH
+        "norm",
+        f"input:floats, p:number=2, {_OVER}",
+        _norm,
+        nonlinear=ANY,
+        saves=_BOTH,
+        family=Family.REDUCTION,
     ),
     *(
-        Function(name, f"input, {over}", rule, nonlinear=ANY, gradient=False)
+        Function(
+            name,
+            f"input, {over}",
+            rule,
+            nonlinear=ANY,
+            gradient=False,
+            family=Family.REDUCTION,
+        )
         for name, over, rule in (
             ("any", _OVER, _truth),
             ("all", _OVER, _truth),
@@ -124,9 +171,23 @@ FUNCTIONS = (
             ("argmin", _OVER_ONE, _position),
         )
     ),
-    *(
-        Function(name, "input:floats, dim:dim", _softmax, nonlinear=ANY, saves="output")
-        for name in ("softmax", "log_softmax")
+    Function(
+        "softmax",
+        "input:floats, dim:dim",
+        _softmax,
+        nonlinear=ANY,
+        saves="output",
+        family=Family.SOFTMAX,
+        output_range="softmax",
+    ),
+    Function(
+        "log_softmax",
+        "input:floats, dim:dim",
+        _softmax,
+        nonlinear=ANY,
+        saves="output",
+        family=Family.SOFTMAX,
+        output_range="log_softmax",
     ),
     Function(
         "normalize",
@@ -136,7 +197,15 @@ FUNCTIONS = (
         method=False,
         nonlinear=ANY,
         saves="input",
+        family=Family.ALONG_AXIS,
     ),
-    Function("cumsum", "input, dim:dim", _along),
-    Function("cumprod", "input, dim:dim", _along, nonlinear=ANY, saves=_BOTH),
+    Function("cumsum", "input, dim:dim", _along, family=Family.ALONG_AXIS),
+    Function(
+        "cumprod",
+        "input, dim:dim",
+        _along,
+        nonlinear=ANY,
+        saves=_BOTH,
+        family=Family.ALONG_AXIS,
+    ),
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
 from fcgen.compiler.catalog.functions.function import Call, Function
 from fcgen.compiler.catalog.tensors import TensorType
@@ -118,6 +119,7 @@ FUNCTIONS = (
         "F",
         method=False,
         saves="input/mode",
+        family=Family.PAD,
     ),
     Function(
         "interpolate",
@@ -128,5 +130,7 @@ FUNCTIONS = (
         "F",
         method=False,
         saves="input/mode",
+        family=Family.UPSAMPLE,
+        output_range="kept",
     ),
 )

@@ -1,5 +1,6 @@
 """Functions that rearrange, repeat or join the elements of tensors."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import same_shape, stretch_to, widest
 from fcgen.compiler.catalog.functions.function import Call, Function
 from fcgen.compiler.catalog.functions.operands import Scalar, replaced
@@ -197,27 +198,121 @@ def _stack(call: Call) -> TensorType:
 
 
 FUNCTIONS = (
-    Function("reshape", "input, *shape:shape", _reshape, "", view=True),
     Function(
-        "flatten", "input, start_dim:dim=0, end_dim:dim=-1", _flatten, "", view=True
+        "reshape",
+        "input, *shape:shape",
+        _reshape,
+        "",
+        view=True,
+        family=Family.RESHAPE,
+        output_range="kept",
     ),
     Function(
-        "unflatten", "input, dim:dim, sizes:shape", _unflatten, method=False, view=True
+        "flatten",
+        "input, start_dim:dim=0, end_dim:dim=-1",
+        _flatten,
+        "",
+        view=True,
+        family=Family.RESHAPE,
+        output_range="kept",
     ),
-    Function("transpose", "input, dim0:dim, dim1:dim", _transpose, "", view=True),
-    Function("permute", "input, *dims:dims", _permute, "", view=True),
-    Function("squeeze", "input, dim:dims", _squeeze, "", view=True),
-    Function("unsqueeze", "input, dim:dim", _unsqueeze, "", view=True),
-    Function("expand", "input, *size:shape", _expand, "", view=True),
-    Function("expand_as", "input, other", _expand_as, "", view=True),
-    Function("repeat", "input, *repeats:shape", _repeat, ""),
     Function(
-        "repeat_interleave", "input, repeats:int, dim:dim", _repeat_interleave, ""
+        "unflatten",
+        "input, dim:dim, sizes:shape",
+        _unflatten,
+        method=False,
+        view=True,
+        family=Family.VIEW,
+        output_range="kept",
     ),
-    Function("flip", "input, dims:dims", _flip),
-    Function("roll", "input, shifts:ints, dims:dims", _roll),
-    Function("tril", "input, diagonal:int=0", _triangle),
-    Function("triu", "input, diagonal:int=0", _triangle),
-    Function("cat", "tensors:tensors, dim:dim=0", _cat, method=False),
-    Function("stack", "tensors:tensors, dim:dim=0", _stack, method=False),
+    Function(
+        "transpose",
+        "input, dim0:dim, dim1:dim",
+        _transpose,
+        "",
+        view=True,
+        family=Family.PERMUTE,
+        output_range="kept",
+    ),
+    Function(
+        "permute",
+        "input, *dims:dims",
+        _permute,
+        "",
+        view=True,
+        family=Family.PERMUTE,
+        output_range="kept",
+    ),
+    Function(
+        "squeeze",
+        "input, dim:dims",
+        _squeeze,
+        "",
+        view=True,
+        family=Family.VIEW,
+        output_range="kept",
+    ),
+    Function(
+        "unsqueeze",
+        "input, dim:dim",
+        _unsqueeze,
+        "",
+        view=True,
+        family=Family.VIEW,
+        output_range="kept",
+    ),
+    Function(
+        "expand",
+        "input, *size:shape",
+        _expand,
+        "",
+        view=True,
+        family=Family.EXPAND,
+        output_range="kept",
+    ),
+    Function(
+        "expand_as",
+        "input, other",
+        _expand_as,
+        "",
+        view=True,
+        family=Family.EXPAND,
+        output_range="kept",
+    ),
+    Function("repeat", "input, *repeats:shape", _repeat, "", output_range="kept"),
+    Function(
+        "repeat_interleave",
+        "input, repeats:int, dim:dim",
+        _repeat_interleave,
+        "",
+        family=Family.ALONG_AXIS,
+    ),
+    Function(
+        "flip", "input, dims:dims", _flip, family=Family.ALONG_AXIS, output_range="kept"
+    ),
+    Function(
+        "roll",
+        "input, shifts:ints, dims:dims",
+        _roll,
+        family=Family.ALONG_AXIS,
+        output_range="kept",
+    ),
+    Function("tril", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
+    Function("triu", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
+    Function(
+        "cat",
+        "tensors:tensors, dim:dim=0",
+        _cat,
+        method=False,
+        family=Family.ALONG_AXIS,
+        output_range="kept",
+    ),
+    Function(
+        "stack",
+        "tensors:tensors, dim:dim=0",
+        _stack,
+        method=False,
+        family=Family.ALONG_AXIS,
+        output_range="kept",
+    ),
 )

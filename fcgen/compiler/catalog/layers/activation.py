@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     ANY_DTYPE,
@@ -164,6 +165,8 @@ def _elementwise(
     doc: str,
     *options: Option,
     rule: Callable[[Site], TensorType] = _same,
+    family: Family = Family.ACTIVATION,
+    output_range: Range = "unbounded",
     saves_output: bool = False,
     saves_output_in_place: bool = False,
 ) -> Kind:
@@ -171,6 +174,7 @@ def _elementwise(
     return Kind(
         name,
         torch_class,
+        family,
         doc,
         rule,
         options,
@@ -181,14 +185,22 @@ def _elementwise(
         saves_input=not saves_output,
         saves_output=saves_output,
         saves_output_in_place=saves_output_in_place,
+        output_range=output_range,
     )
 
 
-def _softmax_kind(name: str, torch_class: str, doc: str) -> Kind:
+def _softmax_kind(
+    name: str,
+    torch_class: str,
+    doc: str,
+    family: Family = Family.SOFTMAX,
+    output_range: Range = "softmax",
+) -> Kind:
     dim = Option("dim", AXIS, INFERRED, "The axis; needed above (batch, features).")
     return Kind(
         name,
         torch_class,
+        family,
         doc,
         _softmax,
         (dim,),
@@ -197,6 +209,7 @@ def _softmax_kind(name: str, torch_class: str, doc: str) -> Kind:
         nonlinear=True,
         saves_input=False,
         saves_output=True,
+        output_range=output_range,
     )
 
 
@@ -212,10 +225,20 @@ KINDS = (
         "`max(x, 0)`.",
         INPLACE,
         rule=_same_numbers,
+        family=Family.RECTIFIER,
+        output_range="positive",
         saves_output=True,
         saves_output_in_place=True,
     ),
-    _elementwise("relu6", "ReLU6", "Clamps to 0 to 6.", INPLACE, rule=_same_numbers),
+    _elementwise(
+        "relu6",
+        "ReLU6",
+        "Clamps to 0 to 6.",
+        INPLACE,
+        rule=_same_numbers,
+        family=Family.RECTIFIER,
+        output_range="positive",
+    ),
     _elementwise(
         "leaky_relu",
         "LeakyReLU",
@@ -228,12 +251,14 @@ KINDS = (
     Kind(
         "prelu",
         "PReLU",
+        Family.ACTIVATION,
         "ReLU with a learnt slope below 0.",
         _prelu,
         (
             Option("num_parameters", SIZE, 1, "Slopes: 1, or one a channel.", True),
             Option("init", FLOAT, 0.25, "The slope at the start."),
         ),
+        output_range="unbounded",
         main="num_parameters",
         keeps_shape=True,
         nonlinear=True,
@@ -287,13 +312,29 @@ KINDS = (
     _elementwise("silu", "SiLU", "`x * sigmoid(x)`, also called swish.", INPLACE),
     _elementwise("mish", "Mish", "`x * tanh(softplus(x))`.", INPLACE),
     _elementwise(
-        "sigmoid", "Sigmoid", "Squashes to 0 to 1.", rule=_to_float, saves_output=True
+        "sigmoid",
+        "Sigmoid",
+        "Squashes to 0 to 1.",
+        rule=_to_float,
+        output_range="sigmoid",
+        saves_output=True,
     ),
     _elementwise("log_sigmoid", "LogSigmoid", "`log(sigmoid(x))`."),
     _elementwise(
-        "tanh", "Tanh", "Squashes to -1 to 1.", rule=_to_float, saves_output=True
+        "tanh",
+        "Tanh",
+        "Squashes to -1 to 1.",
+        rule=_to_float,
+        output_range="tanh",
+        saves_output=True,
     ),
-    _elementwise("hardsigmoid", "Hardsigmoid", "`relu6(x + 3) / 6`.", INPLACE),
+    _elementwise(
+        "hardsigmoid",
+        "Hardsigmoid",
+        "`relu6(x + 3) / 6`.",
+        INPLACE,
+        output_range="sigmoid",
+    ),
     _elementwise("hardswish", "Hardswish", "`x * hardsigmoid(x)`.", INPLACE),
     _elementwise(
         "hardtanh",
@@ -303,6 +344,7 @@ KINDS = (
         Option("max_val", FLOAT, 1.0, "The greatest output."),
         INPLACE,
         rule=_hardtanh,
+        output_range="unknown",
     ),
     _elementwise(
         "softplus",
@@ -310,8 +352,15 @@ KINDS = (
         "`log(1 + exp(beta * x)) / beta`.",
         Option("beta", FLOAT, 1.0, "How sharp the bend is."),
         Option("threshold", FLOAT, 20.0, "Linear where `beta * x` is above this."),
+        output_range="positive",
     )._replace(main="beta"),
-    _elementwise("softsign", "Softsign", "`x / (1 + abs(x))`.", rule=_numbers_to_float),
+    _elementwise(
+        "softsign",
+        "Softsign",
+        "`x / (1 + abs(x))`.",
+        rule=_numbers_to_float,
+        output_range="tanh",
+    ),
     _elementwise("hardshrink", "Hardshrink", "Zeroes the values near 0.", _LAMBD),
     _elementwise("softshrink", "Softshrink", "Moves values towards 0.", _LAMBD),
     _elementwise(
@@ -325,20 +374,28 @@ KINDS = (
         Option("value", FLOAT, REQUIRED, "What the others become.", True),
         INPLACE,
         rule=_same_numbers,
+        output_range="unknown",
     ),
     _softmax_kind("softmax", "Softmax", "Turns scores into probabilities."),
-    _softmax_kind("log_softmax", "LogSoftmax", "Turns scores into log-probabilities."),
-    _softmax_kind("softmin", "Softmin", "`softmax(-x)`."),
+    _softmax_kind(
+        "log_softmax",
+        "LogSoftmax",
+        "Turns scores into log-probabilities.",
+        output_range="log_softmax",
+    ),
+    _softmax_kind("softmin", "Softmin", "`softmax(-x)`.", Family.SOFTMIN),
     _softmax_kind(
         "softmax2d", "Softmax2d", "Softmax over the channels of each pixel."
     )._replace(rule=_softmax2d, options=(), main=None),
     Kind(
         "glu",
         "GLU",
+        Family.GATE,
         "Halves an axis: the first half times the sigmoid of the second.",
         _glu,
         (Option("dim", AXIS, -1, "The axis to halve."),),
         main="dim",
         nonlinear=True,
+        output_range="unbounded",
     ),
 )

@@ -1,5 +1,6 @@
 """Multi-head attention and the transformer layers, always batch-first."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BATCH_FIRST,
@@ -157,6 +158,7 @@ KINDS = (
     Kind(
         "multihead_attention",
         "MultiheadAttention",
+        Family.ATTENTION,
         "Self-attention over (batch, steps, features), or with `from: [query, memory]` "
         "cross-attention.",
         _multihead_attention,
@@ -176,6 +178,7 @@ KINDS = (
             Option("vdim", _MEMORY_WIDTH, None, "The same as `kdim`."),
             *_CALL,
         ),
+        output_range="unbounded",
         main="num_heads",
         inputs=(1, 2),
         calling="attention",
@@ -186,6 +189,7 @@ KINDS = (
     Kind(
         "transformer_encoder_layer",
         "TransformerEncoderLayer",
+        Family.ATTENTION,
         "Self-attention and a feed-forward part, each with a residual and a norm.",
         _transformer_layer,
         _TRANSFORMER,
@@ -194,10 +198,12 @@ KINDS = (
         always=BATCH_FIRST,
         keeps_shape=True,
         nonlinear=True,
+        output_range="unbounded",
     ),
     Kind(
         "transformer_decoder_layer",
         "TransformerDecoderLayer",
+        Family.ATTENTION,
         "An encoder layer that also attends to a memory: `from: [target, memory]`.",
         _transformer_layer,
         (
@@ -210,6 +216,7 @@ KINDS = (
                 own=True,
             ),
         ),
+        output_range="unbounded",
         main="nhead",
         inputs=(2, 2),
         calling="decoder",

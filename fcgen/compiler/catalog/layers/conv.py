@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BIAS,
@@ -187,6 +188,7 @@ KINDS = (
         Kind(
             f"conv{dims}d",
             f"Conv{dims}d",
+            Family.CONVOLUTION,
             "Slides learnt filters over the axes after the channels.",
             partial(_conv, dims=dims),
             (
@@ -210,6 +212,7 @@ KINDS = (
                 ),
             ),
             stem="conv",
+            output_range="unbounded",
         )
         for dims in SPATIAL_AXES
     ),
@@ -217,6 +220,7 @@ KINDS = (
         Kind(
             f"conv_transpose{dims}d",
             f"ConvTranspose{dims}d",
+            Family.CONVOLUTION,
             "Spreads each value over a learnt window; a stride enlarges the input.",
             partial(_conv_transpose, dims=dims),
             (
@@ -241,12 +245,14 @@ KINDS = (
                 ),
             ),
             stem="conv",
+            output_range="unbounded",
         )
         for dims in SPATIAL_AXES
     ),
     Kind(
         "unfold",
         "Unfold",
+        Family.OTHER,
         "Cuts an image into (batch, channels * kernel area, patches).",
         _unfold,
         (kernel_option(2, positional=True), *_PATCHES),
@@ -256,6 +262,7 @@ KINDS = (
     Kind(
         "fold",
         "Fold",
+        Family.OTHER,
         "Sums patches, as `unfold` gives them, into an image.",
         _fold,
         (

@@ -1,5 +1,6 @@
 """Layers that work on the last axis, and embeddings."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BIAS,
@@ -189,15 +190,18 @@ KINDS = (
     Kind(
         "linear",
         "Linear",
+        Family.LINEAR,
         "An affine map of the last axis.",
         _linear,
         (inferred("in_features", "The input's last size."), _OUT_FEATURES, BIAS),
         main="out_features",
         takes_unbatched=True,
+        output_range="unbounded",
     ),
     Kind(
         "bilinear",
         "Bilinear",
+        Family.BILINEAR,
         "A bilinear map of the last axes of two inputs.",
         _bilinear,
         (
@@ -206,6 +210,7 @@ KINDS = (
             _OUT_FEATURES,
             BIAS,
         ),
+        output_range="unbounded",
         main="out_features",
         inputs=(2, 2),
         nonlinear=True,
@@ -213,6 +218,7 @@ KINDS = (
     Kind(
         "embedding",
         "Embedding",
+        Family.EMBEDDING,
         "Looks integer indices up in a learnt table, which adds a last axis.",
         _embedding,
         (
@@ -222,12 +228,14 @@ KINDS = (
             _BY_FREQUENCY,
             _SPARSE,
         ),
+        output_range="unbounded",
         takes_unbatched=True,
         nonlinear=True,
     ),
     Kind(
         "embedding_bag",
         "EmbeddingBag",
+        Family.EMBEDDING,
         "Looks up (batch, indices) and reduces each sample's rows to one.",
         _embedding_bag,
         (
@@ -243,11 +251,13 @@ KINDS = (
             _SPARSE,
             _PADDING_IDX,
         ),
+        output_range="unbounded",
         nonlinear=True,
     ),
     Kind(
         "cosine_similarity",
         "CosineSimilarity",
+        Family.REDUCTION,
         "The cosine between two inputs along an axis, which is removed.",
         _cosine_similarity,
         (
@@ -261,6 +271,7 @@ KINDS = (
     Kind(
         "pairwise_distance",
         "PairwiseDistance",
+        Family.OTHER,
         "The distance between two inputs along the last axis.",
         _pairwise_distance,
         (

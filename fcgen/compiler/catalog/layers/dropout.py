@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     INPLACE,
@@ -37,11 +38,16 @@ def _features(site: Site) -> TensorType:
 
 
 def _dropout(
-    name: str, torch_class: str, doc: str, rule: Callable[[Site], TensorType]
+    name: str,
+    torch_class: str,
+    doc: str,
+    rule: Callable[[Site], TensorType],
+    ignores_inplace: bool = False,
 ) -> Kind:
     return Kind(
         name,
         torch_class,
+        Family.DROPOUT,
         doc,
         rule,
         _OPTIONS,
@@ -49,8 +55,9 @@ def _dropout(
         keeps_shape=True,
         takes_unbatched=rule is _values,
         saves_input=False,
-        ignores_inplace="alpha" in name,
+        ignores_inplace=ignores_inplace,
         may_alias=True,  # in eval mode
+        output_range="kept",
     )
 
 
@@ -70,11 +77,13 @@ KINDS = (
         "AlphaDropout",
         "Dropout that keeps the mean and variance, for use with `selu`.",
         _values,
+        ignores_inplace=True,
     ),
     _dropout(
         "feature_alpha_dropout",
         "FeatureAlphaDropout",
         "Alpha dropout of whole channels.",
         _features,
+        ignores_inplace=True,
     ),
 )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     SPATIAL_AXES,
@@ -47,16 +48,16 @@ def _per_channel(site: Site) -> TensorType:
     return site.x
 
 
-def _choose_class(site: Site, family: str, dims: int | None, given: int) -> None:
+def _choose_class(site: Site, name: str, dims: int | None, given: int) -> None:
     """Check the input's rank against `dims`, or without one let it pick the class."""
     if given in SPATIAL_AXES and dims in (None, given):
-        site.torch_class = f"{family.title().replace('_', '')}{given}d"
+        site.torch_class = f"{name.title().replace('_', '')}{given}d"
         return
     layout = spatial_layout(dims) if dims else "(batch, channels) and 1 to 3 more axes"
-    if family == "batch_norm" and dims in (None, 1):
+    if name == "batch_norm" and dims in (None, 1):
         layout = f"(batch, features) or {layout}"
     if given in SPATIAL_AXES:
-        help = f"use {family}{given}d, or {family} to let the shape choose"
+        help = f"use {name}{given}d, or {name} to let the shape choose"
     elif len(site.x.shape) == 1:
         help = "add the feature axis with `expr: prev.unsqueeze(1)`"
     else:
@@ -124,6 +125,7 @@ def _local_response_norm(site: Site) -> TensorType:
 def _norm(
     name: str,
     torch_class: str,
+    family: Family,
     doc: str,
     rule: Callable[[Site], TensorType],
     *options: Option,
@@ -132,6 +134,7 @@ def _norm(
     return Kind(
         name,
         torch_class,
+        family,
         doc,
         rule,
         options,
@@ -139,22 +142,24 @@ def _norm(
         stem=stem,
         keeps_shape=True,
         # In eval mode a batch norm is affine, so it adds no depth between two linears.
-        nonlinear=stem != "bn",
+        nonlinear=family is not Family.BATCH_NORM,
+        output_range="unknown" if family is Family.OTHER else "unbounded",
     )
 
 
 def _by_rank(
-    family: str,
+    name: str,
+    family: Family,
     doc: str,
     rule: Callable[..., TensorType],
     *options: Option,
     stem: str = "norm",
 ) -> Iterator[Kind]:
-    yield _norm(family, "", doc, partial(rule, dims=None), *options, stem=stem)
-    torch_family = family.title().replace("_", "")
+    yield _norm(name, "", family, doc, partial(rule, dims=None), *options, stem=stem)
+    torch_name = name.title().replace("_", "")
     for dims in SPATIAL_AXES:
-        names = f"{family}{dims}d", f"{torch_family}{dims}d"
-        yield _norm(*names, doc, partial(rule, dims=dims), *options, stem=stem)
+        names = f"{name}{dims}d", f"{torch_name}{dims}d"
+        yield _norm(*names, family, doc, partial(rule, dims=dims), *options, stem=stem)
 
 
 _EPS = Option("eps", NON_NEGATIVE, 1e-5, "Added to the variance.")
@@ -177,6 +182,7 @@ _ELEMENTWISE = Option("elementwise_affine", BOOL, True, "Learn a scale for each 
 KINDS = (
     *_by_rank(
         "batch_norm",
+        Family.BATCH_NORM,
         "Normalises each channel (axis 1) over the batch and every other axis.",
         _batch_norm,
         _NUM_FEATURES,
@@ -192,6 +198,7 @@ KINDS = (
     ),
     *_by_rank(
         "instance_norm",
+        Family.INSTANCE_NORM,
         "Normalises each channel of each sample.",
         _instance_norm,
         _NUM_FEATURES,
@@ -204,6 +211,7 @@ KINDS = (
     _norm(
         "layer_norm",
         "LayerNorm",
+        Family.FEATURE_NORM,
         "Normalises the last axes to mean 0 and variance 1.",
         _last_axes,
         _SHAPE,
@@ -214,6 +222,7 @@ KINDS = (
     _norm(
         "rms_norm",
         "RMSNorm",
+        Family.FEATURE_NORM,
         "Divides the last axes by their root mean square.",
         _last_axes,
         _SHAPE,
@@ -228,6 +237,7 @@ KINDS = (
     _norm(
         "group_norm",
         "GroupNorm",
+        Family.GROUP_NORM,
         "Normalises each group of channels of each sample.",
         _group_norm,
         Option("num_groups", SIZE, REQUIRED, "Must divide the channels.", True),
@@ -239,6 +249,7 @@ KINDS = (
     _norm(
         "local_response_norm",
         "LocalResponseNorm",
+        Family.OTHER,
         "Divides by `(k + alpha * mean square of nearby channels) ** beta`.",
         _local_response_norm,
         Option("size", SIZE, REQUIRED, "How many channels count as nearby.", True),

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     SPATIAL_AXES,
@@ -55,24 +56,24 @@ def _pooled(site: Site, window: Window, whole_kernel: bool) -> Size:
     return pooled
 
 
-def _sliding(site: Site, family: str, dims: int) -> TensorType:
-    slides = windows(site, need_spatial(site, dims, family))
+def _sliding(site: Site, name: str, dims: int) -> TensorType:
+    slides = windows(site, need_spatial(site, dims, name))
     need_dtype(site)
-    whole_kernel = family != "max_pool" and dims == 3  # only avg_pool3d insists
+    whole_kernel = name != "max_pool" and dims == 3  # only avg_pool3d insists
     sizes = (_pooled(site, window, whole_kernel) for window in slides)
     return TensorType((*site.x.shape[:2], *sizes))
 
 
-def _adaptive(site: Site, family: str, dims: int) -> TensorType:
-    given = need_spatial(site, dims, family)
+def _adaptive(site: Site, name: str, dims: int) -> TensorType:
+    given = need_spatial(site, dims, name)
     need_dtype(site)
     pairs = zip(given, per_axis(site["output_size"], dims), strict=True)
     sizes = (size if wanted is None else wanted for size, wanted in pairs)
     return TensorType((*site.x.shape[:2], *sizes))
 
 
-def _fractional(site: Site, family: str, dims: int) -> TensorType:
-    given = need_spatial(site, dims, family if len(site.x.shape) > 3 else "max_pool")
+def _fractional(site: Site, name: str, dims: int) -> TensorType:
+    given = need_spatial(site, dims, name if len(site.x.shape) > 3 else "max_pool")
     need_dtype(site)
     option = need_one_of(site, "output_size", "output_ratio")
     sizes = per_axis(site[option], dims)
@@ -88,25 +89,29 @@ def _fractional(site: Site, family: str, dims: int) -> TensorType:
     return TensorType((*site.x.shape[:2], *sizes))
 
 
-def _family(
-    family: str,
-    torch_family: str,
+def _pools(
+    name: str,
+    torch_name: str,
+    family: Family,
     doc: str,
     rule: Callable[..., TensorType],
     options: Callable[[int], tuple[Option, ...]],
     main: str | None = None,
     ranks: tuple[int, ...] = (1, 2, 3),
+    output_range: Range = "kept",
 ) -> Iterator[Kind]:
     for dims in ranks:
         yield Kind(
-            f"{family}{dims}d",
-            f"{torch_family}{dims}d",
+            f"{name}{dims}d",
+            f"{torch_name}{dims}d",
+            family,
             doc,
-            partial(rule, family=family, dims=dims),
+            partial(rule, name=name, dims=dims),
             options(dims),
             main=main,
             stem="pool",
-            nonlinear="avg" not in family,
+            output_range=output_range,
+            nonlinear=family is not Family.AVERAGE_POOL,
             random_in_eval=rule is _fractional,
         )
 
@@ -159,42 +164,55 @@ def _fractional_options(dims: int) -> tuple[Option, ...]:
 
 
 KINDS = (
-    *_family(
+    *_pools(
         "max_pool",
         "MaxPool",
+        Family.POOL,
         "The greatest value in each window.",
         _sliding,
         _max_options,
         main="kernel_size",
     ),
-    *_family(
+    *_pools(
         "avg_pool",
         "AvgPool",
+        Family.AVERAGE_POOL,
         "The mean of each window.",
         _sliding,
         _avg_options,
         main="kernel_size",
     ),
-    *_family("lp_pool", "LPPool", "The p-norm of each window.", _sliding, _lp_options),
-    *_family(
+    *_pools(
+        "lp_pool",
+        "LPPool",
+        Family.POOL,
+        "The p-norm of each window.",
+        _sliding,
+        _lp_options,
+        output_range="unknown",
+    ),
+    *_pools(
         "adaptive_max_pool",
         "AdaptiveMaxPool",
+        Family.POOL,
         "Max pooling to a given size, whatever the input's.",
         _adaptive,
         _adaptive_options,
         main="output_size",
     ),
-    *_family(
+    *_pools(
         "adaptive_avg_pool",
         "AdaptiveAvgPool",
+        Family.AVERAGE_POOL,
         "Average pooling to a given size, whatever the input's.",
         _adaptive,
         _adaptive_options,
         main="output_size",
     ),
-    *_family(
+    *_pools(
         "fractional_max_pool",
         "FractionalMaxPool",
+        Family.POOL,
         "Max pooling with random steps, in eval mode too.",
         _fractional,
         _fractional_options,

@@ -3,6 +3,7 @@
 from functools import partial
 
 from fcgen.compiler import limits
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BATCH_FIRST,
@@ -114,6 +115,7 @@ def _kind(name: str, doc: str, gates: int, *options: Option) -> Kind:
     return Kind(
         name,
         name.upper(),
+        Family.RECURRENT,
         f"{doc} over (batch, steps, features).",
         partial(_recurrent, gates=gates),
         (*_SIZES, *options, *_CALL),
@@ -122,6 +124,7 @@ def _kind(name: str, doc: str, gates: int, *options: Option) -> Kind:
         always=BATCH_FIRST,
         nonlinear=True,
         saves_output=True,  # the fused kernels do, though a plain loop would not
+        output_range="unbounded",
     )
 
 

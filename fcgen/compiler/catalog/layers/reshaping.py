@@ -1,5 +1,6 @@
 """Layers that only move values about."""
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     axis_of,
@@ -117,22 +118,26 @@ KINDS = (
     Kind(
         "identity",
         "Identity",
+        Family.IDENTITY,
         "Passes its input on.",
         lambda site: site.x,
         keeps_shape=True,
         takes_unbatched=True,
         saves_input=False,
         may_alias=True,
+        output_range="kept",
     ),
     Kind(
         "flatten",
         "Flatten",
+        Family.RESHAPE,
         "Merges a range of axes into one.",
         _flatten,
         (
             Option("start_dim", AXIS, 1, "The first axis to merge."),
             Option("end_dim", AXIS, -1, "The last axis to merge."),
         ),
+        output_range="kept",
         main="start_dim",
         saves_input=False,
         may_alias=True,
@@ -140,6 +145,7 @@ KINDS = (
     Kind(
         "unflatten",
         "Unflatten",
+        Family.VIEW,
         "Splits one axis into several.",
         _unflatten,
         (
@@ -152,21 +158,25 @@ KINDS = (
                 True,
             ),
         ),
+        output_range="kept",
         saves_input=False,
         may_alias=True,
     ),
     Kind(
         "pixel_shuffle",
         "PixelShuffle",
+        Family.SHUFFLE,
         "Trades an image's channels for height and width.",
         _pixel_shuffle,
         (Option("upscale_factor", SIZE, REQUIRED, "How much each side grows.", True),),
         main="upscale_factor",
         saves_input=False,
+        output_range="kept",
     ),
     Kind(
         "pixel_unshuffle",
         "PixelUnshuffle",
+        Family.SHUFFLE,
         "Trades an image's height and width for channels.",
         _pixel_unshuffle,
         (
@@ -174,17 +184,20 @@ KINDS = (
                 "downscale_factor", SIZE, REQUIRED, "How much each side shrinks.", True
             ),
         ),
+        output_range="kept",
         main="downscale_factor",
         saves_input=False,
     ),
     Kind(
         "channel_shuffle",
         "ChannelShuffle",
+        Family.SHUFFLE,
         "Interleaves groups of channels.",
         _channel_shuffle,
         (Option("groups", SIZE, REQUIRED, "The number of groups.", True),),
         main="groups",
         keeps_shape=True,
         saves_input=False,
+        output_range="kept",
     ),
 )

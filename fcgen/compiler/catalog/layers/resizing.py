@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     NUMBERS,
@@ -116,6 +117,7 @@ def _pads(family: str, doc: str, *options: Option) -> Iterator[Kind]:
         yield Kind(
             f"{family}{dims}d",
             f"{family.title().replace('_', '')}{dims}d",
+            Family.PAD,
             doc,
             partial(_pad, family=family, dims=dims),
             (padding, *options),
@@ -137,6 +139,7 @@ KINDS = (
     Kind(
         "upsample",
         "Upsample",
+        Family.UPSAMPLE,
         "Resizes the 1 to 3 axes after the channels.",
         _upsample,
         (
@@ -171,6 +174,7 @@ KINDS = (
                 "Interpolate by the ratio of the rounded sizes.",
             ),
         ),
+        output_range="kept",
         saves_input=False,
     ),
 )
