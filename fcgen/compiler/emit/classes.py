@@ -23,7 +23,7 @@ from fcgen.compiler.resolve.needs import known_in_loop
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr, show
-from fcgen.compiler.symbolic.boxes import first_box
+from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Role, name, symbol
 
 # A layer called `none` must not give a class called `None`.
@@ -116,7 +116,7 @@ class Classes:
         passed: dict[Expr, Expr] = {}
         for type_ in unit.inputs.values() if unit.role == "body" else ():
             for size in type_.shape:
-                if isinstance(size, Expr) and (box := first_box(size)) is not None:
+                if isinstance(size, Expr) and (box := first_binding(size)) is not None:
                     stand_in = symbol(
                         show(box), Role.SIZE, int, f"passed {len(passed)}"
                     )

@@ -11,7 +11,7 @@ from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr, show
-from fcgen.compiler.symbolic.boxes import first_box
+from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import BOXES, is_op, name, rewrite
 
 _LONGEST_SHAPE = 60
@@ -61,7 +61,10 @@ class Forward:
 
         for at, type_ in self.shapes.items():
             shape = rewrite(type_.shape, named)
-            if first_box(shape) is None and len(shown := show(shape)) <= _LONGEST_SHAPE:
+            if (
+                first_binding(shape) is None
+                and len(shown := show(shape)) <= _LONGEST_SHAPE
+            ):
                 lines[at] = lines[at]._replace(comment=shown)
         return (*self.values.read_sizes(), *lines)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from fcgen.compiler.emit.statements import Statement, let
 from fcgen.compiler.symbolic import Expr, Size, choose, maximum
-from fcgen.compiler.symbolic.boxes import innermost_first
+from fcgen.compiler.symbolic.bindings import innermost_first
 from fcgen.compiler.symbolic.evaluation import bind_targets, substitute
 from fcgen.compiler.symbolic.functions import index
 from fcgen.compiler.symbolic.nodes import (

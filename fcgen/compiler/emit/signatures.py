@@ -3,7 +3,7 @@
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import Argument, Definition
 from fcgen.compiler.symbolic import show, show_shape
-from fcgen.compiler.symbolic.boxes import first_box
+from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import is_op, node
 from fcgen.compiler.symbolic.types import ListOf, Row, Type
 
@@ -51,7 +51,7 @@ def _shape(type_: TensorType, input: TensorType | None = None) -> str:
     """A size that is too long to spell out is named after the input's, if it can be."""
     sizes = []
     for axis, size in enumerate(type_.shape):
-        box = first_box(size)
+        box = first_binding(size)
         if input is not None and box is not None and box.op == "fold":
             size = box  # It goes by the name of its dimension.
         elif input is not None and (box is not None or len(show(size)) > _LONGEST_SIZE):

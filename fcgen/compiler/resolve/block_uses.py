@@ -17,7 +17,7 @@ from fcgen.compiler.resolve.signature import (
     written_sizes,
 )
 from fcgen.compiler.symbolic import BATCH, Size, Value, equal, is_free, show, show_shape
-from fcgen.compiler.symbolic.boxes import share
+from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
 from fcgen.compiler.symbolic.types import Row, describe, fits, is_list, item_type

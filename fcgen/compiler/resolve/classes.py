@@ -27,7 +27,7 @@ from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value, is_free, show
-from fcgen.compiler.symbolic.boxes import share
+from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
 from fcgen.compiler.symbolic.nodes import Role, symbol
 

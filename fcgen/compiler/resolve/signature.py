@@ -9,12 +9,12 @@ from fcgen.compiler.read.spec import Block, Given, Input
 from fcgen.compiler.resolve.definitions import Argument
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import BATCH, Value, show
+from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.nodes import type_of
 from fcgen.compiler.symbolic.types import (
     ListOf,
     Row,
     Type,
-    cast,
     describe,
     fits,
     is_list,
@@ -39,7 +39,7 @@ def size_names(block: Block) -> dict[str, Given]:
 
 def defaults(block: Block) -> dict[str, Value]:
     written = {name: param.default.value for name, param in block.params.items()}
-    return {k: cast(value, param_type(value)) for k, value in written.items()}
+    return {k: coerce(value, param_type(value)) for k, value in written.items()}
 
 
 def param_type(default: Value) -> Type:
@@ -65,7 +65,7 @@ def like_default(name: str, value: Value, default: Value) -> Value:
             f"give a value like its default{' in brackets' * is_list(wanted)}: "
             + show(default).replace("(", "[").replace(",)", ")").replace(")", "]"),
         )
-    typed: Value = cast(value, wanted)
+    typed: Value = coerce(value, wanted)
     return typed
 
 

@@ -5,10 +5,11 @@ from typing import Any
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.definitions import Argument
 from fcgen.compiler.symbolic import Expr, Value, show
+from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.functions import index
 from fcgen.compiler.symbolic.nodes import is_op, symbols_in, type_of, walk
-from fcgen.compiler.symbolic.types import ListOf, Row, Type, cast, is_list
+from fcgen.compiler.symbolic.types import ListOf, Row, Type, is_list
 
 
 class Usage:
@@ -100,7 +101,7 @@ class Usage:
         if param in self._lengths and isinstance(type_, ListOf):
             type_ = Row((type_.item,) * self._lengths[param])
         words = self._words.get(param, ())
-        return Argument(param, type_, cast(default, type_), words, param in self.seen)
+        return Argument(param, type_, coerce(default, type_), words, param in self.seen)
 
 
 def _typed_alike(value: Expr) -> Any:

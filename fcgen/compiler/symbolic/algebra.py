@@ -2,19 +2,34 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from math import isfinite, log2
-from typing import Any
+from typing import Literal, TypeGuard, cast, overload
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import polynomials
 from fcgen.compiler.symbolic.nodes import (
+    ArithmeticOperator,
+    Binary,
+    Comparison,
+    ComparisonOperator,
+    Concatenation,
     Condition,
+    Conditional,
     Expr,
+    FunctionCall,
+    Logical,
+    LogicalOperator,
+    Negate,
+    Not,
+    Operator,
     Real,
     Size,
+    Value,
     is_constant,
-    node,
+    is_integer,
+    is_number,
     real,
     type_of,
 )
@@ -22,13 +37,15 @@ from fcgen.compiler.symbolic.polynomials import bounds, checked
 from fcgen.compiler.symbolic.types import (
     ListOf,
     Row,
+    Type,
     describe,
     is_list,
     item_type,
     join,
 )
 
-_ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+_HIGHEST_EXPANDED_POWER = 3
+_ARITHMETIC: dict[str, Callable[[float, float], complex]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -44,18 +61,24 @@ _INTEGER: dict[str, Callable[[Size, Size], Size]] = {
     "//": polynomials.floor_divide,
     "%": polynomials.modulo,
 }
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
+_ORDERINGS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
-    "in": lambda item, items: item in items,
-    "not in": lambda item, items: item not in items,
 }
-_OPPOSITES = {"==": "!=", "<": ">=", ">": "<=", "in": "not in"}
-_OPPOSITES |= {right: left for left, right in _OPPOSITES.items()}
+_OPPOSITES: dict[str, ComparisonOperator] = {
+    "==": "!=",
+    "!=": "==",
+    "<": ">=",
+    ">=": "<",
+    ">": "<=",
+    "<=": ">",
+    "in": "not in",
+    "not in": "in",
+    "is": "is not",
+    "is not": "is",
+}
 
 
 def bad_expression(message: str, help: str) -> Problem:
@@ -68,7 +91,7 @@ def check_length(length: int) -> None:
         raise Problem("limit", message, "use a shorter list")
 
 
-def _mismatch(op: str, left: Any, right: Any) -> Problem:
+def _mismatch(op: str, left: Value, right: Value) -> Problem:
     kinds = f"{describe(type_of(left))} and {describe(type_of(right))}"
     help = "use numbers on both sides"
     if bool in (type_of(left), type_of(right)):
@@ -76,32 +99,46 @@ def _mismatch(op: str, left: Any, right: Any) -> Problem:
     return bad_expression(f"{op} does not work on {kinds}", help)
 
 
-def operate(op: str, left: Any, right: Any) -> Any:
-    """The value of `left op right`, for arithmetic and comparisons."""
-    if op in COMPARISONS:
+def _is_comparison(op: Operator) -> TypeGuard[ComparisonOperator]:
+    return op in _OPPOSITES
+
+
+@overload
+def operate(op: ComparisonOperator, left: Value, right: Value) -> Condition: ...
+@overload
+def operate(op: Operator, left: Value, right: Value) -> Value: ...
+def operate(op: Operator, left: Value, right: Value) -> Value:
+    """The value of `left op right`."""
+    if _is_comparison(op):
         return compare(op, left, right)
-    types = type_of(left), type_of(right)
-    if is_list(types[0]) or is_list(types[1]):
+    return _arithmetic(cast(ArithmeticOperator, op), left, right)
+
+
+def operate_on_all(op: ArithmeticOperator, values: Iterable[Value]) -> Value:
+    """`a op b op c`, from the left."""
+    return reduce(partial(_arithmetic, op), values)
+
+
+def _arithmetic(op: ArithmeticOperator, left: Value, right: Value) -> Value:
+    if op == "@" or not (is_number(left) and is_number(right)):
         return _operate_on_lists(op, left, right)
-    if op == "@" or not {int, float}.issuperset(types):
-        raise _mismatch(op, left, right)
     if not isinstance(left, Expr) and not isinstance(right, Expr):
         return _compute(op, left, right)
-    if float not in types and op in _INTEGER:
-        return _INTEGER[op](left, right)
-    if op == "**" and types == (int, int) and right in (0, 1, 2, 3):
-        return product([left] * right)
     if op in ("/", "//", "%") and right == 0:
         raise polynomials.division_by_zero()
-    negative_power = op == "**" and type(right) is int and right < 0
-    is_float = float in types or op == "/" or negative_power
-    return node(op, left, right, type=float if is_float else int)
+    if not (is_integer(left) and is_integer(right)) or op == "/":
+        return Binary(op, left, right, float)
+    if op != "**":
+        return _INTEGER[op](left, right)
+    if isinstance(right, Expr) or right > _HIGHEST_EXPANDED_POWER:
+        return Binary(op, left, right, int)
+    return product([left] * right) if right >= 0 else Binary(op, left, right, float)
 
 
-Expr.operate = staticmethod(operate)
+Expr.operate = operate
 
 
-def _compute(op: str, left: float, right: float) -> float:
+def _compute(op: ArithmeticOperator, left: float, right: float) -> float:
     if op == "**" and abs(left) > 1 and right * log2(abs(left)) > 64:
         raise polynomials.too_large()
     try:
@@ -112,51 +149,65 @@ def _compute(op: str, left: float, right: float) -> float:
         raise polynomials.too_large() from None
     if isinstance(result, int):
         return checked(result)
-    if isinstance(result, complex) or (isfinite(left + right) and not isfinite(result)):
+    if not isinstance(result, float) or (
+        isfinite(left + right) and not isfinite(result)
+    ):
         raise bad_expression("this is not a finite number", "check its arithmetic")
+    # Code shows a long result, such as that of `1 / 3`, as it was written.
     if Real in (type(left), type(right)) or len(repr(result)) > 10:
-        return real(result, node(op, left, right, type=float))
+        return real(result, Binary(op, left, right, float))
     return float(result)
 
 
-def _operate_on_lists(op: str, left: Any, right: Any) -> Any:
+def _operate_on_lists(op: ArithmeticOperator, left: Value, right: Value) -> Value:
     if op == "+" and is_list(type_of(left)) and is_list(type_of(right)):
-        return chain(left, right)
+        return concatenate(left, right)
     items, count = (left, right) if is_list(type_of(left)) else (right, left)
-    if op != "*" or type_of(count) is not int:
+    if op != "*" or not is_list(type_of(items)) or not is_integer(count):
         raise _mismatch(op, left, right)
     if type(items) is tuple and type(count) is int:
         check_length(_count_items(items) * count)
         return items * count if items else ()
-    return node("*", items, count, type=ListOf(item_type(type_of(items))))
+    return Binary("*", items, count, ListOf(item_type(type_of(items))))
 
 
-def _count_items(items: tuple[Any, ...]) -> int:
+def _count_items(items: tuple[Value, ...]) -> int:
     return sum(1 + _count_items(each) if type(each) is tuple else 1 for each in items)
 
 
-def chain(*lists: Any) -> Any:
-    parts: list[Any] = []
+def concatenate(*lists: Value) -> Value:
+    parts: list[Value] = []
     for each in lists:
-        for part in (
-            each.args if isinstance(each, Expr) and each.op == "chain" else [each]
-        ):
-            if type(part) is tuple and parts and type(parts[-1]) is tuple:
-                check_length(_count_items(parts[-1]) + _count_items(part))
-                parts[-1] += part
+        for part in each.parts if isinstance(each, Concatenation) else (each,):
+            last = parts[-1] if parts else None
+            if type(part) is tuple and type(last) is tuple:
+                check_length(_count_items(last) + _count_items(part))
+                parts[-1] = last + part
             elif part != ():
                 parts.append(part)
     if len(parts) <= 1:
         return parts[0] if parts else ()
     item = join(item_type(type_of(part)) for part in parts)
-    return node("chain", *parts, type=ListOf(item))
+    return Concatenation(tuple(parts), ListOf(item))
 
 
-def negate(value: Any) -> Any:
-    if type_of(value) is float and type(value) is not float:
-        written = node("neg", value, type=float)
-        return real(-value, written) if type(value) is Real else written
-    return -value if type(value) is float else operate("*", -1, value)
+def coerce(value: Value, type_: Type) -> Value:
+    """The value, with floats for its integers where the type has floats."""
+    if type(value) is tuple and isinstance(type_, Row):
+        return tuple(map(coerce, value, type_.items))
+    if type(value) is tuple and isinstance(type_, ListOf):
+        return tuple(coerce(item, type_.item) for item in value)
+    return float(value) if type_ is float and type(value) is int else value
+
+
+def negate(value: Value) -> Value:
+    if isinstance(value, Real):
+        return real(-value, Negate(value, float))
+    if isinstance(value, float):
+        return -value
+    if type_of(value) is float:
+        return Negate(value, float)
+    return operate("*", -1, value)
 
 
 def product(sizes: Iterable[Size]) -> Size:
@@ -166,26 +217,39 @@ def product(sizes: Iterable[Size]) -> Size:
     return result if isinstance(result, Expr) else checked(result)
 
 
-def compare(op: str, left: Any, right: Any) -> Condition:
-    first, second = type_of(left), type_of(right)
-    if op in ("in", "not in"):
-        fine = is_list(second) and join([first, item_type(second)]) is not object
-        fine = fine or second == Row(())
-    elif op in ("==", "!="):
-        fine = join([first, second]) is not object
-    else:
-        fine = {int, float}.issuperset((first, second))
-    if not fine:
+def compare(op: ComparisonOperator, left: Value, right: Value) -> Condition:
+    if not _are_comparable(op, type_of(left), type_of(right)):
         raise _mismatch(op, left, right)
     if is_constant(left) and is_constant(right):
-        return COMPARISONS[op](left, right)
-    if first is int and second is int:
+        return _holds(op, left, right)
+    if is_integer(left) and is_integer(right):
         low, high = bounds(polynomials.add(left, right, -1))
-        signs = [s for s, can in ((-1, low < 0), (1, high > 0)) if can]
-        outcomes = {COMPARISONS[op](s, 0) for s in signs + [0] * (low <= 0 <= high)}
+        # The difference's sign is all that matters, so try each that it can have.
+        can_be = {-1: low < 0, 0: low <= 0 <= high, 1: high > 0}
+        outcomes = {_holds(op, sign, 0) for sign in can_be if can_be[sign]}
         if len(outcomes) == 1:
             return outcomes.pop()
-    return node(op, left, right, type=bool)
+    return Comparison(op, left, right, bool)
+
+
+def _are_comparable(op: ComparisonOperator, left: Type, right: Type) -> bool:
+    if op in ("==", "!="):
+        return join([left, right]) is not object
+    if op in ("in", "not in"):
+        if right == Row(()):
+            return True
+        return is_list(right) and join([left, item_type(right)]) is not object
+    return op in _ORDERINGS and {int, float}.issuperset((left, right))
+
+
+def _holds(op: ComparisonOperator, left: Value, right: Value) -> bool:
+    """The comparison of two constants that are comparable."""
+    if op in _ORDERINGS:
+        return _ORDERINGS[op](cast(float, left), cast(float, right))
+    if op in ("==", "!="):
+        return left == right if op == "==" else left != right
+    assert isinstance(right, tuple)
+    return left in right if op == "in" else left not in right
 
 
 def equal(left: Size, right: Size) -> Condition:
@@ -194,36 +258,38 @@ def equal(left: Size, right: Size) -> Condition:
     return compare("==", left, right)
 
 
-def truth(value: Any) -> Condition:
+def truth(value: Value) -> Condition:
     """The value as a condition, as Python would take it."""
     if not isinstance(value, Expr):
         return bool(value)
-    return value if value.type is bool else node("call", "bool", value, type=bool)
+    return value if value.type is bool else FunctionCall("bool", (value,), bool)
 
 
-def invert(value: Any) -> Condition:
-    condition = truth(value)
-    if not isinstance(condition, Expr):
-        return not condition
-    op, args = condition.op, condition.args
-    if op == "not":
-        return truth(args[0])
-    if op in _OPPOSITES:
-        return node(_OPPOSITES[op], *args, type=bool)
-    if op in ("and", "or"):
-        return (any_of if op == "and" else all_of)(map(invert, args))
-    return node("not", condition, type=bool)
+def invert(value: Value) -> Condition:
+    """`not value`."""
+    match condition := truth(value):
+        case bool():
+            return not condition
+        case Not(operand):
+            return truth(operand)
+        case Comparison(op, left, right):
+            return Comparison(_OPPOSITES[op], left, right, bool)
+        case Logical("and", left, right):
+            return any_of((invert(left), invert(right)))
+        case Logical("or", left, right):
+            return all_of((invert(left), invert(right)))
+    return Not(condition, bool)
 
 
-def _connect(op: str, conditions: Iterable[Condition]) -> Condition:
-    decisive = op == "or"
+def _connect(op: LogicalOperator, conditions: Iterable[Condition]) -> Condition:
+    decisive = op == "or"  # the value of one condition that settles the whole
     result: Condition = not decisive
     for condition in dict.fromkeys(conditions):
         if condition is decisive:
             return decisive
         if isinstance(condition, Expr):
             joined = isinstance(result, Expr)
-            result = node(op, result, condition, type=bool) if joined else condition
+            result = Logical(op, result, condition, bool) if joined else condition
     return result
 
 
@@ -235,7 +301,11 @@ def any_of(conditions: Iterable[Condition]) -> Condition:
     return _connect("or", conditions)
 
 
-def choose(condition: Any, then: Any, otherwise: Any) -> Any:
+@overload
+def choose(condition: Value, then: Size, otherwise: Size) -> Size: ...
+@overload
+def choose(condition: Value, then: Value, otherwise: Value) -> Value: ...
+def choose(condition: Value, then: Value, otherwise: Value) -> Value:
     """`then if condition else otherwise`."""
     condition = truth(condition)
     if not isinstance(condition, Expr):
@@ -250,24 +320,28 @@ def choose(condition: Any, then: Any, otherwise: Any) -> Any:
             f"one branch gives {describe(types[0])}, the other {describe(types[1])}",
             "give both branches the same type",
         )
-    return node("if", condition, then, otherwise, type=type_)
+    return Conditional(condition, then, otherwise, type_)
 
 
-def _extreme(function: str, op: str, left: Any, right: Any) -> Any:
+def extreme(function: Literal["min", "max"], left: Value, right: Value) -> Value:
+    op: ComparisonOperator = "<=" if function == "min" else ">="
     if (decided := compare(op, left, right)) is True:
         return left
     if decided is False or compare(op, right, left) is True:
         return right
-    left, right = sorted(
+    left, right = sorted(  # Constants go last.
         (left, right), key=lambda each: each.order if isinstance(each, Expr) else "~~"
     )
     type_ = join((type_of(left), type_of(right)))
-    return node("call", function, left, right, type=type_)
+    return FunctionCall(function, (left, right), type_)
 
 
-def minimum(left: Any, right: Any) -> Any:
-    return _extreme("min", "<=", left, right)
+def minimum(left: Size, right: Size) -> Size:
+    return cast(Size, extreme("min", left, right))
 
 
-def maximum(left: Any, right: Any) -> Any:
-    return _extreme("max", ">=", left, right)
+def maximum(left: Size, right: Size) -> Size:
+    return cast(Size, extreme("max", left, right))
+
+
+chain = concatenate  # bridge

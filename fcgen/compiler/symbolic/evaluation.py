@@ -1,21 +1,48 @@
 """Putting values in the place of names and symbols, and simplifying the result."""
 
 from collections.abc import Iterator, Mapping
-from functools import reduce
-from typing import Any
+from typing import TypeVar, assert_never, cast, overload
 
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import algebra, functions
 from fcgen.compiler.symbolic.algebra import bad_expression, choose, invert, truth
-from fcgen.compiler.symbolic.boxes import innermost_first, share
+from fcgen.compiler.symbolic.bindings import innermost_first, share
 from fcgen.compiler.symbolic.nodes import (
-    BOXES,
+    Attribute,
+    Binary,
+    Binding,
+    BitNot,
+    Comparison,
+    Comprehension,
+    Concatenation,
     Condition,
+    Conditional,
+    DictDisplay,
     Expr,
+    Fold,
+    FormattedString,
+    FunctionCall,
+    Index,
+    Keyword,
+    ListDisplay,
+    Logical,
+    Name,
+    Negate,
+    Not,
+    Product,
+    Shared,
     Size,
+    Slice,
+    Starred,
+    StarredIfList,
+    Sum,
+    Symbol,
+    Targets,
+    Value,
     is_constant,
-    is_op,
-    node,
+    is_integer,
+    kind_of,
+    map_fields,
     symbols_in,
     type_of,
 )
@@ -24,107 +51,123 @@ from fcgen.text import suggest
 _MOST_UNROLLED = 64
 
 
-def evaluate(parsed: Any, names: Mapping[str, Any]) -> Any:
+_Name = TypeVar("_Name", bound=str | Symbol)
+
+
+def evaluate(parsed: Value, names: Mapping[str, Value]) -> Value:
     """The value of a parsed size expression."""
-    if isinstance(parsed, Expr):
-        if parsed.op == "name" and parsed.args[0] in names:
-            return names[parsed.args[0]]
-    elif type(parsed) is not tuple:
+    if isinstance(parsed, Name) and parsed.id in names:
+        return names[parsed.id]
+    if not isinstance(parsed, (Expr, tuple)):
         return parsed
     return _Evaluation(names, {}).value(parsed)
 
 
-def substitute(value: Any, values: Mapping[Expr, Any]) -> Any:
-    """The value with the given symbols replaced."""
-    return _Evaluation(None, dict(values)).value(value)
+@overload
+def substitute(value: Size, values: Mapping[Symbol, Value]) -> Size: ...
+@overload
+def substitute(
+    value: tuple[Size, ...], values: Mapping[Symbol, Value]
+) -> tuple[Size, ...]: ...
+@overload
+def substitute(value: Value, values: Mapping[Symbol, Value]) -> Value: ...
+def substitute(value: Value, values: Mapping[Symbol, Value]) -> Value:
+    """The value with the given symbols replaced, each by a value of its own type."""
+    return _Evaluation(None, values).value(value)
 
 
 class _Evaluation:
+    """One pass over a tree: a parsed one if there are `names`, else a symbolic one."""
+
     def __init__(
         self,
-        names: Mapping[str, Any] | None,
-        known: dict[Expr, Any],
-        opens_boxes: bool = True,
+        names: Mapping[str, Value] | None,
+        replaced: Mapping[Symbol, Value],
+        into_bindings: bool = True,
     ) -> None:
         self.names = names
-        self.replaced = frozenset(known)
-        self.known = known
-        self.opens_boxes = opens_boxes
+        self.replaced = frozenset(replaced)
+        self.known: dict[Expr, Value] = dict(replaced.items())
+        self.into_bindings = into_bindings
 
-    def value(self, of: Any) -> Any:
+    def value(self, of: Value) -> Value:
         if type(of) is tuple:
-            items = [self._items(each) for each in of]
-            return algebra.chain(*items) if items else ()
+            return algebra.concatenate(*[self._items(each) for each in of])
         if not isinstance(of, Expr):
             return of
         if self._is_done(of):
             return self.known.get(of, of)
-        if of.op not in BOXES:
+        if not isinstance(of, Binding):
             self.known[of] = self._compute(of)
-        elif self.opens_boxes:
-            for box in innermost_first(of, self._is_done):
-                self.known[box] = self._compute(box)
+        elif self.into_bindings:
+            for binding in innermost_first(of, self._is_done):
+                self.known[binding] = self._compute(binding)
         return self.known.get(of, of)
 
     def _is_done(self, of: Expr) -> bool:
         is_untouched = self.names is None and self.replaced.isdisjoint(of.symbols)
         return is_untouched or of in self.known
 
-    def _items(self, item: Any) -> Any:
-        if not is_op(item, "star"):
-            return (self.value(item),)
-        return algebra.operate("+", (), self.value(item.args[0]))
+    def _items(self, item: Value) -> Value:
+        """What one item of a list display adds to the list."""
+        if isinstance(item, Starred):
+            return algebra.operate("+", (), self.value(item.items))
+        return (self.value(item),)
 
-    def _compute(self, of: Expr) -> Any:
-        op, args = of.op, of.args
-        match op:
-            case "name":
-                return self._look_up(args[0])
-            case "if":
-                condition = truth(self.value(args[0]))
-                if not isinstance(condition, Expr):
-                    return self.value(args[1] if condition else args[2])
-                return choose(condition, self.value(args[1]), self.value(args[2]))
-            case "and" | "or":
-                return self._connect(op, *args)
-            case "fold":
-                pick, variables, targets, *free = args
-                hidden = symbols_in((variables, targets))
-                outer = {s: self.known[s] for s in self.replaced - hidden}
-                steps = substitute(free[2], outer)
-                starts, items = self.value(free[0]), self.value(free[1])
-                return fold(variables, targets, starts, items, steps)[pick]
-            case "call" if isinstance(args[0], str):
-                return functions.apply(args[0], *map(self.value, args[1:]))
-            case "call" | "attribute" | "keyword" | "star":
+    def _compute(self, expr: Expr) -> Value:
+        value = self.value
+        match node := kind_of(expr):
+            case Name():
+                return self._look_up(node.id)
+            case Binary():
+                op = node.operator
+                if op == "&" or op == "|":
+                    raise _only_for_masks(op)
+                return algebra.operate(op, value(node.left), value(node.right))
+            case Sum():
+                parts = [*map(value, node.terms), node.constant]
+                return algebra.operate_on_all("+", parts)
+            case Product():
+                parts = [node.coefficient, *map(value, node.factors)]
+                return algebra.operate_on_all("*", parts)
+            case Index():
+                return functions.index(value(node.of), value(node.at))
+            case Comparison():
+                left, right = value(node.left), value(node.right)
+                return algebra.compare(node.operator, left, right)
+            case Conditional():
+                return self._choose(node)
+            case Logical():
+                return self._connect(node)
+            case FunctionCall(str() as function, arguments):
+                return functions.apply(function, *map(value, arguments))
+            case Negate():
+                return algebra.negate(value(node.operand))
+            case Not():
+                return invert(value(node.operand))
+            case BitNot():
+                raise _only_for_masks("~")
+            case Slice():
+                return map_fields(node, value)
+            case Concatenation():
+                return algebra.concatenate(*map(value, node.parts))
+            case Fold():
+                return self._fold(node)
+            case Shared():
+                return share(cast(Size, value(node.size)))
+            case Symbol():
+                return node
+            case FunctionCall() | Attribute() | Keyword() | Starred() | StarredIfList():
                 raise bad_expression(
                     "attributes, methods and keywords work only on tensors, in an expr",
                     "use plain arithmetic and " + ", ".join(functions.FUNCTIONS),
                 )
-            case "&" | "|" | "~":
-                raise bad_expression(
-                    f"{op} works only on masks, in an expr", "write and, or, not"
-                )
-        values = [self.value(arg) for arg in args]
-        match op:
-            case "sum" | "product":
-                sign = "+" if op == "sum" else "*"
-                return reduce(lambda a, b: algebra.operate(sign, a, b), values)
-            case "neg":
-                return algebra.negate(values[0])
-            case "not":
-                return invert(values[0])
-            case "index":
-                return functions.index(*values)
-            case "slice":
-                return node("slice", *values)
-            case "chain":
-                return algebra.chain(*values)
-            case "shared":
-                return share(values[0])
-        return algebra.operate(op, *values)
+            case ListDisplay() | DictDisplay() | Comprehension() | FormattedString():
+                raise TypeError(f"generated code has no value: {node!r}")
+            case _:
+                assert_never(node)
 
-    def _look_up(self, id: str) -> Any:
+    def _look_up(self, id: str) -> Value:
         assert self.names is not None
         if id in self.names:
             return self.names[id]
@@ -137,39 +180,59 @@ class _Evaluation:
             help = f"add {id} to params (a block has only its own); {help}"
         raise Problem("unknown-name", f"there is no param or size called {id}", help)
 
-    def _connect(self, op: str, first: Any, second: Any) -> Any:
-        left = self.value(first)
+    def _choose(self, node: Conditional) -> Value:
+        condition = truth(self.value(node.condition))
+        if not isinstance(condition, Expr):
+            return self.value(node.then if condition else node.otherwise)
+        return choose(condition, self.value(node.then), self.value(node.otherwise))
+
+    def _connect(self, node: Logical) -> Value:
+        left, is_or = self.value(node.left), node.operator == "or"
         if not isinstance(left, Expr):
-            return left if bool(left) == (op == "or") else self.value(second)
-        right = self.value(second)
-        if type_of(left) is not bool and type_of(left) == type_of(right):
-            return choose(left, *((left, right) if op == "or" else (right, left)))
-        connect = algebra.any_of if op == "or" else algebra.all_of
+            return left if bool(left) == is_or else self.value(node.right)
+        right = self.value(node.right)
+        if left.type is not bool and left.type == type_of(right):  # `width or 64`
+            return choose(left, left, right) if is_or else choose(left, right, left)
+        connect = algebra.any_of if is_or else algebra.all_of
         return connect((truth(left), truth(right)))
 
-
-def _equalities(condition: Condition) -> Iterator[tuple[Expr, Any]]:
-    if not isinstance(condition, Expr):
-        return
-    if condition.op == "and":
-        for part in condition.args:
-            yield from _equalities(part)
-    elif condition.op == "symbol":
-        yield condition, True
-    elif condition.op == "not" and is_op(condition.args[0], "symbol"):
-        yield condition.args[0], False
-    elif condition.op == "==" and type_of(condition.args) == type_of((0, 0)):
-        for side, other in (condition.args, condition.args[::-1]):
-            if is_op(side, "symbol") and side not in symbols_in(other):
-                yield side, other
-                return
+    def _fold(self, node: Fold) -> Size:
+        bound = symbols_in((node.variables, node.targets))
+        outer = {symbol: self.known[symbol] for symbol in self.replaced - bound}
+        steps = substitute(node.steps, outer)
+        starts = cast(tuple[Size, ...], self.value(node.starts))
+        items = self.value(node.items)
+        return fold(node.variables, node.targets, starts, items, steps)[node.pick]
 
 
-def assuming(condition: Condition, value: Any) -> Any:
+def _only_for_masks(op: str) -> Problem:
+    return bad_expression(f"{op} works only on masks, in an expr", "write and, or, not")
+
+
+def _equalities(condition: Value) -> Iterator[tuple[Symbol, Value]]:
+    """The symbols whose values the condition states."""
+    match condition:
+        case Logical("and", left, right):
+            yield from _equalities(left)
+            yield from _equalities(right)
+        case Symbol():
+            yield condition, True
+        case Not(Symbol() as flag):
+            yield flag, False
+        case Comparison("==", left, right) if is_integer(left) and is_integer(right):
+            if isinstance(left, Symbol) and left not in symbols_in(right):
+                yield left, right
+            elif isinstance(right, Symbol) and right not in symbols_in(left):
+                yield right, left
+
+
+def assuming(condition: Condition, value: Value) -> Value:
     """The value, simplified by the equalities that the condition states."""
     try:
         for unknown, equal in _equalities(condition):
-            value = _Evaluation(None, {unknown: equal}, opens_boxes=False).value(value)
+            value = _Evaluation(None, {unknown: equal}, into_bindings=False).value(
+                value
+            )
     except Problem:
         pass  # The value has no meaning under the condition, so nothing is learnt.
     return value
@@ -182,15 +245,15 @@ def choose_size(condition: Condition, then: Size, otherwise: Size) -> Size:
     """
     if isinstance(condition, Expr) and then != otherwise:
         for case, kept in ((invert(condition), then), (condition, otherwise)):
-            first, second = assuming(case, (then, otherwise))
+            first, second = cast(tuple[Size, Size], assuming(case, (then, otherwise)))
             if first == second:
                 return kept
     return share(choose(condition, then, otherwise))
 
 
-def bind_targets(targets: Any, item: Any) -> dict[Any, Any]:
+def bind_targets(targets: _Name | tuple[_Name, ...], item: Value) -> dict[_Name, Value]:
     """What each of a loop's variables is for one item. A tuple of them unpacks it."""
-    if type(targets) is not tuple:
+    if not isinstance(targets, tuple):
         return {targets: item}
     if isinstance(item, Expr):
         return {each: functions.index(item, i) for i, each in enumerate(targets)}
@@ -204,27 +267,21 @@ def bind_targets(targets: Any, item: Any) -> dict[Any, Any]:
 
 
 def fold(
-    variables: tuple[Expr, ...],
-    targets: Any,
+    variables: tuple[Symbol, ...],
+    targets: Targets,
     starts: tuple[Size, ...],
-    items: Any,
+    items: Value,
     steps: tuple[Size, ...],
 ) -> tuple[Size, ...]:
-    """The variables after this loop, in closed form where there is one.
-
-    variables = starts
-    for targets in items:
-        variables = steps
-    """
+    """The variables after the loop that `Fold` shows, in closed form if there is one."""
     if type(items) is tuple:
         if items and symbols_in(steps).isdisjoint(variables):
-            last: tuple[Size, ...] = substitute(steps, bind_targets(targets, items[-1]))
-            return last
+            return substitute(steps, bind_targets(targets, items[-1]))
         bound = symbols_in((variables, targets))
-        plain = is_constant((starts, items)) and symbols_in(steps) <= bound
-        if plain or len(items) <= _MOST_UNROLLED:
+        is_known = is_constant((starts, items)) and symbols_in(steps) <= bound
+        if is_known or len(items) <= _MOST_UNROLLED:
             for item in items:
-                values = dict(zip(variables, starts, strict=True))
+                values: dict[Symbol, Value] = dict(zip(variables, starts, strict=True))
                 after = substitute(steps, values | bind_targets(targets, item))
                 starts = tuple(map(share, after))
             return starts
@@ -236,10 +293,10 @@ def fold(
 
 def _fold_one(
     pick: int,
-    variables: tuple[Expr, ...],
-    targets: Any,
+    variables: tuple[Symbol, ...],
+    targets: Targets,
     starts: tuple[Size, ...],
-    items: Any,
+    items: Value,
     steps: tuple[Size, ...],
 ) -> Size:
     """One variable's fold. It leaves out the others, as they may be free sizes."""
@@ -250,5 +307,11 @@ def _fold_one(
         read = symbols_in(tuple(steps[i] for i in needed))
         needed |= {i for i, variable in enumerate(variables) if variable in read}
     kept = sorted(needed)
-    own, first, each = (tuple(xs[i] for i in kept) for xs in (variables, starts, steps))
-    return node("fold", kept.index(pick), own, targets, first, items, each, type=int)
+    return Fold(
+        kept.index(pick),
+        tuple(variables[i] for i in kept),
+        targets,
+        tuple(starts[i] for i in kept),
+        items,
+        tuple(steps[i] for i in kept),
+    )

@@ -8,7 +8,7 @@ Calling a class gives the node as written: to simplify, use `algebra`.
 from collections.abc import Callable, Iterator
 from enum import StrEnum
 from types import EllipsisType
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeVar, cast
+from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from fcgen.compiler.symbolic.types import Row, Type
@@ -18,6 +18,7 @@ BinaryOperator: TypeAlias = ArithmeticOperator | Literal["&", "|"]
 ComparisonOperator: TypeAlias = Literal[
     "==", "!=", "<", "<=", ">", ">=", "in", "not in", "is", "is not"
 ]
+Operator: TypeAlias = ArithmeticOperator | ComparisonOperator
 LogicalOperator: TypeAlias = Literal["and", "or"]
 _Kind = TypeVar("_Kind", bound="Expr")
 
@@ -46,7 +47,7 @@ class Expr:
     # The start of `order`. A kind that has none starts with its operator.
     label: ClassVar[str] = ""
     # `algebra.operate`, which builds on this module and so sets it.
-    operate: ClassVar[Callable[[str, "Value", "Value"], "Value"]]
+    operate: ClassVar[Callable[[Operator, "Value", "Value"], "Value"]]
 
     @property
     def op(self) -> str:  # bridge
@@ -522,6 +523,7 @@ _interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
 
 
 def _intern(kind: type[_Kind], type_: Type, *fields: Value) -> _Kind:
+    """The one node with these fields, which come in the order of the kind's slots."""
     key = (kind, type_, _identity(fields))
     node = _interned.get(key)
     if node is None:
@@ -590,6 +592,14 @@ def is_constant(value: Value) -> bool:
     if type(value) is tuple:
         return all(map(is_constant, value))
     return not isinstance(value, Expr)
+
+
+def is_integer(value: Value) -> TypeGuard[Size]:
+    return value.type is int if isinstance(value, Expr) else type(value) is int
+
+
+def is_number(value: Value) -> TypeGuard[Expr | float]:
+    return type_of(value) in (int, float)
 
 
 def is_free(value: Value) -> bool:

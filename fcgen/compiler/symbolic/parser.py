@@ -3,16 +3,37 @@
 import ast
 import re
 import warnings
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import lru_cache, partial, reduce
+from typing import cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic.algebra import bad_expression
-from fcgen.compiler.symbolic.nodes import Value, name, node
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    BinaryOperator,
+    BitNot,
+    Comparison,
+    ComparisonOperator,
+    Conditional,
+    Expr,
+    FunctionCall,
+    Index,
+    Keyword,
+    Logical,
+    LogicalOperator,
+    Name,
+    Negate,
+    Not,
+    Slice,
+    Starred,
+    Value,
+)
 from fcgen.compiler.symbolic.polynomials import checked
 
-_OPERATORS: dict[type, str] = {
+_BINARY: dict[type[ast.operator], BinaryOperator] = {
     ast.Add: "+",
     ast.Sub: "-",
     ast.Mult: "*",
@@ -23,6 +44,8 @@ _OPERATORS: dict[type, str] = {
     ast.MatMult: "@",
     ast.BitAnd: "&",
     ast.BitOr: "|",
+}
+_COMPARISONS: dict[type[ast.cmpop], ComparisonOperator] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
     ast.Lt: "<",
@@ -31,8 +54,6 @@ _OPERATORS: dict[type, str] = {
     ast.GtE: ">=",
     ast.In: "in",
     ast.NotIn: "not in",
-    ast.And: "and",
-    ast.Or: "or",
 }
 _YAML_CONSTANTS = {"true": True, "false": False, "null": None}
 
@@ -52,7 +73,7 @@ def _how_to_write(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Value:
-    """The tree of the text: `name` nodes and operators as written."""
+    """The tree of the text: its names and operators as written."""
     if len(text) > limits.EXPRESSION_LENGTH:
         raise _too_big(f"is longer than {limits.EXPRESSION_LENGTH:,} characters")
     try:
@@ -66,27 +87,25 @@ def parse(text: str) -> Value:
         ) from None
     except (RecursionError, MemoryError):
         raise _too_big(f"nests more than {limits.NESTING} deep") from None
-    value: Value = _convert(tree.body, 0)
-    return value
+    return _convert(tree.body, 0)
 
 
 def _too_big(how: str) -> Problem:
     return Problem("limit", f"this expression {how}", "split it into several steps")
 
 
-def _convert(tree: ast.AST | None, depth: int) -> Any:
+def _joined(op: LogicalOperator, parts: Sequence[Value]) -> Value:
+    if len(parts) > limits.NESTING:
+        raise _too_big(f"joins more than {limits.NESTING} conditions")
+    return reduce(partial(Logical, op), parts)
+
+
+def _convert(tree: ast.AST | None, depth: int) -> Value:
     if depth > limits.NESTING:
         raise _too_big(f"nests more than {limits.NESTING} deep")
 
-    def inner(child: ast.AST | None) -> Any:
+    def inner(child: ast.AST | None) -> Value:
         return _convert(child, depth + 1)
-
-    def joined(op: str, parts: list[Any]) -> Any:
-        if len(parts) > limits.NESTING:
-            raise _too_big(f"joins more than {limits.NESTING} conditions")
-        return (
-            parts[0] if len(parts) == 1 else node(op, joined(op, parts[:-1]), parts[-1])
-        )
 
     match tree:
         case None:
@@ -96,43 +115,50 @@ def _convert(tree: ast.AST | None, depth: int) -> Any:
         case ast.Constant(value) if not isinstance(value, bytes | complex):
             return value
         case ast.Name(id):
-            return _YAML_CONSTANTS[id] if id in _YAML_CONSTANTS else name(id)
+            return _YAML_CONSTANTS[id] if id in _YAML_CONSTANTS else Name(id)
         case ast.List(items) | ast.Tuple(items):
             return tuple(map(inner, items))
         case ast.Starred(items_of):
-            return node("star", inner(items_of))
+            return Starred(inner(items_of))
         case ast.UnaryOp(ast.UAdd(), operand):
             return inner(operand)
         case ast.UnaryOp(ast.USub(), operand):
-            value = inner(operand)
-            return -value if type(value) in (int, float) else node("neg", value)
+            negated = inner(operand)
+            if type(negated) is int or type(negated) is float:
+                return -negated
+            return Negate(negated)
         case ast.UnaryOp(ast.Not(), operand):
-            return node("not", inner(operand))
+            return Not(inner(operand))
         case ast.UnaryOp(ast.Invert(), operand):
-            return node("~", inner(operand))
-        case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-            return node(_OPERATORS[type(op)], inner(left), inner(right))
-        case ast.BoolOp(op, values):
-            return joined(_OPERATORS[type(op)], [inner(each) for each in values])
-        case ast.Compare(left, ops, rest) if all(type(o) in _OPERATORS for o in ops):
+            return BitNot(inner(operand))
+        case ast.BinOp(left, op, right) if type(op) in _BINARY:
+            return Binary(_BINARY[type(op)], inner(left), inner(right))
+        case ast.BoolOp(connective, values):
+            parts = [inner(each) for each in values]
+            return _joined("and" if isinstance(connective, ast.And) else "or", parts)
+        case ast.Compare(left, ops, rest) if all(type(o) in _COMPARISONS for o in ops):
             sides = [inner(side) for side in (left, *rest)]
-            signs = [_OPERATORS[type(each)] for each in ops]
-            return joined("and", list(map(node, signs, sides, sides[1:])))
+            signs = [_COMPARISONS[type(each)] for each in ops]
+            return _joined("and", list(map(Comparison, signs, sides, sides[1:])))
         case ast.IfExp(test, body, orelse):
-            return node("if", inner(test), inner(body), inner(orelse))
+            return Conditional(inner(test), inner(body), inner(orelse))
         case ast.Subscript(of, ast.List() as at):  # `x[[0, 1]]` is not `x[0, 1]`
-            return node("index", inner(of), (inner(at),))
+            return Index(inner(of), (inner(at),))
         case ast.Subscript(of, at):
-            return node("index", inner(of), inner(at))
+            return Index(inner(of), inner(at))
         case ast.Slice(lower, upper, step):
-            return node("slice", inner(lower), inner(upper), inner(step))
+            return Slice(inner(lower), inner(upper), inner(step))
         case ast.Attribute(of, id):
-            return node("attribute", inner(of), id)
+            return Attribute(inner(of), id)
         case ast.keyword(str() as id, argument):
-            return node("keyword", id, inner(argument))
+            return Keyword(id, inner(argument))
         case ast.Call(ast.Name() | ast.Attribute() as callee, args, keywords):
-            function = callee.id if isinstance(callee, ast.Name) else inner(callee)
-            return node("call", function, *map(inner, args), *map(inner, keywords))
+            function: str | Expr
+            if isinstance(callee, ast.Name):
+                function = callee.id
+            else:
+                function = cast(Attribute, inner(callee))
+            return FunctionCall(function, tuple(map(inner, (*args, *keywords))))
     help = "use arithmetic, comparisons, and, or, not, lists and the listed functions"
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitXor):
         help = "write ** for a power"

@@ -3,11 +3,23 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from math import gcd, inf
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.symbolic.nodes import Expr, Role, Size, is_op, node
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    Conditional,
+    Expr,
+    FunctionCall,
+    Product,
+    Role,
+    Size,
+    Sum,
+    Symbol,
+    Value,
+    is_integer,
+)
 
 Factors = tuple[Expr, ...]
 Terms = dict[Factors, int]  # coefficients; the constant's factors are ()
@@ -34,11 +46,12 @@ def division_by_zero() -> Problem:
 def terms_of(size: Size) -> Terms:
     if not isinstance(size, Expr):
         return {(): size} if size else {}
-    if size.op == "product":
-        return {size.args[1:]: size.args[0]}
-    if size.op != "sum":
+    if isinstance(size, Product):
+        return {size.factors: size.coefficient}
+    if not isinstance(size, Sum):
         return {(size,): 1}
-    return {key: n for term in size.args for key, n in terms_of(term).items()}
+    parts: list[Size] = [*size.terms, size.constant]
+    return {key: n for part in parts for key, n in terms_of(part).items()}
 
 
 def _in_order(factors: Factors) -> list[str]:
@@ -50,7 +63,7 @@ def from_terms(terms: Terms) -> Size:
     parts = [
         factors[0]
         if terms[factors] == 1 and len(factors) == 1
-        else node("product", checked(terms[factors]), *factors, type=int)
+        else Product(checked(terms[factors]), factors)
         for factors in sorted(terms, key=_in_order)
         if factors and terms[factors]
     ]
@@ -58,7 +71,7 @@ def from_terms(terms: Terms) -> Size:
         return constant
     if len(parts) == 1 and not constant:
         return parts[0]
-    return node("sum", *parts, constant, type=int)
+    return Sum(tuple(parts), constant)
 
 
 def add(left: Size, right: Size, sign: int = 1) -> Size:
@@ -110,6 +123,14 @@ def cancel(top: Size, bottom: Size) -> tuple[Size, Size]:
     )
 
 
+def as_quotient(value: Value) -> tuple[Size, int] | None:
+    """The `x` and `n` of `x // n`, where `n` is a positive constant."""
+    match value:
+        case Binary("//", top, int() as bottom) if bottom > 0 and is_integer(top):
+            return top, bottom
+    return None
+
+
 def floor_divide(top: Size, bottom: Size) -> Size:
     if bottom == 0:
         raise division_by_zero()
@@ -119,11 +140,11 @@ def floor_divide(top: Size, bottom: Size) -> Size:
     if top == 0 or bottom == 1:
         return top
     terms = terms_of(top)
-    if is_op(bottom, "symbol") and (times := terms.pop(factorize(bottom)[1], 0)):
+    if isinstance(bottom, Symbol) and (times := terms.pop(factorize(bottom)[1], 0)):
         # (n - k) // k + 1, the size after a window that steps by its width, is n // k.
         return add(floor_divide(from_terms(terms), bottom), times)
     if isinstance(bottom, Expr) or bottom < 0:
-        return node("//", top, bottom, type=int)
+        return Binary("//", top, bottom, int)
     whole = {key: n // bottom for key, n in terms.items() if not key or not n % bottom}
     rest = {key: n for key, n in terms.items() if key and n % bottom}
     remainder = terms.get((), 0) % bottom
@@ -132,12 +153,12 @@ def floor_divide(top: Size, bottom: Size) -> Size:
     common = gcd(bottom, *rest.values())
     varying = from_terms({key: n // common for key, n in rest.items()})
     remainder, bottom = remainder // common, bottom // common
-    inner = varying.args[1] if isinstance(varying, Expr) and varying.op == "//" else 0
-    if isinstance(varying, Expr) and isinstance(inner, int) and inner > 0:
+    if quotient := as_quotient(varying):
         # (x // a + c) // b is (x + c * a) // (a * b), so pools in a row stay short.
-        part = floor_divide(add(varying.args[0], remainder * inner), inner * bottom)
+        x, a = quotient
+        part = floor_divide(add(x, remainder * a), a * bottom)
     else:
-        part = node("//", add(varying, remainder), bottom, type=int)
+        part = Binary("//", add(varying, remainder), bottom, int)
     return add(from_terms(whole), part)
 
 
@@ -151,7 +172,7 @@ def modulo(top: Size, bottom: Size) -> Size:
             return top % bottom
     if top == 0 or cancel(top, bottom)[1] == 1:
         return 0
-    return node("%", top, bottom, type=int)
+    return Binary("%", top, bottom, int)
 
 
 def bounds(size: Size, positive: frozenset[Size] = frozenset()) -> Bounds:
@@ -165,7 +186,7 @@ def bounds(size: Size, positive: frozenset[Size] = frozenset()) -> Bounds:
 @lru_cache(maxsize=4096)
 def _bounds(size: Expr, positive: frozenset[Size]) -> Bounds:
     low, high = _bounds_by_parts(size, positive)
-    if size.op == "sum" and (relaxed := _without_floors(size)).scale > 1:
+    if isinstance(size, Sum) and (relaxed := _without_floors(size)).scale > 1:
         least, most = relaxed.low, relaxed.high
         for factors, count in relaxed.terms.items():
             ends = _term_bounds(count, factors, positive)
@@ -197,13 +218,12 @@ def _without_floors(size: Size) -> _Relaxed:
     total = _Relaxed({}, 1, 0, 0)
     for factors, count in terms_of(size).items():
         part = _Relaxed({factors: 1}, 1, 0, 0)
-        if len(factors) == 1 and factors[0].op == "//":
-            top, bottom = factors[0].args
-            if type(bottom) is int and bottom > 0:
-                terms, scale, low, high = _without_floors(top)
-                if abs(scale * bottom * total.scale * count) < limits.INTEGER:
-                    low -= (bottom - 1) * scale
-                    part = _Relaxed(terms, scale * bottom, low, high)
+        if len(factors) == 1 and (quotient := as_quotient(factors[0])):
+            top, bottom = quotient
+            terms, scale, low, high = _without_floors(top)
+            if abs(scale * bottom * total.scale * count) < limits.INTEGER:
+                low -= (bottom - 1) * scale
+                part = _Relaxed(terms, scale * bottom, low, high)
         weight = count * total.scale
         terms = {key: n * part.scale for key, n in total.terms.items()}
         for key, n in part.terms.items():
@@ -227,37 +247,38 @@ def _term_bounds(count: int, factors: Factors, positive: frozenset[Size]) -> Bou
 
 
 def _bounds_by_parts(size: Expr, positive: frozenset[Size]) -> Bounds:
-    op, args = size.op, size.args
+    def ends_of(*parts: Value) -> Iterable[tuple[float, ...]]:
+        """The lower bounds of the parts, then the upper ones."""
+        return zip(*(bounds(cast(Size, each), positive) for each in parts), strict=True)
 
-    def of_each(sizes: Iterable[Size]) -> Iterable[tuple[float, ...]]:
-        return zip(*(bounds(each, positive) for each in sizes), strict=True)
-
-    if op == "symbol":
-        return (1 if args[1] in (Role.SIZE, Role.FREE) else -inf), inf
-    if op == "sum":
-        lows, highs = of_each(args)
-        return sum(lows), sum(highs)
-    if op == "product":
-        return _term_bounds(args[0], args[1:], positive)
-    if op in ("//", "%") and size.type is int:
-        (low, least), (high, most) = of_each(args)
-        if least >= 1 and op == "%":
-            return 0, most - 1
-        if least >= 1 and least == most:
-            return (
-                low if low == -inf else low // least,
-                high if high == inf else high // least,
-            )
-        if least >= 1 and low >= 0:
-            return 0, high
-    if op == "if" and size.type is int:
-        lows, highs = of_each(args[1:])
-        return min(lows), max(highs)
-    if is_op(size, "call") and size.type is int:
-        if args[0] in ("len", "abs"):
+    match size:
+        case Symbol(role=Role.SIZE | Role.FREE):
+            return 1, inf
+        case Sum(terms, constant):
+            lows, highs = ends_of(*terms, constant)
+            return sum(lows), sum(highs)
+        case Product(coefficient, factors):
+            return _term_bounds(coefficient, factors, positive)
+        case _ if size.type is not int:
+            pass
+        case Binary("//" | "%" as op, top, bottom):
+            (low, least), (high, most) = ends_of(top, bottom)
+            if least >= 1 and op == "%":
+                return 0, most - 1
+            if least >= 1 and least == most:
+                return (
+                    low if low == -inf else low // least,
+                    high if high == inf else high // least,
+                )
+            if least >= 1 and low >= 0:
+                return 0, high
+        case Conditional(_, then, otherwise):
+            lows, highs = ends_of(then, otherwise)
+            return min(lows), max(highs)
+        case FunctionCall("len" | "abs"):
             return 0, inf
-        if args[0] in ("min", "max") and len(args) > 2:
-            lows, highs = of_each(args[1:])
-            pick = min if args[0] == "min" else max
+        case FunctionCall("min" | "max" as function, (left, right)):
+            lows, highs = ends_of(left, right)
+            pick = min if function == "min" else max
             return pick(lows), pick(highs)
     return -inf, inf

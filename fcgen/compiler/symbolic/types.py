@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from types import NoneType
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 
 class ListOf(NamedTuple):
@@ -74,15 +74,6 @@ def fits(given: Type, wanted: Type) -> bool:
     return given is wanted or (given, wanted) == (int, float)
 
 
-def cast(value: Any, type_: Type) -> Any:
-    """The value, with floats for its integers where the type has floats."""
-    if type(value) is tuple and isinstance(type_, Row):
-        return tuple(map(cast, value, type_.items))
-    if type(value) is tuple and isinstance(type_, ListOf):
-        return tuple(cast(item, type_.item) for item in value)
-    return float(value) if type_ is float and type(value) is int else value
-
-
 _WORDS: dict[Type, tuple[str, str]] = {
     int: ("an integer", "integers"),
     float: ("a float", "floats"),
@@ -97,4 +88,5 @@ def describe(type_: Type, plural: bool = False) -> str:
         count = f"{len(type_.items)} " if isinstance(type_, Row) else ""
         items = describe(item_type(type_), plural=True)
         return f"{'lists' if plural else 'a list'} of {count}{items}"
-    return _WORDS.get(type_, ("a mixed value", "mixed values"))[plural]
+    one, several = _WORDS.get(type_, ("a mixed value", "mixed values"))
+    return several if plural else one
