@@ -63,9 +63,9 @@ def diagram(
     depth: Depth = None,
 ) -> None:
     """Draw the network, with the shape on every arrow."""
-    from fcgen.views.diagram import as_mermaid, graph_of, save
+    from fcgen.views.diagram import as_mermaid, diagram_of, save
 
-    graph = graph_of(_network(spec, parse_assignments(assignments)), depth)
+    graph = diagram_of(_network(spec, parse_assignments(assignments)), depth)
     if out:
         save(graph, out)
     else:

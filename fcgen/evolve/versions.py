@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Findings
 from fcgen.compiler.pipeline import Compilation, compile_bytes
 from fcgen.compiler.read.reader import read_spec
 from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.symbolic import Value
 from fcgen.errors import UsageError
 from fcgen.project.git import Commit
 from fcgen.project.settings import read_settings
@@ -20,10 +21,10 @@ class Source(NamedTuple):
     name: str
     data: bytes
 
-    def compile(self, overrides: Mapping[str, Any]) -> Compilation:
+    def compile(self, overrides: Mapping[str, Value]) -> Compilation:
         return compile_bytes(self.data, self.name, overrides)
 
-    def network(self, overrides: Mapping[str, Any]) -> Network:
+    def network(self, overrides: Mapping[str, Value]) -> Network:
         return self.compile(overrides).require()
 
     def class_name(self) -> str | None:

@@ -2,14 +2,20 @@
 
 from collections import Counter
 from itertools import zip_longest
-from typing import Any
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Node
-from fcgen.compiler.symbolic import BATCH, Expr, Size, show
-from fcgen.compiler.symbolic.nodes import call, is_op, name, rewrite
+from fcgen.compiler.symbolic import BATCH, Expr, Size, Value, show
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    FunctionCall,
+    Keyword,
+    Name,
+    Symbol,
+    rewrite,
+)
 
-_PLUMBING = (name("$device"), name("$dtype"))
+_PLUMBING = (Name("$device"), Name("$dtype"))
 _PREFIXES = ("torch.", "F.", "math.", "self.")
 
 
@@ -18,11 +24,13 @@ def size_text(size: Size) -> str:
     return str(size) if isinstance(size, int) else show(rewrite(size, _rounded))
 
 
-def _rounded(part: Expr) -> Any:
-    if part.op == "//" and isinstance(divisor := part.args[1], int) and divisor > 0:
-        for brackets, added in (("⌊⌋", 0), ("⌈⌉", divisor - 1)):
-            if is_op(whole := part.args[0] - added, "symbol"):
-                return name(f"{brackets[0]}{show(whole)}/{divisor}{brackets[1]}")
+def _rounded(part: Expr) -> Value:
+    match part:
+        case Binary("//", Expr() as dividend, int(divisor)) if divisor > 0:
+            if isinstance(dividend, Symbol):
+                return Name(f"⌊{dividend.id}/{divisor}⌋")
+            if isinstance(whole := dividend - (divisor - 1), Symbol):
+                return Name(f"⌈{whole.id}/{divisor}⌉")
     return NotImplemented
 
 
@@ -42,7 +50,7 @@ def shape_text(*types: TensorType) -> str:
     if is_sampled(first):
         text = f"[{', '.join(sizes[1:])}]"
     else:
-        text = f"({', '.join(sizes)}{',' * (len(sizes) == 1)})"
+        text = f"({sizes[0]},)" if len(sizes) == 1 else f"({', '.join(sizes)})"
     return text if first.is_float else f"{text} {first.dtype}"
 
 
@@ -73,19 +81,25 @@ def formula_text(formula: Node) -> str:
     def plain(id: str) -> str:
         return id.partition(".")[2] if id.startswith(_PREFIXES) else id
 
-    def replace(part: Expr) -> Any:
-        if part.op == "name":
-            id = part.args[0]
-            is_input = id.startswith("$") and id[1:].isdigit()
-            return name(names[int(id[1:])] if is_input else plain(id))
-        if part.op != "call":
-            return NotImplemented
-        function, *arguments = rewrite(part.args, replace)
-        kept = (
-            each
-            for each in arguments
-            if not (is_op(each, "keyword") and each.args[1] in _PLUMBING)
-        )
-        return call(plain(function) if isinstance(function, str) else function, *kept)
+    def replace(part: Expr) -> Value:
+        match part:
+            case Name(id) if id.startswith("$") and id[1:].isdigit():
+                return Name(names[int(id[1:])])
+            case Name(id):
+                return Name(plain(id))
+            case FunctionCall(function, arguments):
+                kept = tuple(each for each in arguments if not _is_plumbing(each))
+                called = (
+                    plain(function)
+                    if isinstance(function, str)
+                    else rewrite(function, replace)
+                )
+                return FunctionCall(called, rewrite(kept, replace))
+        return NotImplemented
 
     return show(rewrite(formula.formula, replace))
+
+
+def _is_plumbing(argument: Value) -> bool:
+    """Whether it is a device or a dtype that generated code adds."""
+    return isinstance(argument, Keyword) and argument.value in _PLUMBING

@@ -37,3 +37,21 @@ def test_a_param_that_no_trial_can_vary_cannot_become_a_number():
     assert (
         compare(sized("a"), sized("1001"), {}).judgement.verdict is Verdict.INCOMPATIBLE
     )
+
+
+def switches(count, order=None):
+    params = ", ".join(f"f{n}: false" for n in range(count))
+    layers = ", ".join(
+        f"{{when: f{n}, linear: 4}}, tanh" for n in order or range(count)
+    )
+    text = f"name: Net\nparams: {{{params}}}\ninput: [4]\nlayers: [{layers}]"
+    return lambda overrides: compile_text(text, overrides).require()
+
+
+def test_many_switches_take_few_trials_and_are_still_told_apart():
+    same = compare(switches(40), switches(40), {})
+    assert (same.judgement.verdict, same.tried) == (Verdict.COMPATIBLE, 16 + 32)
+    order = list(range(40))
+    order[3], order[19] = 19, 3  # Each trial of one group changes both.
+    swapped = compare(switches(40), switches(40, order), {})
+    assert swapped.judgement.verdict is Verdict.INCOMPATIBLE

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from fcgen.compiler.pipeline import compile_spec
-from fcgen.views.diagram import Graph, as_mermaid, as_picture, graph_of
+from fcgen.views.diagram import Diagram, as_mermaid, as_picture, diagram_of
 from fcgen.views.diagram.graph import Arrow, Box, Frame
 from tests.tools import ROOT, compile_text
 from tests.viewing import (
@@ -39,7 +39,7 @@ AWKWARD_TEXTS = [
     *("direction TB", "%%{init: {}}%%", "%% note", "style a:#f;", "-->"),
     *("www.example.com", r"\N \G \\", "]])}", "网络 × ⌈h/2⌉", "[a]: b"),
 ]
-AWKWARD = Graph(
+AWKWARD = Diagram(
     "true",
     AWKWARD_TEXTS,
     [
@@ -62,7 +62,7 @@ def arrows(graph):
 
 
 def drawn(name, depth=None):
-    return graph_of(compile_spec(ROOT / f"specs/{name}.yaml").require(), depth)
+    return diagram_of(compile_spec(ROOT / f"specs/{name}.yaml").require(), depth)
 
 
 def svg_texts(graph):
@@ -85,7 +85,7 @@ def test_a_repeat_is_drawn_once_with_its_count():
 @pytest.mark.parametrize("style", ["subclass", "sequential"])
 def test_passes_of_different_widths_show_each(style):
     spec = "{name: Net, input: 3, layers: [mlp: [8, 6, 4]]}"
-    graph = graph_of(compile_text(spec, style=style).require())
+    graph = diagram_of(compile_text(spec, style=style).require())
     assert [arrow.shape for arrow in graph.arrows] == ["[3]", "[8 | 6 | 4]", "[4]"]
 
 
@@ -99,7 +99,7 @@ def test_passes_that_run_other_layers_are_not_folded():
               in: range(4)
               layers: [linear: 4, {relu: {}, when: i < 3}]
     """
-    frame = graph_of(compile_text(spec).require()).contents[1]
+    frame = diagram_of(compile_text(spec).require()).contents[1]
     inside = [(each.heading, len(each.contents)) for each in frame.contents]
     assert inside == [(("3 × block",), 2), (("block",), 1)]
 
@@ -122,7 +122,7 @@ def test_what_every_pass_reads_from_outside_keeps_its_arrow(depth):
         layers:
           - {name: r, repeat: {times: 3, layers: [linear: 4, add: [prev, context]]}}
     """
-    graph = graph_of(compile_text(spec).require(), depth)
+    graph = diagram_of(compile_text(spec).require(), depth)
     assert ("context", "r" if depth == 1 else "add1") in arrows(graph)
 
 
@@ -148,7 +148,7 @@ def test_random_networks_keep_the_inputs_that_each_output_depends_on():
     for network in random_networks(200):
         reads = {leaf.outputs[0]: leaf.inputs for leaf in network.root.leaves()}
         for depth in (1, 2, 99):
-            graph = graph_of(network, depth)
+            graph = diagram_of(network, depth)
             before = {box.id: [] for box in boxes(graph.contents)}
             for arrow in graph.arrows:
                 before[arrow.target].append(arrow.source)
@@ -171,7 +171,7 @@ def test_graphviz_draws_every_spec(path):
 @needs_dot
 def test_text_stays_text_in_pictures():
     assert svg_texts(AWKWARD) - {""} == {AWKWARD.name, *AWKWARD_TEXTS}
-    texts = svg_texts(graph_of(compile_text(AWKWARD_NAMES).require()))
+    texts = svg_texts(diagram_of(compile_text(AWKWARD_NAMES).require()))
     assert any(text.startswith(r'<b>&amp; "quoted" \N \G %%') for text in texts)
 
 
@@ -227,7 +227,7 @@ def test_mermaid_shows_exactly_the_labels(tmp_path, version):
     install = ["npm", "install", "--prefix", tmp_path, f"mermaid@{version}", "jsdom@26"]
     subprocess.run(install, check=True, capture_output=True)
     script = shutil.copy(Path(__file__).with_name("mermaid.mjs"), tmp_path)
-    graphs = [AWKWARD, graph_of(compile_text(AWKWARD_NAMES).require())]
+    graphs = [AWKWARD, diagram_of(compile_text(AWKWARD_NAMES).require())]
     graphs += [drawn(path.stem) for path in SPECS]
     texts = json.dumps([as_mermaid(graph) for graph in graphs]).encode()
     shown = json.loads(subprocess.check_output(["node", script], input=texts))

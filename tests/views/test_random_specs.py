@@ -38,7 +38,7 @@ def test_reports_take_sizes_that_are_symbols():
         known = None if network.has_custom_modules else count
         assert json.loads(as_json(network))["parameters"] == known
         assert known is None or f"{known:,}" in as_text(network)
-        assert "-->" in diagram.as_mermaid(diagram.graph_of(network, None))
+        assert "-->" in diagram.as_mermaid(diagram.diagram_of(network, None))
         comparison = compare(version(old), version(new), {}, vary=False)
         text.write([compared(comparison, "old", "new")], report := io.StringIO())
         assert report.getvalue().startswith(

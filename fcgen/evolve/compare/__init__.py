@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import chain, zip_longest
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fcgen.compiler.diagnostics import Span, SpecError
 from fcgen.compiler.read.spec import Entry
 from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import show
+from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import arguments
 from fcgen.evolve.compare.changes import Change, Detail, layer_changes, tensor_changes
 from fcgen.evolve.compare.verdict import Judgement, Pair, Verdict
@@ -16,7 +16,7 @@ from fcgen.evolve.compare.verdict import Judgement, Pair, Verdict
 __all__ = ["Comparison", "Version", "assignments", "compare"]
 
 # A spec, resolved with the given values for its params. Raises SpecError.
-Version: TypeAlias = Callable[[Mapping[str, Any]], Network]
+Version: TypeAlias = Callable[[Mapping[str, Value]], Network]
 
 _MOST_LAYERS = 200_000  # resolved in all while trying other arguments
 
@@ -28,18 +28,18 @@ class Comparison(NamedTuple):
     layers: list[Change]
     tensors: list[Detail]
     # The arguments that the judgement is about, where it is not about the defaults.
-    arguments: dict[str, Any]
+    arguments: dict[str, Value]
     tried: int  # how many other sets of arguments were compared
-    restoring: dict[str, Any]  # old defaults that, if passed, make it compatible
+    restoring: dict[str, Value]  # old defaults that, if passed, make it compatible
 
 
 def compare(
-    old: Version, new: Version, given: Mapping[str, Any], vary: bool = True
+    old: Version, new: Version, given: Mapping[str, Value], vary: bool = True
 ) -> Comparison:
     """With `vary`, what is compatible as given is also tried with other arguments."""
     was, now = old(given), new(given)
     pair = Pair(was, now)
-    judgement, at, tried = pair.judgement, dict[str, Any](), 0
+    judgement, at, tried = pair.judgement, dict[str, Value](), 0
     restoring = {}
     if judgement.verdict is not Verdict.COMPATIBLE:
         restoring = _restoring(was, now, new, given)
@@ -51,8 +51,8 @@ def compare(
 
 
 def _restoring(
-    was: Network, now: Network, new: Version, given: Mapping[str, Any]
-) -> dict[str, Any]:
+    was: Network, now: Network, new: Version, given: Mapping[str, Value]
+) -> dict[str, Value]:
     values = {k: v for k, v in was.params.items() if now.params.get(k, v) != v}
     try:
         verdict = values and Pair(was, new({**given, **values})).judgement.verdict
@@ -62,17 +62,18 @@ def _restoring(
 
 
 def _vary(
-    first: Pair, old: Version, new: Version, given: Mapping[str, Any]
-) -> tuple[Judgement, dict[str, Any], int, Pair]:
+    first: Pair, old: Version, new: Version, given: Mapping[str, Value]
+) -> tuple[Judgement, dict[str, Value], int, Pair]:
     """The first judgement that is not `compatible`, or else the one that is."""
     networks = first.old.network, first.new.network
     renamed = arguments.renamed_params(*networks)
     ran = _spans(networks[0]), _spans(networks[1])
+    size = sum(1 for _ in networks[0].root.walk())
     tried = layers = 0
     for values in arguments.variations(*networks, fixed=given):
         if layers > _MOST_LAYERS:
             break
-        layers += len(first.old.leaves)
+        layers += size
         try:
             was = old({**given, **values})
         except SpecError:
@@ -87,7 +88,7 @@ def _vary(
         pair = Pair(was, now)
         if pair.judgement.verdict is not Verdict.COMPATIBLE:
             return pair.judgement, values, tried, pair
-        layers += len(pair.new.leaves)
+        layers += sum(1 for _ in now.root.walk())
         ran[0].update(_spans(was))
         ran[1].update(_spans(now))
     varied = networks[0].params.keys() - given.keys()
@@ -130,5 +131,5 @@ def _spans(network: Network) -> set[Span]:
     return {node.span for node in network.root.walk() if node.form != "skipped"}
 
 
-def assignments(values: Mapping[str, Any]) -> str:
+def assignments(values: Mapping[str, Value]) -> str:
     return ", ".join(f"{name}={show(value)}" for name, value in values.items())

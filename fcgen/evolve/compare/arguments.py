@@ -3,7 +3,6 @@
 import random
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
-from typing import Any
 
 from fcgen.compiler.catalog.options import INFERRED
 from fcgen.compiler.diagnostics import Problem
@@ -20,12 +19,15 @@ from fcgen.compiler.resolve.definitions import (
     all_steps,
 )
 from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import Expr, show
+from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import (
+    Comparison,
+    FunctionCall,
+    Name,
     Role,
+    Symbol,
     is_constant,
-    name,
     rewrite,
     symbols_in,
     walk,
@@ -33,7 +35,7 @@ from fcgen.compiler.symbolic.nodes import (
 from fcgen.evolve.compare.operations import NOT_IN_EVAL, PASSING_ON
 
 _COMBINATIONS = 32
-_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in", "min", "max")
+_MOST_GROUPS = 16
 
 
 def renamed_params(old: Network, new: Network) -> dict[str, str]:
@@ -51,7 +53,7 @@ def renamed_params(old: Network, new: Network) -> dict[str, str]:
 
 def variations(
     old: Network, new: Network, fixed: Collection[str]
-) -> list[dict[str, Any]]:
+) -> list[dict[str, Value]]:
     """Each param of the old network varied alone, and then several at once."""
     compared = list(_compared_values(old)) + list(_compared_values(new))
     params = old.params.keys() | new.params.keys()
@@ -66,8 +68,8 @@ def variations(
         if others and argument.name not in fixed:
             choices[argument.name] = list(others)
     # In turns, so that every param has had some if the trials are cut short.
-    alone = [[{name: value} for value in values] for name, values in choices.items()]
-    found = [each for turn in zip_longest(*alone) for each in turn if each]
+    by_group = [_together(group, choices) for group in _groups(list(choices))]
+    found = [each for turn in zip_longest(*by_group) for each in turn if each]
     rng = random.Random(0)
     for _ in range(_COMBINATIONS if len(choices) > 1 else 0):
         names = rng.sample(list(choices), rng.randint(2, len(choices)))
@@ -75,8 +77,26 @@ def variations(
     return list({repr(each): each for each in found}.values())
 
 
-def _others(value: Any, argument: Argument, edges: list[Any]) -> Iterator[Any]:
-    numbers = [each for each in edges if type(each) in (int, float)]
+def _groups(names: list[str]) -> list[list[str]]:
+    """Each name alone, unless there are so many that time would grow as their square."""
+    return [
+        names[first::_MOST_GROUPS] for first in range(min(len(names), _MOST_GROUPS))
+    ]
+
+
+def _together(
+    names: list[str], choices: dict[str, list[Value]]
+) -> list[dict[str, Value]]:
+    """Each name's first choice, then each one's second, and so on."""
+    most = max(len(choices[name]) for name in names)
+    return [
+        {name: choices[name][turn] for name in names if turn < len(choices[name])}
+        for turn in range(most)
+    ]
+
+
+def _others(value: Value, argument: Argument, edges: list[Value]) -> Iterator[Value]:
+    numbers = [each for each in edges if type(each) is int or type(each) is float]
     if isinstance(value, bool):
         yield not value
     elif isinstance(value, int):
@@ -87,7 +107,7 @@ def _others(value: Any, argument: Argument, edges: list[Any]) -> Iterator[Any]:
         yield from (each * factor for each in numbers for factor in (1.0, 1.5, 0.5))
     elif isinstance(value, str):
         yield from (*argument.words, *(each for each in edges if isinstance(each, str)))
-    else:
+    elif isinstance(value, tuple):
         items = value or (4,)
         unlike = [x for x in _others(items[-1], argument, edges) if x != items[-1]]
         yield from (items, items[:1], (), items[::-1], items + items[-1:], items * 3)
@@ -96,18 +116,25 @@ def _others(value: Any, argument: Argument, edges: list[Any]) -> Iterator[Any]:
         yield from ((each, *items[1:]) for each in unlike[:2])
 
 
-def _compared_values(network: Network) -> Iterator[tuple[Any, set[str]]]:
+def _compared_values(network: Network) -> Iterator[tuple[Value, set[str]]]:
     """Each constant that an expression compares with, and the names that it holds to it."""
     for definition in network.definitions:
         own = definition is network.definition
         for part in walk(tuple(map(_expressions, all_steps(definition.steps)))):
-            if (part.args[0] if part.op == "call" else part.op) in _COMPARISONS:
-                names = {s.args[0] if own else "" for s in symbols_in(part)}
-                for value in _constants(part.args[part.op == "call" :]):
-                    yield value, names
+            for value in _constants(_compared(part)):
+                yield value, {s.id if own else "" for s in symbols_in(part)}
 
 
-def _constants(values: tuple[Any, ...]) -> Iterator[Any]:
+def _compared(part: Expr) -> tuple[Value, ...]:
+    match part:
+        case Comparison(_, left, right):
+            return left, right
+        case FunctionCall("min" | "max", arguments):
+            return arguments
+    return ()
+
+
+def _constants(values: tuple[Value, ...]) -> Iterator[Value]:
     for value in values:
         if isinstance(value, tuple):
             yield from _constants(value)
@@ -117,7 +144,7 @@ def _constants(values: tuple[Any, ...]) -> Iterator[Any]:
             yield value
 
 
-def _expressions(step: StepDef) -> Any:
+def _expressions(step: StepDef) -> Value:
     match step.made:
         case LayerDef(options=options) | CustomDef(args=options):
             return step.when, tuple(options.values())
@@ -134,7 +161,7 @@ def within_reach(
     reached: dict[StepDef, set[tuple[str, str]]] = {}
     calls = set()
 
-    def visit(steps: tuple[StepDef, ...], known: dict[Expr, Any]) -> None:
+    def visit(steps: tuple[StepDef, ...], known: dict[Expr, Value]) -> None:
         for step in steps:
             made = step.made
             if _settled(step.when, known) is False:
@@ -160,13 +187,13 @@ def within_reach(
     return reached
 
 
-def _open_parts(step: StepDef, known: dict[Expr, Any]) -> Iterator[tuple[str, str]]:
+def _open_parts(step: StepDef, known: dict[Expr, Value]) -> Iterator[tuple[str, str]]:
     """What the varied params decide and eval mode feels, with their names blanked."""
 
-    def blank(part: Expr) -> Any:
-        return name("_") if part.op == "symbol" else NotImplemented
+    def blank(part: Expr) -> Value:
+        return Name("_") if isinstance(part, Symbol) else NotImplemented
 
-    def written(value: Any) -> str:
+    def written(value: Value) -> str:
         return show(rewrite(value, blank))
 
     made = step.made
@@ -182,13 +209,13 @@ def _open_parts(step: StepDef, known: dict[Expr, Any]) -> Iterator[tuple[str, st
                 for each in made.kind.options
             )
             if not is_inferred and any(
-                each.args[1] is Role.PARAM and each not in known
+                each.role is Role.PARAM and each not in known
                 for each in symbols_in(value)
             ):
                 yield option, written(value)
 
 
-def _settled(value: Any, known: dict[Expr, Any]) -> Any:
+def _settled(value: Value, known: dict[Expr, Value]) -> Value:
     """The value, or None if it depends on more than is known."""
     try:
         value = substitute(value, known)
@@ -197,7 +224,7 @@ def _settled(value: Any, known: dict[Expr, Any]) -> Any:
     return value if is_constant(value) else None
 
 
-def as_written(entry: Entry) -> Any:
+def as_written(entry: Entry) -> object:
     """What an entry says, apart from where it says it and what only training sees."""
     named = (entry.name, entry.when, entry.tie, *entry.sources)
     return (

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import LayerDef, Start, all_steps
-from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.resolve.network import Network, Node, Stored
 from fcgen.compiler.symbolic import show
 from fcgen.evolve.compare import operations
 from fcgen.evolve.compare.graph import Graph, Value
@@ -82,11 +82,14 @@ def _tensors(network: Network) -> dict[str, str]:
         for definition in network.definitions
         for tensor in definition.tensors
     }
+
+    def described(node: Node, entry: Stored) -> str:
+        kind = "frozen parameter" if entry.frozen else "parameter"
+        init = starts[node.title, entry.key.split(".")[-1]]
+        return f"{'buffer' if entry.buffer else kind} {list(entry.shape)}, init {init}"
+
     return {
-        entry.key: (
-            "buffer" if entry.buffer else "frozen " * entry.frozen + "parameter"
-        )
-        + f" {list(entry.shape)}, init {starts[node.title, entry.key.split('.')[-1]]}"
+        entry.key: described(node, entry)
         for node in network.root.walk()
         if node.form == "block"
         for entry in node.stored

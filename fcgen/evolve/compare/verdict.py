@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import BATCH, Expr, Size
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import is_op
+from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare.graph import ANY_KEY, Graph, number
 from fcgen.evolve.compare.mapping import NoMapping, map_keys
 from fcgen.text import listed
@@ -24,9 +24,7 @@ class Verdict(StrEnum):
 class Judgement(NamedTuple):
     verdict: Verdict
     reasons: tuple[str, ...] = ()
-    is_certain: bool = (
-        True  # false where the specs do not tell, and the worse is assumed
-    )
+    is_certain: bool = True  # If the specs do not tell, the worse is assumed.
     can_migrate: bool = False
 
 
@@ -131,7 +129,7 @@ def _bind_sizes(old: Network, new: Network) -> dict[Expr, Size]:
     sizes: dict[Expr, Size] = {}
     for was, now in zip(old.inputs, new.inputs, strict=False):
         for given, size in zip(was.type.shape, now.type.shape, strict=False):
-            if isinstance(size, Expr) and is_op(size, "symbol") and size is not BATCH:
+            if isinstance(size, Symbol) and size is not BATCH:
                 sizes.setdefault(size, given)
     return sizes
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from fcgen.errors import UsageError
 from fcgen.project.files import write_atomically
-from fcgen.views.diagram.graph import Graph, graph_of
+from fcgen.views.diagram.graph import Diagram, diagram_of
 from fcgen.views.diagram.graphviz import as_dot, as_picture
 from fcgen.views.diagram.mermaid import as_mermaid
 
-__all__ = ["Graph", "as_dot", "as_mermaid", "as_picture", "graph_of", "save"]
+__all__ = ["Diagram", "as_dot", "as_mermaid", "as_picture", "diagram_of", "save"]
 
-_BY_SUFFIX: dict[str, Callable[[Graph], str | bytes]] = {
+_BY_SUFFIX: dict[str, Callable[[Diagram], str | bytes]] = {
     ".svg": partial(as_picture, format="svg"),
     ".png": partial(as_picture, format="png"),
     ".mmd": as_mermaid,
@@ -20,7 +20,7 @@ _BY_SUFFIX: dict[str, Callable[[Graph], str | bytes]] = {
 }
 
 
-def save(graph: Graph, out: Path) -> None:
+def save(graph: Diagram, out: Path) -> None:
     draw = _BY_SUFFIX.get(out.suffix.lower())
     if draw is None:
         raise UsageError(

@@ -1,4 +1,4 @@
-"""Boxes, frames and arrows: what a diagram shows, whichever tool draws it."""
+"""Boxes, clusters and arrows: what a diagram shows, whichever tool draws it."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -18,12 +18,12 @@ class Box(NamedTuple):
     lines: tuple[str, ...] = ()
 
 
-class Frame(NamedTuple):
+class Cluster(NamedTuple):
     """An opened block, group or repeat."""
 
     id: str
     heading: tuple[str, ...]
-    contents: "list[Box | Frame]"
+    contents: "list[Box | Cluster]"
 
 
 class Arrow(NamedTuple):
@@ -32,29 +32,29 @@ class Arrow(NamedTuple):
     shape: str
 
 
-class Graph(NamedTuple):
+class Diagram(NamedTuple):
     name: str
     caption: list[str]
-    contents: list[Box | Frame]
+    contents: list[Box | Cluster]
     arrows: list[Arrow]
 
 
-def graph_of(network: Network, depth: int | None = None) -> Graph:
+def diagram_of(network: Network, depth: int | None = None) -> Diagram:
     parts = outline(
         network, lambda node: tuple(len(r.type.shape) for r in node.outputs)
     )
     builder = _Builder(depth or depth_that_fits(parts, _MOST_BOXES, count_open=False))
-    contents: list[Box | Frame] = []
+    contents: list[Box | Cluster] = []
     for result in network.inputs:
         builder.sources[result] = builder.box(contents, "port", result.label)
     builder.fill(contents, parts, 1)
     for (ref, _), result in zip(
         network.definition.outputs, network.outputs, strict=True
     ):
-        lines = [ref.name] * (len(network.outputs) > 1) + ["output"]
+        lines = [ref.name, "output"] if len(network.outputs) > 1 else ["output"]
         builder.join(contents, [result], builder.box(contents, "port", *lines))
     caption = brief(network.definition.doc.strip().partition("\n\n")[0], 54)
-    return Graph(network.name, caption, contents, list(builder.arrows))
+    return Diagram(network.name, caption, contents, list(builder.arrows))
 
 
 def _reads(node: Node) -> list[Result]:
@@ -71,7 +71,8 @@ def _reads(node: Node) -> list[Result]:
 
 
 class _Builder:
-    """A part's last copy gives its arrows, since only that one's results go on."""
+    """A repeat's passes are drawn once, with the arrows of the last pass, since
+    only its results reach later layers."""
 
     def __init__(self, depth: int) -> None:
         self.depth, self.numbers = depth, count(1)
@@ -79,12 +80,12 @@ class _Builder:
         self.entering: dict[Result, Result] = {}  # from any pass's input to the first's
         self.arrows: dict[Arrow, None] = {}
 
-    def box(self, contents: list[Box | Frame], look: Look, *lines: str) -> str:
+    def box(self, contents: list[Box | Cluster], look: Look, *lines: str) -> str:
         contents.append(Box(f"n{next(self.numbers)}", look, lines))
         return contents[-1].id
 
     def join(
-        self, contents: list[Box | Frame], results: Sequence[Result], target: str
+        self, contents: list[Box | Cluster], results: Sequence[Result], target: str
     ) -> None:
         """`results` has what each copy reads at one place."""
         results = [self.entering.get(each, each) for each in results]
@@ -95,17 +96,19 @@ class _Builder:
         shape = shape_text(*(each.type for each in results))
         self.arrows[Arrow(self.sources[result], target, shape)] = None
 
-    def fill(self, contents: list[Box | Frame], parts: list[Part], level: int) -> None:
+    def fill(
+        self, contents: list[Box | Cluster], parts: list[Part], level: int
+    ) -> None:
         for part in parts:
             leaves = part.copies[-1].leaves()
             if not leaves:
                 continue
             if part.children and level < self.depth:
-                frame = Frame(f"g{next(self.numbers)}", heading_of(part), [])
-                contents.append(frame)
+                cluster = Cluster(f"g{next(self.numbers)}", heading_of(part), [])
+                contents.append(cluster)
                 if part.times > 1:
-                    self._enter(frame.contents, part)
-                self.fill(frame.contents, part.children, level + 1)
+                    self._enter(cluster.contents, part)
+                self.fill(cluster.contents, part.children, level + 1)
                 continue
             id = self.box(contents, look_of(part), *lines_of(part))
             # Each of its own passes but the first reads the one before.
@@ -114,7 +117,7 @@ class _Builder:
                 self.join(contents, results, id)
             self.sources.update((r, id) for leaf in leaves for r in leaf.outputs)
 
-    def _enter(self, contents: list[Box | Frame], part: Part) -> None:
+    def _enter(self, contents: list[Box | Cluster], part: Part) -> None:
         """A skip from the start of a pass must not seem to come from before the repeat."""
         firsts, last = part.starts[:: part.times], part.starts[-1]
         if _reads(part.copies[-1]).count(last) > 1:

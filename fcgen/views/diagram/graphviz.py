@@ -6,7 +6,7 @@ from html import escape
 
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
-from fcgen.views.diagram.graph import Box, Frame, Graph
+from fcgen.views.diagram.graph import Box, Cluster, Diagram
 from fcgen.views.diagram.labels import COLOURS, INK, Look
 
 # The time that layout takes grows faster than the graph, most of all with long skips.
@@ -37,9 +37,9 @@ def _label(heading: str, *details: str, align: str = "center") -> str:
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}</table>>'
 
 
-def _statements(contents: list[Box | Frame], indent: str) -> Iterator[str]:
+def _statements(contents: list[Box | Cluster], indent: str) -> Iterator[str]:
     for each in contents:
-        if isinstance(each, Frame):
+        if isinstance(each, Cluster):
             label = _label(*each.heading, align="left")
             yield f"{indent}subgraph cluster_{each.id} {{"
             yield f"{indent}  graph [label={label}, {_FRAME}]"
@@ -54,7 +54,7 @@ def _statements(contents: list[Box | Frame], indent: str) -> Iterator[str]:
             )
 
 
-def as_dot(graph: Graph) -> str:
+def as_dot(graph: Diagram) -> str:
     lines = [
         "digraph network {",
         f"  graph [label={_label(graph.name, *graph.caption, ' ')}, labelloc=t]",
@@ -73,7 +73,7 @@ def as_dot(graph: Graph) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_picture(graph: Graph, format: str) -> bytes:
+def as_picture(graph: Diagram, format: str) -> bytes:
     """`format` is svg or png."""
     if len(graph.arrows) > _MOST_ARROWS:
         raise Refusal(

@@ -1,10 +1,10 @@
 """What a box says, and the colour that it has."""
 
 from textwrap import wrap
-from typing import Any, Literal
+from typing import Literal
 
 from fcgen.compiler.resolve.network import Node
-from fcgen.compiler.symbolic import show
+from fcgen.compiler.symbolic import Value, show
 from fcgen.views.notation import either, formula_text
 from fcgen.views.outline import Part
 
@@ -55,7 +55,7 @@ def lines_of(part: Part) -> tuple[str, ...]:
     """A box's name, then what it does."""
     node, (name, *title) = part.node, heading_of(part)
     if node.title == "expr":
-        details = [*title * (part.times > 1), *brief(formula_text(node))]
+        details = (title if part.times > 1 else []) + brief(formula_text(node))
     else:
         settings = zip(*map(_settings, part.copies), strict=True)
         said = ", ".join(filter(None, (either(list(each)) for each in settings)))
@@ -85,7 +85,7 @@ def _settings(node: Node) -> list[str]:
     ]
 
 
-def _setting(node: Node, name: str, value: Any) -> str:
+def _setting(node: Node, name: str, value: Value) -> str:
     match name:
         case "kernel_size":
             rank = len(node.outputs[0].type.shape) - 2
@@ -101,7 +101,7 @@ def _setting(node: Node, name: str, value: Any) -> str:
     return ""
 
 
-def _short(value: Any) -> str:
+def _short(value: Value) -> str:
     if type(value) is tuple:
         return show(value[0]) if len(set(value)) == 1 else "×".join(map(show, value))
     return show(value)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from fcgen.errors import Refusal
-from fcgen.views.diagram.graph import Box, Frame, Graph
+from fcgen.views.diagram.graph import Box, Cluster, Diagram
 from fcgen.views.diagram.labels import COLOURS, INK, Look
 
 # Mermaid's defaults, which a diagram cannot raise.
@@ -31,22 +31,22 @@ def _label(*lines: str) -> str:
     return f'"{"<br/>".join(escaped) or " "}"'
 
 
-def _statements(contents: list[Box | Frame], indent: str) -> Iterator[str]:
+def _statements(contents: list[Box | Cluster], indent: str) -> Iterator[str]:
     for each in contents:
-        if isinstance(each, Frame):
+        if isinstance(each, Cluster):
             # Titles are centred, under the arrow that enters; a count goes first.
             *name, title = each.heading
             heading = f"{title} ({name[0]})" if name else title
             yield f"{indent}subgraph {each.id}[{_label(heading)}]"
             yield from _statements(each.contents, indent + "  ")
             yield f"{indent}end"
-            yield f"{indent}class {each.id} frame"
+            yield f"{indent}class {each.id} cluster"
         else:
             left, right = _BRACKETS.get(each.look, ("(", ")"))
             yield f"{indent}{each.id}{left}{_label(*each.lines)}{right}:::{each.look}_"
 
 
-def as_mermaid(graph: Graph) -> str:
+def as_mermaid(graph: Diagram) -> str:
     boxes = list(_statements(graph.contents, "  "))
     used = {line.rpartition(":::")[2] for line in boxes}
     lines = [
@@ -63,8 +63,8 @@ def as_mermaid(graph: Graph) -> str:
             if f"{look}_" in used
         ),
     ]
-    if any(isinstance(each, Frame) for each in graph.contents):
-        lines.append(f"  classDef frame fill:none,stroke:{COLOURS['block'][1]}")
+    if any(isinstance(each, Cluster) for each in graph.contents):
+        lines.append(f"  classDef cluster fill:none,stroke:{COLOURS['block'][1]}")
     text = "\n".join(lines) + "\n"
     if len(graph.arrows) > _MOST_EDGES or len(text) > _MOST_CHARACTERS:
         raise Refusal(

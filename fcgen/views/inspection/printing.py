@@ -12,7 +12,7 @@ from torch import Tensor
 
 from fcgen.compiler.resolve.network import Result
 from fcgen.text import printable, width
-from fcgen.views.inspection.tracing import Step, Trace
+from fcgen.views.inspection.tracing import LayerValues, Trace
 from fcgen.views.notation import formula_text, is_sampled
 
 MOST_VALUES = 64
@@ -91,7 +91,7 @@ def _wrapped_statistics(values: Tensor, room: int) -> list[str]:
     return rows
 
 
-def _heading(step: Step, before: Result | None) -> str:
+def _heading(step: LayerValues, before: Result | None) -> str:
     node = step.node
     is_inline = node.title == "expr"
     what = formula_text(node) if is_inline else node.title

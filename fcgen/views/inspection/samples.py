@@ -14,7 +14,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.document import parse_value
 from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import show
-from fcgen.compiler.symbolic.nodes import is_op
+from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import suggest
 from fcgen.views.notation import shape_text
@@ -102,7 +102,7 @@ def free_sizes(sample: Sequence[Tensor], network: Network) -> dict[str, int]:
                 else "give values of that shape, or --set the param that decides it",
             )
         for size, length in zip(wanted, got, strict=True):
-            is_name = is_op(size, "symbol")
+            is_name = isinstance(size, Symbol)
             if is_name and sizes.setdefault(show(size), length) != length:
                 raise Refusal(
                     f"{show(size)} is {sizes[show(size)]}, but {length} in {input.label}",

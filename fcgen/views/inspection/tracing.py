@@ -30,7 +30,7 @@ _PROBE = "__fcgen_probe__"
 _listener: ContextVar[Callable[[Any], None]] = ContextVar("listener")
 
 
-class Step(NamedTuple):
+class LayerValues(NamedTuple):
     node: Node
     stored: dict[str, Tensor]  # its parameters and buffers, by their own names
     output: Tensor  # for a batch of one
@@ -41,7 +41,7 @@ class Trace(NamedTuple):
     origin: str  # of the weights, in words
     inputs: list[Tensor]
     tensors: dict[str, Tensor]  # free parameters and buffers
-    steps: list[Step]
+    steps: list[LayerValues]
     outputs: list[Tensor]
 
 
@@ -87,7 +87,7 @@ def _result(node: Node, module: nn.Module, args: tuple[Any, ...], given: Any) ->
 class _Recorder:
     def __init__(self, network: Network, model: nn.Module) -> None:
         self.model, self.leaves = model, network.root.leaves()
-        self.steps: list[Step] = []
+        self.steps: list[LayerValues] = []
         hooked = {
             node.reuses or node.path: node
             for node in network.root.walk()
@@ -115,7 +115,7 @@ class _Recorder:
         if node.form != "formula" and not node.reuses:
             stored = _tensors_in(self.model.get_submodule(node.path))
         # A copy, since a later layer may work in place.
-        self.steps.append(Step(node, stored, value.clone()))
+        self.steps.append(LayerValues(node, stored, value.clone()))
 
     def failure(self, error: Exception) -> Refusal:
         node = self.leaves[min(len(self.steps), len(self.leaves) - 1)]

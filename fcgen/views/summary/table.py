@@ -74,9 +74,8 @@ class Table:
         name, shape = entry.key.rpartition(".")[2], self._shape(TensorType(entry.shape))
         if entry.buffer:
             return Row(name, "buffer", shape)
-        return Row(
-            name, "parameter" + ", frozen" * entry.frozen, shape, f"{entry.size:,}"
-        )
+        kind = "parameter, frozen" if entry.frozen else "parameter"
+        return Row(name, kind, shape, f"{entry.size:,}")
 
     def _layer(self, part: Part) -> Row:
         node = part.node
@@ -101,7 +100,7 @@ class Table:
         returned = zip(network.definition.outputs, network.outputs, strict=True)
         is_named = len(network.outputs) > 1
         outputs = (
-            f"{ref.name} " * is_named + shape_text(result.type)
+            (f"{ref.name} " if is_named else "") + shape_text(result.type)
             for (ref, _), result in returned
         )
         frozen = counts.parameters - counts.trainable
@@ -111,7 +110,7 @@ class Table:
             "Outputs" if is_named else "Output": ", ".join(outputs),
             "Parameters": _figure(counts.parameters, counts) + shares,
             "Buffers": f"{counts.buffers:,}" if counts.buffers else "",
-            "Weights": "at least " * counts.has_custom + size,
+            "Weights": f"at least {size}" if counts.has_custom else size,
             "Multiply-adds": self._cost(),
             "Requires": "; ".join(network.requirements),
         }
