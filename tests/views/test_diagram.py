@@ -9,7 +9,7 @@ import pytest
 
 from fcgen.compiler.pipeline import compile_spec
 from fcgen.views.diagram import Diagram, as_mermaid, as_picture, diagram_of
-from fcgen.views.diagram.graph import Arrow, Box, Frame
+from fcgen.views.diagram.graph import Arrow, Box, Cluster
 from tests.tools import ROOT, compile_text
 from tests.viewing import (
     SPECS,
@@ -43,7 +43,7 @@ AWKWARD = Diagram(
     "true",
     AWKWARD_TEXTS,
     [
-        Frame(f"g{n}", (text,), [Box(f"n{n}", "plain", (text, text))])
+        Cluster(f"g{n}", (text,), [Box(f"n{n}", "plain", (text, text))])
         for n, text in enumerate(AWKWARD_TEXTS)
     ],
     [Arrow(f"n{n}", f"n{n + 1}", text) for n, text in enumerate(AWKWARD_TEXTS[1:])],
@@ -52,7 +52,7 @@ AWKWARD = Diagram(
 
 def boxes(contents):
     for each in contents:
-        yield from boxes(each.contents) if isinstance(each, Frame) else [each]
+        yield from boxes(each.contents) if isinstance(each, Cluster) else [each]
 
 
 def arrows(graph):
