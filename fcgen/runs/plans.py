@@ -11,7 +11,8 @@ from fcgen.compiler.lint.outputs import output_meaning
 from fcgen.compiler.pipeline import compile_bytes, compile_spec
 from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import BATCH, Expr, Size
+from fcgen.compiler.symbolic import BATCH, Size
+from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.data.answers import Answers
 from fcgen.data.cells import shown
 from fcgen.data.datasets import Dataset, Line, Wanted
@@ -133,8 +134,8 @@ def _check_ignored(recipe: Recipe, task: Task) -> None:
 
 def _settable(size: Size, taken: Mapping[str, Any]) -> str | None:
     """The param or free size that this size is, unless it has its value already."""
-    if isinstance(size, Expr) and size.op == "symbol" and size.args[0] not in taken:
-        return str(size.args[0])
+    if isinstance(size, Symbol) and size.id not in taken:
+        return size.id
     return None
 
 

@@ -16,10 +16,10 @@ from fcgen.compiler.resolve.signature import (
     size_names,
     written_sizes,
 )
-from fcgen.compiler.symbolic import BATCH, Size, Value, equal, is_free, show, show_shape
+from fcgen.compiler.symbolic import BATCH, Value, equal, is_free, show, show_shape
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
+from fcgen.compiler.symbolic.nodes import Role, Symbol, type_of
 from fcgen.compiler.symbolic.types import Row, describe, fits, is_list, item_type
 from fcgen.text import suggest
 
@@ -143,13 +143,13 @@ def define_call(
     names = bind_block(source, site, given)
     values = {BATCH: names["batch"]}
     for name in size_names(source):
-        values[symbol(name, Role.SIZE, int, block.name)] = names[name]
+        values[Symbol(name, Role.SIZE, int, block.name)] = names[name]
     for argument in block.arguments:
         if argument.symbol not in values:
             values[argument.symbol] = _passed(argument, names[argument.name], scope)
 
     def in_caller(type_: TensorType) -> TensorType:
-        shape: tuple[Size, ...] = substitute(type_.shape, values)
+        shape = substitute(type_.shape, values)
         return TensorType(tuple(map(share, shape)), type_.dtype)
 
     check_block_inputs(source, site, list(map(in_caller, block.inputs.values())))
@@ -157,7 +157,7 @@ def define_call(
     return call, tuple(in_caller(type_) for _, type_ in block.outputs)
 
 
-def _passed(argument: Argument, value: Any, scope: Scope) -> Value:
+def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
     """A value for a block's param, held to the type that the block's layers gave it."""
     assert scope.usage is not None
     scalar = argument.type
@@ -174,5 +174,4 @@ def _passed(argument: Argument, value: Any, scope: Scope) -> Value:
     if argument.words and isinstance(value, str) and value not in argument.words:
         help = f"use {' or '.join(argument.words)}"
         raise Problem("bad-value", f"{argument.name} cannot be {value!r}", help)
-    result: Value = value
-    return result
+    return value

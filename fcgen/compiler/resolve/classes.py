@@ -26,12 +26,14 @@ from fcgen.compiler.resolve.definitions import (
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
-from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value, is_free, show
+from fcgen.compiler.symbolic import BATCH, Condition, Value, is_free, show
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
-from fcgen.compiler.symbolic.nodes import Role, symbol
+from fcgen.compiler.symbolic.nodes import Role, Symbol
 
-_LONGEST_SIZE = 120  # past this, a layer's size is boxed, so that the next stays short
+_LONGEST_SIZE = (
+    120  # past this, a layer's size gets a variable, so that the next stays short
+)
 _Outcome = tuple[Made, tuple[TensorType, ...]] | None
 
 
@@ -41,7 +43,7 @@ class _Frame:
     usage: Usage
     types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
     defined: dict[Step, tuple[StepDef, "_Frame"]] = field(default_factory=dict)
-    needed: set[Expr] = field(default_factory=set)  # what the constructor has to know
+    needed: set[Symbol] = field(default_factory=set)  # what the constructor has to know
     by_position: bool = False
 
 
@@ -71,13 +73,13 @@ class Classes:
         source = plan.source
         role = Role.FREE if source is self.spec.model else Role.SIZE
         sizes = {
-            k: symbol(k, role, int, plan.name) for k in signature.size_names(source)
+            k: Symbol(k, role, int, plan.name) for k in signature.size_names(source)
         }
         defaults = {
-            symbol(name, Role.PARAM, signature.param_type(value), plan.name): value
+            Symbol(name, Role.PARAM, signature.param_type(value), plan.name): value
             for name, value in signature.defaults(source).items()
         }
-        names: dict[str, Value] = {each.args[0]: each for each in defaults}
+        names: dict[str, Value] = {each.id: each for each in defaults}
         usage = Usage(defaults)
         frame = _Frame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
         frame.by_position = plan.by_position
@@ -165,7 +167,7 @@ class Classes:
             self._report(each, entry.span)
         return defined
 
-    def _need(self, symbols: frozenset[Expr], frame: _Frame) -> None:
+    def _need(self, symbols: frozenset[Symbol], frame: _Frame) -> None:
         if free := sorted(show(each) for each in symbols if is_free(each)):
             raise Problem(
                 "free-size",
@@ -258,7 +260,7 @@ class Classes:
             self._body(step.body, None, replace(frame, scope=scope))
             return None
         # Guess that a pass changes no size; give each that it does change a variable.
-        input, variables = site.x, dict[int, Expr]()
+        input, variables = site.x, dict[int, Symbol]()
         while True:
             inner = replace(frame, scope=scope, needed=set())
             defined, output = self._body(step.body, input, inner)

@@ -1,17 +1,15 @@
 """`module`: the author's own class, which fcgen names but never imports."""
 
-from typing import Any
-
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
-from fcgen.compiler.resolve.definitions import CustomDef
+from fcgen.compiler.resolve.definitions import CustomArgument, CustomDef
 from fcgen.compiler.resolve.names import is_identifier
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.steps import check_batched
-from fcgen.compiler.symbolic.nodes import walk
+from fcgen.compiler.symbolic.nodes import Name, walk
 from fcgen.compiler.symbolic.parser import parse
 
 
@@ -38,7 +36,7 @@ def run_custom(step: Step, site: Site, scope: Scope) -> tuple[CustomDef, TensorT
     return CustomDef(".".join(packages), class_name, args), result
 
 
-def _custom_argument(given: Given, scope: Scope) -> Any:
+def _custom_argument(given: Given, scope: Scope) -> CustomArgument:
     """Text that names a param or a size is an expression; any other stays text."""
     value, span = given
     if isinstance(value, dict):
@@ -49,7 +47,7 @@ def _custom_argument(given: Given, scope: Scope) -> Any:
         parsed = parse(value) if isinstance(value, str) else None
     except Problem:
         return value
-    names = {part.args[0] for part in walk(parsed) if part.op == "name"}
+    names = {part.id for part in walk(parsed) if isinstance(part, Name)}
     if isinstance(parsed, str) or not names.isdisjoint(scope.names.keys() - {"batch"}):
         return scope.compute(given, "an argument")
     return value

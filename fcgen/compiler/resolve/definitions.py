@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.site import Requirement, Weight
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.plan import Plan, Ref, Step
-from fcgen.compiler.symbolic import Condition, Expr, Size, Value
+from fcgen.compiler.symbolic import Condition, Size, Value
+from fcgen.compiler.symbolic.nodes import Symbol, Targets
 from fcgen.compiler.symbolic.types import Type
 
 
 class Argument(NamedTuple):
     """An argument of a constructor: a param, or a size that the caller knows."""
 
-    symbol: Expr
+    symbol: Symbol
     type: Type
     default: Value = None  # None where there is none
     words: tuple[str, ...] = ()  # the words that the options it feeds allow
@@ -23,7 +24,7 @@ class Argument(NamedTuple):
 
     @property
     def name(self) -> str:
-        return str(self.symbol.args[0])
+        return self.symbol.id
 
 
 class Start(NamedTuple):
@@ -50,13 +51,17 @@ class LayerDef(NamedTuple):
 
 
 class FormulaDef(NamedTuple):
-    code: Any
+    code: Value
+
+
+# Lists and mappings stay as the author wrote them.
+CustomArgument: TypeAlias = Value | list["CustomArgument"] | dict[str, "CustomArgument"]
 
 
 class CustomDef(NamedTuple):
     module: str
     class_name: str
-    args: dict[str, Any]
+    args: dict[str, CustomArgument]
 
 
 class CallDef(NamedTuple):
@@ -71,14 +76,14 @@ class GroupDef(NamedTuple):
 class Carried(NamedTuple):
     """A size that changes from one pass of a repeat to the next."""
 
-    variable: Expr
+    variable: Symbol
     start: Size
     step: Size
     after: Size
 
 
 class RepeatDef(NamedTuple):
-    targets: Any  # a symbol, or a tuple of them that unpacks an item
+    targets: Targets
     items: Value
     carried: tuple[Carried, ...]
     input: TensorType  # of one pass

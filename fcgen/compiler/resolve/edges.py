@@ -1,13 +1,17 @@
 """Joining one step to the results and layers that it names."""
 
-from typing import Any
-
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.namespace import Namespace
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
-from fcgen.compiler.symbolic.nodes import Expr, is_op, name, rewrite
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Expr,
+    Name,
+    Replacement,
+    rewrite,
+)
 
 
 def not_a_chain(what: str, span: Span) -> Problem:
@@ -79,21 +83,21 @@ def connect_formula(step: Step, space: Namespace) -> None:
         ref = _read(space, source if id == "prev" else Given(id, span))
         step.tensors[id] = reads.setdefault(ref, len(reads))
 
-    def visit(part: Expr) -> Any:
-        owner = part.args[0]
-        if part.op == "attribute" and is_op(owner, "name"):
-            if space.gives_several(owner.args[0]):
-                return visit(name(f"{owner.args[0]}.{part.args[1]}"))
-        elif part.op == "name":
-            if entry.kind != "expr" and is_value(owner):
-                pass  # A shorthand's options hold sizes, whatever the layers are called.
-            elif space.has(owner.partition(".")[0]) or owner in listed:
-                note(owner)
-            elif owner not in space.values and (
-                owner in space.later or owner in space.private
-            ):
-                raise space.unknown(owner, span)
-            return part
+    def resolve_name(id: str) -> Name:
+        if entry.kind != "expr" and is_value(id):
+            pass  # A shorthand's options hold sizes, whatever the layers are called.
+        elif space.has(id.partition(".")[0]) or id in listed:
+            note(id)
+        elif id not in space.values and (id in space.later or id in space.private):
+            raise space.unknown(id, span)
+        return Name(id)
+
+    def visit(part: Expr) -> Replacement:
+        match part:
+            case Attribute(Name(layer), output) if space.gives_several(layer):
+                return resolve_name(f"{layer}.{output}")
+            case Name(id):
+                return resolve_name(id)
         return NotImplemented
 
     step.formula = rewrite(expand_formula(entry), visit)

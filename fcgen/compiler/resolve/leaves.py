@@ -6,7 +6,7 @@ from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
 from fcgen.compiler.resolve.network import Node, Stored
 from fcgen.compiler.resolve.reuse import tied
-from fcgen.compiler.symbolic.nodes import walk
+from fcgen.compiler.symbolic.nodes import Name, walk
 
 
 def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
@@ -35,7 +35,7 @@ def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
 def formula(place: Place) -> Node:
     scope = place.frame.scope
     type_, code, made_by = steps.run_formula(place.step, place.site, scope)
-    used = (part.args[0] for part in walk(place.step.formula) if part.op == "name")
+    used = (part.id for part in walk(place.step.formula) if isinstance(part, Name))
     values = tuple((k, scope.names[k]) for k in used if k in scope.names)
     is_module = place.frame.positions is not None
     return place.leaf(

@@ -1,6 +1,7 @@
 """What a repeat runs over, and the symbols that stand for what changes in it."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import COUNT
@@ -10,10 +11,12 @@ from fcgen.compiler.resolve.needs import is_size
 from fcgen.compiler.resolve.plan import Step, steps_within
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import MLP_WIDTH
-from fcgen.compiler.symbolic import Expr, Value, is_free, show
+from fcgen.compiler.symbolic import Size, Value, is_free, show
 from fcgen.compiler.symbolic.functions import apply
-from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
+from fcgen.compiler.symbolic.nodes import Role, Symbol, Targets, type_of
 from fcgen.compiler.symbolic.types import Row, describe, is_list, item_type
+
+TargetNames: TypeAlias = str | tuple[str, ...]  # a repeat's `for`
 
 
 class TooManyLayers(Exception):
@@ -23,7 +26,7 @@ class TooManyLayers(Exception):
         self.span = span
 
 
-def loop_of(step: Step, scope: Scope) -> tuple[Any, Any]:
+def loop_of(step: Step, scope: Scope) -> tuple[TargetNames, Value]:
     """A repeat's variable (a name, or a tuple of names) and the list that it runs over."""
     options = step.entry.options
     if "times" in options:
@@ -49,11 +52,11 @@ def loop_of(step: Step, scope: Scope) -> tuple[Any, Any]:
     return options["for"].value, items
 
 
-def loop_symbols(names: Any, items: Value, owner: str) -> Any:
+def loop_symbols(names: TargetNames, items: Value, owner: str) -> Targets:
     """A symbol for the repeat's variable, or a tuple of them."""
     item = item_type(type_of(items))
-    if type(names) is not tuple:
-        return symbol(names.lstrip("$"), Role.LOOP, item, owner)
+    if isinstance(names, str):
+        return Symbol(names.lstrip("$"), Role.LOOP, item, owner)
     types = item.items if isinstance(item, Row) else (item_type(item),) * len(names)
     if items == ():
         types = (int,) * len(names)
@@ -65,17 +68,17 @@ def loop_symbols(names: Any, items: Value, owner: str) -> Any:
             "param's default needs an item, to show the parts",
         )
     return tuple(
-        symbol(name, Role.LOOP, type_, f"{owner} part {part}")
+        Symbol(name, Role.LOOP, type_, f"{owner} part {part}")
         for part, (name, type_) in enumerate(zip(names, types, strict=True))
     )
 
 
 def carried_symbol(
     repeat: Step, input: TensorType, axis: int, owner: str, scope: Scope
-) -> Expr:
+) -> Symbol:
     """A symbol for a size that a pass changes, named as a reader would name it."""
     width = scope.names.get("width", scope.names.get(MLP_WIDTH))
-    is_taken = isinstance(width, Expr) and not is_size(width)
+    is_taken = isinstance(width, Symbol) and not is_size(width)
     plane = ("rows", "columns") if is_taken else ("height", "width")
     kinds = (each.entry.kind for each in steps_within([repeat], set()) if each.kind)
     convolves = len(input.shape) == 3 and any(kind.endswith("1d") for kind in kinds)
@@ -87,9 +90,9 @@ def carried_symbol(
     }.get(len(input.shape), ())
     name = names[axis - 1] if 0 < axis <= len(names) else "size"
     role = Role.FREE if is_free(input.shape[axis]) else Role.SIZE
-    return symbol(name, role, int, f"{owner} axis {axis}")
+    return Symbol(name, role, int, f"{owner} axis {axis}")
 
 
-def with_sizes(type_: TensorType, sizes: dict[int, Any]) -> TensorType:
+def with_sizes(type_: TensorType, sizes: Mapping[int, Size]) -> TensorType:
     shape = tuple(sizes.get(axis, size) for axis, size in enumerate(type_.shape))
     return TensorType(shape, type_.dtype)

@@ -1,13 +1,13 @@
 """What a constructor has to know, and what `forward` can read from its inputs instead."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from fcgen.compiler.catalog.site import Requirement, Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     Carried,
+    CustomArgument,
     CustomDef,
     FormulaDef,
     LayerDef,
@@ -15,13 +15,19 @@ from fcgen.compiler.resolve.definitions import (
     Start,
     StepDef,
 )
-from fcgen.compiler.symbolic import Expr
-from fcgen.compiler.symbolic.nodes import Role, node, symbols_in, type_of
-from fcgen.compiler.symbolic.polynomials import from_terms, terms_of
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import (
+    Comparison,
+    Role,
+    Symbol,
+    Targets,
+    symbols_in,
+)
+from fcgen.compiler.symbolic.polynomials import difference, from_terms, terms_of
 
 
-def is_size(symbol: Expr) -> bool:
-    return symbol.args[1] in (Role.SIZE, Role.FREE)
+def is_size(symbol: Symbol) -> bool:
+    return symbol.role in (Role.SIZE, Role.FREE)
 
 
 def find_size(size: Expr, inputs: Iterable[TensorType]) -> tuple[int, int] | None:
@@ -32,13 +38,13 @@ def find_size(size: Expr, inputs: Iterable[TensorType]) -> tuple[int, int] | Non
     return None
 
 
-def of_start(start: Start) -> frozenset[Expr]:
+def of_start(start: Start) -> frozenset[Symbol]:
     return symbols_in((start.weight.shape, tuple(start.options.values()), start.value))
 
 
-def of_step(defined: StepDef) -> frozenset[Expr]:
+def of_step(defined: StepDef) -> frozenset[Symbol]:
     """The symbols needed to construct the step itself, without the steps inside it."""
-    made, values = defined.made, list[Any]((defined.when, defined.frozen))
+    made, values = defined.made, list[Value]((defined.when, defined.frozen))
     if isinstance(made, LayerDef):
         values += made.options.values()
         values += [tuple(of_start(start)) for start in made.starts]
@@ -55,15 +61,15 @@ def of_step(defined: StepDef) -> frozenset[Expr]:
     return symbols_in(tuple(values))
 
 
-def _as_tuples(value: Any) -> Any:
+def _as_tuples(value: CustomArgument) -> Value:
     if isinstance(value, dict):
         value = list(value.values())
     return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def before_loop(
-    inside: set[Expr], targets: Any, carried: tuple[Carried, ...]
-) -> frozenset[Expr]:
+    inside: set[Symbol], targets: Targets, carried: tuple[Carried, ...]
+) -> frozenset[Symbol]:
     """What is needed before a loop, given what its body needs."""
     needed = set(inside)
     for _ in carried:
@@ -75,8 +81,8 @@ def before_loop(
 
 
 def known_in_loop(
-    known: frozenset[Expr], carried: tuple[Carried, ...]
-) -> frozenset[Expr]:
+    known: frozenset[Symbol], carried: tuple[Carried, ...]
+) -> frozenset[Symbol]:
     """The sizes that a constructor can work out in a loop, given those before it."""
     inside = {*known, *(each.variable for each in carried)}
     for _ in carried:
@@ -89,18 +95,20 @@ def known_in_loop(
 
 def guards(site: Site) -> tuple[Requirement, ...]:
     """The conditions that PyTorch would not check, without terms that cancel."""
-    found = []
-    for condition, silent in site.requirements:
-        if (
-            silent
-            and condition.op == "=="
-            and type_of(condition.args) == type_of((0, 0))
-        ):
-            terms = terms_of(condition.args[0] - condition.args[1])
-            left = from_terms({key: n for key, n in terms.items() if n > 0})
-            right = from_terms({key: -n for key, n in terms.items() if n < 0})
-            sides = (left, right) if isinstance(left, Expr) else (right, left)
-            condition = node("==", *sides, type=bool)
-        if silent:
-            found.append(Requirement(condition, silent))
-    return tuple(found)
+    return tuple(
+        Requirement(_without_common_terms(condition), silent)
+        for condition, silent in site.requirements
+        if silent
+    )
+
+
+def _without_common_terms(condition: Expr) -> Expr:
+    is_equality = isinstance(condition, Comparison) and condition.operator == "=="
+    if not is_equality or (gap := difference(condition)) is None:
+        return condition
+    terms = terms_of(gap)
+    left = from_terms({key: n for key, n in terms.items() if n > 0})
+    right = from_terms({key: -n for key, n in terms.items() if n < 0})
+    if not isinstance(left, Expr):
+        left, right = right, left
+    return Comparison("==", left, right, bool)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.read.spec import Block, Entry
+from fcgen.compiler.symbolic import Value
 
 Form = Literal[
     "layer", "formula", "custom", "block", "group", "repeat", "use", "broken"
@@ -47,7 +48,7 @@ class Step:
     size: int = 1  # layers in it, with blocks opened and each repeat passed once
     depth: int = 0  # repeats and `when`s inside each other, its own and its blocks' too
     kind: Kind | None = None
-    formula: Any = None  # parsed
+    formula: Value = None  # parsed
     tensors: dict[str, int] = field(default_factory=dict)  # its names, into `reads`
     block: "Plan | None" = None
     body: "Body | None" = None

@@ -5,10 +5,18 @@ from collections.abc import Callable
 from math import lcm
 
 from fcgen.compiler.diagnostics import Findings, Span
-from fcgen.compiler.symbolic import BATCH, Expr, show
+from fcgen.compiler.symbolic import BATCH, Expr, Size, Value, show
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import type_of, walk
-from fcgen.compiler.symbolic.polynomials import terms_of
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    Comparison,
+    FunctionCall,
+    Product,
+    Sum,
+    Symbol,
+    walk,
+)
+from fcgen.compiler.symbolic.polynomials import as_quotient, difference, terms_of
 
 _LARGEST = 2**40
 _LONGEST_PERIOD = 1024
@@ -18,7 +26,7 @@ def state_requirements(
     conditions: dict[Expr, Span], findings: Findings
 ) -> tuple[str, ...]:
     """One phrase for each free size, then any that tie several together."""
-    by_size: dict[Expr, list[Expr]] = defaultdict(list)
+    by_size: dict[Symbol, list[Expr]] = defaultdict(list)
     mixed = []
     for condition in conditions:
         if len(condition.symbols) == 1:
@@ -47,7 +55,7 @@ def state_requirements(
 class _Allowed:
     """The values of one size that meet the conditions so far."""
 
-    def __init__(self, size: Expr) -> None:
+    def __init__(self, size: Symbol) -> None:
         self.size = size
         self.least, self.most = 1, _LARGEST
         self.period, self.remainders = 1, [0]
@@ -64,16 +72,16 @@ class _Allowed:
         def holds(value: int) -> bool:
             return substitute(condition, {self.size: value}) is True
 
-        is_sized = type_of(condition.args) == type_of((0, 0))
-        gap = condition.args[0] - condition.args[1] if is_sized else None
-        if condition.op in ("<", "<=", ">", ">=") and _is_monotone(gap):
+        gap = difference(condition)
+        if gap is None or not isinstance(condition, Comparison):
+            self.others.append(condition)
+        elif condition.operator in ("<", "<=", ">", ">=") and _is_monotone(gap):
             self._keep_half(holds)
-        elif condition.op == "==" and _is_monotone(gap):
-            assert gap is not None
+        elif condition.operator == "==" and _is_monotone(gap):
             for half in (gap >= 0, gap <= 0):
                 if isinstance(half, Expr):
                     self.narrow(half)
-        elif condition.op == "==" and (period := _period(gap, self.size)):
+        elif condition.operator == "==" and (period := _period(gap, self.size)):
             period = lcm(period, self.period)
             if period > _LONGEST_PERIOD:
                 self.others.append(condition)
@@ -108,7 +116,7 @@ class _Allowed:
         least = min(map(self._first, self.remainders), default=1)
         if count:
             listed = " or ".join(map(str, sorted(self.remainders)[:8]))
-            more = " or ..." * (count > 8)
+            more = " or ..." if count > 8 else ""
             parts.append(f"{listed}{more} more than a multiple of {period}")
         elif period > 1:
             parts.append(f"a multiple of {period}")
@@ -120,18 +128,18 @@ class _Allowed:
         return said + [show(condition) for condition in self.others]
 
 
-def _direction(size: object) -> int | None:
+def _direction(size: Value) -> int | None:
     """1 if it never falls as the free size grows, -1 if it never rises, 0 if constant."""
     if not isinstance(size, Expr):
         return 0
-    if size.op == "symbol":
+    if isinstance(size, Symbol):
         return 1
-    if size.op == "//" and isinstance(size.args[1], int) and size.args[1] > 0:
-        return _direction(size.args[0])
+    if quotient := as_quotient(size):
+        return _direction(quotient[0])
     signs: set[int | None] = set()
-    if size.op == "call" and size.args[0] in ("min", "max"):
-        signs = set(map(_direction, size.args[1:]))
-    elif size.op in ("sum", "product"):
+    if isinstance(size, FunctionCall) and size.function in ("min", "max"):
+        signs = set(map(_direction, size.arguments))
+    elif isinstance(size, Sum | Product):
         for factors, coefficient in terms_of(size).items():
             inner = _direction(factors[0]) if len(factors) == 1 else None
             if factors:
@@ -140,26 +148,26 @@ def _direction(size: object) -> int | None:
     return signs.pop() if len(signs) == 1 else None
 
 
-def _is_monotone(gap: object) -> bool:
+def _is_monotone(gap: Size) -> bool:
     return isinstance(gap, Expr) and _direction(gap) is not None
 
 
-def _period(gap: object, size: Expr) -> int | None:
+def _period(gap: Size, size: Symbol) -> int | None:
     """After how many steps of the size the gap repeats itself, if it does."""
     period = 1
     for part in walk(gap):
-        if part.op in ("//", "%") and isinstance(part.args[1], int):
-            inner = _period_bound(part.args[0])
-            period = lcm(period, inner * abs(part.args[1]))
-        elif part.op not in ("sum", "symbol") and (part.op, len(part.args)) != (
-            "product",
-            2,
-        ):
-            return None
+        match part:
+            case Binary("//" | "%", top, int() as divisor):
+                period = lcm(period, _period_bound(top) * abs(divisor))
+            case Sum() | Symbol() | Product(factors=(_,)):
+                pass
+            case _:
+                return None
     repeats = substitute(gap, {size: period}) == substitute(gap, {size: 2 * period})
     return period if repeats else None
 
 
-def _period_bound(size: object) -> int:
-    divisors = (p.args[1] for p in walk(size) if p.op in ("//", "%"))
+def _period_bound(size: Value) -> int:
+    parts = (part for part in walk(size) if isinstance(part, Binary))
+    divisors = (part.right for part in parts if part.operator in ("//", "%"))
     return lcm(*(abs(each) for each in divisors if isinstance(each, int)))

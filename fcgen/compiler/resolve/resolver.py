@@ -19,7 +19,7 @@ from fcgen.compiler.resolve.planner import plan_spec
 from fcgen.compiler.resolve.requirements import state_requirements
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import BATCH, Value
-from fcgen.compiler.symbolic.nodes import Role, symbol
+from fcgen.compiler.symbolic.nodes import Role, Symbol
 from fcgen.text import suggest
 
 
@@ -86,7 +86,7 @@ def _model_names(
     model = spec.model
     names = signature.defaults(model) | {"batch": BATCH}
     sizes = signature.size_names(model)
-    names |= {name: symbol(name, Role.FREE, int, model.name.value) for name in sizes}
+    names |= {name: Symbol(name, Role.FREE, int, model.name.value) for name in sizes}
     for name, value in overrides.items():
         try:
             if name in model.params:

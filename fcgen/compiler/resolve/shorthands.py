@@ -1,21 +1,27 @@
 """The forms that are short for others: `mlp` for a repeat, and four for an `expr`."""
 
 from dataclasses import replace
-from typing import Any
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Entry, Given
-from fcgen.compiler.symbolic.nodes import call, name, node
+from fcgen.compiler.symbolic import Value
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Index,
+    Name,
+    StarredIfList,
+    call,
+)
 from fcgen.compiler.symbolic.parser import parse
 
 FORMULAS = ("expr", "add", "concat", "reshape", "permute")
 # No expression can spell this name, so it hides none of the author's.
 MLP_WIDTH = "$width"
-RESIDUAL_SUM = call("$add", name("input"), name("prev"))
+RESIDUAL_SUM = call("$add", Name("input"), Name("prev"))
 
 
-def parse_given(given: Given) -> Any:
+def parse_given(given: Given) -> Value:
     """The value with each text in it parsed as an expression."""
     try:
         return parse_nested(given.value)
@@ -24,7 +30,7 @@ def parse_given(given: Given) -> Any:
         raise
 
 
-def parse_nested(value: Any) -> Any:
+def parse_nested(value: Value) -> Value:
     if isinstance(value, str):
         return parse(value)
     return tuple(map(parse_nested, value)) if type(value) is tuple else value
@@ -33,7 +39,7 @@ def parse_nested(value: Any) -> Any:
 def expand_mlp(entry: Entry) -> Entry:
     """The entry with a repeat's options and layers. Its `init` goes to the linears."""
     span, options = entry.span, entry.options
-    width = {"out_features": Given(name(MLP_WIDTH), options["hidden"].span)}
+    width = {"out_features": Given(Name(MLP_WIDTH), options["hidden"].span)}
     layers = [Entry("linear", span, options=width, init=entry.init), *entry.layers]
     if "dropout" in options:
         rate = options["dropout"]
@@ -42,24 +48,24 @@ def expand_mlp(entry: Entry) -> Entry:
     return replace(entry, options=loop, layers=tuple(layers), init={})
 
 
-def expand_formula(entry: Entry) -> Any:
+def expand_formula(entry: Entry) -> Value:
     """The parsed formula that the entry stands for."""
-    options, prev = entry.options, name("prev")
+    options, prev = entry.options, Name("prev")
     match entry.kind:
         case "add":
             if len(options["of"].value) > limits.NESTING:
                 message = f"add takes at most {limits.NESTING} results"
                 raise Problem("limit", message, "sum them in parts")
-            return call("$add", *map(name, options["of"].value))
+            return call("$add", *map(Name, options["of"].value))
         case "concat":
             dim = parse_given(options["dim"]) if "dim" in options else 1
-            return call("cat", tuple(map(name, options["of"].value)), dim=dim)
+            return call("cat", tuple(map(Name, options["of"].value)), dim=dim)
         case "permute":
             return call("permute", prev, parse_given(options["dims"]))
         case "reshape":
             shape = parse_given(options["shape"])
             if type(shape) is not tuple:
-                shape = (node("sizes", shape),)
-            batch = node("index", node("attribute", prev, "shape"), 0)
+                shape = (StarredIfList(shape),)
+            batch = Index(Attribute(prev, "shape"), 0)
             return call("reshape", prev, (batch, *shape))
     return parse_given(options["formula"])

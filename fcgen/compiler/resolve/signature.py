@@ -65,8 +65,7 @@ def like_default(name: str, value: Value, default: Value) -> Value:
             f"give a value like its default{' in brackets' * is_list(wanted)}: "
             + show(default).replace("(", "[").replace(",)", ")").replace(")", "]"),
         )
-    typed: Value = coerce(value, wanted)
-    return typed
+    return coerce(value, wanted)
 
 
 def _as_ints(type_: Type) -> Type:

@@ -1,58 +1,71 @@
 """A param's type follows from its default and from the options that it feeds."""
 
-from typing import Any
-
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.definitions import Argument
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.functions import index
-from fcgen.compiler.symbolic.nodes import is_op, symbols_in, type_of, walk
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    Conditional,
+    FunctionCall,
+    Index,
+    Symbol,
+    Targets,
+    symbols_in,
+    type_of,
+    walk,
+)
 from fcgen.compiler.symbolic.types import ListOf, Row, Type, is_list
 
 
 class Usage:
     """What one class does with its params."""
 
-    def __init__(self, defaults: dict[Expr, Value]) -> None:
+    def __init__(self, defaults: dict[Symbol, Value]) -> None:
         self.defaults = defaults
-        self.seen: set[Expr] = set()
+        self.seen: set[Symbol] = set()
         # The list that each loop variable runs over.
-        self._loops: dict[Expr, Value] = {}
+        self._loops: dict[Symbol, Value] = {}
         self._fed: set[tuple[Expr, type, tuple[str, ...]]] = set()
-        self._scalars: dict[Expr, set[type]] = {}
-        self._words: dict[Expr, tuple[str, ...]] = {}
-        self._lengths: dict[Expr, int] = {}
+        self._scalars: dict[Symbol, set[type]] = {}
+        self._words: dict[Symbol, tuple[str, ...]] = {}
+        self._lengths: dict[Symbol, int] = {}
 
-    def loops_over(self, targets: Any, items: Value) -> None:
-        self._loops.update(dict.fromkeys(symbols_in(targets), ()))
-        if type(targets) is not tuple:
+    def loops_over(self, targets: Targets, items: Value) -> None:
+        if isinstance(targets, Symbol):
             self._loops[targets] = items
-        elif isinstance(items, Expr) and items.op == "call" and items.args[0] == "zip":
-            self._loops.update(zip(targets, items.args[1:], strict=False))
-        elif isinstance(items, Expr) and items.args[0] == "enumerate":
-            self.loops_over(targets[-1], items.args[1])
-        else:
-            self._loops.update(dict.fromkeys(targets, items))
+            return
+        self._loops.update(dict.fromkeys(targets, ()))
+        match items:
+            case FunctionCall("zip", lists):
+                self._loops.update(zip(targets, lists, strict=False))
+            case FunctionCall("enumerate", (numbered, *_)):
+                self.loops_over(targets[-1], numbered)
+            case _:
+                self._loops.update(dict.fromkeys(targets, items))
 
-    def notice(self, value: Any) -> None:
+    def notice(self, value: Value) -> None:
         """Note the params that the value reads, and those that it needs as integers."""
         self.seen |= symbols_in(value)
         for part in walk(value, into_bindings=False):
             self.feeds(_integers_in(part), int)
 
-    def feeds(self, value: Any, scalar: type, words: tuple[str, ...] = ()) -> None:
+    def feeds(self, value: Value, scalar: type, words: tuple[str, ...] = ()) -> None:
         """Note that the value goes where that kind of scalar, or one of the words, goes."""
         waiting = [(value, scalar, words)]
         while waiting:
-            fed = value, scalar, words = waiting.pop()
+            value, scalar, words = waiting.pop()
             if type(value) is tuple:
                 waiting += [(item, scalar, words) for item in value]
-            if not isinstance(value, Expr) or not value.symbols or fed in self._fed:
+            if not isinstance(value, Expr) or not value.symbols:
                 continue
-            self._fed.add(fed)
-            if value.op == "symbol":
+            if (value, scalar, words) in self._fed:
+                continue
+            self._fed.add((value, scalar, words))
+            if isinstance(value, Symbol):
                 self._scalars.setdefault(value, set()).add(scalar)
                 if words:
                     allowed = self._words.get(value, words)
@@ -61,18 +74,18 @@ class Usage:
             else:
                 waiting.append((_typed_alike(value), scalar, words))
 
-    def expand(self, items: Expr, length: int | None = None) -> tuple[Any, ...]:
+    def expand(self, items: Expr, length: int | None = None) -> tuple[Value, ...]:
         """The items of a list whose length matters. A param's is then its default's."""
         if isinstance(items.type, Row):
             length = len(items.type.items)
         if length is not None and items not in self.defaults:
             return tuple(index(items, at) for at in range(length))
-        whole = {}
+        whole: dict[Symbol, Value] = {}
         for param in items.symbols:
             if type(default := self.defaults.get(param)) is tuple:
                 self._lengths[param] = len(default)
                 whole[param] = tuple(index(param, at) for at in range(len(default)))
-        expanded = substitute(items, whole)
+        expanded: Value = substitute(items, whole)
         if type(expanded) is not tuple:
             raise Problem(
                 "bad-value",
@@ -94,7 +107,7 @@ class Usage:
             found.append(Argument(variable, type_, None, self._words.get(variable, ())))
         return tuple(found)
 
-    def argument(self, param: Expr) -> Argument:
+    def argument(self, param: Symbol) -> Argument:
         type_, default = param.type, self.defaults[param]
         if self._scalars.get(param) == {float}:
             type_ = _as_floats(type_)
@@ -104,25 +117,30 @@ class Usage:
         return Argument(param, type_, coerce(default, type_), words, param in self.seen)
 
 
-def _typed_alike(value: Expr) -> Any:
+def _typed_alike(value: Expr) -> Value:
     """The operands that have the type of the result."""
-    op, args = value.op, value.args
-    if op in ("index", "*") and is_list(type_of(args[0])):
-        return args[0]
-    if op == "call" and args[0] in ("range", "len", "int", "round", "bool"):
-        return ()
-    return args[1:] if op == "if" else args
+    match value:
+        case Index(items) | Binary("*", items) if is_list(type_of(items)):
+            return items
+        case FunctionCall("range" | "len" | "int" | "round" | "bool"):
+            return ()
+        case Conditional(_, then, otherwise):
+            return then, otherwise
+    return value.fields
 
 
-def _integers_in(value: Expr) -> Any:
+def _integers_in(value: Expr) -> Value:
     """The operands that Python takes only as integers."""
-    op, args = value.op, value.args
-    if op == "index" or (op == "*" and is_list(type_of(args[0]))):
-        return args[1]
-    if op == "call" and args[0] == "enumerate":
-        return args[2:]
-    is_size = op == "call" and is_op(args[0], "attribute") and args[0].args[1] == "size"
-    return args[1:] if is_size or (op == "call" and args[0] == "range") else ()
+    match value:
+        case Index(_, at):
+            return at
+        case Binary("*", items, count) if is_list(type_of(items)):
+            return count
+        case FunctionCall("enumerate", arguments):
+            return arguments[1:]
+        case FunctionCall("range" | Attribute(id="size"), arguments):
+            return arguments
+    return ()
 
 
 def _as_floats(type_: Type) -> Type:

@@ -7,7 +7,7 @@ Calling a class gives the node as written: to simplify, use `algebra`.
 
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from types import EllipsisType
+from types import EllipsisType, NotImplementedType
 from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, TypeVar, cast
 from weakref import WeakValueDictionary
 
@@ -634,7 +634,10 @@ def map_fields(node: _Kind, change: Callable[[Value], Value]) -> _Kind:
     return _intern(type(node), node.type, *map(change, node.fields))
 
 
-def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Any:
+Replacement: TypeAlias = Value | NotImplementedType
+
+
+def rewrite(value: Value, replace: Callable[[Expr], Replacement]) -> Value:
     """The value with nodes replaced from the top down, and nothing simplified.
 
     `replace` returns the node's replacement, or `NotImplemented` to look inside it.

@@ -9,6 +9,7 @@ from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic.nodes import (
     Binary,
+    Comparison,
     Conditional,
     Expr,
     FunctionCall,
@@ -79,6 +80,14 @@ def add(left: Size, right: Size, sign: int = 1) -> Size:
     for factors, coefficient in terms_of(right).items():
         terms[factors] = terms.get(factors, 0) + sign * coefficient
     return from_terms(terms)
+
+
+def difference(condition: Expr) -> Size | None:
+    """The left side less the right, if the condition compares two integers."""
+    match condition:
+        case Comparison(_, left, right) if is_integer(left) and is_integer(right):
+            return add(left, right, -1)
+    return None
 
 
 def factorize(size: Size) -> tuple[int, Factors]:

@@ -4,11 +4,11 @@ import pytest
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import BATCH, show, show_shape
-from fcgen.compiler.symbolic.nodes import Role, symbol
+from fcgen.compiler.symbolic.nodes import Role, Symbol
 from tests.compiler.catalog.cases import Case, apply_rule, batched
 
-HEIGHT, SEQ = symbol("height", Role.FREE), symbol("seq", Role.FREE)
-WIDTH = symbol("width", Role.PARAM)
+HEIGHT, SEQ = Symbol("height", Role.FREE), Symbol("seq", Role.FREE)
+WIDTH = Symbol("width", Role.PARAM)
 CONV = {"out_channels": 4, "kernel_size": 3}
 TABLE = {"num_embeddings": 8, "embedding_dim": 4}
 

@@ -17,7 +17,7 @@ from fcgen.compiler.catalog.options import INFERRED
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import BATCH
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
+from fcgen.compiler.symbolic.nodes import Role, Symbol, type_of
 from tests.compiler.catalog.cases import (
     Case,
     apply_rule,
@@ -147,7 +147,7 @@ def symbolize(random, case):
     def hide(value, role=Role.PARAM):
         if value is None or value is BATCH or random.random() < 0.4:
             return value
-        made = symbol(f"s{len(values)}", role, type_of(value))
+        made = Symbol(f"s{len(values)}", role, type_of(value))
         values[made] = value
         return made
 

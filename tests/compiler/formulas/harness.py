@@ -11,16 +11,16 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.resolve.formulas import resolve_formula
 from fcgen.compiler.symbolic import BATCH, show
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import Role, symbol
+from fcgen.compiler.symbolic.nodes import Role, Symbol
 from fcgen.compiler.symbolic.parser import parse
 
 
 def free(name):
-    return symbol(name, Role.FREE)
+    return Symbol(name, Role.FREE)
 
 
 def param(name, type=int):
-    return symbol(name, Role.PARAM, type)
+    return Symbol(name, Role.PARAM, type)
 
 
 def resolve(formula, tensors, names=None, kind="expr", expand=None):

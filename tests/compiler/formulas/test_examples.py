@@ -13,7 +13,7 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.formulas import traits
 from fcgen.compiler.symbolic import BATCH, show
-from fcgen.compiler.symbolic.nodes import call, name
+from fcgen.compiler.symbolic.nodes import Name, call
 from tests.compiler.formulas.harness import (
     free,
     param,
@@ -135,7 +135,7 @@ def test_softmax_of_one():
 
 
 def test_add_never_broadcasts():
-    total = call("$add", name("a"), name("b"))
+    total = call("$add", Name("a"), Name("b"))
     a, b, one = (TensorType((BATCH, size)) for size in (8, K, 1))
     formula, site = resolve(total, {"a": a, "b": b}, kind="add")
     assert show(formula.code) == "$0 + $1"

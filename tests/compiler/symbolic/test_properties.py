@@ -13,7 +13,7 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import BATCH, functions, show
 from fcgen.compiler.symbolic.evaluation import evaluate, substitute
-from fcgen.compiler.symbolic.nodes import Role, symbol, type_of
+from fcgen.compiler.symbolic.nodes import Role, Symbol, type_of
 from fcgen.compiler.symbolic.parser import parse
 from fcgen.compiler.symbolic.polynomials import bounds
 from fcgen.compiler.symbolic.types import ListOf
@@ -21,10 +21,10 @@ from tests.compiler.formulas.harness import resolve
 
 COUNT = int(os.environ.get("FCGEN_EXPRESSIONS", "2000"))
 SYMBOLS = {
-    "a": symbol("a", Role.PARAM),
-    "n": symbol("n", Role.SIZE),
-    "t": symbol("t", Role.FREE),
-    "xs": symbol("xs", Role.PARAM, ListOf(int)),
+    "a": Symbol("a", Role.PARAM),
+    "n": Symbol("n", Role.SIZE),
+    "t": Symbol("t", Role.FREE),
+    "xs": Symbol("xs", Role.PARAM, ListOf(int)),
 }
 _LEAVES = str.split("a n t n t 1 2 2 3 4 -1 -2 0 xs[-1] len(xs)")
 _FORMS = ["{} + {}", "{} - {}", "{} * {}", "{} // {}", "{} // 2", "{} // 3"] * 2 + [

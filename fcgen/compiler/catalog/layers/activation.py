@@ -30,6 +30,7 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import any_of, equal, invert, operate, show
+from fcgen.compiler.symbolic.nodes import ComparisonOperator
 
 
 def _same(site: Site, dtypes: tuple[str, ...] = FLOATS) -> TensorType:
@@ -69,7 +70,7 @@ def _celu(site: Site) -> TensorType:
     return _sloped(site, "alpha")
 
 
-def _in_order(site: Site, low: str, op: str, high: str) -> None:
+def _in_order(site: Site, low: str, op: ComparisonOperator, high: str) -> None:
     site.require(
         operate(op, site[low], site[high]),
         "bad-option",
