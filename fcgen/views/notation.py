@@ -13,6 +13,7 @@ from fcgen.compiler.symbolic.nodes import (
     Name,
     Symbol,
     rewrite,
+    rewrite_inside,
 )
 
 _PLUMBING = (Name("$device"), Name("$dtype"))
@@ -31,7 +32,7 @@ def _rounded(part: Expr) -> Value:
                 return Name(f"⌊{dividend.id}/{divisor}⌋")
             if isinstance(whole := dividend - (divisor - 1), Symbol):
                 return Name(f"⌈{whole.id}/{divisor}⌉")
-    return NotImplemented
+    return rewrite_inside(part, _rounded)
 
 
 def is_sampled(type_: TensorType) -> bool:
@@ -89,13 +90,9 @@ def formula_text(formula: Node) -> str:
                 return Name(plain(id))
             case FunctionCall(function, arguments):
                 kept = tuple(each for each in arguments if not _is_plumbing(each))
-                called = (
-                    plain(function)
-                    if isinstance(function, str)
-                    else rewrite(function, replace)
-                )
-                return FunctionCall(called, rewrite(kept, replace))
-        return NotImplemented
+                callee = plain(function) if isinstance(function, str) else function
+                return rewrite_inside(FunctionCall(callee, kept), replace)
+        return rewrite_inside(part, replace)
 
     return show(rewrite(formula.formula, replace))
 

@@ -17,7 +17,9 @@ def check_claims(
             if key == "output":
                 _check_output(network, given, scope)
             else:
-                _check_count(network, key, scope.read(given, COUNT, key))
+                count = scope.read(given, COUNT, key)
+                assert isinstance(count, int)
+                _check_count(network, key, count)
         except Problem as problem:
             findings.add_problem(problem, given.span)
 

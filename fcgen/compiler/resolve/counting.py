@@ -3,7 +3,7 @@
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.block_uses import block_arguments
-from fcgen.compiler.resolve.loops import TooManyLayers, loop_of
+from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of
 from fcgen.compiler.resolve.plan import Plan, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.signature import defaults, written_sizes
@@ -42,7 +42,7 @@ def _count_inside(step: Step, scope: Scope) -> int:
         body = step.body.steps
         if step.form == "group":
             return _count(body, scope)
-        targets, items = loop_of(step, scope)
+        targets, items = known_loop_of(step, scope)
         if targets == "_" or all(each.size == 1 for each in body):
             return len(items) * _count(body, scope) if items else 0
         total = 0

@@ -9,6 +9,7 @@ from fcgen.compiler.resolve.names import is_identifier
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.steps import check_batched
+from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Name, walk
 from fcgen.compiler.symbolic.parser import parse
 
@@ -38,7 +39,8 @@ def run_custom(step: Step, site: Site, scope: Scope) -> tuple[CustomDef, TensorT
 
 def _custom_argument(given: Given, scope: Scope) -> CustomArgument:
     """Text that names a param or a size is an expression; any other stays text."""
-    value, span = given
+    value: Value | dict[str, Value] = given.value
+    span = given.span
     if isinstance(value, dict):
         return {k: _custom_argument(Given(v, span), scope) for k, v in value.items()}
     if isinstance(value, tuple):

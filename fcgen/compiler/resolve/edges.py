@@ -5,12 +5,13 @@ from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.namespace import Namespace
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
+from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Expr,
     Name,
-    Replacement,
     rewrite,
+    rewrite_inside,
 )
 
 
@@ -92,13 +93,13 @@ def connect_formula(step: Step, space: Namespace) -> None:
             raise space.unknown(id, span)
         return Name(id)
 
-    def visit(part: Expr) -> Replacement:
+    def visit(part: Expr) -> Value:
         match part:
             case Attribute(Name(layer), output) if space.gives_several(layer):
                 return resolve_name(f"{layer}.{output}")
             case Name(id):
                 return resolve_name(id)
-        return NotImplemented
+        return rewrite_inside(part, visit)
 
     step.formula = rewrite(expand_formula(entry), visit)
     if entry.sources and "prev" not in step.tensors:

@@ -11,7 +11,7 @@ from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import block_uses, initial, leaves, signature, steps
 from fcgen.compiler.resolve.counting import check_layer_count
 from fcgen.compiler.resolve.frames import Called, Frame, Place, trail, with_values
-from fcgen.compiler.resolve.loops import TooManyLayers, loop_of
+from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of
 from fcgen.compiler.resolve.network import Node, Result, Stored
 from fcgen.compiler.resolve.plan import Body, Plan, Step
 from fcgen.compiler.resolve.reuse import as_second_call
@@ -238,7 +238,7 @@ class Instances:
         return place.node("group", (result,), children=children)
 
     def _passes(self, step: Step, frame: Frame) -> list[dict[str, Value]]:
-        targets, items = loop_of(step, frame.scope)
+        targets, items = known_loop_of(step, frame.scope)
         if self.layers + len(items) * max(step.size - 1, 1) > limits.LAYERS:
             raise TooManyLayers(step.entry.span)
         return [bind_targets(targets, item) for item in items]

@@ -52,6 +52,13 @@ def loop_of(step: Step, scope: Scope) -> tuple[TargetNames, Value]:
     return options["for"].value, items
 
 
+def known_loop_of(step: Step, scope: Scope) -> tuple[TargetNames, tuple[Value, ...]]:
+    """The same, in a scope where every param has its value."""
+    names, items = loop_of(step, scope)
+    assert isinstance(items, tuple)
+    return names, items
+
+
 def loop_symbols(names: TargetNames, items: Value, owner: str) -> Targets:
     """A symbol for the repeat's variable, or a tuple of them."""
     item = item_type(type_of(items))

@@ -2,10 +2,11 @@
 
 import math
 import operator
-from typing import Any
+from typing import cast
 
 from fcgen.compiler.catalog.functions.arguments import Context
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
+from fcgen.compiler.catalog.tensors import Shape
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.shorthands import parse_nested
@@ -27,7 +28,7 @@ class Scope:
         self.names = names
         self.usage = usage
 
-    def with_names(self, names: dict[str, Any]) -> "Scope":
+    def with_names(self, names: dict[str, Value]) -> "Scope":
         return Scope(self.names | names, self.usage)
 
     def for_formulas(self) -> Context:
@@ -37,9 +38,9 @@ class Scope:
             else Context(self.expand)
         )
 
-    def compute(self, given: Given, what: str = "") -> Any:
+    def compute(self, given: Given, what: str = "") -> Value:
         """The value of an expression. With `what`, it must be known when constructing."""
-        value = given.value
+        value: Value = given.value
         if type(value) in (int, float, bool):
             return value
         try:
@@ -61,20 +62,20 @@ class Scope:
     def condition(self, given: Given | None, what: str, absent: bool) -> Condition:
         return absent if given is None else truth(self.compute(given, what))
 
-    def expand(self, items: Any, length: int | None = None) -> tuple[Any, ...]:
+    def expand(self, items: Value, length: int | None = None) -> tuple[Value, ...]:
         if type(items) is tuple:
             return items
-        if self.usage is None or not is_list(type_of(items)):
+        if not (self.usage and isinstance(items, Expr) and is_list(items.type)):
             message = f"a list of fixed length is due here, got {show(items)}"
             raise Problem("wrong-type", message, "write the items out: [a, b]")
         return self.usage.expand(items, length)
 
     def read(
         self, given: Given, accepts: Accepts, what: str, free: bool = False
-    ) -> Any:
+    ) -> Value:
         """An option's value. Only with `free` may it differ from call to call."""
         if given.value in accepts.words:
-            return given.value
+            return str(given.value)
         try:
             value = self.compute(given, "" if free else what)
             if accepts.minimum == -1 and _count_rest(value) > _count_rest(given.value):
@@ -90,11 +91,11 @@ class Scope:
                     problem.help = f"use {word or ' or '.join(accepts.words)}"
             raise
 
-    def shape(self, given: Given, what: str, free: bool = False) -> tuple[Any, ...]:
+    def shape(self, given: Given, what: str, free: bool = False) -> Shape:
         sizes = self.read(given, SHAPE, what, free)
-        return sizes if type(sizes) is tuple else (sizes,)
+        return cast(Shape, sizes if type(sizes) is tuple else (sizes,))
 
-    def check(self, value: Any, accepts: Accepts, what: str) -> Any:
+    def check(self, value: Value, accepts: Accepts, what: str) -> Value:
         if accepts.fixed and not is_constant(value):
             message = f"{what} decides the structure, so it cannot depend on a param"
             raise Problem("bad-value", message, "write its value out")
@@ -124,13 +125,13 @@ class Scope:
         return _scalar(value, accepts, what)
 
 
-def _count_rest(sizes: Any) -> int:
+def _count_rest(sizes: Value) -> int:
     if isinstance(sizes, str):
         sizes = parse_nested(sizes)
     return sizes.count(-1) if type(sizes) is tuple else int(sizes == -1)
 
 
-def _scalar(value: Any, accepts: Accepts, what: str) -> Any:
+def _scalar(value: Value, accepts: Accepts, what: str) -> Value:
     type_, wanted = type_of(value), accepts.scalar
     if type_ is str and accepts.words:
         if isinstance(value, Expr) or value in accepts.words:
@@ -148,7 +149,7 @@ def _scalar(value: Any, accepts: Accepts, what: str) -> Any:
             f"{what} must be {expected}, got {describe(type_)}: {show(value)[:60]}"
         )
         raise Problem("wrong-type", message, help)
-    if isinstance(value, Expr) or type_ is bool:
+    if isinstance(value, bool) or not isinstance(value, int | float):
         return value
     for bound, holds, words in (
         (accepts.minimum, operator.ge, "at least"),

@@ -7,8 +7,18 @@ Calling a class gives the node as written: to simplify, use `algebra`.
 
 from collections.abc import Callable, Iterator
 from enum import StrEnum
-from types import EllipsisType, NotImplementedType
-from typing import Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, TypeVar, cast
+from types import EllipsisType
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    TypeAlias,
+    TypeGuard,
+    TypeVar,
+    cast,
+    overload,
+)
 from weakref import WeakValueDictionary
 
 from fcgen.compiler.symbolic.types import Row, Type
@@ -634,26 +644,31 @@ def map_fields(node: _Kind, change: Callable[[Value], Value]) -> _Kind:
     return _intern(type(node), node.type, *map(change, node.fields))
 
 
-Replacement: TypeAlias = Value | NotImplementedType
+@overload
+def rewrite(
+    value: tuple[Value, ...], replace: Callable[[Expr], Value]
+) -> tuple[Value, ...]: ...
+@overload
+def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Value: ...
+def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Value:
+    """The value with its outermost nodes replaced, and nothing simplified.
 
-
-def rewrite(value: Value, replace: Callable[[Expr], Replacement]) -> Value:
-    """The value with nodes replaced from the top down, and nothing simplified.
-
-    `replace` returns the node's replacement, or `NotImplemented` to look inside it.
+    To keep a node and go on below it, `replace` returns `rewrite_inside(node, replace)`.
     """
+    if type(value) is tuple:
+        return tuple([rewrite(item, replace) for item in value])
+    if type(value) is Real:
+        value = value.written
+    if not isinstance(value, Expr):
+        return value
+    if (new := replace(value)) is NotImplemented:  # bridge
+        return rewrite_inside(value, replace)
+    return new
 
-    def visit(part: Value) -> Value:
-        if type(part) is tuple:
-            return tuple(map(visit, part))
-        if type(part) is Real:
-            part = part.written
-        if not isinstance(part, Expr):
-            return part
-        replacement = replace(part)
-        return map_fields(part, visit) if replacement is NotImplemented else replacement
 
-    return visit(value)
+def rewrite_inside(node: _Kind, replace: Callable[[Expr], Value]) -> _Kind:
+    """The node, with each of its fields rewritten."""
+    return _intern(type(node), node.type, *rewrite(node.fields, replace))
 
 
 BATCH = Symbol("batch", Role.FREE, owner="fcgen")

@@ -29,6 +29,7 @@ from fcgen.compiler.symbolic.nodes import (
     Symbol,
     is_constant,
     rewrite,
+    rewrite_inside,
     symbols_in,
     walk,
 )
@@ -191,7 +192,7 @@ def _open_parts(step: StepDef, known: dict[Expr, Value]) -> Iterator[tuple[str, 
     """What the varied params decide and eval mode feels, with their names blanked."""
 
     def blank(part: Expr) -> Value:
-        return Name("_") if isinstance(part, Symbol) else NotImplemented
+        return Name("_") if isinstance(part, Symbol) else rewrite_inside(part, blank)
 
     def written(value: Value) -> str:
         return show(rewrite(value, blank))

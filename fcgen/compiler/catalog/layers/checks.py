@@ -19,6 +19,7 @@ from fcgen.compiler.symbolic import (
     show,
     show_shape,
 )
+from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.functions import apply
 from fcgen.compiler.symbolic.polynomials import factorize
@@ -116,7 +117,7 @@ def for_every_batch(condition: Condition) -> Condition:
     Sizes are multiples of the batch, so what holds for 2 and for 3 holds for all.
     """
     if isinstance(condition, Expr) and BATCH in condition.symbols:
-        return all_of(substitute(condition, {BATCH: batch}) for batch in (2, 3))
+        return all_of(truth(substitute(condition, {BATCH: n})) for n in (2, 3))
     return condition
 
 
