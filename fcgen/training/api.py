@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from fcgen.compiler.read.check import recipe_problems
+from fcgen.compiler.read.keywords import recipe_problems
 from fcgen.compiler.read.recipe import Recipe, conflicts, parse_recipe
 from fcgen.errors import UsageError
 from fcgen.training.evaluation import device_of

@@ -1,9 +1,18 @@
 """The keys of a spec, and the forms that give its layers structure."""
 
-from collections.abc import Sequence
-from enum import Enum, auto
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple
 
+from fcgen.compiler.catalog.keys import (
+    ByName,
+    Constraint,
+    Either,
+    Holds,
+    Key,
+    Named,
+    NotBoth,
+    Section,
+)
+from fcgen.compiler.catalog.layers import find_kind
 from fcgen.compiler.catalog.options import (
     ANY_LENGTH,
     AXIS,
@@ -13,57 +22,9 @@ from fcgen.compiler.catalog.options import (
     REQUIRED,
     Accepts,
     Option,
+    fold_spelling,
 )
 from fcgen.compiler.catalog.tensors import DTYPES
-
-
-class Holds(Enum):
-    """What a key takes, where that is more than `Accepts` can say."""
-
-    TEXT = auto()
-    FLAG = auto()
-    NAME = auto()
-    NAMES = auto()  # one, or a list
-    OPERANDS = auto()  # a list of two or more names
-    CODES = auto()
-    CONTAINER = auto()
-    CLASS_PATH = auto()
-    FORMULA = auto()
-    ITEMS = auto()  # what a repeat runs over
-    SHAPES = auto()  # one shape, or a list of them
-    VALUES = auto()  # numbers and expressions, in lists of any depth
-    DEFAULT = auto()  # numbers and words, in lists of any depth
-    DATA = auto()
-    LAYER = auto()
-    LAYERS = auto()
-    INPUT = auto()
-    START = auto()  # a scheme, or values
-    CHOICE = auto()  # a name with options, written as a layer is
-    MAPPING = auto()
-
-
-class Key(NamedTuple):
-    name: str
-    accepts: Accepts | Holds
-    default: Any  # None, a value, or REQUIRED
-    doc: str
-    example: str  # a value, as YAML
-
-
-Keys = Sequence[Option | Key]
-
-
-class Named(Protocol):
-    """What is written as a layer is: a kind, a form, a scheme or an optimizer."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def doc(self) -> str: ...
-    @property
-    def options(self) -> Keys: ...
-    @property
-    def main(self) -> str | None: ...
 
 
 class Form(NamedTuple):
@@ -71,6 +32,7 @@ class Form(NamedTuple):
     doc: str
     options: tuple[Option | Key, ...]
     main: str | None = None
+    constraints: tuple[Constraint, ...] = ()
 
 
 def _one_of(*words: str) -> Accepts:
@@ -82,6 +44,8 @@ _LAYERS = Key(
     "layers", Holds.LAYERS, REQUIRED, "The layers, in order.", "[{linear: 64}, relu]"
 )
 _OF = Key("of", Holds.OPERANDS, REQUIRED, "Inputs or earlier layers.", "[prev, input]")
+_LOOP_HELP = "write times: 3, or both for: width and in: [64, 32]"
+_COUNT_HELP = "to count the copies, write for: i and in: range(3)"
 
 
 def _form_of(name: str, doc: str, main: Key, *others: Option | Key) -> Form:
@@ -98,6 +62,11 @@ _FORMS = (
             Key("for", Holds.NAMES, None, "The item's name; a list unpacks.", "width"),
             Key("in", Holds.ITEMS, None, "The list to run over.", "[64, 32]"),
             _LAYERS,
+        ),
+        constraints=(
+            NotBoth("times", "in", "bad-value", _LOOP_HELP),
+            NotBoth("times", "for", "bad-value", _COUNT_HELP),
+            Either((("times",), ("for", "in")), _LOOP_HELP),
         ),
     ),
     _form_of(
@@ -159,68 +128,134 @@ _FORMS = (
         "module",
         "A class of your own. The generated code imports it; fcgen never does.",
         Key("class", Holds.CLASS_PATH, REQUIRED, "Its dotted path.", "pkg.mod.Swish"),
-        Key("args", Holds.MAPPING, None, "Its keyword arguments.", "{beta: 1.0}"),
+        Key(
+            "args",
+            ByName(Holds.DATA, "1.0"),
+            None,
+            "Its keyword arguments.",
+            "{beta: 1.0}",
+        ),
         Key("output", _SHAPE, None, "One sample's shape, if it changes.", "[64]"),
     ),
 )
 FORMS = {form.name: form for form in _FORMS}
 
+
+def find_builtin(word: str) -> Named | None:
+    """The kind or form that the word names, whatever its case and underscores."""
+    return find_kind(word) or FORMS.get(fold_spelling(word))
+
+
 _IGNORE = Key("ignore", Holds.CODES, None, "Lint codes to silence.", "[unused]")
 
-# The keys that may stand beside a layer's kind.
-LAYER_KEYS = (
-    Key("name", Holds.NAME, None, "The name of the attribute and the result.", "head"),
-    Key("from", Holds.NAMES, "prev", "The inputs or earlier layers to read.", "input"),
-    Key("when", BOOL, None, "While false, the layer does nothing.", "stride != 1"),
-    Key(
-        "init",
-        Holds.MAPPING,
-        None,
-        "How each parameter starts: a scheme, a constant or literal values.",
-        "{weight: xavier_uniform, bias: zeros}",
+BESIDE_KIND = Section(
+    "a layer",
+    (
+        Key(
+            "name",
+            Holds.NAME,
+            None,
+            "The name of the attribute and the result.",
+            "head",
+        ),
+        Key(
+            "from",
+            Holds.NAMES,
+            "prev",
+            "The inputs or earlier layers to read.",
+            "input",
+        ),
+        Key("when", BOOL, None, "While false, the layer does nothing.", "stride != 1"),
+        Key(
+            "init",
+            Holds.INITS,
+            None,
+            "How each parameter starts: a scheme, a constant or literal values.",
+            "{weight: xavier_uniform, bias: zeros}",
+        ),
+        Key("frozen", BOOL, False, "The parameters do not train.", "true"),
+        Key(
+            "tie", Holds.NAME, None, "Share `weight` with this earlier layer.", "embed"
+        ),
+        _IGNORE,
     ),
-    Key("frozen", BOOL, False, "The parameters do not train.", "true"),
-    Key("tie", Holds.NAME, None, "Share `weight` with this earlier layer.", "embed"),
-    _IGNORE,
 )
 
-INPUT_KEYS = (
-    Key("shape", _SHAPE, REQUIRED, "One sample's shape, without the batch.", "[784]"),
-    Key("dtype", _one_of(*DTYPES), "float32", "The type of its elements.", "int64"),
+_PARAM = Section(
+    "param {}",
+    (
+        Key("default", Holds.DEFAULT, REQUIRED, "Its value where none is given.", "64"),
+        Key("doc", Holds.TEXT, None, "What it means, for the docstring.", "The width."),
+        Key(
+            "one_of",
+            Holds.ALLOWED,
+            None,
+            "The only values that it takes.",
+            "[relu, gelu]",
+        ),
+    ),
+    main="default",
 )
 
-TENSOR_KEYS = (
-    Key("shape", _SHAPE, None, "The whole shape: no batch is implied.", "[1, 6]"),
-    Key("init", Holds.START, "zeros", "A scheme or a constant.", "ones"),
-    Key("value", Holds.VALUES, None, "Literal contents.", "[0.5, 0.5]"),
-    Key("buffer", Holds.FLAG, False, "A buffer, which does not train.", "true"),
+INPUT = Section(
+    "an input",
+    (
+        Key(
+            "shape",
+            Holds.SHAPE,
+            REQUIRED,
+            "One sample's shape, without the batch.",
+            "[784]",
+        ),
+        Key("dtype", _one_of(*DTYPES), "float32", "The type of its elements.", "int64"),
+    ),
+    main="shape",
 )
 
-EXPECT_KEYS = (
-    Key("output", Holds.SHAPES, None, "One sample's shape, for each output.", "[10]"),
-    Key("parameters", COUNT, None, "The exact number of parameters.", "70917"),
-    Key("max_parameters", COUNT, None, "The most parameters allowed.", "100000"),
+_TENSOR = Section(
+    "tensor {}",
+    (
+        Key("shape", _SHAPE, None, "The whole shape: no batch is implied.", "[1, 6]"),
+        Key("init", Holds.INIT, "zeros", "A scheme or a constant.", "ones"),
+        Key("value", Holds.VALUES, None, "Literal contents.", "[0.5, 0.5]"),
+        Key("buffer", Holds.FLAG, False, "A buffer, which does not train.", "true"),
+    ),
+    constraints=(
+        NotBoth("value", "init", "bad-value", "keep one of them"),
+        Either((("shape",), ("value",)), "add shape: [1, 6]"),
+    ),
 )
 
-BLOCK_KEYS = (
+EXPECT = Section(
+    "expect",
+    (
+        Key(
+            "output", Holds.SHAPES, None, "One sample's shape, for each output.", "[10]"
+        ),
+        Key("parameters", COUNT, None, "The exact number of parameters.", "70917"),
+        Key("max_parameters", COUNT, None, "The most parameters allowed.", "100000"),
+    ),
+)
+
+_BLOCK_KEYS = (
     Key("doc", Holds.TEXT, None, "The class's docstring.", "Classifies digits."),
     Key(
         "params",
-        Holds.MAPPING,
+        ByName(_PARAM, "64"),
         None,
         "Constructor arguments and their defaults: numbers, booleans, words or lists.",
         "{width: 64}",
     ),
     Key(
         "input",
-        Holds.INPUT,
+        INPUT,
         None,
         "The shape of one sample, without the batch; or `shape` and `dtype`.",
         "[1, 28, 28]",
     ),
     Key(
         "inputs",
-        Holds.MAPPING,
+        ByName(INPUT, "[784]", may_be_empty=False),
         None,
         "Named inputs. Each is an argument of `forward`, in order.",
         "{image: [3, 32, 32], extra: [8]}",
@@ -235,16 +270,29 @@ BLOCK_KEYS = (
     ),
     Key(
         "tensors",
-        Holds.MAPPING,
+        ByName(_TENSOR, "{shape: [1, 6]}"),
         None,
         "Free parameters and buffers, for `expr` to read.",
         "{log_std: {shape: [1, 6]}}",
     ),
 )
+_ONE_WAY_IN = (
+    NotBoth(
+        "inputs",
+        "input",
+        "duplicate-key",
+        "keep input for one, or name them all under inputs",
+    ),
+    Either(
+        (("input",), ("inputs",)),
+        "add the shape of one sample, without the batch, such as input: [784]",
+    ),
+)
+BLOCK = Section("block {}", _BLOCK_KEYS, constraints=_ONE_WAY_IN)
 
-SPEC_KEYS = (
+_SPEC_KEYS = (
     Key("name", Holds.NAME, REQUIRED, "The name of the class.", "MyNet"),
-    *BLOCK_KEYS,
+    *_BLOCK_KEYS,
     Key(
         "style",
         _one_of("subclass", "sequential"),
@@ -262,27 +310,20 @@ SPEC_KEYS = (
     ),
     Key(
         "blocks",
-        Holds.MAPPING,
+        ByName(BLOCK, "{input: [n], layers: [relu]}"),
         None,
         "Reusable modules, each its own class. A name starts with a capital.",
         "{Head: {input: [n], layers: [{linear: 10}]}}",
     ),
     Key(
         "init",
-        Holds.MAPPING,
+        Holds.INITS_BY_KIND,
         None,
         "How the parameters of every layer of a kind start.",
         "{linear: {weight: xavier_uniform}}",
     ),
-    Key("expect", Holds.MAPPING, None, "Claims to check.", "{output: [10]}"),
-    Key("train", Holds.MAPPING, None, "The training recipe.", "{epochs: 10}"),
+    Key("expect", EXPECT, None, "Claims to check.", "{output: [10]}"),
+    Key("train", Holds.RECIPE, None, "The training recipe.", "{epochs: 10}"),
     _IGNORE,
 )
-
-# The keys of `train` that have keys of their own.
-TRAIN_SECTIONS = (
-    Key("loss", Holds.CHOICE, None, "By default, chosen from the data.", "mse"),
-    Key("optimizer", Holds.CHOICE, "adam", "The optimizer.", "{adam: {lr: 1e-3}}"),
-    Key("scheduler", Holds.CHOICE, None, "Moves the rate.", "cosine_annealing"),
-    Key("stop", Holds.MAPPING, None, "When to stop early.", "{patience: 5}"),
-)
+SPEC = Section("a spec", _SPEC_KEYS, constraints=_ONE_WAY_IN)

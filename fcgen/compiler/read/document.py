@@ -14,8 +14,8 @@ import yaml
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span, start_of
 from fcgen.compiler.read.lines import split_lines
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined, too_deep
 from fcgen.compiler.read.mappings import build_mapping, rejoin_parentheses
-from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined, too_deep
 from fcgen.compiler.read.scalars import scalar_value
 from fcgen.text import short
 
@@ -53,7 +53,7 @@ def parse_value(text: str) -> Any:
     return value
 
 
-def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Node:
+def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Located:
     """The file's one document. Raises Problem where reading cannot go on."""
     if len(data) > limits.FILE_BYTES:
         raise _limit(
@@ -112,7 +112,7 @@ class _Builder:
         self.mistakes = mistakes
         self.size = 0  # in nodes, with aliases counted as copies
         self.deepest = 0  # since the latest open anchor
-        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with size and height
+        self.anchors: dict[str, tuple[Located, int, int]] = {}  # with size and height
 
     def span(self, event: Any) -> Span:
         start, end = event.start_mark, event.end_mark
@@ -120,13 +120,13 @@ class _Builder:
             self.path, start.line + 1, start.column + 1, end.line + 1, end.column + 1
         )
 
-    def document(self) -> Node:
-        root = Node(None, start_of(self.path))
+    def document(self) -> Located:
+        root = Located(None, start_of(self.path))
         while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
             if not isinstance(event, yaml.DocumentStartEvent):
                 continue
-            node = self.node(self.next_event(), 0)
-            if node.value is None:  # A stray `---` holds nothing.
+            located = self.located(self.next_event(), 0)
+            if located.value is None:  # A stray `---` holds nothing.
                 continue
             if root.value is not None:
                 raise Problem(
@@ -135,10 +135,10 @@ class _Builder:
                     "remove this ---, or move what follows it to a file of its own",
                     self.span(event),
                 )
-            root = node
+            root = located
         return root
 
-    def node(self, event: Any, depth: int) -> Node:
+    def located(self, event: Any, depth: int) -> Located:
         if type(event) is yaml.AliasEvent:
             return self.alias(event, depth)
         if event.anchor is None:
@@ -146,48 +146,48 @@ class _Builder:
         self.anchors.pop(event.anchor, None)
         size, deepest = self.size, self.deepest
         self.deepest = depth
-        node = self.content(event, depth)
-        self.anchors[event.anchor] = node, self.size - size, self.deepest - depth
+        located = self.content(event, depth)
+        self.anchors[event.anchor] = located, self.size - size, self.deepest - depth
         self.deepest = max(deepest, self.deepest)
-        return node
+        return located
 
-    def content(self, event: Any, depth: int) -> Node:
+    def content(self, event: Any, depth: int) -> Located:
         span = self.span(event)
         if type(event) is not yaml.ScalarEvent:
             self.grow(1, depth + 1, span)
-            node = self.collection(event, span, depth + 1)
+            located = self.collection(event, span, depth + 1)
         else:
             text = event.value
             self.grow(1 + len(text) // _CHARACTERS_A_NODE, depth, span)
-            node = Node(text, span, None if event.style else text)
+            located = Located(text, span, None if event.style else text)
             if not event.style and event.tag != _YAML_TAG + "str":
-                self.settle(node)
+                self.settle(located)
         if event.tag is not None:
-            self.check_tag(event.tag, node)
-        return node
+            self.check_tag(event.tag, located)
+        return located
 
-    def settle(self, node: Node) -> None:
+    def settle(self, located: Located) -> None:
         try:
-            node.value = scalar_value(node.value)
+            located.value = scalar_value(located.value)
         except Problem as problem:
-            self.mistakes.add(node.span, problem.code, problem.message, problem.help)
-            node.value = BAD
+            self.mistakes.add(located.span, problem.code, problem.message, problem.help)
+            located.value = MISTAKEN
 
-    def collection(self, start: Any, span: Span, depth: int) -> Node:
+    def collection(self, start: Any, span: Span, depth: int) -> Located:
         is_mapping = type(start) is yaml.MappingStartEvent
         ending = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
         children = []
         while type(event := self.next_event()) is not ending:
-            children.append(self.node(event, depth))
+            children.append(self.located(event, depth))
         # A block's end is wherever the next thing starts, past comments and blanks.
         span = joined(span, self.span(event) if start.flow_style else children[-1].span)
         if start.flow_style:
             children = rejoin_parentheses(children, is_mapping, self.mistakes)
         if is_mapping:
-            return Node(build_mapping(children, self.mistakes), span)
-        return Node(children, span)
+            return Located(build_mapping(children, self.mistakes), span)
+        return Located(children, span)
 
-    def alias(self, event: Any, depth: int) -> Node:
+    def alias(self, event: Any, depth: int) -> Located:
         span, name = self.span(event), short(event.anchor)
         if event.anchor not in self.anchors:
             raise Problem(
@@ -199,9 +199,9 @@ class _Builder:
             )
         original, size, height = self.anchors[event.anchor]
         self.grow(size, depth + height, span)
-        node = Node(original.value, span, original.text)
-        node.is_alias = True
-        return node
+        located = Located(original.value, span, original.text)
+        located.is_alias = True
+        return located
 
     def grow(self, nodes: int, depth: int, span: Span) -> None:
         self.size += nodes
@@ -216,14 +216,18 @@ class _Builder:
             if depth > limits.NESTING:
                 raise too_deep(span)
 
-    def check_tag(self, tag: str, node: Node) -> None:
+    def check_tag(self, tag: str, located: Located) -> None:
         """Allow the tags that only restate a type, such as `!!float 1e-3`."""
         wanted = _TAGGED_TYPES.get(tag.removeprefix(_YAML_TAG))
-        if wanted not in (None, str) and type(node.value) is str and node.text is None:
-            self.settle(node)
-        if wanted is float and type(node.value) is int:
-            node.value = float(node.value)
-        if type(node.value) is wanted or node.value is BAD:
+        if (
+            wanted not in (None, str)
+            and type(located.value) is str
+            and located.text is None
+        ):
+            self.settle(located)
+        if wanted is float and type(located.value) is int:
+            located.value = float(located.value)
+        if type(located.value) is wanted or located.value is MISTAKEN:
             return
         shown = short(tag.replace(_YAML_TAG, "!!"))
         help = "remove the tag; text that starts with ! needs quotes"
@@ -234,5 +238,5 @@ class _Builder:
                 "a spec holds plain data; for a class of your own, use a module layer"
             )
         message = f"the tag {shown} cannot be used here"
-        self.mistakes.add(node.span, "yaml-syntax", message, help)
-        node.value = BAD
+        self.mistakes.add(located.span, "yaml-syntax", message, help)
+        located.value = MISTAKEN

@@ -3,21 +3,17 @@
 import re
 import unicodedata
 
-from fcgen.compiler.catalog.forms import Holds, Key, Keys, Named
 from fcgen.compiler.catalog.inits import find_scheme
-from fcgen.compiler.catalog.options import ANY_LENGTH, REQUIRED, Option, Unset
+from fcgen.compiler.catalog.keys import Holds, Key, Keys, Named, names_of
+from fcgen.compiler.catalog.options import ANY_LENGTH, REQUIRED, Accepts, Option, Unset
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.read.nodes import Node
-from fcgen.compiler.read.rules import Rule
+from fcgen.compiler.read.located import Located
 from fcgen.compiler.read.scalars import looks_like_number
+from fcgen.compiler.read.value_schemas import ValueSchema
 from fcgen.text import short, suggest
 
 _SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
 _DTYPE_WORDS = {"long": "int64", "int": "int64", "float": "float32"}
-
-
-def names_of(keys: Keys) -> list[str]:
-    return [key.name for key in keys]
 
 
 def odd_character(text: str) -> str | None:
@@ -33,7 +29,7 @@ def odd_character(text: str) -> str | None:
     return None
 
 
-def glued(word: str) -> str | None:
+def missing_separator(word: str) -> str | None:
     """Help for a key and a value that YAML read as one word."""
     if help := odd_character(word):
         return help
@@ -80,13 +76,13 @@ def missing_keys(missing: Keys, owner: Named | None) -> str:
     return f"for example, {example(owner) if owner else _pairs(missing)}"
 
 
-def _in_place(owner: Named, node: Node) -> str | None:
-    if node.value is True and "inplace" in names_of(owner.options):
+def _in_place(owner: Named, located: Located) -> str | None:
+    if located.value is True and "inplace" in names_of(owner.options):
         return f"to work in place, write {owner.name}: {{inplace: true}}"
     return None
 
 
-def no_main_option(owner: Named, node: Node) -> tuple[str, str]:
+def no_main_option(owner: Named, located: Located) -> tuple[str, str]:
     if not owner.options:
         return f"{owner.name} takes no options", f"write {owner.name} alone"
     required = [key for key in owner.options if key.default is REQUIRED]
@@ -95,21 +91,29 @@ def no_main_option(owner: Named, node: Node) -> tuple[str, str]:
     help = f"for example, {owner.name}: {{{_pairs(required or owner.options[:1])}}}"
     if owner.name == "upsample":
         help = "for example, upsample: {scale_factor: 2}, or upsample: {size: 32}"
-    if type(node.value) is str:
-        help = glued(node.value) or help
-    return f"{owner.name} takes its options by name, not {node}", _in_place(
-        owner, node
+    if type(located.value) is str:
+        help = missing_separator(located.value) or help
+    return f"{owner.name} takes its options by name, not {located}", _in_place(
+        owner, located
     ) or help
 
 
 def wrong_value(
-    node: Node, key: Option | Key, rule: Rule, owner: Named | None, is_whole: bool
+    located: Located,
+    key: Option | Key,
+    rule: ValueSchema,
+    owner: Named | None,
+    is_whole: bool,
 ) -> str:
-    value, types = node.value, str(rule.schema)
-    words = () if isinstance(key.accepts, Holds) else key.accepts.words
-    if owner and (help := _in_place(owner, node)):
+    value, types = located.value, str(rule.schema)
+    words = key.accepts.words if isinstance(key.accepts, Accepts) else ()
+    if owner and (help := _in_place(owner, located)):
         return help
-    if value is None and key.accepts is not Holds.LAYER and (help := glued(key.name)):
+    if (
+        value is None
+        and key.accepts is not Holds.LAYER
+        and (help := missing_separator(key.name))
+    ):
         return help
     if key.name == "out_features" and type(value) is list:
         return "give one width, as the input's is inferred; for several layers, use mlp"
@@ -139,12 +143,12 @@ def wrong_value(
             return "a default is a literal; write an expression where the param is used"
         if key.accepts is Holds.LAYERS and text.startswith("-"):
             return "put a space after each dash"
-    elif node.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
-        return f'put quotes around it to make it text: "{short(node.text)}"'
+    elif located.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
+        return f'put quotes around it to make it text: "{short(located.text)}"'
     if type(value) is dict and key.accepts is Holds.LAYERS:
         return "start each layer with a dash and a space"
     is_dashed = type(value) is list and any(type(v.value) is dict for v in value)
-    if is_dashed and key.accepts is Holds.MAPPING:
+    if is_dashed and rule.schema["type"] == "object":
         return f"write names with no dashes before them: {key.name}: {_sample(key)}"
     if value is None and not is_whole:
         return "remove this item, or give it a value; the batch is never written"
@@ -158,12 +162,12 @@ def wrong_value(
     )
 
 
-def not_a_spec(root: Node) -> Problem:
+def not_a_spec(root: Located) -> Problem:
     if root.value is None:
         return Problem("missing-key", "the spec is empty", f"write {_SMALLEST_SPEC}")
     help = f"write {_SMALLEST_SPEC}"
     if type(root.value) is list:
         help = "put this list under layers, and add a name and an input above it"
     elif type(root.value) is str:
-        help = glued(root.value) or help
+        help = missing_separator(root.value) or help
     return Problem("wrong-type", f"a spec is a mapping, not {root}", help, root.span)

@@ -1,17 +1,17 @@
 """A collection's children put together: keys, merges, and what commas tore apart."""
 
-from fcgen.compiler.read.nodes import BAD, Mistakes, Node, joined
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined
 from fcgen.text import short
 
 
-def build_mapping(children: list[Node], mistakes: Mistakes) -> object:
-    """A dict from keys and values in turn, or BAD. Keys are always text."""
+def build_mapping(children: list[Located], mistakes: Mistakes) -> object:
+    """A dict from keys and values in turn, or MISTAKEN. Keys are always text."""
     is_whole = True
-    own: dict[str, Node] = {}
-    merged: dict[str, Node] = {}
+    own: dict[str, Located] = {}
+    merged: dict[str, Located] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
         word = key.value if key.text is None else key.text
-        if key.value is BAD:
+        if key.value is MISTAKEN:
             continue
         if type(word) is not str:
             mistakes.add(
@@ -33,30 +33,30 @@ def build_mapping(children: list[Node], mistakes: Mistakes) -> object:
                 f"{key.span.line}",
                 "keep one of them; if these are two layers, start each with a dash",
             )
-            value = Node(BAD, own[word].span)
+            value = Located(MISTAKEN, own[word].span)
             value.key = own[word].key
         else:
             value.key = key.span
             if value.text == "":  # An empty value has no place of its own.
                 value.span = key.span
-        if key.text == "<<" and value.value is not BAD:
+        if key.text == "<<" and value.value is not MISTAKEN:
             _merge(value, merged, mistakes)
         own[word] = value
     if not is_whole:
-        return BAD
+        return MISTAKEN
     if "<<" not in own:
         return own
     del own["<<"]
     return merged | own
 
 
-def _cut_number(own: dict[str, Node], rest: Node, mistakes: Mistakes) -> None:
+def _cut_number(own: dict[str, Located], rest: Located, mistakes: Mistakes) -> None:
     """In {p: 0,5} or {kernel_size: 3,3}, what follows the comma is read as a key."""
     word = next(reversed(own))
     first = own[word]
-    own[word] = Node(BAD, first.span)
+    own[word] = Located(MISTAKEN, first.span)
     own[word].key = first.key
-    if first.value is not BAD:
+    if first.value is not MISTAKEN:
         mistakes.add(
             joined(first.span, rest.span),
             "yaml-syntax",
@@ -65,12 +65,12 @@ def _cut_number(own: dict[str, Node], rest: Node, mistakes: Mistakes) -> None:
         )
 
 
-def _merge(sources: Node, merged: dict[str, Node], mistakes: Mistakes) -> None:
+def _merge(sources: Located, merged: dict[str, Located], mistakes: Mistakes) -> None:
     for source in sources.items():
         if type(source.value) is dict:
             for word, value in source.value.items():
                 merged.setdefault(word, value)
-        elif source.value is not BAD:
+        elif source.value is not MISTAKEN:
             mistakes.add(
                 source.span,
                 "wrong-type",
@@ -80,10 +80,10 @@ def _merge(sources: Node, merged: dict[str, Node], mistakes: Mistakes) -> None:
 
 
 def rejoin_parentheses(
-    children: list[Node], is_mapping: bool, mistakes: Mistakes
-) -> list[Node]:
+    children: list[Located], is_mapping: bool, mistakes: Mistakes
+) -> list[Located]:
     """Report `(3, 3)` or `min(a, b)`, which inside [] or {} YAML cuts at the comma."""
-    whole: list[Node] = []
+    whole: list[Located] = []
     first = depth = 0
     for child in children:
         whole.append(child)
@@ -99,11 +99,11 @@ def rejoin_parentheses(
                 dropped = len(pieces) - 1
                 whole[first:] = [_torn(pieces, mistakes)]
                 if is_mapping and dropped % 2:
-                    whole += [Node(BAD, child.span)]
+                    whole += [Located(MISTAKEN, child.span)]
     return whole
 
 
-def _torn(pieces: list[Node], mistakes: Mistakes) -> Node:
+def _torn(pieces: list[Located], mistakes: Mistakes) -> Located:
     text = short(", ".join(piece.text for piece in pieces if piece.text))
     help = f'put quotes around it: "{text}"'
     if text[0] == "(" and text[-1] == ")" and text.count("(") == 1:
@@ -111,4 +111,4 @@ def _torn(pieces: list[Node], mistakes: Mistakes) -> Node:
     span = joined(pieces[0].span, pieces[-1].span)
     message = f"inside [] or {{}}, YAML cuts {text} apart at the comma"
     mistakes.add(span, "yaml-syntax", message, help)
-    return Node(BAD, span)
+    return Located(MISTAKEN, span)

@@ -1,18 +1,34 @@
-"""The whole JSON Schema of a spec, for editors, assembled from the reader's rules."""
+"""The whole JSON Schema of a spec, for editors, from the keys that the reader follows."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from fcgen.compiler.catalog import forms, training
-from fcgen.compiler.catalog.forms import Holds, Key, Keys, Named
-from fcgen.compiler.catalog.inits import SCHEMES
+from fcgen.compiler.catalog import forms
+from fcgen.compiler.catalog.keys import (
+    ByName,
+    ChoiceOf,
+    Constraint,
+    Content,
+    Holds,
+    Named,
+    NotBoth,
+    Section,
+    names_of,
+)
 from fcgen.compiler.catalog.layers import KINDS
-from fcgen.compiler.catalog.options import REQUIRED, Option, Unset
-from fcgen.compiler.read.check import CHOICES, TRAIN_KEYS
-from fcgen.compiler.read.rules import Schema, or_null, rule_for, types_of
+from fcgen.compiler.catalog.options import REQUIRED, Unset
+from fcgen.compiler.catalog.training.section import RECIPE
+from fcgen.compiler.read.inits import PARAMETER_NAME, SCHEME
+from fcgen.compiler.read.sections import section_of
+from fcgen.compiler.read.value_schemas import (
+    Schema,
+    or_null,
+    outer_type,
+    schema_for,
+    types_of,
+)
 
-_BLOCK_NAME = "^[^a-z_0-9]"
-_BLOCK_DOC = "An instance of one of this spec's blocks."
+_BLOCK_NAME = "^[^a-z]"
 
 
 def schema_text() -> str:
@@ -47,40 +63,51 @@ def _needs_options(entry: Named) -> bool:
     return any(key.default is REQUIRED for key in entry.options)
 
 
+def _bare_words(entries: Iterable[Named]) -> list[Schema]:
+    return [
+        {"const": word, "description": entry.doc}
+        for entry in entries
+        if not _needs_options(entry)
+        for word in _spellings(entry)
+    ]
+
+
+def _has(keys: Sequence[str]) -> Schema:
+    """A key that is null counts as absent."""
+    not_null = {key: {"not": {"type": "null"}} for key in keys}
+    return {"required": list(keys), "properties": not_null}
+
+
+def _constraint(constraint: Constraint) -> Schema:
+    if isinstance(constraint, NotBoth):
+        both = {"type": "object"} | _has([constraint.key, constraint.other])
+        return {"not": both, "errorMessage": constraint.help}
+    return {"anyOf": [_has(group) for group in constraint.groups]}
+
+
 class _Assembler:
+    """Each method gives a schema, and adds what that refers to under `$defs`."""
+
     def __init__(self) -> None:
         self.defs: dict[str, Schema] = {}
-        self.variants: dict[str, list[Schema]] = {}
+        self.options: dict[str, list[Schema]] = {}  # the unlike ones of each name
 
     def spec(self) -> Schema:
         for holds in (Holds.VALUES, Holds.DEFAULT):
             name = holds.name.lower()
-            self.defs[name] = rule_for(holds).schema | {"items": _ref(name)}
-        self.defs["input"] = (
-            self.mapping(forms.INPUT_KEYS) | rule_for(Holds.INPUT).schema
-        )
-        schemes = self.choice("scheme", SCHEMES.values())
-        self.defs["start"] = {
-            "anyOf": [*schemes["anyOf"], or_null(self.defs["values"])]
-        }
+            self.defs[name] = schema_for(holds).schema | {"items": _ref(name)}
+        self.defs["init"] = self.init()
+        self.defs["inits"] = self.inits()
         self.defs["arguments"] = _described(
-            _BLOCK_DOC, or_null(_each(or_null(self.defs["values"])))
+            "An instance of one of this spec's blocks.",
+            or_null(_each(or_null(self.defs["values"]))),
         )
         self.defs["layer"] = self.layer()
-        self.defs["block"] = self.mapping(forms.BLOCK_KEYS)
-        spec = self.mapping(forms.SPEC_KEYS)
+        spec = self.section(forms.SPEC)
         spec["properties"]["$schema"] = {"description": "This schema, for an editor."}
         spec["properties"]["blocks"]["propertyNames"] = {
             "pattern": _BLOCK_NAME,
             "patternErrorMessage": "A block's name starts with a capital.",
-        }
-        spec["properties"]["init"] |= {
-            "properties": {
-                word: _ref("parameters")
-                for kind in KINDS.values()
-                for word in _spellings(kind)
-            },
-            "additionalProperties": False,
         }
         return {
             "$schema": "http://json-schema.org/draft-07/schema#",
@@ -89,30 +116,129 @@ class _Assembler:
             "$defs": self.defs,
         }
 
+    def content(self, content: Content, literal: bool = False) -> Schema:
+        outer = schema_for(outer_type(content), literal).schema
+        match content:
+            case Section():
+                return self.section(content)
+            case ByName(each):
+                return outer | _each(self.content(each))
+            case ChoiceOf():
+                return self.choice(content, literal)
+            case Holds.LAYER | Holds.INIT | Holds.VALUES | Holds.DEFAULT:
+                return _ref(content.name.lower())
+            case Holds.LAYERS:
+                return outer | {"items": _ref("layer")}
+            case Holds.INITS:
+                return self.inits()
+            case Holds.INITS_BY_KIND:
+                words = [word for kind in KINDS.values() for word in _spellings(kind)]
+                properties = {word: _ref("inits") for word in words}
+                return outer | {"properties": properties, "additionalProperties": False}
+            case Holds.RECIPE:
+                return self.section(RECIPE)
+        return outer
+
+    def section(self, section: Section, shares_keys: bool = False) -> Schema:
+        properties = {}
+        for key in section.keys:
+            value = self.content(key.accepts, section.literal)
+            if key.default is not REQUIRED:
+                value = or_null(value)
+            value = _described(key.doc, value)
+            if key.default is not None and not isinstance(key.default, Unset):
+                default = key.default
+                value["default"] = list(default) if type(default) is tuple else default
+            properties[key.name] = (
+                self.shared(key.name, value) if shares_keys else value
+            )
+        schema: Schema = {"type": "object", "properties": properties}
+        if required := [key.name for key in section.keys if key.default is REQUIRED]:
+            schema["required"] = required
+        schema["additionalProperties"] = False
+        if section.constraints:
+            schema["allOf"] = [_constraint(each) for each in section.constraints]
+        if section.main is None:
+            return schema
+        main = section.keys[names_of(section.keys).index(section.main)]
+        alone = self.content(main.accepts, section.literal)
+        if "$ref" in alone:
+            alone = self.defs[alone["$ref"].rpartition("/")[2]]
+        if "type" not in alone:
+            return {"anyOf": [schema, alone]}
+        # Keywords apply by type, so the two can be one schema, with clearer errors.
+        return alone | schema | {"type": [*types_of(alone), "object"]}
+
+    def shared(self, name: str, schema: Schema) -> Schema:
+        """Define an option once, however many entries have it."""
+        known = self.options.setdefault(name, [])
+        if schema not in known:
+            known.append(schema)
+        label = f"option.{name}.{known.index(schema) + 1}"
+        self.defs[label] = schema
+        return _ref(label)
+
+    def entries(
+        self, noun: str, entries: Iterable[Named], literal: bool = False
+    ) -> dict[str, Schema]:
+        """The options of each entry, under each of its spellings."""
+        properties: dict[str, Schema] = {}
+        for entry in entries:
+            options = self.section(section_of(entry, literal), shares_keys=True)
+            if not _needs_options(entry):
+                options = or_null(options)
+            name = f"{noun}.{entry.name}"
+            self.defs[name] = {"title": entry.name} | _described(entry.doc, options)
+            properties |= {word: _ref(name) for word in _spellings(entry)}
+        return properties
+
+    def choice(self, choice: ChoiceOf, literal: bool = False) -> Schema:
+        with_options = {
+            "type": "object",
+            "properties": self.entries(choice.noun, choice.entries, literal),
+            "additionalProperties": False,
+            "minProperties": 1,
+            "maxProperties": 1,
+        }
+        return {"anyOf": [with_options, *_bare_words(choice.entries)]}
+
+    def init(self) -> Schema:
+        """A scheme's name is never an expression."""
+        schemes = [word for each in SCHEME.entries for word in _spellings(each)]
+        values = self.defs["values"] | {"not": {"enum": schemes}}
+        return {"anyOf": [values, *self.choice(SCHEME)["anyOf"]]}
+
+    def inits(self) -> Schema:
+        optional = or_null(_ref("init"))
+        schema = or_null(_each(_ref("init"))) | {
+            "properties": {"weight": optional, "bias": optional},
+            "patternProperties": {PARAMETER_NAME: optional},
+        }
+        return _described("How each parameter starts, by its name.", schema)
+
     def layer(self) -> Schema:
-        self.defs["parameters"] = _described(
-            "How each parameter starts, by its name.",
-            or_null(_each(_ref("start")))
-            | {"properties": {"weight": _ref("start"), "bias": _ref("start")}},
-        )
-        choice = self.choice("layer", [*KINDS.values(), *forms.FORMS.values()])
-        *words, mapping = choice["anyOf"]
-        del mapping["maxProperties"]
-        keys = mapping["properties"]
+        builtins: list[Named] = [*KINDS.values(), *forms.FORMS.values()]
+        properties = self.entries("layer", builtins)
         for kind in KINDS.values():
             if kind.torch_class:
-                keys[kind.torch_class] = self.kind_or_block(kind.name)
-        keys |= self.mapping(forms.LAYER_KEYS)["properties"]
-        keys["init"] |= {"allOf": [_ref("parameters")]}
-        bare = "|".join(w["const"] for w in words if w["const"][0].islower())
-        # One schema for both types gives clearer errors than a choice of schemas.
+                properties[kind.torch_class] = self.kind_or_block(kind.name)
+        beside = self.section(forms.BESIDE_KIND)["properties"]
+        bare = "|".join(each.name for each in builtins if not _needs_options(each))
+        # One schema for a word and a mapping gives clearer errors than a choice of two.
         return {
-            **mapping,
             "type": ["string", "object"],
+            "properties": properties | beside,
             "patternProperties": {_BLOCK_NAME: True},
+            "additionalProperties": False,
+            "allOf": [
+                {
+                    "not": {"type": "object", "propertyNames": {"enum": list(beside)}},
+                    "errorMessage": "This layer has no kind.",
+                }
+            ],
             "pattern": f"{_BLOCK_NAME}|^({bare})$",
             "patternErrorMessage": "Unknown layer, or one that needs options.",
-            "anyOf": [*words, {}],  # For completion and hover alone.
+            "anyOf": [{}, *_bare_words(builtins)],  # For completion and hover alone.
         }
 
     def kind_or_block(self, name: str) -> Schema:
@@ -121,91 +247,3 @@ class _Assembler:
         demands = "required", "additionalProperties"
         lenient = {key: value for key, value in strict.items() if key not in demands}
         return {"anyOf": [lenient, _ref("arguments")]}
-
-    def choice(
-        self, family: str, entries: Iterable[Named], literal: bool = False
-    ) -> Schema:
-        """A bare word, or a mapping from the word to its options."""
-        words, properties = [], {}
-        for entry in entries:
-            name = f"{family}.{entry.name}"
-            options = _described(entry.doc, self.options(entry, literal))
-            self.defs[name] = {"title": entry.name} | options
-            for word in _spellings(entry):
-                properties[word] = _ref(name)
-                if not _needs_options(entry):
-                    words.append({"const": word, "description": entry.doc})
-        mapping = {
-            "type": "object",
-            "properties": properties,
-            "additionalProperties": False,
-            "minProperties": 1,
-            "maxProperties": 1,
-        }
-        return {"anyOf": [*words, mapping]}
-
-    def options(self, entry: Named, literal: bool) -> Schema:
-        schema = self.mapping(entry.options, literal)
-        options = schema["properties"].items()
-        schema["properties"] = {name: self.shared(name, each) for name, each in options}
-        main = [key for key in entry.options if key.name == entry.main]
-        if main:
-            short = self.value(main[0], literal)
-            if "type" in short:  # Keywords apply by type, so the two can be one schema.
-                schema = short | schema | {"type": [*types_of(short), "object"]}
-            else:
-                schema = {"anyOf": [schema, short]}
-        return schema if _needs_options(entry) else or_null(schema)
-
-    def mapping(self, keys: Keys, literal: bool = False) -> Schema:
-        properties = {}
-        for key in keys:
-            schema = self.value(key, literal)
-            if key.default is not REQUIRED:
-                schema = or_null(schema)
-            properties[key.name] = schema = _described(key.doc, schema)
-            if key.default is not None and not isinstance(key.default, Unset):
-                default = key.default
-                schema["default"] = list(default) if type(default) is tuple else default
-        required = [key.name for key in keys if key.default is REQUIRED]
-        return {
-            "type": "object",
-            "properties": properties,
-            **({"required": required} if required else {}),
-            "additionalProperties": False,
-        }
-
-    def value(self, key: Option | Key, literal: bool) -> Schema:
-        rule = rule_for(key.accepts, literal).schema
-        match key.accepts, key.name:
-            case Holds.LAYERS, _:
-                return rule | {"items": _ref("layer")}
-            case Holds.LAYER | Holds.INPUT | Holds.START | Holds.VALUES as holds, _:
-                return _ref(holds.name.lower())
-            case Holds.CHOICE, name:
-                return self.choice(name, CHOICES[name].values(), literal=True)
-            case Holds.MAPPING, "params":
-                return _each(_ref("default"))
-            case Holds.MAPPING, "inputs":
-                return _each(_ref("input"))
-            case Holds.MAPPING, "blocks":
-                return _each(_ref("block"))
-            case Holds.MAPPING, "tensors":
-                self.defs["tensor"] = self.mapping(forms.TENSOR_KEYS)
-                return _each(_ref("tensor"))
-            case Holds.MAPPING, "expect":
-                return self.mapping(forms.EXPECT_KEYS)
-            case Holds.MAPPING, "train":
-                return self.mapping(TRAIN_KEYS, literal=True)
-            case Holds.MAPPING, "stop":
-                return self.mapping(training.STOP_OPTIONS, literal=True)
-        return rule
-
-    def shared(self, name: str, schema: Schema) -> Schema:
-        """Define an option once, however many entries have it."""
-        variants = self.variants.setdefault(name, [])
-        if schema not in variants:
-            variants.append(schema)
-        label = f"option.{name}.{variants.index(schema) + 1}"
-        self.defs[label] = schema
-        return _ref(label)

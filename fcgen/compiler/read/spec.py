@@ -79,7 +79,9 @@ class FreeTensor(NamedTuple):
 
 class Param(NamedTuple):
     name: Given
-    default: Given
+    default: Given  # its value is None after a mistake, which breaks the block
+    doc: str
+    one_of: Given | None  # a tuple of words, or of whole numbers
 
 
 @dataclass(slots=True)

@@ -7,7 +7,7 @@ from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.read.hints import odd_character
 from fcgen.compiler.read.lines import split_lines
-from fcgen.compiler.read.nodes import too_deep
+from fcgen.compiler.read.located import too_deep
 from fcgen.compiler.symbolic.parser import parse
 
 _INDENT = "line this up with the keys or dashes that it belongs with, using spaces"

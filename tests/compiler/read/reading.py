@@ -10,7 +10,12 @@ name: Net
 doc: Every key.
 style: subclass
 container: null
-params: {width: 8, sizes: [4, [2]], mode: zeros, deep: true, rate: 0.5}
+params:
+  width: 8
+  sizes: [4, [2]]
+  mode: {default: zeros, doc: How to pad., one_of: [zeros, reflect]}
+  deep: true
+  rate: 0.5
 inputs:
   image: [3, height, 8]
   tokens: {shape: seq, dtype: int64}

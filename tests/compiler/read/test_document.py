@@ -7,7 +7,7 @@ import yaml
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.document import parse_document, parse_value, source_lines
-from fcgen.compiler.read.nodes import Mistakes
+from fcgen.compiler.read.located import Mistakes
 from tests.compiler.read.reading import HEAD, WHOLE, read
 
 

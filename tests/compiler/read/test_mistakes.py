@@ -51,6 +51,7 @@ SLIPS = {
         ("- conv2d: {out_channels: 2}", "conv2d", "kernel_size: 3"),
         ("- name: a\n- relu", "name: a", "one dash"),
         ("- repeat: {for: w, layers: [relu]}", "repeat", "in: [64, 32]"),
+        ("- relu\nparams: {a: {doc: Units.}}", "a", "default: 64"),
     ],
     "wrong-type": [
         ("- leaky_relu: true", "true", "{inplace: true}"),
@@ -77,6 +78,8 @@ SLIPS = {
         ("- repeat: {times: 2, for: i, layers: [relu]}", "times", "range(3)"),
         ("- relu\nstyle: Sequential", "Sequential", "sequential?"),
         ("- relu\nparams:\n  k: (3, 3)", "(3, 3)", "[3, 3]"),
+        ("- relu\nparams: {a: {default: b, one_of: [b, 1]}}", "[b, 1]", "[relu"),
+        ("- relu\nparams: {a: {default: b, one_of: [b, b]}}", "[b, b]", "[relu"),
         ("- relu\nparams: {a: 2 * b}", "2 * b", "literal"),
         ("- relu\ntrain: {optimizer: {name: sgd, lr: 1}}", "name: sgd, lr: 1", "{sgd:"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 
 from fcgen.compiler.diagnostics import Findings
-from fcgen.compiler.read.check import recipe_problems
+from fcgen.compiler.read.keywords import recipe_problems
 from fcgen.compiler.read.reader import read_spec
 from tests.compiler.read.reading import HEAD, WHOLE, clean, read
 
@@ -16,6 +16,9 @@ def test_every_key_reaches_the_spec():
     assert (model.name.value, model.doc) == ("Net", "Every key.")
     assert spec.container.value is None
     assert model.params["sizes"].default.value == (4, (2,))
+    mode = model.params["mode"]
+    assert (mode.default.value, mode.doc) == ("zeros", "How to pad.")
+    assert mode.one_of.value == ("zeros", "reflect")
     assert [(i.name.value, i.shape.value, i.dtype) for i in model.inputs] == [
         ("image", (3, "height", 8), "float32"),
         ("tokens", "seq", "int64"),

@@ -7,23 +7,23 @@ its own piece, which is faster and tells which mistake was made.
 from functools import cache
 from typing import Any, NamedTuple
 
-from fcgen.compiler.catalog.forms import Holds
+from fcgen.compiler.catalog.keys import ByName, ChoiceOf, Content, Holds, Section
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
 
 Schema = dict[str, Any]
 
 
-class Rule(NamedTuple):
+class ValueSchema(NamedTuple):
     schema: Schema
-    wanted: str
-    nested: bool = False  # the items of a list or mapping follow this same rule
+    wanted: str  # the same in words, to follow "must be"
+    is_recursive: bool = False  # the items of a list or mapping have this same schema
 
 
 def _typed(*types: str, **more: Any) -> Schema:
     return {"type": types[0] if len(types) == 1 else list(types), **more}
 
 
-def _whole(pattern: str) -> str:
+def _exactly(pattern: str) -> str:
     return rf"^{pattern}(?![\s\S])"  # Python's $ also matches before a last newline.
 
 
@@ -31,47 +31,75 @@ _TEXT = _typed("string")
 _SIZE = _typed("integer", "string", minimum=1)
 _SHAPE = _typed("integer", "string", "array", minimum=1, items=_SIZE)
 _SCALARS = ("number", "boolean", "string")
+_WORD = _exactly("[A-Za-z_][A-Za-z0-9_-]*")
+_MIXED_LIST = _typed(
+    "array", allOf=[{"contains": _TEXT}, {"contains": _typed("integer")}]
+)
+_MAPPING = ValueSchema(_typed("object"), "a mapping")
 _PART = r"[^\s.:/\\]+"
 
-_RULES = {
-    Holds.TEXT: Rule(_TEXT, "text"),
-    Holds.FLAG: Rule(_typed("boolean"), "true or false"),
-    Holds.NAME: Rule(_TEXT, "a name"),
-    Holds.NAMES: Rule(
+_SCHEMAS = {
+    Holds.TEXT: ValueSchema(_TEXT, "text"),
+    Holds.FLAG: ValueSchema(_typed("boolean"), "true or false"),
+    Holds.NAME: ValueSchema(_TEXT, "a name"),
+    Holds.NAMES: ValueSchema(
         _typed("string", "array", items=_TEXT, minItems=1), "a name or a list of names"
     ),
-    Holds.OPERANDS: Rule(
+    Holds.OPERANDS: ValueSchema(
         _typed("array", items=_TEXT, minItems=2), "a list of two or more names"
     ),
-    Holds.CODES: Rule(_typed("string", "array", items=_TEXT), "a list of lint codes"),
-    Holds.CONTAINER: Rule(_typed("string", "null"), "a name or null"),
-    Holds.CLASS_PATH: Rule(
-        _typed("string", pattern=_whole(rf"{_PART}(\.{_PART})+")),
+    Holds.CODES: ValueSchema(
+        _typed("string", "array", items=_TEXT), "a list of lint codes"
+    ),
+    Holds.CONTAINER: ValueSchema(_typed("string", "null"), "a name or null"),
+    Holds.CLASS_PATH: ValueSchema(
+        _typed("string", pattern=_exactly(rf"{_PART}(\.{_PART})+")),
         "a module's path, a dot and a class",
     ),
-    Holds.FORMULA: Rule(_TEXT, "a formula"),
-    Holds.ITEMS: Rule(_typed("array", "string"), "a list or an expression"),
-    Holds.SHAPES: Rule(_SHAPE | {"items": _SHAPE}, "a shape or a list of shapes"),
-    Holds.VALUES: Rule(
-        _typed(*_SCALARS, "array"), "a number, an expression or a list of them", True
+    Holds.FORMULA: ValueSchema(_TEXT, "a formula"),
+    Holds.ITEMS: ValueSchema(_typed("array", "string"), "a list or an expression"),
+    Holds.SHAPES: ValueSchema(
+        _SHAPE | {"items": _SHAPE}, "a shape or a list of shapes"
     ),
-    Holds.DEFAULT: Rule(
-        _typed(*_SCALARS, "array", pattern=_whole("[A-Za-z_][A-Za-z0-9_-]*")),
+    Holds.VALUES: ValueSchema(
+        _typed(*_SCALARS, "array"),
+        "a number, an expression or a list of them",
+        is_recursive=True,
+    ),
+    Holds.DEFAULT: ValueSchema(
+        _typed(*_SCALARS, "array", pattern=_WORD),
         "a number, true, false, a word or a list of them",
-        True,
+        is_recursive=True,
     ),
-    Holds.DATA: Rule(_typed(*_SCALARS, "null", "array", "object"), "plain data", True),
-    Holds.LAYER: Rule(_typed("string", "object"), "a layer"),
-    Holds.LAYERS: Rule(_typed("array", minItems=1), "a list of one or more layers"),
-    Holds.INPUT: Rule(
-        _SHAPE | _typed("integer", "string", "array", "object"),
+    Holds.DATA: ValueSchema(
+        _typed(*_SCALARS, "null", "array", "object"), "plain data", is_recursive=True
+    ),
+    Holds.LAYER: ValueSchema(_typed("string", "object"), "a layer"),
+    Holds.LAYERS: ValueSchema(
+        _typed("array", minItems=1), "a list of one or more layers"
+    ),
+    Holds.SHAPE: ValueSchema(
+        _SHAPE,
         "a shape, whose sizes are names or whole numbers of at least 1",
     ),
-    Holds.START: Rule(
+    Holds.INIT: ValueSchema(
         _typed(*_SCALARS, "array", "object"), "a scheme, a number or a list of numbers"
     ),
-    Holds.CHOICE: Rule(_typed("string", "object"), "a name, alone or with options"),
-    Holds.MAPPING: Rule(_typed("object"), "a mapping"),
+    Holds.CHOICE: ValueSchema(
+        _typed("string", "object"), "a name, alone or with options"
+    ),
+    Holds.ALLOWED: ValueSchema(
+        _typed("array", items=_typed("string", "integer", pattern=_WORD), minItems=1)
+        | {"uniqueItems": True, "not": _MIXED_LIST},
+        "a list of different words, or of different whole numbers",
+    ),
+    Holds.MAPPING: _MAPPING,
+    Holds.FILLED_MAPPING: ValueSchema(
+        _typed("object", minProperties=1), "a mapping with one or more names"
+    ),
+    Holds.INITS: _MAPPING,
+    Holds.INITS_BY_KIND: _MAPPING,
+    Holds.RECIPE: _MAPPING,
 }
 _TYPES: dict[type | None, tuple[str, str]] = {
     int: ("integer", "a whole number"),
@@ -95,21 +123,36 @@ def or_null(schema: Schema) -> Schema:
     if "enum" in schema:
         return schema | {"enum": list(dict.fromkeys([*schema["enum"], None]))}
     if "anyOf" in schema:
-        return schema | {"anyOf": [or_null(schema["anyOf"][0]), *schema["anyOf"][1:]]}
+        first, *others = schema["anyOf"]
+        return schema | {"anyOf": [or_null(first), *others]}
     if "type" in schema:
         return schema | _typed(*dict.fromkeys([*types_of(schema), "null"]))
     return {"anyOf": [schema, _typed("null")]}
 
 
+def outer_type(content: Content) -> Accepts | Holds:
+    """What a value must be before anything inside it is looked at."""
+    match content:
+        case ByName(may_be_empty=False):
+            return Holds.FILLED_MAPPING
+        case Section() | ByName():
+            return Holds.MAPPING
+        case ChoiceOf():
+            return Holds.CHOICE
+    return content
+
+
 @cache
-def rule_for(accepts: Accepts | Holds, literal: bool = False) -> Rule:
+def schema_for(accepts: Accepts | Holds, literal: bool = False) -> ValueSchema:
     """With `literal`, text is never an expression."""
     if isinstance(accepts, Holds):
-        return _RULES[accepts]
+        return _SCHEMAS[accepts]
     if accepts.result:
-        return _RULES[Holds.NAME]
+        return _SCHEMAS[Holds.NAME]
     schema = _schema(accepts, literal)
-    return Rule(or_null(schema) if accepts.nullable else schema, _wanted(accepts))
+    return ValueSchema(
+        or_null(schema) if accepts.nullable else schema, _wanted(accepts)
+    )
 
 
 def _schema(accepts: Accepts, literal: bool) -> Schema:

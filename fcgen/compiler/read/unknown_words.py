@@ -1,18 +1,16 @@
 """Help for an unknown word: what its author most likely meant."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 
 from fcgen.compiler.catalog import forms, omitted
-from fcgen.compiler.catalog.forms import Keys, Named
+from fcgen.compiler.catalog.keys import ChoiceOf, Find, Keys, Named, names_of
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.catalog.options import fold_spelling
-from fcgen.compiler.read.hints import example, glued, names_of, odd_character
-from fcgen.compiler.read.nodes import Node
+from fcgen.compiler.read.hints import example, missing_separator, odd_character
+from fcgen.compiler.read.located import Located
 from fcgen.text import closest, short, suggest
-
-Find = Callable[[str], Named | None]
 
 _MOST_BLOCKS_SEARCHED = 200
 
@@ -36,24 +34,26 @@ _OTHER_WORDS = {
 
 def _homes() -> Iterator[tuple[Keys, str]]:
     """Where keys belong; {} stands for the key."""
-    from fcgen.compiler.catalog import training  # Most specs load without it.
+    # Most specs load without these.
+    from fcgen.compiler.catalog import training
+    from fcgen.compiler.catalog.training.section import RECIPE
 
     adam, sgd = training.OPTIMIZERS["adam"], training.OPTIMIZERS["sgd"]
-    yield forms.SPEC_KEYS, "{} belongs at the top level, with no indentation"
+    yield forms.SPEC.keys, "{} belongs at the top level, with no indentation"
     yield (
-        (*forms.TRAIN_SECTIONS, *training.RECIPE_OPTIONS),
+        RECIPE.keys,
         "{} belongs in the recipe: train: {{{}: ...}}",
     )
-    yield forms.LAYER_KEYS, "{} belongs on a layer, level with its kind"
+    yield forms.BESIDE_KIND.keys, "{} belongs on a layer, level with its kind"
     for optimizer in adam, sgd:
         written = "train: {{optimizer: {{" + optimizer.name + ": {{{}: ...}}}}}}"
         yield optimizer.options, "{} belongs to the optimizer: " + written
     yield training.STOP_OPTIONS, "{} belongs in train: {{stop: {{{}: ...}}}}"
     yield (
-        forms.INPUT_KEYS,
+        forms.INPUT.keys,
         "{} belongs to an input: input: {{shape: [8], dtype: int64}}",
     )
-    yield forms.EXPECT_KEYS, "{} belongs in expect: {{{}: ...}}"
+    yield forms.EXPECT.keys, "{} belongs in expect: {{{}: ...}}"
 
 
 def _home(word: str) -> str | None:
@@ -79,7 +79,7 @@ def _meant(word: str, names: Sequence[str]) -> str | None:
 def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None, str]:
     """The key that was meant, if any, and the help."""
     names = names_of(keys)
-    if help := glued(word):
+    if help := missing_separator(word):
         return closest(re.split(r"[:=]", word)[0], names), help
     if word.lower() in names:
         return word.lower(), f"keys are lower case: write {word.lower()}"
@@ -91,7 +91,7 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
         return meant, f"did you mean {meant}?"
     is_layer = owner is not None and owner is (KINDS | forms.FORMS).get(owner.name)
     if owner and is_layer:
-        if word in names_of(forms.LAYER_KEYS):
+        if word in names_of(forms.BESIDE_KIND.keys):
             return None, f"{word} goes beside the kind: put it level with {owner.name}"
         if word in omitted.OMITTED_OPTIONS:
             return None, omitted.OMITTED_OPTIONS[word]
@@ -100,13 +100,13 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
                 None,
                 "an activation is a layer of its own: add - relu after this one",
             )
-    elif word == "name" and keys is forms.BLOCK_KEYS:
+    elif word == "name" and keys is forms.BLOCK.keys:
         return None, "remove it: a block's key is its name"
     elif help := _home(word):
         return None, help
     if meant := closest(word, names):
         return meant, f"did you mean {meant}?"
-    if keys is forms.INPUT_KEYS:
+    if keys is forms.INPUT.keys:
         return "shape", "write shape and dtype here; named inputs go under inputs"
     if not owner and "layers" in names:
         if word in KINDS:
@@ -119,7 +119,7 @@ def beside_kind(
     word: str, kind: str, owner: Named | None, is_kind: bool
 ) -> tuple[str, str]:
     """The message and the help for a key that cannot stand level with a layer's kind."""
-    word, kind, beside = short(word), short(kind), names_of(forms.LAYER_KEYS)
+    word, kind, beside = short(word), short(kind), names_of(forms.BESIDE_KIND.keys)
     message = f"{word} cannot stand beside {kind}"
     options = names_of(owner.options) if owner else []
     if word.lower() in beside:
@@ -137,13 +137,13 @@ def beside_kind(
         return message, "an activation is a layer of its own: add - relu after this one"
     if meant := _meant(word, beside) or closest(word, beside):
         return message, f"did you mean {meant}?"
-    return message, glued(word) or _home(word) or (
+    return message, missing_separator(word) or _home(word) or (
         f"options go inside the kind, indented further; beside it go {', '.join(beside)}"
     )
 
 
 def unknown_layer(
-    word: str, written: dict[str, Node], blocks: Collection[str], find: Find
+    word: str, written: dict[str, Located], blocks: Collection[str], find: Find
 ) -> str:
     for key in ("type", "kind", "layer", "class"):
         if key in written and type(value := written[key].value) is str:
@@ -160,7 +160,11 @@ def unknown_layer(
     if " - " in word:
         return "line up the dashes of the layers: YAML read these as one"
     first = re.split(r"[ :=]", word)[0]
-    if first != word and (find(first) or first in blocks) and (help := glued(word)):
+    if (
+        first != word
+        and (find(first) or first in blocks)
+        and (help := missing_separator(word))
+    ):
         return help
     if kind := find(omitted.kind_meant(word) or word.replace("-", "_")):
         return f"did you mean {kind.name}?"
@@ -179,9 +183,10 @@ def unknown_layer(
     )
 
 
-def unknown_choice(word: str, known: Sequence[Named], what: str) -> str:
+def unknown_choice(word: str, choice: ChoiceOf) -> str:
+    what, known, _ = choice
     names = [each.name for each in known]
-    if help := glued(word):
+    if help := missing_separator(word):
         return help
     for each in known:
         if word in names_of(each.options):
@@ -191,11 +196,10 @@ def unknown_choice(word: str, known: Sequence[Named], what: str) -> str:
     return f"use one of {', '.join(names)}"
 
 
-def one_choice(node: Node, find: Find, known: Sequence[Named]) -> str:
+def one_choice(written: dict[str, Located], choice: ChoiceOf) -> str:
     """For `{name: sgd, lr: 0.1}`, or options that are level with the name."""
-    texts = [item.value for item in node.value.values() if type(item.value) is str]
-    chosen = next(filter(None, map(find, [*node.value, *texts])), known[0])
-    options = [
-        f"{name}: ..." for name in names_of(chosen.options) if name in node.value
-    ]
+    texts = [item.value for item in written.values() if type(item.value) is str]
+    named = filter(None, map(choice.find, [*written, *texts]))
+    chosen = next(named, choice.entries[0])
+    options = [f"{name}: ..." for name in names_of(chosen.options) if name in written]
     return f"write {{{chosen.name}: {{{', '.join(options)}}}}}"

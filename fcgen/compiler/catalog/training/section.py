@@ -1,0 +1,47 @@
+"""The `train` section of a spec."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from fcgen.compiler.catalog import training
+from fcgen.compiler.catalog.keys import ChoiceOf, Key, Section
+
+
+def _choice(
+    name: str,
+    entries: Mapping[str, training.Entry],
+    default: str | None,
+    doc: str,
+    example: str,
+) -> Key:
+    choice = ChoiceOf(name, tuple(entries.values()), partial(training.find, entries))
+    return Key(name, choice, default, doc, example)
+
+
+_STOP = Section("stop", training.STOP_OPTIONS, literal=True)
+
+RECIPE = Section(
+    "train",
+    (
+        _choice(
+            "loss", training.LOSSES, None, "By default, chosen from the data.", "mse"
+        ),
+        _choice(
+            "optimizer",
+            training.OPTIMIZERS,
+            "adam",
+            "The optimizer.",
+            "{adam: {lr: 1e-3}}",
+        ),
+        _choice(
+            "scheduler",
+            training.SCHEDULERS,
+            None,
+            "Moves the rate.",
+            "cosine_annealing",
+        ),
+        Key("stop", _STOP, None, "When to stop early.", "{patience: 5}"),
+        *training.RECIPE_OPTIONS,
+    ),
+    literal=True,
+)
