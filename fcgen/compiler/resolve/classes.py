@@ -26,7 +26,7 @@ from fcgen.compiler.resolve.definitions import (
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
-from fcgen.compiler.symbolic import BATCH, Condition, Value, is_free, show
+from fcgen.compiler.symbolic import BATCH, Condition, Value, is_free
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
 from fcgen.compiler.symbolic.nodes import Role, Symbol
@@ -168,14 +168,15 @@ class Classes:
         return defined
 
     def _need(self, symbols: frozenset[Symbol], frame: _Frame) -> None:
-        if free := sorted(show(each) for each in symbols if is_free(each)):
+        new = symbols - frame.needed
+        if free := sorted(each.id for each in new if is_free(each)):
             raise Problem(
                 "free-size",
                 f"constructing this needs {free[0]}, which may differ from call to call",
                 "give the input a fixed size or a param there; a formula can read a "
                 "size from a tensor, as in prev.shape[1]",
             )
-        frame.needed |= symbols
+        frame.needed |= new
 
     def _run(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
         scope = frame.scope
