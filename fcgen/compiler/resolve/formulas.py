@@ -1,9 +1,10 @@
 """Tensor formulas: from a parsed `expr` to its result's type and its code."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 from fcgen.compiler.catalog.functions import FUNCTIONS, INSTEAD, SYNONYMS
 from fcgen.compiler.catalog.functions.applying import apply
@@ -30,7 +31,21 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import Expr, Value, functions, show
 from fcgen.compiler.symbolic.algebra import bad_expression, truth
 from fcgen.compiler.symbolic.evaluation import evaluate
-from fcgen.compiler.symbolic.nodes import is_op, name, node, type_of
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    Comparison,
+    Conditional,
+    FunctionCall,
+    Index,
+    Keyword,
+    ListDisplay,
+    Logical,
+    Name,
+    Starred,
+    StarredIfList,
+    type_of,
+)
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
 
@@ -45,12 +60,12 @@ class Formula(NamedTuple):
     device and `$dtype` the model's float dtype."""
 
     type: TensorType
-    code: Any
+    code: Value
     made_by: Application | int
 
 
 def resolve_formula(
-    parsed: Any,
+    parsed: Value,
     site: Site,
     tensors: Mapping[str, int],
     names: Mapping[str, Value],
@@ -74,7 +89,7 @@ class _Reader(NamedTuple):
     names: Mapping[str, Value]
     context: Context
 
-    def read(self, tree: Any, as_index: bool = False) -> Operand:
+    def read(self, tree: Value, as_index: bool = False) -> Operand:
         if type(tree) is tuple:
             return self._list(tree)
         if not isinstance(tree, Expr) or tree.type is not object:  # a value already
@@ -89,46 +104,57 @@ class _Reader(NamedTuple):
         return result
 
     def _node(self, tree: Expr) -> Operand:
-        op, args = tree.op, tree.args
-        match op:
-            case "name":
-                return self._name(args[0])
-            case "attribute":
-                return self._attribute(*args)
-            case "call":
-                return self._call(args[0], args[1:])
-            case "index":
-                return self._index(*args)
-            case "if":
-                return self._choice(*args)
-            case "star":
-                (items,) = only_scalars("*", [self.read(args[0])])
+        match tree:
+            case Name(id):
+                return self._name(id)
+            case Attribute(of, id):
+                return self._attribute(of, id)
+            case FunctionCall(str(id), arguments):
+                return self._call(id, None, arguments)
+            case FunctionCall(Attribute(of, id), arguments):
+                return self._call(id, None if self._is_module(of) else of, arguments)
+            case Index(of, at):
+                return self._index(of, at)
+            case Conditional(test, then, otherwise):
+                return self._choice(test, then, otherwise)
+            case Starred(of):
+                (items,) = only_scalars("*", [self.read(of)])
                 if not is_list(type_of(items.value)):
                     raise bad_expression(f"* needs a list, got {items}", "drop the *")
                 return items
-            case "and" | "or":
-                (left,) = only_scalars(op, [self.read(args[0])])
+            case Logical(op, first, second):
+                (left,) = only_scalars(op, [self.read(first)])
                 if truth(left.value) is (op == "or"):
                     return left
-                return combine(op, [left, *only_scalars(op, [self.read(args[1])])])
-        operands = [self.read(each) for each in args]
+                (right,) = only_scalars(op, [self.read(second)])
+                return combine(partial(Logical, op), [left, right])
+            case Binary(op, first, second):
+                return self._operator(op, partial(Binary, op), (first, second))
+            case Comparison(op, first, second):
+                return self._operator(op, partial(Comparison, op), (first, second))
+        return self._operator(tree.label, type(tree), tree.fields)
+
+    def _operator(
+        self, op: str, make: Callable[..., Expr], trees: Sequence[Value]
+    ) -> Operand:
+        operands = [self.read(each) for each in trees]
         if op in OPERATORS and not all(isinstance(each, Scalar) for each in operands):
             title = "-" if op == "neg" else op
             return apply(
                 OPERATORS[op], self.site, self.context, operands, {}, name=title
             )
-        return combine(op, only_scalars(op, operands))
+        return combine(make, only_scalars(op, operands))
 
     def _name(self, id: str) -> Operand:
         if id in self.tensors:
             place, labels = self.tensors[id], self.site.labels
             label = labels[place] if place < len(labels) else id
-            return Tensor(self.site.inputs[place], name(f"${place}"), label, place)
+            return Tensor(self.site.inputs[place], Name(f"${place}"), label, place)
         if id in self.names or id in _CONSTANTS:
             value = self.names[id] if id in self.names else _CONSTANTS[id]
             return Scalar(value, value)
         if id == "training":
-            return Scalar(TRAINING, name("self.training"))
+            return Scalar(TRAINING, Name("self.training"))
         help = suggest(id, [*self.tensors, *self.names, "training"], "names")
         if id in ("np", "numpy", "tf", "nn", "self"):
             help = f"drop `{id}.`: functions and layers go by their bare names"
@@ -136,33 +162,31 @@ class _Reader(NamedTuple):
             help = "write prev for the result before, or name an input, layer or param"
         raise Problem("unknown-name", f"nothing here is called {id}", help)
 
-    def _is_module(self, tree: Any) -> bool:
-        id = tree.args[0] if is_op(tree, "name") else None
+    def _is_module(self, tree: Value) -> bool:
+        id = tree.id if isinstance(tree, Name) else None
         return id in _MODULES and id not in self.tensors and id not in self.names
 
-    def _list(self, trees: tuple[Any, ...]) -> Operand:
+    def _list(self, trees: tuple[Value, ...]) -> Operand:
         trees = tuple(map(self._one_or_many, trees))
         items = [self.read(each) for each in trees]
         tensors = tuple(each for each in items if isinstance(each, Tensor))
         if tensors and len(tensors) == len(items):
-            return Tensors(tensors, node("list", *(each.code for each in tensors)))
+            return Tensors(tensors, ListDisplay(tuple(each.code for each in tensors)))
         return display(only_scalars("a list", items), trees)
 
-    def _one_or_many(self, tree: Any) -> Any:
+    def _one_or_many(self, tree: Value) -> Value:
         """Only its type shows whether `reshape: n` gives one size or a list of them."""
-        if not is_op(tree, "sizes"):
+        if not isinstance(tree, StarredIfList):
             return tree
-        (sizes,) = only_scalars("reshape", [self.read(tree.args[0])])
-        return (
-            node("star", *tree.args) if is_list(type_of(sizes.value)) else tree.args[0]
-        )
+        (sizes,) = only_scalars("reshape", [self.read(tree.value)])
+        return Starred(tree.value) if is_list(type_of(sizes.value)) else tree.value
 
-    def _attribute(self, of: Any, id: str) -> Operand:
+    def _attribute(self, of: Value, id: str) -> Operand:
         if self._is_module(of) and id in _CONSTANTS:
             return Scalar(_CONSTANTS[id], _CONSTANTS[id])
         x = self.read(of, as_index=id == "shape")
         if isinstance(x, Tensor) and id == "shape":
-            return Scalar(x.shape, node("attribute", x.code, id))
+            return Scalar(x.shape, Attribute(x.code, id))
         if isinstance(x, Tensor) and id in ("T", "mT"):
             if x.rank < 2 or (id == "T" and x.rank > 2):
                 message = f".{id} needs a matrix, got {x}"
@@ -171,7 +195,7 @@ class _Reader(NamedTuple):
             swap = Application("transpose", {"input": x, "dim0": -2, "dim1": -1}, (x,))
             return Tensor(
                 x.type._replace(shape=shape),
-                node("attribute", x.code, id),
+                Attribute(x.code, id),
                 made_by=swap,
             )
         help = "a tensor has .shape, .T and .mT"
@@ -179,20 +203,18 @@ class _Reader(NamedTuple):
             help = f"call it: .{id}(...)"
         raise Problem("unknown-name", f"{x} has no attribute {id}", help)
 
-    def _call(self, callee: Any, trees: Sequence[Any]) -> Operand:
-        id = callee if isinstance(callee, str) else callee.args[1]
-        as_method = not isinstance(callee, str) and not self._is_module(callee.args[0])
-        positional = [self.read(callee.args[0])] if as_method else []
+    def _call(self, id: str, receiver: Value, trees: Sequence[Value]) -> Operand:
+        """`receiver` is what stands before the dot of a method, or else None."""
+        as_method = receiver is not None
+        positional = [self.read(receiver)] if as_method else []
         keywords: dict[str, Operand] = {}
         for tree in trees:
-            if not is_op(tree, "keyword"):
+            if not isinstance(tree, Keyword):
                 positional.append(self.read(tree))
-            elif tree.args[0] in keywords:
-                raise Problem(
-                    "bad-argument", f"{id} got {tree.args[0]} twice", "drop one"
-                )
+            elif tree.id in keywords:
+                raise Problem("bad-argument", f"{id} got {tree.id} twice", "drop one")
             else:
-                keywords[tree.args[0]] = self.read(tree.args[1])
+                keywords[tree.id] = self.read(tree.value)
         if as_method and not isinstance(positional[0], Tensor):
             message = f"only a tensor has methods, not {positional[0]}"
             raise bad_expression(message, f"write {id}(...)")
@@ -227,46 +249,46 @@ class _Reader(NamedTuple):
     def _size(self, positional: list[Operand], keywords: dict[str, Operand]) -> Scalar:
         x, *dims = [*positional, *keywords.values()]
         assert isinstance(x, Tensor)
-        shape = Scalar(x.shape, node("attribute", x.code, "shape"))
+        shape = Scalar(x.shape, Attribute(x.code, "shape"))
         if len(dims) > 1 or keywords.keys() - {"dim"}:
             raise Problem("bad-argument", "size takes one dim", "write x.size(1)")
         if not dims:
             return shape
-        size = combine("index", [shape, *only_scalars("size", dims)])
+        size = combine(Index, [shape, *only_scalars("size", dims)])
         if type_of(size.value) is not int:
             raise Problem("bad-argument", "size takes an integer", "write x.size(1)")
         return Scalar(size.value, method(x.code, "size", dims[0].code))
 
-    def _index(self, of: Any, at: Any) -> Operand:
+    def _index(self, of: Value, at: Value) -> Operand:
         whole = self.read(of)
         if isinstance(whole, Tensor):
             trees = at if type(at) is tuple else (at,)
-            if any(is_op(each, "star") for each in trees):
+            if any(isinstance(each, Starred) for each in trees):
                 raise bad_expression("an index cannot hold *", "write each index out")
             return index(self.site, whole, [self.read(t, as_index=True) for t in trees])
         place = self.read(at)
         if not isinstance(whole, Pieces):
-            return combine("index", only_scalars("indexing", [whole, place]))
+            return combine(Index, only_scalars("indexing", [whole, place]))
         if not isinstance(place, Scalar) or type(place.value) is not int:
             message = f"a piece is picked by a constant integer, not by {show(at)}"
             raise Problem("bad-argument", message, "write [0], [1] and so on")
         return Tensor(
             whole.pick(place.value),
-            node("index", whole.code, place.code),
+            Index(whole.code, place.code),
             made_by=whole.made_by,
         )
 
-    def _choice(self, test: Any, *trees: Any) -> Operand:
+    def _choice(self, test: Value, *trees: Value) -> Operand:
         (condition,) = only_scalars("if", [self.read(test)])
         if type(decided := truth(condition.value)) is bool:
             return self._chosen(*(trees if decided else trees[::-1]))
         return either(self.site, condition, *map(self._branch, trees))
 
-    def _branch(self, tree: Any) -> Branch:
+    def _branch(self, tree: Value) -> Branch:
         site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)
         return Branch(self._replace(site=site).read(tree), site)
 
-    def _chosen(self, tree: Any, other: Any) -> Operand:
+    def _chosen(self, tree: Value, other: Value) -> Operand:
         """`2 if k else 0.5` is a float either way, as it is in the generated code."""
         chosen = self.read(tree)
         if isinstance(chosen, Scalar) and type(chosen.value) is int:

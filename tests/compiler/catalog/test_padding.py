@@ -34,4 +34,4 @@ def test_circular_padding_cannot_copy_what_was_cut_off():
         layers: [circular_pad3d: [3, -2, -2, 1, 0, 6]]
     """).diagnostics
     assert found.code == "too-small"
-    assert "a width of at least 5" in found.message
+    assert "at least 5 in dimension 4" in found.message

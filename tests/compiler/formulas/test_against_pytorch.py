@@ -40,7 +40,7 @@ STRICTER = (
     "names a dimension twice",
     "integers with at least one dimension",
     "at most one ...",
-    r"cannot add .* mode",
+    "to pad it by",
     "^if ",
     r"got \(\) from|with \(\) from",
     "both be numbers",

@@ -1,7 +1,6 @@
 """Running a function's rule on its arguments, and writing the call."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.functions.arguments import (
@@ -30,7 +29,7 @@ from fcgen.compiler.catalog.functions.sizes import per_sample
 from fcgen.compiler.catalog.options import REQUIRED
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.symbolic.nodes import node
+from fcgen.compiler.symbolic.nodes import FunctionCall, Keyword, Value
 
 
 def apply(
@@ -62,7 +61,7 @@ def apply(
     by_position = [each for each in signature if each.name in given.keys() - keywords]
     code = call.code
     if code is None:
-        code = _spell(function, call.codes, by_position, as_method)
+        code = _code_of(function, call.codes, by_position, as_method)
     made_by = Application(function.name, call.values, call.tensors)
     if isinstance(result, Pieces):
         return Pieces(lambda at: checked(call, result.pick(at)), code, made_by)
@@ -77,7 +76,7 @@ def _tensors_in(operand: Operand) -> tuple[Tensor, ...]:
 
 
 def checked(call: Call, result: TensorType) -> TensorType:
-    """The result, after the checks that every function shares."""
+    """The result, after the checks that all functions share."""
     if len(result.shape) > limits.RANK:
         message = f"would give more than {limits.RANK} dimensions"
         raise call.problem("limit", message, "merge some with flatten")
@@ -93,24 +92,24 @@ def checked(call: Call, result: TensorType) -> TensorType:
     return result
 
 
-def _spell(
+def _code_of(
     function: Function,
-    codes: Mapping[str, Any],
+    codes: Mapping[str, Value],
     by_position: Sequence[Parameter],
     as_method: bool,
-) -> Any:
+) -> Value:
     """The call as the author wrote it, as far as PyTorch has it that way."""
     signature = parameters(function.signature)
-    if function.name == "neg" or not function.name.isidentifier():
-        return node(function.name, *codes.values())
-    args: list[Any] = []
+    if function.operator:
+        return function.operator(*codes.values())
+    arguments: list[Value] = []
     named = dict(codes)
     for parameter in signature:
-        leads = parameter is signature[0] or parameter.variadic
-        if leads or parameter in by_position:
-            code = named.pop(parameter.name)
-            args += spliced(code) or [()] if parameter.variadic else [code]
-    args += [node("keyword", id, code) for id, code in named.items()]
+        if parameter.variadic:
+            arguments += spliced(named.pop(parameter.name)) or [()]
+        elif parameter is signature[0] or parameter in by_position:
+            arguments.append(named.pop(parameter.name))
+    arguments += [Keyword(id, code) for id, code in named.items()]
     if function.method and (as_method or not function.module):
-        return method(args[0], function.name, *args[1:])
-    return node("call", f"{function.module}.{function.name}", *args)
+        return method(arguments[0], function.name, *arguments[1:])
+    return FunctionCall(f"{function.module}.{function.name}", tuple(arguments))

@@ -6,7 +6,7 @@ tensors, a `Tensor` or a number for operand, `Scalar`s for shape, and else plain
 
 from collections.abc import Callable, Mapping, Sequence
 from math import inf
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.functions.function import Call, Parameter
 from fcgen.compiler.catalog.functions.operands import (
@@ -19,23 +19,30 @@ from fcgen.compiler.catalog.functions.operands import (
 )
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.diagnostics import ErrorCode, Problem
+from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import show
 from fcgen.compiler.symbolic.algebra import chain
-from fcgen.compiler.symbolic.nodes import is_constant, is_op, node, symbols_in, type_of
+from fcgen.compiler.symbolic.nodes import (
+    Starred,
+    Symbol,
+    Value,
+    is_constant,
+    symbols_in,
+    type_of,
+)
 from fcgen.compiler.symbolic.types import is_list, item_type
 from fcgen.text import suggest
 
-Expand: TypeAlias = Callable[[Any], tuple[Any, ...]]
+Expand: TypeAlias = Callable[[Value], tuple[Value, ...]]
 
 _LARGEST_FLOAT32 = 3.4028234663852886e38
-_TENSORS = {  # by kind: the dtypes that it takes, in words, and how to get one
+_TENSORS = {  # by kind: its dtypes, their description, and how to convert to one
     "floats": (("float32",), "floats", "convert it with .float()"),
     "mask": (("bool",), "booleans", "compare it, as in mask != 0, or use .bool()"),
     "indices": (("int64",), "int64 indices", "convert it with .long()"),
 }
 _SCALARS: dict[str, tuple[tuple[type, ...], bool, str]] = {
-    # By kind: the types that it takes, whether it takes a list of them, and in words.
+    # By kind: its types, whether it takes a list of them, and its description.
     "operand": ((int, float), False, "a tensor or a number"),
     "number": ((int, float), False, "a number"),
     "numbers": ((int, float), True, "a number or a list of them"),
@@ -49,9 +56,9 @@ _SCALARS: dict[str, tuple[tuple[type, ...], bool, str]] = {
     "text": ((str,), False, "a text in quotes"),
 }
 _ARITHMETIC = ("+", "-", "*", "/", "**")
-_DECIDE_RANK = ("dim", "dims", "switch", "text")
+_CONSTANT_KINDS = ("dim", "dims", "switch", "text")
 _MAY_READ_TRAINING = ("operand", "number", "flag")
-_IMPLIED = {
+_HELP_FOR_UNSUPPORTED = {
     "dtype": "convert the result with .float(), .long(), .int() or .bool()",
     "device": "drop it: new tensors land on the input's device",
     "inplace": "drop it: a formula never changes what it reads",
@@ -59,23 +66,23 @@ _IMPLIED = {
 
 
 class Context(NamedTuple):
-    """What a formula asks of the params, and tells about them."""
+    """How a formula learns about the params, and says what types they must have."""
 
     expand: Expand  # gives the items of a symbolic list
-    feeds: Callable[[Any, type], None] = lambda value, scalar: None
+    feeds: Callable[[Value, type], None] = lambda value, scalar: None  # notes a type
 
 
-def display(items: Sequence[Scalar], written: Any = None) -> Scalar:
+def display(items: Sequence[Scalar], written: Value = None) -> Scalar:
     """The list of these items. One that was written `*list` is a list itself."""
-    stars = [is_op(item.written, "star") for item in items]
+    stars = [isinstance(item.written, Starred) for item in items]
     pairs = list(zip(items, stars, strict=True))
     value = chain(*(item.value if star else (item.value,) for item, star in pairs))
-    code: list[Any] = []
+    code: list[Value] = []
     for item, star in pairs:
         if star and type(item.code) is tuple:
             code += item.code
         else:
-            code.append(node("star", item.code) if star else item.code)
+            code.append(Starred(item.code) if star else item.code)
     plain = all(item.code is item.value for item in items)
     return Scalar(value, value if plain else tuple(code), written, tuple(items))
 
@@ -108,7 +115,7 @@ def match(
         )
     for id, argument in keywords.items():
         if id not in names:
-            help = _IMPLIED.get(id) or suggest(
+            help = _HELP_FOR_UNSUPPORTED.get(id) or suggest(
                 {"axis": "dim"}.get(id, id), names, "arguments"
             )
             raise call.problem("bad-argument", f"has no argument {id}", help)
@@ -119,19 +126,19 @@ def match(
 
 
 def _is_one_list(items: Sequence[Scalar]) -> bool:
-    if len(items) != 1 or is_op(items[0].written, "star"):
+    if len(items) != 1 or isinstance(items[0].written, Starred):
         return False
     return is_list(type_of(items[0].value))
 
 
-def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) -> Any:
+def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) -> object:
     """The argument as the rule sees it."""
     kind = parameter.kind
 
-    def wrong(wanted: str, help: str = "", code: ErrorCode = "bad-argument") -> Problem:
+    def wrong(wanted: str, help: str = "") -> Problem:
         got = f"a tensor {given}" if isinstance(given, Tensor) else given
         message = f"needs {wanted} as {parameter.name}, got {got}"
-        return call.problem(code, message, help or f"give it {wanted}")
+        return call.problem("bad-argument", message, help or f"give it {wanted}")
 
     if isinstance(given, Scalar) and given.value is None and parameter.default is None:
         return None
@@ -154,17 +161,17 @@ def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) ->
     if not isinstance(given, Scalar):
         raise wrong(wanted)
     value, type_ = given.value, type_of(given.value)
-    is_several = takes_list and is_list(type_)
-    if (item_type(type_) if is_several else type_) not in types:
+    is_a_list = takes_list and is_list(type_)
+    if (item_type(type_) if is_a_list else type_) not in types:
         raise wrong(wanted, "use // to divide integers" if type_ is float else "")
-    if (words or kind in _DECIDE_RANK) and not is_constant(value):
+    if (words or kind in _CONSTANT_KINDS) and not is_constant(value):
         raise call.problem(
             "bad-argument",
             f"needs a constant as {parameter.name}, got {show(value)}",
             "write the value itself: it decides the structure of the network",
         )
     if words and value not in words:
-        help = suggest(value, words, "choices")
+        help = suggest(str(value), words, "choices")
         raise call.problem("bad-argument", f"has no {parameter.name} {value!r}", help)
     if kind not in _MAY_READ_TRAINING:
         refuse_training(value)
@@ -173,12 +180,12 @@ def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) ->
     if kind == "dims":
         if value == () and not parameter.variadic:
             raise wrong("at least one dimension")
-        return value if is_several else (value,)
+        return value if is_a_list else (value,)
     if kind == "shape":
-        if not is_several:
+        if not is_a_list:
             raise wrong(wanted)
         return _items(given, expand)
-    return tuple(item.value for item in _items(given, expand)) if is_several else value
+    return tuple(item.value for item in _items(given, expand)) if is_a_list else value
 
 
 def note_uses(
@@ -200,12 +207,14 @@ def note_uses(
         ):
             context.feeds(value, int)
         elif (
-            call.name in _ARITHMETIC and is_op(value, "symbol") and call.x.type.is_float
+            call.name in _ARITHMETIC
+            and isinstance(value, Symbol)
+            and call.x.type.is_float
         ):
             context.feeds(value, float)
 
 
-def refuse_training(value: Any) -> None:
+def refuse_training(value: Value) -> None:
     if TRAINING in symbols_in(value):
         raise Problem(
             "bad-argument",
@@ -214,7 +223,7 @@ def refuse_training(value: Any) -> None:
         )
 
 
-def _check_number(call: Call, value: Any) -> None:
+def _check_number(call: Call, value: Value) -> None:
     if has_batch(value):
         call.mixes(f"uses the size of the batch as a number, in {show(value)}")
     if isinstance(value, int | float) and (
@@ -231,5 +240,7 @@ def _items(given: Scalar, expand: Expand) -> tuple[Scalar, ...]:
     return tuple(
         item
         for part in given.parts
-        for item in (_items(part, expand) if is_op(part.written, "star") else (part,))
+        for item in (
+            _items(part, expand) if isinstance(part.written, Starred) else (part,)
+        )
     )

@@ -26,7 +26,7 @@ from fcgen.compiler.symbolic import (
 )
 from fcgen.compiler.symbolic.algebra import bad_expression, truth
 from fcgen.compiler.symbolic.evaluation import choose_size, substitute
-from fcgen.compiler.symbolic.nodes import node, symbols_in
+from fcgen.compiler.symbolic.nodes import Conditional, symbols_in
 
 
 class Branch(NamedTuple):
@@ -41,11 +41,11 @@ def either(site: Site, condition: Scalar, then: Branch, otherwise: Branch) -> Op
             f"the condition {show(holds)} may differ from call to call",
             "choose by params or by training; min, max and where work on any size",
         )
-    _adopt(site, holds, then.site)
-    _adopt(site, invert(holds), otherwise.site)
+    _merge_branch(site, holds, then.site)
+    _merge_branch(site, invert(holds), otherwise.site)
     a, b = then.result, otherwise.result
     if isinstance(a, Scalar) and isinstance(b, Scalar):
-        return combine("if", [condition, a, b])
+        return combine(Conditional, [condition, a, b])
     if not (isinstance(a, Tensor) and isinstance(b, Tensor)):
         message = f"one branch gives {a}, the other {b}"
         raise bad_expression(message, "give a tensor in both, or a number in both")
@@ -60,12 +60,13 @@ def either(site: Site, condition: Scalar, then: Branch, otherwise: Branch) -> Op
     else:
         shape = same_shape(call, silent="both branches must give the same shape")
     below = a.type.below if a.type.below == b.type.below else None
-    code = node("if", condition.code, a.code, b.code)
+    code = Conditional(condition.code, a.code, b.code)
     made_by = Application("if", {"condition": holds}, (a, b))
     return Tensor(TensorType(shape, a.dtype, below), code, made_by=made_by)
 
 
-def _adopt(site: Site, taken: Condition, branch: Site) -> None:
+def _merge_branch(site: Site, taken: Condition, branch: Site) -> None:
+    """Add the branch's requirements, lints and cost to those of the formula."""
     in_training, in_eval = (substitute(taken, {TRAINING: on}) for on in (True, False))
     never = all_of((invert(in_training), invert(in_eval)))
     for condition, silent in branch.requirements:

@@ -1,16 +1,24 @@
 """How the shapes and the dtypes of several operands combine."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from fcgen.compiler.catalog.functions.function import Call
 from fcgen.compiler.catalog.functions.operands import Tensor
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape
-from fcgen.compiler.symbolic import Expr, Size, any_of, is_free, show, show_shape
+from fcgen.compiler.symbolic import (
+    Condition,
+    Expr,
+    Size,
+    Value,
+    any_of,
+    is_free,
+    show,
+    show_shape,
+)
 from fcgen.compiler.symbolic.nodes import symbols_in, type_of
 
-_WIDTH = ("bool", "int32", "int64", "float32")
+_BY_WIDTH = ("bool", "int32", "int64", "float32")
 _CATEGORY = {"bool": 0, "int32": 1, "int64": 1, "float32": 2}
 
 
@@ -18,17 +26,17 @@ def _only_free(size: Size) -> bool:
     return isinstance(size, Expr) and all(map(is_free, symbols_in(size)))
 
 
-def stretches(call: Call, size: Size) -> Any:
+def is_one(call: Call, size: Size) -> Condition:
     """Whether the size is 1. One that differs from call to call is taken not to be."""
     return False if _only_free(size) else call.sizes.same(size, 1)
 
 
-def _meet(call: Call, a: Size, b: Size, what: Callable[[], str]) -> Size:
+def _broadcast_sizes(call: Call, a: Size, b: Size, what: Callable[[], str]) -> Size:
     if a == b or b == 1:
         return a
     if a == 1:
         return b
-    a_is_one, b_is_one = stretches(call, a), stretches(call, b)
+    a_is_one, b_is_one = is_one(call, a), is_one(call, b)
     call.require(
         any_of((call.sizes.same(a, b), a_is_one, b_is_one)),
         lambda: f"cannot broadcast {what()}: {show(a)} is not {show(b)}",
@@ -53,13 +61,13 @@ def simplest(*equal: Size) -> Size:
 
 
 def broadcast(call: Call, shapes: Sequence[Shape], tensors: Sequence[Tensor]) -> Shape:
-    """The shape that these stretch to. They are of `tensors`, which messages name."""
+    """The shape that `shapes` broadcast to. `tensors` are only named in messages."""
     rank = max(map(len, shapes), default=0)
     result: Shape = (1,) * rank
     for shape in shapes:
         padded = (1,) * (rank - len(shape)) + shape
         result = tuple(
-            _meet(call, a, b, lambda: " with ".join(map(str, tensors)))
+            _broadcast_sizes(call, a, b, lambda: " with ".join(map(str, tensors)))
             for a, b in zip(result, padded, strict=True)
         )
     return result
@@ -78,15 +86,15 @@ def stretch_to(call: Call, tensor: Tensor, shape: Shape) -> None:
     help = "shapes line up from the right, and only a size of 1 can stretch"
     call.require(tensor.rank <= len(shape), message, help)
     for size, wanted in zip(reversed(tensor.shape), reversed(shape), strict=False):
-        fits = any_of((call.sizes.same(size, wanted), stretches(call, size)))
+        fits = any_of((call.sizes.same(size, wanted), is_one(call, size)))
         call.require(fits, message, help)
 
 
-def same_shape(call: Call, but: int | None = None, silent: str = "") -> Shape:
-    """The one shape of the tensors, apart from the axis `but`. Nothing broadcasts."""
+def same_shape(call: Call, apart_from: int | None = None, silent: str = "") -> Shape:
+    """The one shape of the tensors, on every axis but `apart_from`. Nothing broadcasts."""
     tensors = call.tensors
     first, shape = tensors[0], tensors[0].shape
-    apart = "" if but is None else f" apart from dimension {but}"
+    apart = "" if apart_from is None else f" apart from dimension {apart_from}"
     for other in tensors[1:]:
 
         def message(other: Tensor = other) -> str:
@@ -101,18 +109,18 @@ def same_shape(call: Call, but: int | None = None, silent: str = "") -> Shape:
         call.require(other.rank == first.rank, message, help)
         merged = []
         for axis, (a, b) in enumerate(zip(shape, other.shape, strict=True)):
-            if axis != but:
+            if axis != apart_from:
                 call.require(call.sizes.same(a, b), message, help, silent=silent)
-            merged.append(a if axis == but else simplest(a, b))
+            merged.append(a if axis == apart_from else simplest(a, b))
         shape = tuple(merged)
     return shape
 
 
 def widest(tensors: Sequence[Tensor]) -> str:
-    return max((each.dtype for each in tensors), key=_WIDTH.index)
+    return max((each.dtype for each in tensors), key=_BY_WIDTH.index)
 
 
-def promote(call: Call, operands: Sequence[Any]) -> str:
+def promote(call: Call, operands: Sequence[Tensor | Value]) -> str:
     """PyTorch's result dtype: 0-d tensors and numbers count only by their category."""
     tensors = [each for each in operands if isinstance(each, Tensor)]
     numbers = [each for each in operands if not isinstance(each, Tensor)]
@@ -125,7 +133,7 @@ def promote(call: Call, operands: Sequence[Any]) -> str:
     return dtype
 
 
-def check_fits(call: Call, number: Any, dtype: str) -> None:
+def check_fits(call: Call, number: Value, dtype: str) -> None:
     """Fail if a tensor of the dtype cannot hold the number."""
     too_large = dtype == "int32" and type(number) is int and abs(number) >= 2**31
     if too_large or (dtype != "float32" and type_of(number) is float):

@@ -1,5 +1,7 @@
 """Functions that make a new tensor."""
 
+from collections.abc import Callable
+
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
 from fcgen.compiler.catalog.functions.function import ANY, Call, Function
 from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE
@@ -26,7 +28,7 @@ def _arange(call: Call) -> TensorType:
         )
         count = (end - start + step - 1) // step
     call.need_items(count)
-    # `arange(batch)` itself is fine as an index; whoever else reads it says so.
+    # `arange(batch)` is fine as an index. Any other use is reported where it is read.
     if has_batch((start, end, step)) and (start, end, step) != (0, BATCH, 1):
         call.mixes("counts with the size of the batch")
     call.code = call_code("torch.arange", *codes, device=DEVICE)
@@ -47,24 +49,23 @@ def _like(call: Call) -> TensorType:
     return TensorType(call.x.shape, call.x.dtype)
 
 
-def _creation(name: str, signature: str) -> Function:
+def _creation(
+    name: str, signature: str, rule: Callable[[Call], TensorType], random: str = ""
+) -> Function:
     return Function(
-        name,
-        signature,
-        _arange if name == "arange" else _like if name.endswith("_like") else _new,
-        method=False,
-        gradient=False,
-        reads=False,
-        random=ANY if name.startswith("rand") else "",
+        name, signature, rule, method=False, gradient=False, reads=False, random=random
     )
 
 
 FUNCTIONS = (
-    _creation("arange", "start:int, end:int=None, step:int=1"),
-    *(_creation(name, "*size:shape") for name in ("zeros", "ones", "randn", "rand")),
-    _creation("zeros_like", "input"),
-    _creation("ones_like", "input"),
-    _creation("full_like", "input, fill_value:number"),
-    _creation("randn_like", "input:floats"),
-    _creation("rand_like", "input:floats"),
+    _creation("arange", "start:int, end:int=None, step:int=1", _arange),
+    _creation("zeros", "*size:shape", _new),
+    _creation("ones", "*size:shape", _new),
+    _creation("randn", "*size:shape", _new, random=ANY),
+    _creation("rand", "*size:shape", _new, random=ANY),
+    _creation("zeros_like", "input", _like),
+    _creation("ones_like", "input", _like),
+    _creation("full_like", "input, fill_value:number", _like),
+    _creation("randn_like", "input:floats", _like, random=ANY),
+    _creation("rand_like", "input:floats", _like, random=ANY),
 )

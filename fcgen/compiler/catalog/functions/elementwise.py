@@ -51,9 +51,8 @@ def _clamp(call: Call) -> TensorType:
             "write clamp(x, min=0), and clamp twice for a number and a tensor",
         )
     refuse_booleans(call, *(each.dtype for each in call.tensors))
-    if (
-        len(call.tensors) == 3
-    ):  # PyTorch's backward fails if the ends enlarge the input.
+    if len(call.tensors) == 3:
+        # PyTorch's backward fails if the ends enlarge the input.
         for end in ends:
             stretch_to(call, end, call.x.shape)
     return arithmetic(call)

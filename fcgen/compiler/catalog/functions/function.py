@@ -8,21 +8,28 @@ from typing import Any, NamedTuple
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.operands import Pieces, Tensor, as_float
 from fcgen.compiler.catalog.functions.sizes import Sizes, has_batch
-from fcgen.compiler.catalog.options import REQUIRED
+from fcgen.compiler.catalog.options import REQUIRED, Unset
 from fcgen.compiler.catalog.site import Site, Text
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
-from fcgen.compiler.symbolic import Condition, Size, show
+from fcgen.compiler.symbolic import Condition, Size, Value, show
 
 ANY = "any"
+# A layer reports the same mistakes as its function, in the words for layers.
+_LAYER_ERROR_CODES: dict[ErrorCode, ErrorCode] = {
+    "bad-argument": "bad-option",
+    "shape-mismatch": "size-mismatch",
+    "empty-result": "too-small",
+}
 
 
 class Function(NamedTuple):
     name: str
-    signature: str  # PyTorch's, as `name:kind=default, ...`; `arguments` has the kinds
+    signature: str  # PyTorch's, as `name:kind=default, ...`; kinds are in arguments.py
     rule: Callable[["Call"], TensorType | Pieces]
     module: str = "torch"  # where it is a function; empty if code calls only the method
     method: bool = True  # whether tensors have it as a method
+    operator: Callable[..., Value] | None = None  # writes it, if it is no call
     # For analysis:
     family: Family = Family.OTHER
     output_range: Range = "unknown"
@@ -37,13 +44,14 @@ class Function(NamedTuple):
 class Parameter(NamedTuple):
     name: str
     kind: str
-    default: Any
+    default: Value | Unset
     keyword_only: bool
     variadic: bool  # takes a list, or its items one by one
 
 
 @cache
 def parameters(signature: str) -> tuple[Parameter, ...]:
+    """A signature, parsed. A parameter without a kind is a tensor."""
     found, keyword_only = [], False
     for part in signature.split(", "):
         if part != "*":
@@ -69,16 +77,26 @@ def samples_mix(site: Site, how: str) -> None:
 class Call:
     """One use of a function. Like a layer's rule, its rule never branches on a size."""
 
-    def __init__(self, name: str, site: Site, tensors: Iterable[Tensor]) -> None:
+    def __init__(
+        self, name: str, site: Site, tensors: Iterable[Tensor], is_layer: bool = False
+    ) -> None:
+        self.error_codes = _LAYER_ERROR_CODES if is_layer else {}
         self.name = name  # for messages
         self.site = site
         self.tensors = tuple(tensors)
         shapes = [each.shape for each in self.tensors] + [t.shape for t in site.inputs]
         self.sizes = Sizes(size for shape in shapes for size in shape)
-        self.values: dict[str, Any] = {}  # every argument, defaults included
-        self.codes: dict[str, Any] = {}  # those to write; a rule may change them
-        self.code: Any = None  # a rule may set it, to write the whole call itself
+        # The author's arguments and the defaults. The signature decides their types.
+        self.values: dict[str, Any] = {}
+        self.codes: dict[str, Value] = {}  # those to write; a rule may change them
+        self.code: Value = None  # a rule may set it, to write the whole call itself
         self.becomes_float = False  # a rule may set it, to have the result converted
+
+    @classmethod
+    def of_layer(cls, site: Site) -> "Call":
+        """A use of a layer, so that it can run the rule of its function."""
+        label = site.labels[0] if site.labels else "its input"
+        return cls(site.kind, site, [Tensor(site.x, None, label)], is_layer=True)
 
     def __getitem__(self, argument: str) -> Any:
         return self.values[argument]
@@ -88,7 +106,7 @@ class Call:
         return self.tensors[0]
 
     def problem(self, code: ErrorCode, message: str, help: str) -> Problem:
-        return Problem(code, f"{self.name} {message}", help)
+        return Problem(self.error_codes.get(code, code), f"{self.name} {message}", help)
 
     def require(
         self,
@@ -98,6 +116,7 @@ class Call:
         code: ErrorCode = "shape-mismatch",
         silent: str = "",
     ) -> None:
+        code = self.error_codes.get(code, code)
         self.site.require(
             condition, code, lambda: f"{self.name} {message()}", help, silent=silent
         )
@@ -146,8 +165,8 @@ class Call:
     def mixes(self, how: str) -> None:
         samples_mix(self.site, f"{self.name} {how}")
 
-    def works_along(self, *sizes: Size) -> None:
-        """Say that items meet or move along dimensions of these sizes."""
+    def works_along(self, *sizes: Value) -> None:
+        """Note that values are combined or moved along dimensions of these sizes."""
         if has_batch(sizes):
             self.mixes(f"works along the batch of {self.x}")
 

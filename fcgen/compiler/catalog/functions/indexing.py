@@ -1,7 +1,7 @@
 """Indexing and slicing, and the functions that take parts of a tensor."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.applying import checked
@@ -14,30 +14,41 @@ from fcgen.compiler.catalog.functions.operands import (
     Pieces,
     Scalar,
     Tensor,
-    is_call,
     replaced,
     spliced,
 )
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.symbolic import BATCH, Expr, Size, all_of, show
+from fcgen.compiler.symbolic import BATCH, Size, all_of, show
 from fcgen.compiler.symbolic.functions import apply
-from fcgen.compiler.symbolic.nodes import is_op, node, type_of
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    FunctionCall,
+    Index,
+    ListDisplay,
+    Negate,
+    Slice,
+    Starred,
+    Value,
+    type_of,
+)
+from fcgen.compiler.symbolic.nodes import call as call_code
 from fcgen.compiler.symbolic.types import is_list, item_type
 
 
 def numbers_samples(operand: Operand) -> bool:
     """Whether this is `arange(batch)`, with which each sample picks its own row."""
-    if not isinstance(operand, Tensor):
-        return False
-    return is_call(operand.code, "torch.arange") and operand.shape == (BATCH,)
+    match operand:
+        case Tensor(code=FunctionCall("torch.arange")):
+            return operand.shape == (BATCH,)
+    return False
 
 
-def _starts_with_minus(written: Any) -> bool:
-    while isinstance(written, Expr) and written.op in ("+", "-", "*", "//"):
-        written = written.args[0]
-    return is_op(written, "neg") or (type(written) is int and written < 0)
+def _starts_with_minus(written: Value) -> bool:
+    while isinstance(written, Binary) and written.operator in ("+", "-", "*", "//"):
+        written = written.left
+    return isinstance(written, Negate) or (type(written) is int and written < 0)
 
 
 def _counts_back(call: Call, end: Scalar) -> bool:
@@ -47,9 +58,7 @@ def _counts_back(call: Call, end: Scalar) -> bool:
         return end.value < 0
     back = _starts_with_minus(end.written)
     call.require(
-        call.sizes.at_least(-end.value, 1)
-        if back
-        else call.sizes.at_least(end.value, 0),
+        call.sizes.at_least(-end.size, 1) if back else call.sizes.at_least(end.size, 0),
         lambda: (
             f"counts from the {'back' if back else 'front'} at {show(end.written)}, "
             f"but that is {show(end.value)}"
@@ -61,21 +70,21 @@ def _counts_back(call: Call, end: Scalar) -> bool:
     return back
 
 
-def _sliced(call: Call, size: Size, at: Scalar) -> Size:
+def _slice_length(call: Call, size: Size, at: Scalar) -> Size:
     start, stop, step = at.parts
     for end in at.parts:
         if end.value is not None and type_of(end.value) is not int:
             message = f"needs integers in a slice, got {end}"
             raise call.problem("bad-argument", message, "use // to divide integers")
-    # A slice is cut off at the edges, so it runs from the last begin to the first end.
+    # A slice is clipped, so it runs from the latest of `begins` to the earliest of `ends`.
     begins: list[Size] = [0]
     ends = [size]
     if start.value is not None:
-        begins = [0, size + start.value] if _counts_back(call, start) else [start.value]
+        begins = [0, size + start.size] if _counts_back(call, start) else [start.size]
     if stop.value is not None:
-        ends = [size + stop.value] if _counts_back(call, stop) else [size, stop.value]
+        ends = [size + stop.size] if _counts_back(call, stop) else [size, stop.size]
     span = call.sizes.least(end - begin for end in ends for begin in begins)
-    stride = 1 if step.value is None else step.value
+    stride = 1 if step.value is None else step.size
     call.require(
         call.sizes.at_least(stride, 1),
         lambda: f"has a step of {show(stride)}",
@@ -101,7 +110,7 @@ def _check_inside(call: Call, size: Size, lowest: Size, highest: Size) -> None:
     )
 
 
-def _picked(call: Call, size: Size, at: Operand) -> Shape | None:
+def _index_shape(call: Call, size: Size, at: Operand) -> Shape | None:
     """The shape of a list or a tensor of places, or None for a single place."""
     if isinstance(at, Tensor):
         if at.dtype not in ("int64", "int32") or not at.rank:
@@ -120,33 +129,37 @@ def _picked(call: Call, size: Size, at: Operand) -> Shape | None:
     if not isinstance(at, Scalar) or int not in (type_, item_type(type_)):
         help = "use integers, slices, None, ..., or a list or a tensor of integers"
         raise call.problem("bad-argument", f"cannot take {at}", help)
-    places: Any = (at.value,) if type_ is int else at.value
-    for place in places if type(places) is tuple else ():
-        _check_inside(call, size, place, place)
-    call.works_along(size, places)
     if type_ is int:
+        _check_inside(call, size, at.size, at.size)
+        call.works_along(size, at.size)
         return None
-    call.need_items(count := apply("len", places))
+    for place in at.value if isinstance(at.value, tuple) else ():
+        _check_inside(call, size, cast(Size, place), cast(Size, place))
+    call.works_along(size, at.value)
+    call.need_items(count := cast(Size, apply("len", at.value)))
     return (count,)
 
 
-def _is(at: Operand, constant: Any) -> bool:
+def _is_constant(at: Operand, constant: Value) -> bool:
     return isinstance(at, Scalar) and at.value is constant
 
 
-def _index_code(at: Operand) -> Any:
-    if isinstance(at, Scalar) and is_list(type_of(at.value)):
-        items = spliced(at.code)
-        whole = len(items) == 1 and is_op(items[0], "star")
-        return node("call", "list", at.code) if whole else node("list", *items)
-    return at.code
+def _index_code(at: Operand) -> Value:
+    """Its code, with a list as a Python list: a tuple would index several axes."""
+    if not (isinstance(at, Scalar) and is_list(type_of(at.value))):
+        return at.code
+    match spliced(at.code):
+        case (Starred(),):
+            return call_code("list", at.code)
+        case items:
+            return ListDisplay(items)
 
 
 def index(site: Site, x: Tensor, items: Sequence[Operand]) -> Tensor:
     tensors = [each for each in items if isinstance(each, Tensor)]
     call = Call("indexing", site, (x, *tensors))
-    dots = sum(_is(each, ...) for each in items)
-    taken = len(items) - dots - sum(_is(each, None) for each in items)
+    dots = sum(_is_constant(each, ...) for each in items)
+    taken = len(items) - dots - sum(_is_constant(each, None) for each in items)
     if dots > 1 or not items:
         message = "needs an index, and takes at most one ..."
         raise call.problem("bad-argument", message, "write : for a whole dimension")
@@ -154,27 +167,28 @@ def index(site: Site, x: Tensor, items: Sequence[Operand]) -> Tensor:
         message = f"has {taken} indices for {x}"
         raise call.problem("rank-mismatch", message, f"give at most {x.rank}")
     waiting, shape = list(x.shape), list[Size]()
-    picks: list[tuple[int, Shape]] = []  # where each stood in `shape`, and its own
+    picks: list[tuple[int, Shape]] = []  # each one's axis in `shape`, and its shape
     for at in items:
         if isinstance(at, Scalar):
             refuse_training(at.value)
-        if _is(at, None):
+        if _is_constant(at, None):
             shape.append(1)
-        elif _is(at, ...):
+        elif _is_constant(at, ...):
             shape += [waiting.pop(0) for _ in range(x.rank - taken)]
-        elif isinstance(at, Scalar) and is_op(at.value, "slice"):
-            shape.append(_sliced(call, waiting.pop(0), at))
-        elif (picked := _picked(call, waiting.pop(0), at)) is not None:
+        elif isinstance(at, Scalar) and isinstance(at.value, Slice):
+            shape.append(_slice_length(call, waiting.pop(0), at))
+        elif (picked := _index_shape(call, waiting.pop(0), at)) is not None:
             picks.append((len(shape), picked))
     if picks:
         places = {place for place, _ in picks}
-        place = min(places) if len(places) == 1 else 0  # Apart, they go to the front.
+        # As in NumPy, indices that are not next to each other move to the front.
+        place = min(places) if len(places) == 1 else 0
         shape[place:place] = broadcast(call, [s for _, s in picks], tensors or [x])
     result = TensorType((*shape, *waiting), x.dtype)
     if [n for n in result.shape if n != 1] == [n for n in x.shape if n != 1]:
         result = result._replace(below=None if picks else x.type.below)
     codes = tuple(map(_index_code, items))
-    code = node("index", x.code, codes if len(codes) > 1 else codes[0])
+    code = Index(x.code, codes if len(codes) > 1 else codes[0])
     arguments = {"input": x, "at": tuple(items)}
     made_by = Application("index", arguments, call.tensors)
     return Tensor(checked(call, result), code, made_by=made_by)

@@ -1,25 +1,29 @@
 """What a part of a formula stands for, together with its code."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.symbolic import Expr, Size, show
+from fcgen.compiler.symbolic import Size, show
 from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Concatenation,
+    FunctionCall,
+    Keyword,
+    Name,
     Role,
+    Starred,
+    Symbol,
+    Value,
     call,
-    is_op,
-    name,
-    node,
-    symbol,
     type_of,
     walk,
 )
 from fcgen.compiler.symbolic.types import describe
 
-TRAINING = symbol("training", Role.PARAM, bool, owner="fcgen")
-DEVICE = name("$device")
-FLOAT_DTYPE = name("$dtype")
+TRAINING = Symbol("training", Role.PARAM, bool, owner="fcgen")
+DEVICE = Name("$device")
+FLOAT_DTYPE = Name("$dtype")
 
 
 class Application:
@@ -38,8 +42,8 @@ class Application:
 
 class Tensor(NamedTuple):
     type: TensorType
-    code: Any
-    written: Any = None  # the layer that it came from, or its parsed tree
+    code: Value
+    written: Value = None  # the layer that it came from, or its parsed tree
     made_by: Application | int = 0  # or which of the formula's inputs it is
 
     @property
@@ -64,15 +68,20 @@ class Tensor(NamedTuple):
 class Scalar(NamedTuple):
     """Anything that holds no tensor: a number, a word, a slice, or a list of them."""
 
-    value: Any
-    code: Any  # the value itself, unless it reads a tensor's shape or `training`
-    written: Any = None
+    value: Value
+    code: Value  # the value itself, unless it reads a tensor's shape or `training`
+    written: Value = None
     parts: tuple["Scalar", ...] = ()  # a slice's ends, or the items of a list display
+
+    @property
+    def size(self) -> Size:
+        """The value, once it has been checked to be an integer."""
+        return cast(Size, self.value)
 
     @property
     def is_literal(self) -> bool:
         """Whether it is the same for all params, so instance and definition agree."""
-        return not any(each.op == "name" for each in walk(self.written))
+        return not any(isinstance(each, Name) for each in walk(self.written))
 
     def __str__(self) -> str:
         return describe(type_of(self.value))
@@ -80,7 +89,7 @@ class Scalar(NamedTuple):
 
 class Tensors(NamedTuple):
     items: tuple[Tensor, ...]
-    code: Any
+    code: Value
 
     def __str__(self) -> str:
         return "a list of tensors"
@@ -90,7 +99,7 @@ class Pieces(NamedTuple):
     """What `chunk`, `split` and `unbind` give. It must be indexed at once."""
 
     pick: Callable[[int], TensorType]
-    code: Any = None
+    code: Value = None
     made_by: Application | int = 0
 
     def __str__(self) -> str:
@@ -100,29 +109,25 @@ class Pieces(NamedTuple):
 Operand: TypeAlias = Tensor | Scalar | Tensors | Pieces
 
 
-def method(of: Any, id: str, *args: Any) -> Expr:
-    return call(node("attribute", of, id), *args)
+def method(of: Value, id: str, *arguments: Value) -> FunctionCall:
+    return call(Attribute(of, id), *arguments)
 
 
-def is_call(code: Any, function: str) -> bool:
-    return is_op(code, "call") and code.args[0] == function
+def as_float(code: Value, dtype: Name = FLOAT_DTYPE) -> FunctionCall:
+    """Code that gives the tensor in a float dtype, by default the model's."""
+    match code:
+        case FunctionCall("torch.arange", (*ends, device)):
+            return call("torch.arange", *ends, Keyword("dtype", dtype), device)
+    return method(code, "to", dtype)
 
 
-def as_float(code: Any) -> Expr:
-    """Code for an integer or boolean tensor in the model's float dtype."""
-    if is_call(code, "torch.arange"):
-        *positional, device = code.args
-        return node("call", *positional, node("keyword", "dtype", FLOAT_DTYPE), device)
-    return method(code, "to", FLOAT_DTYPE)
-
-
-def spliced(code: Any) -> tuple[Any, ...]:
+def spliced(code: Value) -> tuple[Value, ...]:
     """The code of a list, as arguments or as items of another list."""
-    if type(code) is tuple:
+    if isinstance(code, tuple):
         return code
-    if is_op(code, "chain"):
-        return tuple(item for part in code.args for item in spliced(part))
-    return (node("star", code),)
+    if isinstance(code, Concatenation):
+        return tuple(item for part in code.parts for item in spliced(part))
+    return (Starred(code),)
 
 
 def replaced(shape: Shape, axis: int, *sizes: Size) -> Shape:

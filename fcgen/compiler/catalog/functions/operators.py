@@ -1,6 +1,7 @@
 """Python's operators on tensors."""
 
-from functools import reduce
+from collections.abc import Callable
+from functools import partial, reduce
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import (
@@ -14,8 +15,15 @@ from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE, Tenso
 from fcgen.compiler.catalog.functions.products import MATMUL
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    BinaryOperator,
+    BitNot,
+    Comparison,
+    ComparisonOperator,
+    Negate,
+)
 from fcgen.compiler.symbolic.nodes import call as call_code
-from fcgen.compiler.symbolic.nodes import node
 from fcgen.compiler.symbolic.polynomials import division_by_zero
 
 BINARY = "input:operand, other:operand"
@@ -65,8 +73,7 @@ def _remainder(call: Call) -> TensorType:
 def _floor_quotient(call: Call) -> TensorType:
     result = _remainder(call)
     if result.is_float:  # PyTorch's own `//` fails in backward.
-        rounding = node("keyword", "rounding_mode", "floor")
-        call.code = node("call", "torch.div", *call.codes.values(), rounding)
+        call.code = call_code("torch.div", *call.codes.values(), rounding_mode="floor")
     return result
 
 
@@ -98,73 +105,69 @@ def _negate(call: Call) -> TensorType:
 
 
 def _sum_of_results(call: Call) -> TensorType:
-    call.code = reduce(lambda a, b: node("+", a, b), (t.code for t in call.tensors))
+    call.code = reduce(partial(Binary, "+"), (each.code for each in call.tensors))
     shape = same_shape(call, silent="the results that are added must have one shape")
     return TensorType(shape, promote(call, call.tensors))
 
 
-_MASKS = "input:mask, other:mask"
+def _binary(
+    operator: BinaryOperator,
+    rule: Callable[[Call], TensorType],
+    nonlinear: str = "",
+    saves: str = "",
+) -> Function:
+    return Function(
+        operator,
+        BINARY,
+        rule,
+        operator=partial(Binary, operator),
+        family=Family.ARITHMETIC,
+        nonlinear=nonlinear,
+        saves=saves,
+    )
+
+
+def _of_masks(operator: BinaryOperator) -> Function:
+    signature = "input:mask, other:mask"
+    return _binary(operator, _logical)._replace(signature=signature, gradient=False)
+
+
+def _comparison(operator: ComparisonOperator) -> Function:
+    return Function(
+        operator,
+        BINARY,
+        _compare,
+        operator=partial(Comparison, operator),
+        family=Family.ARITHMETIC,
+        nonlinear=ANY,
+        gradient=False,
+    )
+
+
+_COMPARISONS: tuple[ComparisonOperator, ...] = ("==", "!=", "<", "<=", ">", ">=")
 OPERATORS = {
     each.name: each
     for each in (
-        Function("+", BINARY, _add, family=Family.ARITHMETIC),
-        Function("-", BINARY, _subtract, family=Family.ARITHMETIC),
+        _binary("+", _add),
+        _binary("-", _subtract),
+        _binary("*", arithmetic, "input other", saves="input/other other/input"),
+        _binary("/", _divide, "other", saves="other input/other"),
+        _binary("//", _floor_quotient, ANY, saves="input other"),
+        _binary("%", _remainder, ANY, saves="input/other other/other"),
+        _binary("**", power, ANY, saves="input other output/exponent"),
+        MATMUL._replace(name="@", operator=partial(Binary, "@")),
+        *map(_comparison, _COMPARISONS),
+        _of_masks("&"),
+        _of_masks("|"),
         Function(
-            "*",
-            BINARY,
-            arithmetic,
-            nonlinear="input other",
-            saves="input/other other/input",
+            "~",
+            "input:mask",
+            _logical,
+            operator=BitNot,
             family=Family.ARITHMETIC,
+            gradient=False,
         ),
-        Function(
-            "/",
-            BINARY,
-            _divide,
-            nonlinear="other",
-            saves="other input/other",
-            family=Family.ARITHMETIC,
-        ),
-        Function(
-            "//",
-            BINARY,
-            _floor_quotient,
-            nonlinear=ANY,
-            saves="input other",
-            family=Family.ARITHMETIC,
-        ),
-        Function(
-            "%",
-            BINARY,
-            _remainder,
-            nonlinear=ANY,
-            saves="input/other other/other",
-            family=Family.ARITHMETIC,
-        ),
-        Function(
-            "**",
-            BINARY,
-            power,
-            nonlinear=ANY,
-            saves="input other output/exponent",
-            family=Family.ARITHMETIC,
-        ),
-        MATMUL._replace(name="@"),
-        *(
-            Function(
-                op,
-                BINARY,
-                _compare,
-                nonlinear=ANY,
-                gradient=False,
-                family=Family.ARITHMETIC,
-            )
-            for op in ("==", "!=", "<", "<=", ">", ">=")
-        ),
-        Function("&", _MASKS, _logical, gradient=False, family=Family.ARITHMETIC),
-        Function("|", _MASKS, _logical, gradient=False, family=Family.ARITHMETIC),
-        Function("~", "input:mask", _logical, gradient=False, family=Family.ARITHMETIC),
-        Function("neg", "input", _negate, family=Family.ARITHMETIC),
+        Function("neg", "input", _negate, operator=Negate, family=Family.ARITHMETIC),
     )
 }
 # The layer `add`, and the end of a `residual`.

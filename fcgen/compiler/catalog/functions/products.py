@@ -12,7 +12,7 @@ from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import Size, all_of, invert, product, show
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import name, node, symbols_in
+from fcgen.compiler.symbolic.nodes import Conditional, Name, symbols_in
 
 
 def _contract(call: Call, a: Tensor, a_size: Size, b: Tensor, b_size: Size) -> None:
@@ -66,7 +66,7 @@ def _dropout_in_training(call: Call) -> None:
     if p != 0 and (
         TRAINING not in symbols_in(p) or substitute(p, {TRAINING: False}) != 0
     ):
-        code = node("if", name("self.training"), call.codes["dropout_p"], 0.0)
+        code = Conditional(Name("self.training"), call.codes["dropout_p"], 0.0)
         call.codes["dropout_p"] = code
 
 

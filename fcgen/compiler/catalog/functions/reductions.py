@@ -6,7 +6,7 @@ from fcgen.compiler.catalog.functions.function import ANY, Call, Function
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import product, show
-from fcgen.compiler.symbolic.nodes import node
+from fcgen.compiler.symbolic.nodes import call as call_code
 
 
 def _reduced(call: Call, dims: tuple[int, ...] | None) -> Shape:
@@ -28,16 +28,16 @@ def _same_dtype(call: Call) -> TensorType:
     return TensorType(_reduced(call, call["dim"]), call.x.dtype)
 
 
-def _summed(call: Call) -> str:
+def _dtype_of_sum(call: Call) -> str:
     return "float32" if call.x.type.is_float else "int64"
 
 
 def _sum(call: Call) -> TensorType:
-    return TensorType(_reduced(call, call["dim"]), _summed(call))
+    return TensorType(_reduced(call, call["dim"]), _dtype_of_sum(call))
 
 
 def _prod(call: Call) -> TensorType:
-    return TensorType(_reduced(call, (call["dim"],)), _summed(call))
+    return TensorType(_reduced(call, (call["dim"],)), _dtype_of_sum(call))
 
 
 def _truth(call: Call) -> TensorType:
@@ -68,26 +68,36 @@ def _position(call: Call) -> TensorType:
 def _norm(call: Call) -> TensorType:
     result = _same_dtype(call)
     # `Tensor.norm` is deprecated, and has no type hints.
-    codes = {"ord" if id == "p" else id: code for id, code in call.codes.items()}
-    named = [node("keyword", id, code) for id, code in codes.items() if id != "input"]
-    call.code = node("call", "torch.linalg.vector_norm", call.x.code, *named)
+    options = {
+        "ord" if id == "p" else id: code
+        for id, code in call.codes.items()
+        if id != "input"
+    }
+    call.code = call_code("torch.linalg.vector_norm", call.x.code, **options)
     return result
 
 
 def _along(call: Call) -> TensorType:
     call.works_along(call.x.shape[call.axis(call["dim"])])
-    return TensorType(call.x.shape, _summed(call))
+    return TensorType(call.x.shape, _dtype_of_sum(call))
+
+
+def softmax_along(call: Call, dim: int) -> TensorType:
+    """The rule of the softmax functions and layers."""
+    size = call.x.shape[call.axis(dim)]
+    call.works_along(size)
+    if size == 1:
+        call.site.suspect(
+            "softmax-of-one",
+            f"{call.name} runs over dimension {dim} of {call.x}, which has one value, "
+            "so its result never changes",
+            "use sigmoid for one probability, or pick the dimension with the classes",
+        )
+    return TensorType(call.x.shape)
 
 
 def _softmax(call: Call) -> TensorType:
-    if call.x.shape[call.axis(call["dim"])] == 1:
-        call.site.suspect(
-            "softmax-of-one",
-            f"{call.name} over a dimension of size 1 is always "
-            f"{int(call.name == 'softmax')}, in {call.x}",
-            "use sigmoid for one score, or pick the dimension that holds the choices",
-        )
-    return _along(call)
+    return softmax_along(call, call["dim"])
 
 
 _OVER = "dim:dims=None, keepdim:switch=False"

@@ -1,16 +1,20 @@
 """Padding and interpolation."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import reduce
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
 from fcgen.compiler.catalog.functions.function import Call, Function
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.symbolic import Size, all_of, operate, show
-from fcgen.compiler.symbolic.functions import apply
-from fcgen.compiler.symbolic.nodes import node, type_of
+from fcgen.compiler.symbolic import Expr, Size, Value, all_of, operate, show
+from fcgen.compiler.symbolic.algebra import compare
+from fcgen.compiler.symbolic.functions import whole
+from fcgen.compiler.symbolic.nodes import ListDisplay
 
-_SPATIAL = {"linear": 1, "bilinear": 2, "bicubic": 2, "trilinear": 3}
+# The modes of interpolation. Those that blend values need a certain number of axes.
+COPYING_MODES = ("nearest", "nearest-exact", "area")
+BLENDING_MODES = {1: ("linear",), 2: ("bilinear", "bicubic"), 3: ("trilinear",)}
 _LARGEST_EXACT_DENOMINATOR = 1024
 
 
@@ -32,82 +36,134 @@ def _check_pad_mode(call: Call, count: int) -> None:
         )
 
 
-def _padded(call: Call, size: Size, *ends: Size) -> Size:
-    mode, sizes = call["mode"], call.sizes
-    if ends != (0, 0):
-        call.works_along(size, *ends)
-    least = -size if mode == "constant" else 0
-    most = {"reflect": size - 1, "circular": size}.get(mode)
-    limits = [sizes.at_least(end, least) for end in ends]
-    limits += [sizes.at_least(most, end) for end in ends if most is not None]
+def _least_sizes(mode: str, before: Size, after: Size) -> list[Size]:
+    """What a size must reach to be padded so. An amount below 0 cuts."""
+    if mode == "constant":
+        return [-before, -after, 1 - before - after]
+    # The other modes copy from the input, so the cuts must leave some of it.
+    least = [1 - before, 1 - after, 1 - before - after]
+    if mode == "reflect":  # The edge itself is not copied.
+        least += [before + 1, after + 1]
+    if mode == "circular":  # Past what the cuts leave, PyTorch may read unset memory.
+        least += [before, after, before - after, after - before]
+    return least
+
+
+def _padded_size(call: Call, mode: str, axis: int, before: Size, after: Size) -> Size:
+    size, least = call.x.shape[axis], _least_sizes(mode, before, after)
+    if (before, after) != (0, 0):
+        call.works_along(size, before, after)
+    cuts = any(type(amount) is int and amount < 0 for amount in (before, after))
     call.require(
-        all_of(limits),
-        lambda: f"cannot add {show(ends)} to a size of {show(size)} in {mode} mode",
-        f"pad each side by {show(least)} "
-        + ("or more" if most is None else f"to {show(most)}"),
+        all_of(call.sizes.at_least(size, each) for each in least),
+        lambda: (
+            f"needs a size of at least {show(reduce(call.sizes.greater, least))} in "
+            f"dimension {axis} of {call.x}, to pad it by {show((before, after))}"
+        ),
+        "use less padding, or cut less off" if cuts else "use less padding",
+        code="empty-result",
     )
-    call.need_items(padded := size + sum(ends))
-    return padded
+    return size + before + after
+
+
+def padded(call: Call, mode: str, amounts: Sequence[Size]) -> TensorType:
+    """The rule of the pad function and layers. The last axis's two amounts come first."""
+    shape = list(call.x.shape)
+    for pair in range(len(amounts) // 2):
+        axis = len(shape) - 1 - pair
+        shape[axis] = _padded_size(call, mode, axis, *amounts[2 * pair : 2 * pair + 2])
+    below = None if mode == "constant" else call.x.type.below
+    return TensorType(tuple(shape), call.x.dtype, below)
 
 
 def _pad(call: Call) -> TensorType:
-    ends, shape = [each.value for each in call["pad"]], list(call.x.shape)
-    if len(ends) % 2 or not 0 < len(ends) <= 2 * len(shape):
+    amounts = [each.value for each in call["pad"]]
+    if len(amounts) % 2 or not 0 < len(amounts) <= 2 * call.x.rank:
         raise call.problem(
             "bad-argument",
-            f"got {len(ends)} amounts for {call.x}",
+            f"got {len(amounts)} amounts for {call.x}",
             "give two for each dimension, from the last one back: "
             "[left, right, top, bottom]",
         )
-    _check_pad_mode(call, len(ends) // 2)
-    for i in range(len(ends) // 2):
-        shape[-1 - i] = _padded(call, shape[-1 - i], *ends[2 * i : 2 * i + 2])
-    if type(call.codes["pad"]) is tuple:
-        call.codes["pad"] = node("list", *call.codes["pad"])
-    return TensorType(tuple(shape), call.x.dtype)
+    _check_pad_mode(call, len(amounts) // 2)
+    if isinstance(code := call.codes["pad"], tuple):
+        call.codes["pad"] = ListDisplay(code)
+    return padded(call, call["mode"], amounts)
 
 
-def _scaled(size: Size, factor: Any) -> Size:
-    scaled: Size
-    if type_of(factor) is int:
-        scaled = size * factor
-    elif (
-        isinstance(factor, float) and (factor * _LARGEST_EXACT_DENOMINATOR).is_integer()
-    ):
+def scaled(size: Size, factor: float | Expr) -> Size:
+    """The size times a factor, rounded down as PyTorch does."""
+    if isinstance(factor, Expr):
+        if factor.type is int:
+            return size * factor
+    elif float(factor * _LARGEST_EXACT_DENOMINATOR).is_integer():
+        # Such a factor is exact in binary, so the size can stay in integer arithmetic.
         top, bottom = factor.as_integer_ratio()
-        scaled = size * top // bottom
+        return size * top // bottom
+    return whole("int", operate("*", size, factor))
+
+
+def _check_interpolation_mode(call: Call, mode: Value, align_corners: Value) -> None:
+    blending = BLENDING_MODES[call.x.rank - 2]
+    call.require(
+        compare("in", mode, COPYING_MODES + blending),
+        lambda: f"cannot resize {call.x} in {mode} mode",
+        f"use one of {', '.join(blending + COPYING_MODES)}",
+        code="rank-mismatch",
+    )
+    call.require(
+        align_corners is None or compare("not in", mode, COPYING_MODES),
+        lambda: f"has no use for align_corners in {mode} mode",
+        f"drop align_corners, or use the mode {blending[0]}",
+        code="bad-argument",
+    )
+
+
+def resized(
+    call: Call,
+    size: Size | tuple[Size, ...] | None,
+    scale_factor: float | Expr | tuple[float | Expr, ...] | None,
+    mode: Value,
+    align_corners: Value,
+) -> TensorType:
+    """The rule of interpolate and of the upsample layer."""
+    before = call.x.shape[2:]
+    if len(before) not in BLENDING_MODES:
+        raise call.problem(
+            "rank-mismatch",
+            f"needs (batch, channels) and 1 to 3 more dimensions, got {call.x}",
+            "reshape or unflatten the input, as to (batch, channels, height, width)",
+        )
+    _check_interpolation_mode(call, mode, align_corners)
+    count = len(before)
+    if size is not None and scale_factor is None:
+        after = size if isinstance(size, tuple) else (size,) * count
+        _check_one_an_axis(call, after)
+    elif scale_factor is not None and size is None:
+        factors = (
+            scale_factor if isinstance(scale_factor, tuple) else (scale_factor,) * count
+        )
+        _check_one_an_axis(call, factors)
+        after = tuple(map(scaled, before, factors))
     else:
-        scaled = apply("int", operate("*", size, factor))
-    return scaled
+        message = "needs either size or scale_factor"
+        raise call.problem("bad-argument", message, "give exactly one of them")
+    call.works_along(*before, *after)
+    for each in after:
+        call.need_items(each)
+    return TensorType((*call.x.shape[:2], *after))
+
+
+def _check_one_an_axis(call: Call, values: tuple[Value, ...]) -> None:
+    if len(values) != (count := call.x.rank - 2):
+        message = f"got {len(values)} values for {call.x}"
+        raise call.problem("rank-mismatch", message, f"give one, or a list of {count}")
 
 
 def _interpolate(call: Call) -> TensorType:
-    x, mode = call.x, call["mode"]
-    count = x.rank - 2
-    if count not in ([_SPATIAL[mode]] if mode in _SPATIAL else [1, 2, 3]):
-        raise call.problem(
-            "rank-mismatch",
-            f"cannot resize {x} in {mode} mode",
-            "after the batch and the channels, linear takes one dimension, bilinear "
-            "and bicubic two, trilinear three, and the other modes one to three",
-        )
-    if (call["size"] is None) == (call["scale_factor"] is None):
-        message = "needs either size or scale_factor"
-        raise call.problem("bad-argument", message, "give exactly one of them")
-    if call["align_corners"] is not None and mode not in _SPATIAL:
-        message = f"has no use for align_corners in {mode} mode"
-        raise call.problem("bad-argument", message, 'drop it, or add mode="bilinear"')
-    given = call["scale_factor"] if call["size"] is None else call["size"]
-    sizes = given if type(given) is tuple else (given,) * count
-    if len(sizes) != count:
-        message = f"got {len(sizes)} values for {x}"
-        raise call.problem("bad-argument", message, f"give one, or a list of {count}")
-    if call["size"] is None:
-        sizes = tuple(map(_scaled, x.shape[2:], sizes))
-    call.works_along(*x.shape[2:], *sizes)
-    for size in sizes:
-        call.need_items(size)
-    return TensorType((*x.shape[:2], *sizes))
+    return resized(
+        call, call["size"], call["scale_factor"], call["mode"], call["align_corners"]
+    )
 
 
 FUNCTIONS = (

@@ -13,12 +13,12 @@ def _with_shape(call: Call, shape: Shape) -> TensorType:
     return call.x.type._replace(shape=shape)
 
 
-def _is_open(call: Call, size: Scalar) -> bool:
-    """Whether the size is the -1 that leaves it to PyTorch. Any other is checked."""
+def _is_inferred(call: Call, size: Scalar) -> bool:
+    """Whether the size is a -1, which PyTorch works out. Any other is checked."""
     if size.value == -1 and size.is_literal:
         return True
     call.require(
-        call.sizes.at_least(size.value, 1),
+        call.sizes.at_least(size.size, 1),
         lambda: f"cannot make a dimension of size {show(size.value)}",
         "give a size of at least 1; a -1 must be written out, and not come from a param",
         code="bad-argument",
@@ -28,14 +28,14 @@ def _is_open(call: Call, size: Scalar) -> bool:
 
 def _filled(call: Call, sizes: tuple[Scalar, ...], total: Size) -> Shape:
     """The sizes, which must multiply to the total, with any -1 worked out."""
-    shape = tuple(each.value for each in sizes)
-    open_axes = [axis for axis, each in enumerate(sizes) if _is_open(call, each)]
-    if len(open_axes) > 1:
+    shape = tuple(each.size for each in sizes)
+    inferred = [axis for axis, each in enumerate(sizes) if _is_inferred(call, each)]
+    if len(inferred) > 1:
         raise call.problem("bad-argument", "has more than one -1", "give the others")
-    known = product(size for axis, size in enumerate(shape) if axis not in open_axes)
+    known = product(size for axis, size in enumerate(shape) if axis not in inferred)
     fits, rest = (
         call.sizes.divides(known, total)
-        if open_axes
+        if inferred
         else (call.sizes.same(total, known), 1)
     )
     call.require(
@@ -46,11 +46,11 @@ def _filled(call: Call, sizes: tuple[Scalar, ...], total: Size) -> Shape:
         "the sizes must multiply to the same number, for any size of batch; "
         "one of them may be -1",
     )
-    return replaced(shape, open_axes[0], rest) if open_axes else shape
+    return replaced(shape, inferred[0], rest) if inferred else shape
 
 
 def _regrouped(call: Call, shape: Shape) -> TensorType:
-    """A size that holds the batch is taken to keep each sample's items together."""
+    """The input in a new shape. Samples mix if the sizes before the batch change."""
 
     def ahead_of_batch(sizes: Shape) -> Size:
         first = next((i for i, size in enumerate(sizes) if has_batch(size)), 0)
@@ -65,8 +65,9 @@ def _reshape(call: Call) -> TensorType:
     return _regrouped(call, _filled(call, call["shape"], product(call.x.shape)))
 
 
-def _flatten(call: Call) -> TensorType:
-    first, last = call.axis(call["start_dim"]), call.axis(call["end_dim"])
+def flattened(call: Call, start_dim: int, end_dim: int) -> TensorType:
+    """The rule of the flatten function and layer."""
+    first, last = call.axis(start_dim), call.axis(end_dim)
     if first > last:
         raise call.problem("bad-argument", "has start_dim after end_dim", "swap them")
     shape = call.x.shape
@@ -74,12 +75,21 @@ def _flatten(call: Call) -> TensorType:
     return _regrouped(call, (*shape[:first], merged, *shape[last + 1 :]))
 
 
-def _unflatten(call: Call) -> TensorType:
-    axis = call.axis(call["dim"])
-    if not call["sizes"]:
+def _flatten(call: Call) -> TensorType:
+    return flattened(call, call["start_dim"], call["end_dim"])
+
+
+def unflattened(call: Call, dim: int, sizes: tuple[Scalar, ...]) -> TensorType:
+    """The rule of the unflatten function and layer."""
+    axis = call.axis(dim)
+    if not sizes:
         raise call.problem("bad-argument", "got no sizes", "give at least one")
-    sizes = _filled(call, call["sizes"], call.x.shape[axis])
-    return _regrouped(call, replaced(call.x.shape, axis, *sizes))
+    parts = _filled(call, sizes, call.x.shape[axis])
+    return _regrouped(call, replaced(call.x.shape, axis, *parts))
+
+
+def _unflatten(call: Call) -> TensorType:
+    return unflattened(call, call["dim"], call["sizes"])
 
 
 def _transpose(call: Call) -> TensorType:
@@ -130,10 +140,10 @@ def _lined_up(call: Call, sizes: tuple[Scalar, ...]) -> list[tuple[Size, Scalar]
 
 def _expand(call: Call) -> TensorType:
     pairs = _lined_up(call, call["size"])
-    if any(new.value == -1 for _, new in pairs[: len(pairs) - call.x.rank]):
+    if any(new.size == -1 for _, new in pairs[: len(pairs) - call.x.rank]):
         message = "has -1 for a dimension that it adds"
         raise call.problem("bad-argument", message, "give that size")
-    shape = tuple(old if _is_open(call, new) else new.value for old, new in pairs)
+    shape = tuple(old if _is_inferred(call, new) else new.size for old, new in pairs)
     stretch_to(call, call.x, shape)
     return _with_shape(call, shape)
 
@@ -146,10 +156,10 @@ def _expand_as(call: Call) -> TensorType:
 def _repeat(call: Call) -> TensorType:
     pairs = _lined_up(call, call["repeats"])
     for size, times in pairs:
-        call.need_items(times.value)
-        if times.value != 1:
+        call.need_items(times.size)
+        if times.size != 1:
             call.works_along(size)
-    return _with_shape(call, tuple(size * times.value for size, times in pairs))
+    return _with_shape(call, tuple(size * times.size for size, times in pairs))
 
 
 def _repeat_interleave(call: Call) -> TensorType:
@@ -184,7 +194,7 @@ def _triangle(call: Call) -> TensorType:
 
 def _cat(call: Call) -> TensorType:
     axis = call.axis(call["dim"])
-    shape = same_shape(call, but=axis)
+    shape = same_shape(call, apart_from=axis)
     sizes = [each.shape[axis] for each in call.tensors]
     if len(sizes) > 1:
         call.works_along(*sizes)

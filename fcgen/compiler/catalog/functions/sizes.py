@@ -5,6 +5,7 @@ No condition made here holds the batch: one that is not true of every batch is f
 
 from collections.abc import Iterable
 from functools import reduce
+from typing import cast
 
 from fcgen.compiler.symbolic import (
     BATCH,
@@ -17,7 +18,7 @@ from fcgen.compiler.symbolic import (
     minimum,
 )
 from fcgen.compiler.symbolic.algebra import compare
-from fcgen.compiler.symbolic.nodes import is_op, symbols_in
+from fcgen.compiler.symbolic.nodes import Binary, FunctionCall, Value, symbols_in
 from fcgen.compiler.symbolic.polynomials import (
     bounds,
     cancel,
@@ -29,7 +30,7 @@ from fcgen.compiler.symbolic.polynomials import (
 _MOST_CASES = 4  # nested `min` and `max` that a proof looks into
 
 
-def has_batch(value: object) -> bool:
+def has_batch(value: Value) -> bool:
     return BATCH in symbols_in(value)
 
 
@@ -40,12 +41,16 @@ def per_sample(size: Size) -> Size | None:
 
 
 def _choices(size: Size, function: str) -> tuple[Size, ...]:
-    if isinstance(size, Expr) and size.op == "call" and size.args[0] == function:
-        return size.args[1:] if len(size.args) > 2 else ()
+    """The arguments, if the size is a `min` or `max` of several sizes; or else none."""
+    match size:
+        case FunctionCall(called, (_, _, *_) as arguments) if called == function:
+            return cast(tuple[Size, ...], arguments)
     return ()
 
 
 class Sizes:
+    """Proves what it can from the dimensions of the tensors at hand."""
+
     def __init__(self, dimensions: Iterable[Size]) -> None:
         factored = (factorize(size) for size in dimensions if isinstance(size, Expr))
         self._positive = frozenset(
@@ -70,10 +75,13 @@ class Sizes:
                     )
             if count < 0 and len(factors) == 2:
                 for times, part in (factors, factors[::-1]):
-                    divides = is_op(part, "//") and part.args[1] is times
                     is_size = not self._positive.isdisjoint((times, times * part))
-                    if divides and is_size:  # k * (n // k) <= n
-                        return self.proves(rest + count * part.args[0], 0, cases - 1)
+                    match part:
+                        case Binary("//", int() | Expr() as whole, divisor) if (
+                            divisor is times and is_size
+                        ):
+                            # k * (n // k) <= n
+                            return self.proves(rest + count * whole, 0, cases - 1)
         return False
 
     def at_least(self, larger: Size, smaller: Size) -> Condition:
@@ -91,10 +99,12 @@ class Sizes:
         if has_batch(gap) or self.proves(-1, gap):
             return False
         terms = terms_of(gap)
-        gains = from_terms({key: n for key, n in terms.items() if key and n > 0})
-        if gains == 0:
+        positive_terms = from_terms(
+            {key: n for key, n in terms.items() if key and n > 0}
+        )
+        if positive_terms == 0:
             return compare("<=", terms.get((), 0) - gap, terms.get((), 0))
-        return compare(">=", gains, gains - gap)
+        return compare(">=", positive_terms, positive_terms - gap)
 
     def same(self, left: Size, right: Size) -> Condition:
         if left == right or (type(left) is int and type(right) is int):

@@ -1,13 +1,27 @@
 """What a formula's code does with its inputs, for lints and for comparing specs."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
 
 from fcgen.compiler.catalog.functions import FUNCTIONS
 from fcgen.compiler.catalog.functions.function import ANY, Function, parameters
 from fcgen.compiler.catalog.functions.operators import OPERATORS
-from fcgen.compiler.symbolic import Expr
-from fcgen.compiler.symbolic.nodes import is_op
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    BitNot,
+    Comparison,
+    Conditional,
+    FunctionCall,
+    Index,
+    Keyword,
+    ListDisplay,
+    Name,
+    Negate,
+    Value,
+)
 
 _NONE: frozenset[int] = frozenset()
 # Calls that rules write in the place of another.
@@ -19,7 +33,7 @@ _WRITTEN_FOR = {
 
 
 class Traits(NamedTuple):
-    """Inputs go by their index. Each is taken to need a gradient."""
+    """The sets hold indices of inputs. Every input is assumed to need a gradient."""
 
     nonlinear: bool = False
     saves_inputs: frozenset[int] = _NONE  # backward needs their values
@@ -31,39 +45,43 @@ class Traits(NamedTuple):
     is_tensor: bool = False
 
 
-def traits(code: Any) -> Traits:
-    if type(code) is tuple:
-        return _either(map(traits, code))
-    if not isinstance(code, Expr):
-        return Traits()
-    op, args = code.op, code.args
-    match op:
-        case "name" if args[0][1:].isdigit() and args[0][0] == "$":
-            own = frozenset({int(args[0][1:])})
+def traits(code: Value) -> Traits:
+    match code:
+        case tuple():
+            return _union(map(traits, code))
+        case Name(id) if id.startswith("$") and id[1:].isdigit():
+            own = frozenset({int(id[1:])})
             return Traits(aliases=own, reads=own, gradient=True, is_tensor=True)
-        case "attribute":
-            return Traits() if args[1] == "shape" else traits(args[0])
-        case "if" | "list":
-            return traits(args)
-        case "index":
-            return _indexed(*args)
-        case "call":
-            return _called(args[0], args[1:])
-    return _applied(OPERATORS[op], args) if op in OPERATORS else Traits()
+        case Attribute(of, id) if id != "shape":
+            return traits(of)
+        case Conditional() | ListDisplay():
+            return traits(code.fields)
+        case Index(of, at):
+            return _indexed(of, at)
+        case FunctionCall(Attribute(of, id), arguments):
+            return _called(id, (of, *arguments))
+        case FunctionCall(str(dotted), arguments):
+            module, _, id = dotted.rpartition(".")
+            return Traits() if module in ("", "math") else _called(id, arguments)
+        case Binary(op, left, right) | Comparison(op, left, right) if op in OPERATORS:
+            return _applied(OPERATORS[op], (left, right))
+        case Negate(operand):
+            return _applied(OPERATORS["neg"], (operand,))
+        case BitNot(operand):
+            return _applied(OPERATORS["~"], (operand,))
+    return Traits()
 
 
-def _either(parts: Iterable[Traits]) -> Traits:
-    merged: Any = Traits()
-    for part in parts:
-        merged = Traits(*(a | b for a, b in zip(merged, part, strict=True)))
-    return Traits(*merged)
+def _union(parts: Iterable[Traits]) -> Traits:
+    """Whatever holds for any of the parts."""
+    return Traits(*(reduce(or_, field) for field in zip(Traits(), *parts, strict=True)))
 
 
-def _indexed(of: Any, at: Any) -> Traits:
+def _indexed(of: Value, at: Value) -> Traits:
     source, places = traits(of), traits(at)
     items = at if type(at) is tuple else (at,)
-    copies = places.reads or any(is_op(each, "list") for each in items)
-    return _either((source, places))._replace(
+    copies = places.reads or any(isinstance(each, ListDisplay) for each in items)
+    return _union((source, places))._replace(
         saves_inputs=source.saves_inputs
         | (places.aliases if source.gradient else _NONE),
         saves_output=source.saves_output and not copies,
@@ -72,29 +90,23 @@ def _indexed(of: Any, at: Any) -> Traits:
     )
 
 
-def _called(callee: Any, args: tuple[Any, ...]) -> Traits:
-    if isinstance(callee, str):
-        module, _, id = callee.rpartition(".")
-        if module in ("", "math"):
-            return Traits()
-    else:
-        id, args = callee.args[1], (callee.args[0], *args)
+def _called(id: str, args: tuple[Value, ...]) -> Traits:
     function = _WRITTEN_FOR.get(id) or FUNCTIONS.get(id)
     if id == "expand_as":
         args = args[:1]
     return _applied(function, args) if function else Traits()
 
 
-def _applied(function: Function, args: tuple[Any, ...]) -> Traits:
+def _applied(function: Function, args: tuple[Value, ...]) -> Traits:
     names = [each.name for each in parameters(function.signature)]
     codes = {
         id: code
         for id, code in zip(names, args, strict=False)
-        if not is_op(code, "keyword")
+        if not isinstance(code, Keyword)
     }
-    codes |= {each.args[0]: each.args[1] for each in args if is_op(each, "keyword")}
+    codes |= {each.id: each.value for each in args if isinstance(each, Keyword)}
     given = {id: traits(code) for id, code in codes.items()}
-    inner = _either(given.values()) if function.reads else Traits()
+    inner = _union(given.values()) if function.reads else Traits()
     gradient = inner.gradient and function.gradient
 
     def needed(purpose: str) -> bool:
@@ -107,13 +119,13 @@ def _applied(function: Function, args: tuple[Any, ...]) -> Traits:
     pairs = (each.partition("/") for each in function.saves.split())
     saved = {id for id, _, purpose in pairs if gradient and needed(purpose)}
     if function.nonlinear == ANY:
-        bends = bool(inner.reads)
+        is_nonlinear = bool(inner.reads)
     else:
         factors = function.nonlinear.split()
-        bends = bool(factors) and all(given[id].reads for id in factors)
+        is_nonlinear = bool(factors) and all(given[id].reads for id in factors)
     first = given[names[0]] if function.view else Traits()
     return Traits(
-        nonlinear=inner.nonlinear or bends,
+        nonlinear=inner.nonlinear or is_nonlinear,
         saves_inputs=inner.saves_inputs.union(
             *(each.aliases for id, each in given.items() if id in saved)
         ),

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from fcgen.compiler.catalog.families import Family, Range
+from fcgen.compiler.catalog.functions.function import Call
+from fcgen.compiler.catalog.functions.reductions import softmax_along
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     ANY_DTYPE,
@@ -108,16 +110,6 @@ def _prelu(site: Site) -> TensorType:
     return _same(site)
 
 
-def _suspect_one(site: Site, axis: int) -> None:
-    if site.x.shape[axis] == 1:
-        site.suspect(
-            "softmax-of-one",
-            f"{site.kind} runs over axis {axis} of {site.x}, which has one value, so "
-            "its result never changes",
-            "use sigmoid for one probability, or give each class an output",
-        )
-
-
 def _softmax(site: Site) -> TensorType:
     if site["dim"] is INFERRED:
         if len(site.x.shape) != 2:
@@ -129,16 +121,14 @@ def _softmax(site: Site) -> TensorType:
                 "the channels",
             )
         site.options["dim"] = -1
-    axis = axis_of(site, "dim", site.x.shape)
-    suspect_batch_axis(site, axis)
-    _suspect_one(site, axis)
-    return _same(site)
+    need_dtype(site)
+    return softmax_along(Call.of_layer(site), site["dim"])
 
 
 def _softmax2d(site: Site) -> TensorType:
     need_spatial(site, 2)
-    _suspect_one(site, 1)
-    return _same(site)
+    need_dtype(site)
+    return softmax_along(Call.of_layer(site), 1)
 
 
 def _glu(site: Site) -> TensorType:

@@ -15,13 +15,11 @@ from fcgen.compiler.symbolic import (
     Size,
     all_of,
     equal,
-    operate,
     show,
     show_shape,
 )
 from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.functions import apply
 from fcgen.compiler.symbolic.polynomials import factorize
 
 FLOATS = ("float32",)
@@ -169,27 +167,6 @@ def need_one_of(site: Site, first: str, second: str) -> str:
         stated = " and ".join(f"{option}={show(site[option])}" for option in given)
         raise Problem("bad-option", f"{site.kind} has {stated}", "drop one of the two")
     return given[0]
-
-
-def scaled_size(site: Site, axis: str, size: Size, factor: Any) -> Size:
-    """The size times a float, rounded down as PyTorch does."""
-    scaled: Size
-    if not isinstance(factor, Expr) and float(factor * 1024).is_integer():
-        # Such a factor is exact in binary, so the size can stay in integer arithmetic.
-        top, bottom = float(factor).as_integer_ratio()
-        scaled = size * top // bottom
-    else:
-        scaled = apply("int", operate("*", size, factor))
-    site.require(
-        scaled >= 1,
-        "too-small",
-        lambda: (
-            f"{site.kind} scales the {axis} of {site.x} by {show(factor)}, which "
-            f"leaves {show(scaled)}"
-        ),
-        "use a larger factor, or shrink the input less before this layer",
-    )
-    return scaled
 
 
 def need_sequences(site: Site) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from fcgen.compiler.catalog.families import Family, Range
+from fcgen.compiler.catalog.functions.function import Call
+from fcgen.compiler.catalog.functions.resizing import scaled
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     SPATIAL_AXES,
@@ -11,7 +13,6 @@ from fcgen.compiler.catalog.layers.checks import (
     need_one_of,
     need_spatial,
     per_axis,
-    scaled_size,
 )
 from fcgen.compiler.catalog.layers.windows import (
     Window,
@@ -78,7 +79,9 @@ def _fractional(site: Site, name: str, dims: int) -> TensorType:
     option = need_one_of(site, "output_size", "output_ratio")
     sizes = per_axis(site[option], dims)
     if option == "output_ratio":
-        sizes = tuple(map(partial(scaled_size, site), SPATIAL_AXES[dims], given, sizes))
+        sizes = tuple(map(scaled, given, sizes))
+        for size in sizes:
+            Call.of_layer(site).need_items(size)
     kernels = per_axis(site["kernel_size"], dims)
     cure = f"use a smaller {option} or kernel_size"
     for axis, size, made, kernel in zip(

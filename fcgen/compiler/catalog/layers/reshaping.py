@@ -1,10 +1,11 @@
 """Layers that only move values about."""
 
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.functions.function import Call
+from fcgen.compiler.catalog.functions.operands import Scalar
+from fcgen.compiler.catalog.functions.shaping import flattened, unflattened
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
-    axis_of,
-    for_every_batch,
     need_axes,
     need_divisible,
     wrong_rank,
@@ -19,57 +20,23 @@ from fcgen.compiler.catalog.options import (
 )
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.symbolic import all_of, equal, product, show, show_shape
+from fcgen.compiler.symbolic import equal, show
 
 
 def _flatten(site: Site) -> TensorType:
-    shape = site.x.shape
-    start, end = axis_of(site, "start_dim", shape), axis_of(site, "end_dim", shape)
-    if start > end:
-        raise Problem(
-            "bad-option",
-            f"{site.kind} of {site.x} would start at axis {start} and end at {end}",
-            "make start_dim come before end_dim",
-        )
-    if start == 0 < end:
+    result = flattened(Call.of_layer(site), site["start_dim"], site["end_dim"])
+    if result.shape[0] != site.x.shape[0]:
         site.suspect(
             "samples-mix",
             f"{site.kind} merges the batch of {site.x} with the axes after it",
             "dims count the batch as 0: use start_dim: 1 to flatten each sample",
         )
-    merged = product(shape[start : end + 1])
-    return site.x._replace(shape=(*shape[:start], merged, *shape[end + 1 :]))
+    return result
 
 
 def _unflatten(site: Site) -> TensorType:
-    shape = site.x.shape
-    axis = axis_of(site, "dim", shape)
-    whole, sizes = shape[axis], site["unflattened_size"]
-    known = [size for size in sizes if size != -1]
-    site.require(
-        all_of((bool(sizes), len(sizes) - len(known) <= 1, *(n >= 1 for n in known))),
-        "bad-option",
-        lambda: f"{site.kind} cannot make axes of {show_shape(sizes)}",
-        "list sizes of 1 or more; one of them may be -1, for the rest",
-    )
-    count, has_rest = product(known), len(known) < len(sizes)
-    site.require(
-        for_every_batch(equal(whole % count, 0) if has_rest else equal(whole, count)),
-        "not-divisible" if has_rest else "size-mismatch",
-        lambda: (
-            f"{site.kind} cannot split axis {axis} of {site.x} into "
-            f"{show_shape(sizes)}: {show(whole)} is not "
-            f"{'a multiple of ' * has_rest}{show(count)}"
-        ),
-        lambda: (
-            f"list sizes whose product is {show(whole)}"
-            if axis
-            else "dims count the batch as 0: use dim: 1 for a sample's first axis"
-        ),
-    )
-    parts = (whole // count if size == -1 else size for size in sizes)
-    return site.x._replace(shape=(*shape[:axis], *parts, *shape[axis + 1 :]))
+    sizes = tuple(Scalar(size, size) for size in site["unflattened_size"])
+    return unflattened(Call.of_layer(site), site["dim"], sizes)
 
 
 def _image(site: Site) -> Shape:
