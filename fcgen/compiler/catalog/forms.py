@@ -288,6 +288,7 @@ _ONE_WAY_IN = (
         "add the shape of one sample, without the batch, such as input: [784]",
     ),
 )
+BLOCK_NAME = "^[^a-z_0-9]"  # A capital, or a letter of another script.
 BLOCK = Section("block {}", _BLOCK_KEYS, constraints=_ONE_WAY_IN)
 
 _SPEC_KEYS = (

@@ -9,7 +9,7 @@ from fcgen.compiler.catalog.options import ANY_LENGTH, REQUIRED, Accepts, Option
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.located import Located
 from fcgen.compiler.read.scalars import looks_like_number
-from fcgen.compiler.read.value_schemas import ValueSchema
+from fcgen.compiler.read.value_schemas import ValueSchema, types_within
 from fcgen.text import short, suggest
 
 _SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
@@ -39,7 +39,7 @@ def missing_separator(word: str) -> str | None:
     return None
 
 
-def _sample(key: Option | Key) -> str:
+def sample(key: Option | Key) -> str:
     """A value that the key takes, as YAML."""
     if isinstance(key, Key):
         return key.example
@@ -60,13 +60,13 @@ def _sample(key: Option | Key) -> str:
 
 
 def _pairs(keys: Keys) -> str:
-    return ", ".join(f"{key.name}: {_sample(key)}" for key in keys)
+    return ", ".join(f"{key.name}: {sample(key)}" for key in keys)
 
 
 def example(owner: Named) -> str:
     required = [key for key in owner.options if key.default is REQUIRED]
     if names_of(required) == [owner.main]:
-        return f"{owner.name}: {_sample(required[0])}"
+        return f"{owner.name}: {sample(required[0])}"
     return f"{owner.name}: {{{_pairs(required)}}}" if required else owner.name
 
 
@@ -93,73 +93,92 @@ def no_main_option(owner: Named, located: Located) -> tuple[str, str]:
         help = "for example, upsample: {scale_factor: 2}, or upsample: {size: 32}"
     if type(located.value) is str:
         help = missing_separator(located.value) or help
-    return f"{owner.name} takes its options by name, not {located}", _in_place(
-        owner, located
-    ) or help
+    message = f"{owner.name} takes its options by name, not {located}"
+    return message, _in_place(owner, located) or help
 
 
 def wrong_value(
     located: Located,
     key: Option | Key,
-    rule: ValueSchema,
+    expected: ValueSchema,
     owner: Named | None,
-    is_whole: bool,
+    is_item: bool,
 ) -> str:
-    value, types = located.value, str(rule.schema)
-    words = key.accepts.words if isinstance(key.accepts, Accepts) else ()
+    """`is_item` says that the value stands in a list under the key."""
     if owner and (help := _in_place(owner, located)):
         return help
-    if (
-        value is None
-        and key.accepts is not Holds.LAYER
-        and (help := missing_separator(key.name))
-    ):
+    types = types_within(expected.schema)
+    if located.value is None:
+        help = _for_null(key, is_item)
+    elif type(located.value) is str:
+        help = _for_text(short(located.value), key, types)
+    elif type(located.value) in (list, dict):
+        help = _for_collection(located, key, types)
+    else:
+        help = _for_number(located, key, types)
+    if help:
         return help
-    if key.name == "out_features" and type(value) is list:
+    if key.accepts is Holds.LAYER and not owner:
+        return f"for example, - {sample(key)}"
+    name = owner.name if owner and owner.main == key.name else key.name
+    return f"for example, {name}: {sample(key)}"
+
+
+def _for_null(key: Option | Key, is_item: bool) -> str | None:
+    if key.accepts is not Holds.LAYER and (help := missing_separator(key.name)):
+        return help
+    if find_scheme(key.name):
+        return f"name the parameter: {{weight: {key.name}}}"
+    if is_item:
+        return "remove this item, or give it a value; the batch is never written"
+    return None
+
+
+def _for_text(text: str, key: Option | Key, types: set[str]) -> str | None:
+    if help := odd_character(text):
+        return help
+    if looks_like_number(text) and types & {"integer", "number"}:
+        return f"remove the quotes: {text}"
+    if re.fullmatch(r"[-+]?\d+,\d+", text) and "number" in types:
+        dotted = text.replace(",", ".")
+        return f"write a decimal with a point ({dotted}), and a list in brackets"
+    if "," in text and "array" in types:
+        return f"write a list in square brackets: [{text.strip('()[]')}]"
+    if key.name == "dtype":
+        text = text.removeprefix("torch.")
+        text = _DTYPE_WORDS.get(text, text)
+    if isinstance(key.accepts, Accepts) and key.accepts.words:
+        return suggest(text, key.accepts.words, "words")
+    if key.accepts is Holds.DEFAULT:
+        return "a default is a literal; write an expression where the param is used"
+    if key.accepts is Holds.LAYERS and text.startswith("-"):
+        return "put a space after each dash"
+    return None
+
+
+def _for_collection(located: Located, key: Option | Key, types: set[str]) -> str | None:
+    if type(located.value) is dict:
+        is_layers = key.accepts is Holds.LAYERS
+        return "start each layer with a dash and a space" if is_layers else None
+    if key.name == "out_features":
         return "give one width, as the input's is inferred; for several layers, use mlp"
+    if types == {"object"} and any(type(item.value) is dict for item in located.value):
+        return f"write names with no dashes before them: {key.name}: {sample(key)}"
+    return None
+
+
+def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | None:
+    """For a boolean too."""
+    value = located.value
     if key.name == "outputs" and type(value) is int:
         return "outputs names the layers to return; to state a shape, use expect.output"
-    if value is None and find_scheme(key.name):
-        return f"name the parameter: {{weight: {key.name}}}"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:
         return f"write {int(value)}"
-    if type(value) is str:
-        text = short(value)
-        if help := odd_character(text):
-            return help
-        if looks_like_number(text) and ("integer" in types or "number" in types):
-            return f"remove the quotes: {text}"
-        if re.fullmatch(r"[-+]?\d+,\d+", text) and "number" in types:
-            dotted = text.replace(",", ".")
-            return f"write a decimal with a point ({dotted}), and a list in brackets"
-        if "," in text and "array" in types:
-            return f"write a list in square brackets: [{text.strip('()[]')}]"
-        if key.name == "dtype":
-            text = text.removeprefix("torch.")
-            text = _DTYPE_WORDS.get(text, text)
-        if words:
-            return suggest(text, words, "words")
-        if key.accepts is Holds.DEFAULT:
-            return "a default is a literal; write an expression where the param is used"
-        if key.accepts is Holds.LAYERS and text.startswith("-"):
-            return "put a space after each dash"
-    elif located.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
+    if located.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
         return f'put quotes around it to make it text: "{short(located.text)}"'
-    if type(value) is dict and key.accepts is Holds.LAYERS:
-        return "start each layer with a dash and a space"
-    is_dashed = type(value) is list and any(type(v.value) is dict for v in value)
-    if is_dashed and rule.schema["type"] == "object":
-        return f"write names with no dashes before them: {key.name}: {_sample(key)}"
-    if value is None and not is_whole:
-        return "remove this item, or give it a value; the batch is never written"
     if key.name == "input" and value == -1:
         return "leave the batch out; for a size that varies, write a name such as seq"
-    if key.accepts is Holds.LAYER and not owner:
-        return f"for example, - {_sample(key)}"
-    is_main = owner is not None and owner.main == key.name
-    return (
-        f"for example, {owner.name if owner and is_main else key.name}: {_sample(key)}"
-    )
+    return None
 
 
 def not_a_spec(root: Located) -> Problem:

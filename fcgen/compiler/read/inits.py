@@ -10,13 +10,14 @@ from fcgen.compiler.read import unknown_words
 from fcgen.compiler.read.located import Located, Mistakes
 from fcgen.compiler.read.sections import read_choice
 from fcgen.compiler.read.spec import Init
+from fcgen.compiler.read.value_schemas import exactly
 from fcgen.compiler.read.values import check_holds
 from fcgen.text import short
 
 SCHEME = ChoiceOf("scheme", tuple(SCHEMES.values()), find_scheme)
 # Under such a name, null means absent. Under any other it is a slip, such as
 # {bias:zeros} or {xavier_uniform}.
-PARAMETER_NAME = r"^[\w.]*(weight|bias)\w*$"
+PARAMETER_NAME = exactly(r"[\w.]*(weight|bias)\w*")
 
 
 def read_init(name: str, located: Located, mistakes: Mistakes) -> Init | None:

@@ -1,5 +1,7 @@
 """A spec file's bytes to a `Spec`, with every independent mistake reported."""
 
+import re
+
 from fcgen.compiler.catalog import forms
 from fcgen.compiler.diagnostics import Findings, Problem, Span, start_of
 from fcgen.compiler.read import hints
@@ -75,9 +77,10 @@ def _recipe(written: Located | None, mistakes: Mistakes) -> Located | None:
 
 
 def _check_block_name(name: str, span: Span, mistakes: Mistakes) -> None:
-    if name[:1].islower():
+    if name[:1].islower() or not re.match(forms.BLOCK_NAME, name):
         message = f"block {short(name)} must start with a capital, as a class does"
-        fixed = "".join(word[:1].upper() + word[1:] for word in short(name).split("_"))
+        words = short(name).lstrip("_0123456789").split("_")
+        fixed = "".join(word[:1].upper() + word[1:] for word in words) or "Block"
         help = f"call it {fixed}, here and where it is used"
         mistakes.add(span, "bad-name", message, help)
 

@@ -22,13 +22,12 @@ from fcgen.compiler.read.inits import PARAMETER_NAME, SCHEME
 from fcgen.compiler.read.sections import section_of
 from fcgen.compiler.read.value_schemas import (
     Schema,
+    exactly,
     or_null,
     outer_type,
     schema_for,
     types_of,
 )
-
-_BLOCK_NAME = "^[^a-z]"
 
 
 def schema_text() -> str:
@@ -106,7 +105,7 @@ class _Assembler:
         spec = self.section(forms.SPEC)
         spec["properties"]["$schema"] = {"description": "This schema, for an editor."}
         spec["properties"]["blocks"]["propertyNames"] = {
-            "pattern": _BLOCK_NAME,
+            "pattern": forms.BLOCK_NAME,
             "patternErrorMessage": "A block's name starts with a capital.",
         }
         return {
@@ -228,7 +227,7 @@ class _Assembler:
         return {
             "type": ["string", "object"],
             "properties": properties | beside,
-            "patternProperties": {_BLOCK_NAME: True},
+            "patternProperties": {forms.BLOCK_NAME: True},
             "additionalProperties": False,
             "allOf": [
                 {
@@ -236,7 +235,7 @@ class _Assembler:
                     "errorMessage": "This layer has no kind.",
                 }
             ],
-            "pattern": f"{_BLOCK_NAME}|^({bare})$",
+            "pattern": "|".join([forms.BLOCK_NAME, exactly(f"({bare})")]),
             "patternErrorMessage": "Unknown layer, or one that needs options.",
             "anyOf": [{}, *_bare_words(builtins)],  # For completion and hover alone.
         }

@@ -23,7 +23,7 @@ def _typed(*types: str, **more: Any) -> Schema:
     return {"type": types[0] if len(types) == 1 else list(types), **more}
 
 
-def _exactly(pattern: str) -> str:
+def exactly(pattern: str) -> str:
     return rf"^{pattern}(?![\s\S])"  # Python's $ also matches before a last newline.
 
 
@@ -31,7 +31,7 @@ _TEXT = _typed("string")
 _SIZE = _typed("integer", "string", minimum=1)
 _SHAPE = _typed("integer", "string", "array", minimum=1, items=_SIZE)
 _SCALARS = ("number", "boolean", "string")
-_WORD = _exactly("[A-Za-z_][A-Za-z0-9_-]*")
+_WORD = exactly("[A-Za-z_][A-Za-z0-9_-]*")
 _MIXED_LIST = _typed(
     "array", allOf=[{"contains": _TEXT}, {"contains": _typed("integer")}]
 )
@@ -53,7 +53,7 @@ _SCHEMAS = {
     ),
     Holds.CONTAINER: ValueSchema(_typed("string", "null"), "a name or null"),
     Holds.CLASS_PATH: ValueSchema(
-        _typed("string", pattern=_exactly(rf"{_PART}(\.{_PART})+")),
+        _typed("string", pattern=exactly(rf"{_PART}(\.{_PART})+")),
         "a module's path, a dot and a class",
     ),
     Holds.FORMULA: ValueSchema(_TEXT, "a formula"),
@@ -117,6 +117,14 @@ _BOUNDS = (
 def types_of(schema: Schema) -> list[str]:
     types = schema["type"]
     return [types] if isinstance(types, str) else types
+
+
+def types_within(schema: Schema) -> set[str]:
+    """The types that the value or its items may have."""
+    types = set(types_of(schema)) if "type" in schema else set()
+    for choice in schema.get("anyOf", ()):
+        types |= types_within(choice)
+    return types | types_within(schema["items"]) if "items" in schema else types
 
 
 def or_null(schema: Schema) -> Schema:

@@ -94,11 +94,12 @@ def check_value(
     for part, by_type in checker.faults(located):
         is_valid = False
         if part.value is not MISTAKEN:
+            is_item = part is not located
             mistakes.add(
                 part.span,
                 "wrong-type" if by_type else "bad-value",
                 f"{_subject(key, owner)} must be {checker.expected.wanted}, not {part}",
-                hints.wrong_value(part, key, checker.expected, owner, part is located),
+                hints.wrong_value(part, key, checker.expected, owner, is_item),
             )
     return is_valid
 
