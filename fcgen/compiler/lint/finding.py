@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.resolve.network import Node
 
-# A failing lint is all but certainly a bug. `ignore` lifts it or a warning, no error.
+# A failing lint is all but certainly a bug. `ignore` lifts it or a warning, but no error.
 Level = Literal["error", "failing", "warning"]
 
 

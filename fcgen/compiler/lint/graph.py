@@ -1,12 +1,14 @@
 """A network with the indexes that checks share. Each is made once, when first asked."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
+from fcgen.compiler.analysis.dataflow import Dataflow, Operation
+from fcgen.compiler.analysis.gradients import passes_gradient_to
+from fcgen.compiler.analysis.ranges import Ending, endings
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.diagnostics import Span
-from fcgen.compiler.lint.formulas import differentiated
-from fcgen.compiler.lint.outputs import Endings
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve.definitions import StepDef, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Result, Stored
@@ -21,16 +23,15 @@ class Graph:
         self.nodes = list(network.root.walk())
         self.leaves = [node for node in self.nodes if node.form in _LEAVES]
         self.makers = {leaf.outputs[0]: leaf for leaf in self.leaves}
-        self.endings = Endings(self.makers)
-        self._by_kind: dict[str, list[Node]] = {}
-        for leaf in self.leaves:
-            self._by_kind.setdefault(kind_of(leaf), []).append(leaf)
+        self.flow = Dataflow(network, training=True)
 
-    def having(self, kinds: frozenset[str]) -> Iterator[Node]:
-        """The leaves of these kinds, where "formula" counts as one."""
-        for kind, leaves in self._by_kind.items():
-            if kind in kinds:
-                yield from leaves
+    def layers(self, *families: Family) -> Iterator[Node]:
+        """The layers of these families. `flow.having` finds tensor functions too."""
+        return (each.node for each in self.flow.having(*families) if each.is_layer)
+
+    @cached_property
+    def endings(self) -> dict[Operation, Ending]:
+        return endings(self.flow)
 
     @cached_property
     def readers(self) -> Counter[Result]:
@@ -43,12 +44,12 @@ class Graph:
     def parents(self) -> dict[Node, Node]:
         return {child: node for node in self.nodes for child in node.children}
 
-    def unless_in_mlp(self, activation: Node, cure: str) -> str:
-        """The cure for an activation too many, unless there is no line to remove."""
+    def help_for_activation(self, activation: Node, help: str) -> str:
+        """The help for an activation too many. An mlp's own has no line to remove."""
         around = self.parents.get(self.parents[activation])
         if around and around.title == "mlp":
             return "an mlp ends with its activation: move its last width to a linear after it"
-        return cure
+        return help
 
     @cached_property
     def ignored_by_all_uses(self) -> dict[str, frozenset[str]]:
@@ -104,22 +105,10 @@ class Graph:
         return reached
 
     @cached_property
-    def get_gradient(self) -> set[Result]:
+    def receive_gradient(self) -> set[Result]:
         """The results that a gradient from the outputs can flow back to."""
         reached = {each for each in self.network.outputs if each.type.is_float}
         for leaf in reversed(self.leaves):
             if leaf.outputs[0] in reached:
                 reached.update(passes_gradient_to(leaf))
         return reached
-
-
-def kind_of(leaf: Node | None) -> str:
-    """The catalog's name of a layer, or else the leaf's form."""
-    return "" if leaf is None else leaf.kind.name if leaf.kind else leaf.form
-
-
-def passes_gradient_to(leaf: Node) -> list[Result]:
-    read: Iterable[Result] = leaf.inputs
-    if leaf.form == "formula":
-        read = (leaf.inputs[number] for number in differentiated(leaf.formula))
-    return [each for each in read if each.type.is_float]

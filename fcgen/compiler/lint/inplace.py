@@ -4,20 +4,17 @@ This follows a forward pass while training, and another in eval mode, where a dr
 hands on its input's own memory.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from functools import reduce
+from typing import NamedTuple
 
-from fcgen.compiler.lint.families import DROPOUTS, IN_PLACE
+from fcgen.compiler.analysis.aliasing import aliased_inputs, writes_in_place
+from fcgen.compiler.analysis.dataflow import Dataflow, Operation
+from fcgen.compiler.analysis.gradients import passes_gradient_to, traits_given
+from fcgen.compiler.analysis.modes import in_mode
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.lint.finding import Code, Finding, named
-from fcgen.compiler.lint.formulas import (
-    applied,
-    in_mode,
-    input_number,
-    operations,
-    traits_of,
-)
-from fcgen.compiler.lint.graph import Graph, kind_of, passes_gradient_to
+from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.symbolic import product
 
@@ -25,36 +22,38 @@ BREAKS = Code("inplace-breaks", "error")
 OVERWRITES = Code("inplace-overwrites", "failing")
 
 _HELP = "remove `inplace: true`"
-_STRIDING = frozenset(
-    {"permute", "transpose", "T", "mT", "index", "expand", "expand_as"}
-)
-_COPY_IF_STRIDED = frozenset({"reshape", "flatten", "contiguous"})
-_PIECES = frozenset({"chunk", "split", "unbind"})
+_STRIDING = (Family.PERMUTE, Family.INDEX, Family.SPLIT, Family.EXPAND)
+_COPYING_IF_STRIDED = (Family.RESHAPE, Family.CONTIGUOUS)
+_PRODUCTS = (Family.LINEAR, Family.BILINEAR, Family.MATRIX_PRODUCT)
 
 
-@dataclass(slots=True)
 class _Uses:
-    saved: str = ""  # which value backward needs, in words
+    """What has happened to a stretch of memory so far."""
+
+    saved = ""  # which value backward needs, in words
     writer: Node | None = None
-    written_at: int = 0
+    written_at = 0
 
 
-@dataclass(slots=True)
 class _Memory:
-    """A reshape copies or not by the strides, so its result gets a memory of its own
-    that shares `kin` with its input's: what holds there may hold here."""
+    """A tensor's storage.
 
-    owner: Result
-    own: _Uses = field(default_factory=_Uses)
-    kin: _Uses = field(default_factory=_Uses)
-    is_owners: bool = True
+    Whether a reshape of a strided tensor copies is not known. So its result gets a
+    memory of its own, which shares `possible` with that of its input.
+    """
+
+    def __init__(self, owner: Result, maybe_of: "_Memory | None" = None) -> None:
+        self.owner = owner  # the result that it was, or may have been, allocated for
+        self.surely_owned = maybe_of is None
+        self.certain = _Uses()
+        self.possible: _Uses = maybe_of.possible if maybe_of else _Uses()
 
 
-class _Held(NamedTuple):
-    """Where a result lies."""
+class _View(NamedTuple):
+    """How a result lies in its memory."""
 
     memory: _Memory
-    since: int
+    since: int  # the step that gave the result
     needs_gradient: bool
     strided: bool = False  # it may not be contiguous
     is_piece: bool = False  # one of the several views that one call gives
@@ -62,7 +61,7 @@ class _Held(NamedTuple):
 
 
 def _in_place(graph: Graph) -> Iterator[Finding]:
-    if any(leaf.option("inplace") for leaf in graph.having(IN_PLACE)):
+    if any(each.arguments.get("inplace") for each in graph.flow.operations):
         reported = set()
         for training in (True, False):
             for finding in _Pass(graph, training).run():
@@ -75,7 +74,8 @@ class _Pass:
     def __init__(self, graph: Graph, training: bool) -> None:
         self.graph = graph
         self.training = training
-        self.held: dict[Result, _Held] = {}
+        self.flow = graph.flow if training else Dataflow(graph.network, training)
+        self.views: dict[Result, _View] = {}
         self.time = 0
 
     def run(self) -> Iterator[Finding]:
@@ -85,153 +85,150 @@ class _Pass:
         for output in self.graph.network.outputs:
             yield from self._read(output, None)
 
-    def _where(self, result: Result) -> _Held:
-        if result not in self.held:  # An input or a free tensor.
+    def _view_of(self, result: Result) -> _View:
+        if result not in self.views:  # An input or a free tensor.
             trains = result.origin == "input" or (
                 result.label not in self.graph.fixed_tensors
             )
             needs_gradient = trains and result.type.is_float
-            self.held[result] = _Held(_Memory(result), 0, needs_gradient)
-        return self.held[result]
+            self.views[result] = _View(_Memory(result), 0, needs_gradient)
+        return self.views[result]
 
     def _step(self, leaf: Node) -> Iterator[Finding]:
-        result, kind = leaf.outputs[0], leaf.kind
-        code = in_mode(leaf.formula, self.training) if leaf.form == "formula" else None
+        result = leaf.outputs[0]
         if result in self.graph.reach_output:
-            every = range(len(leaf.inputs))
-            for number in every if code is None else traits_of(code).reads:
-                yield from self._read(leaf.inputs[number], leaf)
-        given = [self._where(each) for each in leaf.inputs]
+            for each in self._values_read(leaf):
+                yield from self._read(each, leaf)
+        given = [self._view_of(each) for each in leaf.inputs]
         needs_gradient = result.type.is_float and (
             leaf.form == "custom"
             or self.graph.trains(leaf)
-            or any(self.held[each].needs_gradient for each in passes_gradient_to(leaf))
+            or any(self.views[each].needs_gradient for each in passes_gradient_to(leaf))
         )
-        idle = kind_of(leaf) in DROPOUTS and not (self.training and leaf.option("p"))
-        writes = kind_of(leaf) in IN_PLACE and leaf.option("inplace") and not idle
-        view = None
-        if writes:
+        if writes_in_place(leaf, self.training):
             yield from self._write(leaf, given[0])
-            view = given[0]
-        elif code is not None:
-            view = self._view_by_formula(leaf, code, given)
-        elif idle or (kind and kind.may_alias and kind.name not in DROPOUTS):
-            same = result.type.shape == leaf.inputs[0].type.shape
-            view = given[0] if same else _viewed(given[0], kind_of(leaf))
-        if view is None:
-            strided = kind_of(leaf) != "linear" and (
-                any(each.strided for each in given)
-                or (kind is not None and kind.calling != "plain")
-                or (code is not None and not operations(code).isdisjoint(_STRIDING))
-            )
-            view = _Held(_Memory(result), 0, False, strided)
-        self.held[result] = view._replace(
+        view = self._shared_view(leaf) or self._fresh_view(leaf, given)
+        self.views[result] = view._replace(
             since=self.time, needs_gradient=needs_gradient
         )
-        if needs_gradient and result in self.graph.get_gradient:
-            for saved in self._saved(leaf, code, bool(writes)):
-                role = "output" if saved is result else "input"
-                held = self.held[saved]
-                held.memory.kin.saved = f"the {role} of {named(leaf)}"
-                if not (held.strided and role == "input" and _multiplies(leaf)):
-                    held.memory.own.saved = held.memory.kin.saved
+        if needs_gradient and result in self.graph.receive_gradient:
+            self._note_saved(leaf)
 
-    def _view_by_formula(
-        self, leaf: Node, code: Any, given: list[_Held]
-    ) -> _Held | None:
-        if not (aliases := traits_of(code).aliases):
-            return None
-        source, result = leaf.inputs[min(aliases)].type, leaf.outputs[0].type
-        if source.dtype != result.dtype:
-            return None
-        steps = []
-        while input_number(code) is None and "if" not in steps:
-            operation, args = applied(code)
-            steps.append(operation)
-            code = args[0]
-        view = given[min(aliases)]
-        for operation in reversed(steps):
-            view = _viewed(view, operation)
-        if steps and steps[0].startswith("expand"):
-            grows = product(source.shape) != product(result.shape)
-            view = view._replace(overlaps=grows and "index" not in steps)
-        return view
+    def _values_read(self, leaf: Node) -> list[Result]:
+        """Its inputs, but for those of which a formula reads only the shape."""
+        if leaf.form != "formula":
+            return list(leaf.inputs)
+        numbers = traits_given(in_mode(leaf.formula, self.training)).reads
+        return [leaf.inputs[number] for number in numbers]
 
-    def _saved(self, leaf: Node, code: Any, writes: bool) -> Iterable[Result]:
+    def _shared_view(self, leaf: Node) -> _View | None:
+        """The result's view, if it can be of an input's memory."""
+        aliased, result = aliased_inputs(leaf, self.training), leaf.outputs[0]
+        if not aliased or aliased[0].type.dtype != result.type.dtype:
+            return None
+        if leaf.form == "layer" and aliased[0].type.shape == result.type.shape:
+            return self.views[aliased[0]]
+        steps, at = [], self.flow.maker(result)
+        while at.node is leaf and at.inputs:
+            steps.append(at)
+            at = at.inputs[0]
+        source = next((x for x in aliased if self.flow.maker(x) is at), None)
+        if source is None:
+            return None
+        return reduce(_viewed, reversed(steps), self.views[source])
+
+    def _fresh_view(self, leaf: Node, given: list[_View]) -> _View:
+        strided = leaf.family is not Family.LINEAR and (
+            any(each.strided for each in given)
+            or leaf.family in (Family.RECURRENT, Family.ATTENTION)
+            or any(each.family in _STRIDING for each in self.flow.parts(leaf))
+        )
+        return _View(_Memory(leaf.outputs[0]), 0, False, strided)
+
+    def _note_saved(self, leaf: Node) -> None:
+        # A matrix product may save a contiguous copy of a strided input instead.
+        multiplies = any(each.family in _PRODUCTS for each in self.flow.parts(leaf))
+        for saved in self._saved(leaf):
+            role = "output" if saved is leaf.outputs[0] else "input"
+            view = self.views[saved]
+            view.memory.possible.saved = f"the {role} of {named(leaf)}"
+            if not (view.strided and role == "input" and multiplies):
+                view.memory.certain.saved = view.memory.possible.saved
+
+    def _saved(self, leaf: Node) -> list[Result]:
         """The values that this leaf's backward needs."""
-        kind = leaf.kind
-        if code is not None:
-            needing = (self.held[each].needs_gradient for each in leaf.inputs)
-            traits = traits_of(code, frozenset(n for n, g in enumerate(needing) if g))
-            inputs = [leaf.inputs[number] for number in traits.saves_inputs]
-            return (*inputs, *leaf.outputs * traits.saves_output)
-        if kind is None:
-            return ()
-        if writes:
-            return leaf.outputs * kind.saves_output_in_place
-        # A linear needs its input only for its weight's gradient.
-        spared = kind.name == "linear" and self.graph.weights(leaf)[0].frozen
-        saves_input = kind.saves_input and not spared
-        return leaf.inputs * saves_input + leaf.outputs * kind.saves_output
-
-    def _write(self, leaf: Node, target: _Held) -> Iterator[Finding]:
-        memory, owner = target.memory, target.memory.owner
-        does = self._does(leaf, memory.is_owners)
-        certain = BREAKS if self.training else OVERWRITES
-        if memory.own.saved:
-            message = (
-                f"{self._does(leaf, True)} {memory.own.saved}, which backward needs"
+        inputs, kind = list(leaf.inputs), leaf.kind
+        if leaf.form == "formula":
+            constants = (
+                n for n, x in enumerate(inputs) if not self.views[x].needs_gradient
             )
-            yield certain.at(leaf, message, _HELP)
+            traits = traits_given(
+                in_mode(leaf.formula, self.training), frozenset(constants)
+            )
+            inputs = [inputs[number] for number in traits.saves_inputs]
+            saves_output = traits.saves_output
+        elif kind is None:
+            return []
+        elif writes_in_place(leaf, self.training):
+            inputs, saves_output = [], kind.saves_output_in_place
+        else:
+            # A linear needs its input only for its weight's gradient.
+            spared = kind.family is Family.LINEAR and self.graph.weights(leaf)[0].frozen
+            inputs = inputs if kind.saves_input and not spared else []
+            saves_output = kind.saves_output
+        return [*inputs, *leaf.outputs] if saves_output else inputs
+
+    def _write(self, leaf: Node, target: _View) -> Iterator[Finding]:
+        memory, owner = target.memory, target.memory.owner
+        overwrites = self._overwrites(leaf, memory.surely_owned)
+        code = BREAKS if self.training else OVERWRITES
+        if memory.certain.saved:
+            message = f"{self._overwrites(leaf, True)} {memory.certain.saved}, which backward needs"
+            yield code.at(leaf, message, _HELP)
         elif target.overlaps or (target.is_piece and target.needs_gradient):
             what = "an expanded tensor" if target.overlaps else "a piece of a split"
-            message = f"{self._does(leaf, True)} {what}, which PyTorch refuses"
-            yield certain.at(leaf, message, _HELP)
+            message = f"{self._overwrites(leaf, True)} {what}, which PyTorch refuses"
+            yield code.at(leaf, message, _HELP)
         elif owner.origin == "tensor":
-            refused = target.needs_gradient and memory.is_owners
-            message = f"{does} the model's own tensor {owner.label}"
-            yield (certain if refused else OVERWRITES).at(leaf, message, _HELP)
+            refused = target.needs_gradient and memory.surely_owned
+            message = f"{overwrites} the model's own tensor {owner.label}"
+            yield (code if refused else OVERWRITES).at(leaf, message, _HELP)
         elif owner.origin == "input":
-            message = f"{does} {owner.label}, which belongs to the model's caller"
+            message = f"{overwrites} {owner.label}, which belongs to the model's caller"
             yield OVERWRITES.at(leaf, message, _HELP)
-        elif memory.kin.saved:
-            message = (
-                f"{self._does(leaf, False)} {memory.kin.saved}, which backward needs"
-            )
+        elif memory.possible.saved:
+            message = f"{self._overwrites(leaf, False)} {memory.possible.saved}, which backward needs"
             yield OVERWRITES.at(leaf, message, _HELP)
-        for uses in (memory.own, memory.kin):
+        for uses in (memory.certain, memory.possible):
             uses.writer, uses.written_at = leaf, self.time
 
     def _read(self, result: Result, reader: Node | None) -> Iterator[Finding]:
-        held = self._where(result)
-        for uses in (held.memory.own, held.memory.kin):
-            if uses.writer and uses.written_at > held.since:
-                does = self._does(uses.writer, uses is held.memory.own)
+        view = self._view_of(result)
+        for uses in (view.memory.certain, view.memory.possible):
+            if uses.writer and uses.written_at > view.since:
+                overwrites = self._overwrites(uses.writer, uses is view.memory.certain)
                 later = f"{named(reader)} reads later" if reader else "is an output"
-                message = f"{does} the result of {result.label}, which {later}"
+                message = f"{overwrites} the result of {result.label}, which {later}"
                 yield OVERWRITES.at(uses.writer, message, _HELP)
 
-    def _does(self, writer: Node, surely: bool) -> str:
+    def _overwrites(self, writer: Node, surely: bool) -> str:
         mode = "" if self.training else "in eval mode, where a dropout makes no copy, "
         return f"{mode}{writer.title} {'overwrites' if surely else 'may overwrite'}"
 
 
-def _multiplies(leaf: Node) -> bool:
-    """Whether it has a matrix product, which may save a contiguous copy instead."""
-    if leaf.form == "formula":
-        return not operations(leaf.formula).isdisjoint(("@", "matmul"))
-    return kind_of(leaf) in ("linear", "bilinear")
-
-
-def _viewed(held: _Held, operation: str) -> _Held:
-    """Where the result of an operation lies that can be a view of its input."""
-    if operation == "if" or (held.strided and operation in _COPY_IF_STRIDED):
-        memory = _Memory(held.memory.owner, kin=held.memory.kin, is_owners=False)
-        return _Held(memory, held.since, held.needs_gradient, strided=True)
-    return held._replace(
-        strided=held.strided or operation in _STRIDING,
-        is_piece=held.is_piece or operation in _PIECES,
-        overlaps=held.overlaps and operation != "index",
+def _viewed(view: _View, operation: Operation) -> _View:
+    """The view that an operation makes of its input's."""
+    family = operation.family
+    if view.strided and family in _COPYING_IF_STRIDED:
+        memory = _Memory(view.memory.owner, maybe_of=view.memory)
+        return _View(memory, view.since, view.needs_gradient, strided=True)
+    before, after = operation.inputs[0].type.shape, operation.type.shape
+    repeats = family is Family.EXPAND and product(before) != product(after)
+    return view._replace(
+        strided=view.strided or family in _STRIDING,
+        is_piece=view.is_piece or family is Family.SPLIT,
+        overlaps=repeats
+        or (view.overlaps and family not in (Family.INDEX, Family.SPLIT)),
     )
 
 

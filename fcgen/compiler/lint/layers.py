@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from fcgen.compiler.lint import families
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.lint.finding import Code, Finding, named
-from fcgen.compiler.lint.graph import Graph, kind_of
+from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.symbolic import product
 
@@ -14,14 +14,9 @@ NO_EFFECT = Code("no-effect", "warning")
 SINGLE_STEP = Code("single-step", "warning")
 HIGH_MOMENTUM = Code("high-momentum", "warning")
 
-_SAMPLE_NORMS = families.FEATURE_NORMS | {"group_norm"}
-_SEQUENCES = families.RECURRENT | families.ATTENTION
-_AVERAGES = frozenset(name for name in families.POOLS if "avg" in name)
-_LEAKY_RELU = frozenset({"leaky_relu"})
-
 
 def _norms_of_one(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(_SAMPLE_NORMS):
+    for leaf in graph.layers(Family.FEATURE_NORM, Family.GROUP_NORM):
         x = leaf.inputs[0].type
         if groups := leaf.option("num_groups"):
             alone = product(x.shape[1:]) == groups
@@ -30,15 +25,14 @@ def _norms_of_one(graph: Graph) -> Iterator[Finding]:
             alone = leaf.option("normalized_shape") in (1, (1,), (1, 1), (1, 1, 1))
             help = "remove it, or put it where the last axis has several features"
         if alone:
-            left = "its sign" if kind_of(leaf) == "rms_norm" else "a constant"
-            message = f"{leaf.title} takes each value of {x} alone, which leaves {left}"
+            message = f"{leaf.title} takes each value of {x} alone, which leaves a constant or a sign"
             yield ERASES_INPUT.at(leaf, message, help)
 
 
 def _averaged_norms(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(_AVERAGES):
+    for leaf in graph.layers(Family.AVERAGE_POOL):
         norm = graph.makers.get(leaf.inputs[0])
-        if norm and kind_of(norm) in families.INSTANCE_NORMS and _is_global(leaf):
+        if norm and norm.family is Family.INSTANCE_NORM and _is_global(leaf):
             yield ERASES_INPUT.at(
                 leaf,
                 f"{leaf.title} takes each channel's mean, which {named(norm)} has just "
@@ -48,13 +42,13 @@ def _averaged_norms(graph: Graph) -> Iterator[Finding]:
 
 
 def _is_global(pool: Node) -> bool:
-    adapts = kind_of(pool).startswith("adaptive")
+    adapts = pool.option("output_size") is not None
     return adapts and product(pool.outputs[0].type.shape[2:]) == 1
 
 
 def _full_dropouts(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(families.DROPOUTS | _SEQUENCES):
-        option = "p" if kind_of(leaf) in families.DROPOUTS else "dropout"
+    for leaf in graph.layers(Family.DROPOUT, Family.RECURRENT, Family.ATTENTION):
+        option = "p" if leaf.family is Family.DROPOUT else "dropout"
         if leaf.option(option) == 1:
             yield ERASES_INPUT.at(
                 leaf,
@@ -64,7 +58,7 @@ def _full_dropouts(graph: Graph) -> Iterator[Finding]:
 
 
 def _idle_options(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(families.RECURRENT):
+    for leaf in graph.layers(Family.RECURRENT):
         if leaf.option("dropout") and leaf.option("num_layers") == 1:
             yield NO_EFFECT.at(
                 leaf,
@@ -72,14 +66,14 @@ def _idle_options(graph: Graph) -> Iterator[Finding]:
                 "num_layers is 1",
                 "put a dropout layer after it instead, or raise num_layers",
             )
-    for leaf in graph.having(_LEAKY_RELU):
+    for leaf in graph.layers(Family.ACTIVATION):
         if leaf.option("negative_slope") == 1:
-            message = "leaky_relu with a slope of 1 changes nothing"
+            message = f"{leaf.title} with a slope of 1 changes nothing"
             yield NO_EFFECT.at(leaf, message, "use a small slope, such as 0.01")
 
 
 def _single_steps(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(_SEQUENCES):
+    for leaf in graph.layers(Family.RECURRENT, Family.ATTENTION):
         # Attending to another sequence with one query, or to one item, is common.
         alone = leaf.kind is not None and leaf.kind.calling in ("recurrent", "encoder")
         alone = alone or len(set(leaf.inputs)) == 1
@@ -104,7 +98,7 @@ def _always_one_step(graph: Graph, leaf: Node) -> bool:
 
 
 def _high_momentums(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(families.BATCH_NORMS):
+    for leaf in graph.layers(Family.BATCH_NORM):
         momentum = leaf.option("momentum") or 0
         if 0.9 <= momentum < 1 and leaf.option("track_running_stats"):
             yield HIGH_MOMENTUM.at(

@@ -2,28 +2,34 @@
 
 from collections.abc import Iterator
 
-from fcgen.compiler.lint import families
+from fcgen.compiler.analysis.axes import MOVING_AXES
+from fcgen.compiler.analysis.dataflow import Operation
+from fcgen.compiler.analysis.gradients import traits_given
+from fcgen.compiler.analysis.ranges import Ending
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.lint.finding import Code, Finding, named
-from fcgen.compiler.lint.formulas import applied, in_mode, moves_axes, traits_of
-from fcgen.compiler.lint.graph import Graph, kind_of
-from fcgen.compiler.lint.outputs import Ending
+from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.definitions import LayerDef, Start
 from fcgen.compiler.resolve.network import Node, Result
+from fcgen.compiler.symbolic import Value
 
 STACKED_LINEAR = Code("stacked-linear", "warning")
 STACKED_ACTIVATION = Code("stacked-activation", "warning")
 CONSTANT_INIT = Code("constant-init", "warning")
 
-_WEIGHTED = families.LINEAR | families.CONVOLUTIONS
-_AFFINE = families.DROPOUTS | families.BATCH_NORMS | {"identity", "flatten"}
-_UNITWISE = (_AFFINE | families.ACTIVATIONS | families.POOLS) - {"glu"}
-_RELUS = frozenset({"relu", "relu6"})
-_SQUASHING = families.SOFTMAXES | {"sigmoid"}
-_SECOND_ACTIVATIONS = _SQUASHING | _RELUS | families.FORMULA
+_WEIGHTED = (Family.LINEAR, Family.CONVOLUTION)
+_AFFINE = (Family.DROPOUT, Family.BATCH_NORM, Family.IDENTITY, Family.RESHAPE)
+# Layers that treat all units alike, so units that come in equal go out equal.
+_UNITWISE = (
+    *_AFFINE,
+    *(Family.ACTIVATION, Family.RECTIFIER, Family.SOFTMAX, Family.SOFTMIN),
+    *(Family.POOL, Family.AVERAGE_POOL),
+)
 
 
 def _stacked_linears(graph: Graph) -> Iterator[Finding]:
-    pairs = [(_linear_before(graph, leaf), leaf) for leaf in graph.having(_WEIGHTED)]
+    pairs = [(_linear_before(graph, leaf), leaf) for leaf in graph.layers(*_WEIGHTED)]
     optional: set[Result] | None = None
     for (first, between), second in pairs:
         if first is None or _is_deliberate(graph, first, second):
@@ -43,8 +49,8 @@ def _linear_before(graph: Graph, leaf: Node) -> tuple[Node | None, list[Result]]
     """The layer of the same kind that feeds only this one, and the results on the way."""
     between = [leaf.inputs[0]]
     while maker := graph.makers.get(between[-1]):
-        same = kind_of(maker) == kind_of(leaf)
-        if not (same or _is_affine(maker)) or graph.readers[between[-1]] > 1:
+        same = maker.kind is leaf.kind
+        if not (same or _is_affine(graph, maker)) or graph.readers[between[-1]] > 1:
             break
         if same:
             return maker, between
@@ -52,15 +58,17 @@ def _linear_before(graph: Graph, leaf: Node) -> tuple[Node | None, list[Result]]
     return None, []
 
 
-def _is_affine(leaf: Node) -> bool:
+def _is_affine(graph: Graph, leaf: Node) -> bool:
     """Whether it is linear in its one input, and leaves each value where it is."""
     if len(leaf.inputs) != 1 or leaf.inputs[0].type != leaf.outputs[0].type:
         return False
     if leaf.form != "formula":
-        return kind_of(leaf) in _AFFINE
-    traits = traits_of(leaf.formula)
+        return leaf.family in _AFFINE
+    traits = traits_given(leaf.formula)
     bends = traits.nonlinear or traits.random or not traits.gradient
-    return not (bends or moves_axes(leaf.formula))
+    return not bends and all(
+        each.family not in MOVING_AXES for each in graph.flow.parts(leaf)
+    )
 
 
 def _before_optional(graph: Graph) -> set[Result]:
@@ -69,8 +77,12 @@ def _before_optional(graph: Graph) -> set[Result]:
         node.outputs[0]
         for node in graph.nodes
         if (node.form == "repeat" and not node.children)
-        or (node.form == "skipped" and node.title not in _AFFINE)
+        or (node.form == "skipped" and not _names_affine_kind(node.title))
     }
+
+
+def _names_affine_kind(title: str) -> bool:
+    return title in KINDS and KINDS[title].family in _AFFINE
 
 
 def _is_deliberate(graph: Graph, first: Node, second: Node) -> bool:
@@ -82,7 +94,7 @@ def _is_deliberate(graph: Graph, first: Node, second: Node) -> bool:
         if defined and defined.step.entry.when:  # An optional projection.
             return True
     apart = _holder(graph, first) is not _holder(graph, second)
-    axis = -1 if kind_of(first) == "linear" else 1
+    axis = -1 if first.family is Family.LINEAR else 1
     wide, narrow, out = (
         each.type.shape[axis]
         for each in (*first.inputs, *first.outputs, *second.outputs)
@@ -90,7 +102,7 @@ def _is_deliberate(graph: Graph, first: Node, second: Node) -> bool:
     narrows = all((narrow < other) is True for other in (wide, out))
     if narrows and (apart or not first.option("bias")):
         return True  # A code between an encoder and a decoder, or a low-rank pair.
-    if axis == -1:
+    if first.family is Family.LINEAR:
         return False
     # Separable and factorised convolutions, and a neck that feeds a head.
     same = first.option("kernel_size") == second.option("kernel_size")
@@ -106,49 +118,49 @@ def _holder(graph: Graph, node: Node) -> Node:
 
 
 def _stacked_activations(graph: Graph) -> Iterator[Finding]:
-    for leaf in graph.having(_SECOND_ACTIVATIONS):
-        second = kind_of(leaf)
-        if leaf.form == "formula":
-            second, args = applied(in_mode(leaf.formula, True))
-            if second not in _SECOND_ACTIVATIONS:
-                continue
-            first = graph.endings.of_code(args[0], leaf)
-        else:
-            first = graph.endings.of(leaf.inputs[0])
-        if first.node and (harm := _harm(first, second, leaf)):
+    families = Family.RECTIFIER, Family.ACTIVATION, Family.SOFTMAX, Family.SOFTMIN
+    for second in graph.flow.having(*families):
+        first = graph.endings[second.inputs[0]]
+        if harm := _harm(first, second):
             yield STACKED_ACTIVATION.at(
-                leaf,
-                f"{second} follows the {first.operation} on line "
-                f"{first.node.span.line}, so {harm}",
-                graph.unless_in_mlp(first.node, "remove one of the two"),
+                second.node,
+                f"{second.name} follows the {first.name} on line "
+                f"{first.operation.node.span.line}, so {harm}",
+                graph.help_for_activation(
+                    first.operation.node, "remove one of the two"
+                ),
             )
 
 
-def _harm(first: Ending, second: str, leaf: Node) -> str:
-    assert first.node is not None
-    meaning = first.meaning
-    if second in _RELUS:
-        return "its result is always 0" if meaning == "log_softmax" else ""
-    if second == "sigmoid" and meaning in ("sigmoid", "softmax"):
+def _harm(first: Ending, second: Operation) -> str:
+    """What goes wrong when the second activation follows the first, if anything does."""
+    gets_probabilities = first.range in ("sigmoid", "softmax")
+    if second.family is Family.RECTIFIER:
+        return "its result is always 0" if first.range == "log_softmax" else ""
+    if second.range == "sigmoid" and gets_probabilities:
         return "its result stays between 0.5 and 0.73"
-    if first.node.outputs[0].type.shape != leaf.outputs[0].type.shape:
+    if second.range not in ("sigmoid", "softmax", "log_softmax"):
+        return ""
+    if first.operation.type.shape != second.type.shape:
         return ""  # Pooled scores, as at the end of SqueezeNet.
-    if second == "sigmoid":
-        return "its result is never below 0.5" if meaning == "positive" else ""
-    if meaning in ("sigmoid", "softmax"):
+    if second.range == "sigmoid":
+        return "its result is never below 0.5" if first.range == "positive" else ""
+    if gets_probabilities:
         return "no class can get more than 2.72 times the probability of another"
-    return "all negative scores count alike" if first.operation in _RELUS else ""
+    is_rectified = first.operation.family is Family.RECTIFIER
+    return "all negative scores count alike" if is_rectified else ""
 
 
 def _constant_inits(graph: Graph) -> Iterator[Finding]:
-    """A constant layer learns apart if a random one follows, as in a zeroed branch."""
+    """One constant layer is fine, as in a zeroed branch: a random neighbour tells its
+    units apart. Two in a row are not."""
     if not graph.has_inits:
         return
-    for leaf in graph.having(_WEIGHTED):
+    for leaf in graph.layers(*_WEIGHTED):
         if _constant(graph, leaf, "weight") is None:
             continue
         first = graph.makers.get(leaf.inputs[0])
-        while first and kind_of(first) in _UNITWISE and _feeds_one(graph, first):
+        while first and first.family in _UNITWISE and _feeds_one(graph, first):
             first = graph.makers.get(first.inputs[0])
         if first and _starts_alike(graph, first):
             yield CONSTANT_INIT.at(
@@ -157,7 +169,7 @@ def _constant_inits(graph: Graph) -> Iterator[Finding]:
                 "one value, so its units get the same gradient and never learn apart",
                 "start it with a random scheme, such as kaiming_normal",
             )
-    for leaf in graph.having(_RELUS):
+    for leaf in graph.layers(Family.RECTIFIER):
         first = graph.makers.get(leaf.inputs[0])
         if first and _starts_alike(graph, first) and _starts_at_zero(graph, first):
             yield CONSTANT_INIT.at(
@@ -173,7 +185,7 @@ def _feeds_one(graph: Graph, leaf: Node) -> bool:
 
 
 def _starts_alike(graph: Graph, leaf: Node) -> bool:
-    if kind_of(leaf) not in _WEIGHTED or _constant(graph, leaf, "weight") is None:
+    if leaf.family not in _WEIGHTED or _constant(graph, leaf, "weight") is None:
         return False
     units = leaf.option("out_features") or leaf.option("out_channels")
     # A random bias is enough to tell the units apart.
@@ -186,7 +198,7 @@ def _starts_at_zero(graph: Graph, leaf: Node) -> bool:
     return weight == 0 and bias in (0, None)
 
 
-def _constant(graph: Graph, leaf: Node, parameter: str) -> object:
+def _constant(graph: Graph, leaf: Node, parameter: str) -> Value:
     """The one value that a parameter starts at, or None."""
     defined = graph.definition_of(leaf)
     if defined is None or not isinstance(defined.made, LayerDef):
@@ -195,7 +207,7 @@ def _constant(graph: Graph, leaf: Node, parameter: str) -> object:
     return next(map(_one_value, starts), None)
 
 
-def _one_value(start: Start) -> object:
+def _one_value(start: Start) -> Value:
     if start.scheme is None:
         return None if type(start.value) is tuple else start.value
     return {"zeros": 0, "ones": 1}.get(start.scheme, start.options.get("val"))

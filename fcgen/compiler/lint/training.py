@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from fcgen.compiler.analysis.axes import Order, layouts, working_axes
+from fcgen.compiler.analysis.ranges import Ending
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.diagnostics import Span
-from fcgen.compiler.lint import families
-from fcgen.compiler.lint.axes import Lie, layouts
 from fcgen.compiler.lint.finding import Code, Finding
-from fcgen.compiler.lint.graph import Graph, kind_of
-from fcgen.compiler.lint.outputs import Ending
-from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.symbolic import BATCH, product, show
 
 if TYPE_CHECKING:
@@ -24,8 +23,8 @@ NO_GRADIENT = Code("no-gradient", "warning")
 CANNOT_LEARN = Code("cannot-learn", "failing")
 CONFLICT = Code("option-conflict", "error")
 
-_HOLDS = {
-    "raw": "raw scores",
+_HOLDS: dict[Range, str] = {
+    "unbounded": "raw scores",
     "sigmoid": "probabilities",
     "softmax": "probabilities",
     "log_softmax": "log-probabilities",
@@ -39,9 +38,9 @@ _NEEDS = {
     "values": "values that can reach the targets",
 }
 _END_WITH_SCORES = "remove it, and end with the layer that gives the scores"
-# For each loss: the endings that cannot suit it, and the cure. A log_softmax before
+# For each loss: the endings that cannot suit it, and the fix. A log_softmax before
 # cross_entropy is not here, since taking it twice changes nothing.
-_CURES = {
+_FIXES: dict[str, dict[Range, str]] = {
     "cross_entropy": {
         "softmax": "remove it: cross_entropy applies the softmax itself",
         "sigmoid": "remove it, or for yes-or-no outputs use loss: bce",
@@ -55,29 +54,20 @@ _CURES = {
         "positive": "remove it: with it, no probability can fall below 0.5",
     },
     "nll": {
-        "raw": "use loss: cross_entropy, or end with log_softmax",
+        "unbounded": "use loss: cross_entropy, or end with log_softmax",
         **dict.fromkeys(
             ("softmax", "sigmoid", "tanh", "positive"), "use log_softmax in its place"
         ),
     },
     "bce": {
-        "raw": "use loss: bce_with_logits, or end with sigmoid",
+        "unbounded": "use loss: bce_with_logits, or end with sigmoid",
         "log_softmax": "use loss: nll, or sigmoid in its place",
         **dict.fromkeys(("tanh", "positive"), "use sigmoid in its place"),
     },
 }
-_FOR_NUMBERS = {"log_softmax": "use loss: nll for classes, or remove it for numbers"}
-# Layers whose values have no bound that a loss could rely on.
-_UNBOUNDED = (
-    families.LINEAR
-    | families.CONVOLUTIONS
-    | families.CHANNEL_NORMS
-    | families.FEATURE_NORMS
-    | families.RECURRENT
-    | families.ATTENTION
-    | families.ACTIVATIONS
-    | {"bilinear", "embedding", "embedding_bag"}
-) - {"hardtanh", "threshold"}
+_FOR_NUMBERS: dict[Range, str] = {
+    "log_softmax": "use loss: nll for classes, or remove it for numbers"
+}
 
 
 def _loss(graph: Graph) -> Iterator[Finding]:
@@ -87,108 +77,112 @@ def _loss(graph: Graph) -> Iterator[Finding]:
     from fcgen.compiler.read.recipe import parse_choice
 
     choice, span = parse_choice(LOSSES, written), graph.spec.train_spans["loss"]
-    loss, ending = choice.entry, graph.endings.of(graph.network.outputs[0])
-    said = f"{loss.name} on line {span.line}"
+    loss, ending = choice.entry, graph.endings[graph.flow.outputs[0]]
+    named_loss = f"{loss.name} on line {span.line}"
     yield from _class_weights(graph, choice, span)
     if finding := (
-        _unsuited(graph, ending, loss, said)
-        or _other_rows(graph, said, span)
-        or _one_class(graph, loss, said, span)
-        or _other_axis(graph, ending, loss, said)
-        or _distorted(graph, ending, loss, said)
+        _unsuited(graph, ending, loss, named_loss)
+        or _other_rows(graph, named_loss, span)
+        or _one_class(graph, loss, named_loss, span)
+        or _other_axis(graph, ending, loss, named_loss)
+        or _distorted(graph, ending, loss, named_loss)
     ):
         yield finding
 
 
-def _unsuited(graph: Graph, ending: Ending, loss: Loss, said: str) -> Finding | None:
-    meaning = ending.meaning
-    cure = _CURES.get(loss.name, _FOR_NUMBERS).get(meaning)
-    unknown = meaning == "raw" and ending.operation not in _UNBOUNDED
-    if cure is None or ending.node is None or unknown:
+def _unsuited(
+    graph: Graph, ending: Ending, loss: Loss, named_loss: str
+) -> Finding | None:
+    fix, node = (
+        _FIXES.get(loss.name, _FOR_NUMBERS).get(ending.range),
+        ending.operation.node,
+    )
+    if fix is None:
         return None
     return LOSS_MISMATCH.at(
-        ending.node,
-        f"this {ending.operation} makes the output {_HOLDS[meaning]}, but the loss "
-        f"{said} needs {_NEEDS[loss.expects]}",
-        graph.unless_in_mlp(ending.node, cure),
+        node,
+        f"this {ending.name} makes the output {_HOLDS[ending.range]}, but the loss "
+        f"{named_loss} needs {_NEEDS[loss.expects]}",
+        graph.help_for_activation(node, fix),
     )
 
 
-def _other_rows(graph: Graph, said: str, span: Span) -> Finding | None:
+def _other_rows(graph: Graph, named_loss: str, span: Span) -> Finding | None:
     output = graph.network.outputs[0]
     if output.type.shape[:1] == (BATCH,):
         return None
     return LOSS_MISMATCH.at(
         graph.makers.get(output) or span,
-        f"the output is {output.type}, but the loss {said} needs a row for each sample",
+        f"the output is {output.type}, but the loss {named_loss} needs a row for each sample",
         "keep the batch as dimension 0 of the output",
     )
 
 
-def _class_axis(graph: Graph) -> int:
-    """Classes lie last in a sequence, and on axis 1 of an image."""
+def _loss_axis(graph: Graph) -> int:
+    """Where the loss looks for classes: last in a sequence, on axis 1 of an image."""
     rank = len(graph.network.outputs[0].type.shape)
     return rank - 1 if rank <= 3 else 1
 
 
-def _one_class(graph: Graph, loss: Loss, said: str, span: Span) -> Finding | None:
-    output, axis = graph.network.outputs[0], _class_axis(graph)
+def _one_class(graph: Graph, loss: Loss, named_loss: str, span: Span) -> Finding | None:
+    output, axis = graph.network.outputs[0], _loss_axis(graph)
     if loss.target != "classes" or (axis > 0 and output.type.shape[axis] != 1):
         return None
     return LOSS_MISMATCH.at(
         graph.makers.get(output) or span,
-        f"the output {output.type} has one score, but the loss {said} needs one for "
+        f"the output {output.type} has one score, but the loss {named_loss} needs one for "
         "each class",
         "give the last layer an output for each class, or use loss: bce_with_logits",
     )
 
 
-def _other_axis(graph: Graph, ending: Ending, loss: Loss, said: str) -> Finding | None:
-    node, shape = ending.node, graph.network.outputs[0].type.shape
-    if loss.name != "nll" or node is None or kind_of(node) != "log_softmax":
+def _other_axis(
+    graph: Graph, ending: Ending, loss: Loss, named_loss: str
+) -> Finding | None:
+    last, shape = ending.operation, graph.network.outputs[0].type.shape
+    if loss.name != "nll" or not last.is_layer or ending.range != "log_softmax":
         return None
-    if len(shape) < 3 or node.outputs[0].type.shape != shape:
+    layout = layouts(graph.flow).get(last.inputs[0])
+    if layout is None or last.type.shape != shape:
         return None
-    layout = layouts(graph).get(node.inputs[0])
-    classes = layout and (1 if layout.lie is Lie.FIRST else len(shape) - 1)
-    if classes is None or (axis := node.option("dim") % len(shape)) in (0, classes):
+    classes = 1 if layout.order is Order.CHANNELS_FIRST else len(shape) - 1
+    (axis,) = working_axes(last)
+    if axis in (0, classes):
         return None
     return LOSS_MISMATCH.at(
-        node,
-        f"log_softmax runs over axis {axis} of {node.inputs[0].type}, but the classes "
-        f"that the loss {said} picks from lie on axis {classes}",
+        last.node,
+        f"log_softmax runs over axis {axis} of {last.type}, but the classes "
+        f"that the loss {named_loss} picks from lie on axis {classes}",
         f"write log_softmax: {classes}",
     )
 
 
-def _distorted(graph: Graph, ending: Ending, loss: Loss, said: str) -> Finding | None:
+def _distorted(
+    graph: Graph, ending: Ending, loss: Loss, named_loss: str
+) -> Finding | None:
     output = graph.network.outputs[0]
     last = graph.makers.get(output)
-    while last and kind_of(last) in families.DROPOUTS | {"identity", "flatten"}:
+    while last and last.family in (Family.DROPOUT, Family.IDENTITY, Family.RESHAPE):
         if last.option("p"):
             # Scaled up, a probability passes 1; zeroed, a log-probability is a certainty.
             fails = loss.expects.endswith("probabilities")
             return (LOSS_MISMATCH if fails else DISTORTED_OUTPUT).at(
                 last,
                 f"{last.title} zeroes and rescales the answers themselves, just before "
-                f"the loss {said}",
+                f"the loss {named_loss}",
                 "move it before the last layer that has weights",
             )
         last = graph.makers.get(last.inputs[0])
-    clipped = ending.meaning == "positive" and loss.name == "cross_entropy"
+    clipped = ending.range == "positive" and loss.name == "cross_entropy"
     # Not where the scores are pooled afterwards, as in SqueezeNet.
-    if clipped and ending.node and _size(ending.node) == product(output.type.shape):
+    if clipped and product(ending.operation.type.shape) == product(output.type.shape):
         return DISTORTED_OUTPUT.at(
-            ending.node,
-            f"this {ending.operation} flattens the negative logits that the loss {said} "
+            ending.operation.node,
+            f"this {ending.name} flattens the negative logits that the loss {named_loss} "
             "gets, so a class can stop learning",
-            graph.unless_in_mlp(ending.node, _END_WITH_SCORES),
+            graph.help_for_activation(ending.operation.node, _END_WITH_SCORES),
         )
     return None
-
-
-def _size(node: Node) -> object:
-    return product(node.outputs[0].type.shape)
 
 
 def _class_weights(graph: Graph, loss: Choice[Loss], span: Span) -> Iterator[Finding]:
@@ -199,7 +193,7 @@ def _class_weights(graph: Graph, loss: Choice[Loss], span: Span) -> Iterator[Fin
         loss.options.get(option),
     )
     if type(weights) is tuple and len(shape) > 1:
-        width = shape[_class_axis(graph) if option == "weight" else -1]
+        width = shape[_loss_axis(graph) if option == "weight" else -1]
         if type(width) is int and width != len(weights):
             message = f"{option} has {len(weights)} values, for {show(width)} outputs"
             yield CONFLICT.at(span, message, "give one for each output")
@@ -208,7 +202,7 @@ def _class_weights(graph: Graph, loss: Choice[Loss], span: Span) -> Iterator[Fin
 def _batches_of_one(graph: Graph) -> Iterator[Finding]:
     if (graph.spec.train or {}).get("batch_size") != 1:
         return
-    for leaf in graph.having(families.BATCH_NORMS):
+    for leaf in graph.layers(Family.BATCH_NORM):
         if product(leaf.inputs[0].type.shape[2:]) == 1:
             yield CONFLICT.at(
                 graph.spec.train_spans["batch_size"],
@@ -220,7 +214,7 @@ def _batches_of_one(graph: Graph) -> Iterator[Finding]:
 
 def _gradients(graph: Graph) -> Iterator[Finding]:
     trained = [leaf for leaf in graph.leaves if graph.trains(leaf)]
-    learning = [leaf for leaf in trained if leaf.outputs[0] in graph.get_gradient]
+    learning = [leaf for leaf in trained if leaf.outputs[0] in graph.receive_gradient]
     if graph.spec.train and not learning and not _may_learn_elsewhere(graph):
         yield CANNOT_LEARN.at(
             next(iter(graph.spec.train_spans.values())),
@@ -232,7 +226,7 @@ def _gradients(graph: Graph) -> Iterator[Finding]:
     elif len(learning) < len(trained):
         keys = {e.shares or e.key for leaf in learning for e in graph.weights(leaf)}
         # A model that returns only decisions is not trained as a whole.
-        for leaf in reversed(trained) if graph.get_gradient else ():
+        for leaf in reversed(trained) if graph.receive_gradient else ():
             own = {entry.shares or entry.key for entry in graph.weights(leaf)}
             if leaf.outputs[0] in graph.reach_output and own.isdisjoint(keys):
                 yield NO_GRADIENT.at(
@@ -248,8 +242,8 @@ def _may_learn_elsewhere(graph: Graph) -> bool:
     return any(
         each.label not in graph.fixed_tensors
         if each.origin == "tensor"
-        else kind_of(graph.makers.get(each)) == "custom"
-        for each in graph.get_gradient
+        else each.origin == "node" and graph.makers[each].form == "custom"
+        for each in graph.receive_gradient
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.tensors import Shape, TensorType
@@ -88,6 +89,10 @@ class Node:
         """Its own, not its children's, for one sample."""
         count: Size = substitute(self.cost(), {BATCH: 1}) if self.cost else 0
         return count
+
+    @property
+    def family(self) -> Family | None:
+        return self.kind.family if self.kind else None
 
     def option(self, name: str) -> Any:
         return dict(self.options).get(name)

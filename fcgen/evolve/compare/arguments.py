@@ -4,6 +4,7 @@ import random
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
 
+from fcgen.compiler.analysis.modes import IDLE_IN_EVAL, NOT_IN_EVAL
 from fcgen.compiler.catalog.options import INFERRED
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Entry
@@ -33,7 +34,6 @@ from fcgen.compiler.symbolic.nodes import (
     symbols_in,
     walk,
 )
-from fcgen.evolve.compare.operations import NOT_IN_EVAL, PASSING_ON
 
 _COMBINATIONS = 32
 _MOST_GROUPS = 16
@@ -198,7 +198,7 @@ def _open_parts(step: StepDef, known: dict[Expr, Value]) -> Iterator[tuple[str, 
         return show(rewrite(value, blank))
 
     made = step.made
-    if isinstance(made, LayerDef) and made.torch_class in PASSING_ON:
+    if isinstance(made, LayerDef) and made.kind.family in IDLE_IN_EVAL:
         return
     if _settled(step.when, known) is None:
         yield "when", written(step.when)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
+from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import LayerDef, Start, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Stored
@@ -121,7 +122,9 @@ def _match(pair: Pair) -> dict[Node, Node]:
 
     def action(leaf: Node) -> Hashable:
         return (
-            leaf.torch_class if operations.passes_on(leaf) else values[leaf].operation
+            leaf.torch_class
+            if passes_on(leaf, training=False)
+            else values[leaf].operation
         )
 
     old, new = list(pair.old.leaves), list(pair.new.leaves)
@@ -146,7 +149,11 @@ def _match(pair: Pair) -> dict[Node, Node]:
 
 def _family(leaf: Node) -> Hashable:
     """One layer put in the place of another of its family reads as a change."""
-    return leaf.torch_class if leaf.stored else (leaf.form, operations.passes_on(leaf))
+    return (
+        leaf.torch_class
+        if leaf.stored
+        else (leaf.form, passes_on(leaf, training=False))
+    )
 
 
 def _sources(graph: Graph, leaf: Node) -> list[str]:
@@ -160,7 +167,7 @@ def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
             pair.old.value_of[was.outputs[0]],
             pair.new.value_of[now.outputs[0]],
         )
-        passes = operations.passes_on(was) and operations.passes_on(now)
+        passes = passes_on(was, training=False) and passes_on(now, training=False)
         if not passes and one.operation != other.operation:
             yield Detail("formula", was, now)
     elif (was.torch_class or was.title) != (now.torch_class or now.title):
@@ -169,7 +176,7 @@ def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
         old, new = dict(was.options), dict(now.options)
         evaluated = [old, new]
         if now.form == "layer" and not (pair.old.is_ordered or pair.new.is_ordered):
-            evaluated = [operations.eval_options(was), operations.eval_options(now)]
+            evaluated = [eval_options(was), eval_options(now)]
         for key in old | new:
             in_eval = key in evaluated[0] or key in evaluated[1]
             first, second = evaluated if in_eval else (old, new)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 
-from fcgen.compiler.catalog.functions.traits import traits
+from fcgen.compiler.analysis.aliasing import aliased_inputs, writes_in_place
+from fcgen.compiler.analysis.modes import is_random_in_eval, passes_on
 from fcgen.compiler.resolve.network import Network, Node, Result
 from fcgen.compiler.symbolic import Expr, Size
 from fcgen.evolve.compare import operations
@@ -50,7 +51,7 @@ class Graph:
         draws = 0
         for leaf in self.leaves:
             reads = tuple(map(self._read, operations.operands(leaf)))
-            if operations.passes_on(leaf) and not self.is_ordered:
+            if passes_on(leaf, training=False) and not self.is_ordered:
                 self.value_of[leaf.outputs[0]] = reads[0]
                 continue
             operation = operations.operation(leaf, sizes)
@@ -59,7 +60,7 @@ class Graph:
             if leaf.form == "custom":
                 own = (path + ANY_KEY,)
                 self.shapes[own[0]], self.tensors[own[0]] = operation, own[0]
-            if operations.is_random(leaf):  # Two draws are never one value.
+            if is_random_in_eval(leaf):  # Two draws are never one value.
                 draws += 1
                 operation = operation, draws
             if self.is_ordered:
@@ -113,12 +114,11 @@ def _overwrites(leaves: list[Node], network: Network) -> bool:
     for at, leaf in enumerate(leaves):
         if shares and leaf.form == "layer" and leaf.option("max_norm") is not None:
             return True  # It rescales its weight in place.
-        is_in_place = leaf.form == "layer" and leaf.option("inplace")
-        aliased = [leaf.inputs[place] for place in traits(leaf.formula).aliases]
-        if is_in_place or leaf.form == "custom" or (leaf.kind and leaf.kind.may_alias):
+        aliased = aliased_inputs(leaf, training=False)
+        if leaf.form == "custom":  # It may give back what it reads.
             aliased = [leaf.inputs[0]]
         owners = {owner for each in aliased for owner in memory.get(each, {each})}
-        writes = is_in_place and not operations.passes_on(leaf)
+        writes = writes_in_place(leaf, training=False)
         if writes and any(o.origin == "tensor" or needed_until[o] > at for o in owners):
             return True
         (result,) = leaf.outputs

@@ -2,7 +2,7 @@
 
 import pytest
 
-from fcgen.compiler.lint.outputs import output_meaning
+from fcgen.compiler.analysis.ranges import output_range
 from tests.compiler.lint.marked import chain, check
 from tests.tools import compile_text
 
@@ -181,21 +181,21 @@ def test_training(shape, layers, rest):
 @pytest.mark.parametrize(
     ("layers", "meaning"),
     [
-        ("identity", "raw"),
+        ("identity", "unknown"),
         ("sequential: [sigmoid, dropout]; reshape: [2, 2]", "sigmoid"),
-        ("expr: 2 * sigmoid(prev)", "raw"),
+        ("expr: 2 * sigmoid(prev)", "unknown"),
         ("softmax; expr: prev.log()", "log_softmax"),
         ("log_softmax; expr: exp(prev)", "softmax"),
         ("{name: p, sigmoid: }; concat: [p, p]", "sigmoid"),
-        ("{name: p, sigmoid: }; concat: [p, input]", "raw"),
-        ("{name: p, sigmoid: }; add: [p, p]", "raw"),
+        ("{name: p, sigmoid: }; concat: [p, input]", "unknown"),
+        ("{name: p, sigmoid: }; add: [p, p]", "unknown"),
         ("tanh; {sigmoid: , when: false}", "tanh"),
         ("softplus", "positive"),
     ],
 )
-def test_output_meaning(layers, meaning):
+def test_output_range(layers, meaning):
     network = compile_text("name: Net\n" + chain("[4]", layers)).require()
-    assert output_meaning(network) == meaning
+    assert output_range(network) == meaning
 
 
 def test_an_mlps_last_activation_has_no_line_to_remove():

@@ -1,0 +1,1 @@
+"""Answers about a resolved network, given once for lints, diff and training alike."""

@@ -1,0 +1,132 @@
+"""A forward pass as one flat list, in which layers and tensor functions look alike."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from fcgen.compiler.catalog.families import Family, Range
+from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.functions.operands import TRAINING, Application, Tensor
+from fcgen.compiler.catalog.functions.operators import OPERATORS, SUM_OF_RESULTS
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.resolve.network import Network, Node, Result
+from fcgen.compiler.symbolic.evaluation import substitute
+
+_ENTRIES = FUNCTIONS | OPERATORS
+
+
+class Operation:
+    """A layer, one function of a formula, or a source: an input or a free tensor.
+
+    It also stands for the tensor that it gives.
+    """
+
+    __slots__ = ("arguments", "family", "inputs", "name", "node", "range", "type")
+
+    def __init__(
+        self,
+        name: str,  # a kind, a function, an operator or "index"; empty for a source
+        node: Node,  # the layer or the formula; for a source, the model
+        type: TensorType,
+        inputs: tuple["Operation", ...],
+        arguments: Mapping[str, Any],  # as in its catalog entry, defaults included
+        family: Family = Family.OTHER,
+        range: Range = "unknown",
+    ) -> None:
+        self.name, self.node, self.type = name, node, type
+        self.inputs, self.arguments = inputs, arguments
+        self.family, self.range = family, range
+
+    @property
+    def rank(self) -> int:
+        return len(self.type.shape)
+
+    @property
+    def is_layer(self) -> bool:
+        return self.node.form == "layer"
+
+
+class Dataflow:
+    """The operations in the order in which they run, in training or in eval mode."""
+
+    def __init__(self, network: Network, training: bool) -> None:
+        self.network, self.training = network, training
+        self.operations: list[Operation] = []
+        self.sources: dict[Operation, Result] = {}
+        self._makers: dict[Result, Operation] = {}
+        self._parts: dict[Node, slice] = {}
+        self.inputs = [self.maker(each) for each in network.inputs]
+        for leaf in network.root.leaves():
+            start = len(self.operations)
+            self._makers[leaf.outputs[0]] = self._add_leaf(leaf)
+            self._parts[leaf] = slice(start, len(self.operations))
+        self.outputs = [self.maker(each) for each in network.outputs]
+        self._by_family: dict[Family, list[Operation]] = {}
+        for each in self.operations:
+            self._by_family.setdefault(each.family, []).append(each)
+
+    def having(self, *families: Family) -> Iterator[Operation]:
+        for family in families:
+            yield from self._by_family.get(family, ())
+
+    def parts(self, leaf: Node) -> list[Operation]:
+        """The operations of one layer or formula."""
+        return [
+            each for each in self.operations[self._parts[leaf]] if each.node is leaf
+        ]
+
+    def maker(self, result: Result) -> Operation:
+        if result not in self._makers:
+            source = self._add(Operation("", self.network.root, result.type, (), {}))
+            self._makers[result], self.sources[source] = source, result
+        return self._makers[result]
+
+    def reaching_outputs(self) -> set[Operation]:
+        reached = set(self.outputs)
+        for each in reversed(self.operations):
+            if each in reached:
+                reached.update(each.inputs)
+        return reached
+
+    def _add(self, operation: Operation) -> Operation:
+        self.operations.append(operation)
+        return operation
+
+    def _add_leaf(self, leaf: Node) -> Operation:
+        type_, kind = leaf.outputs[0].type, leaf.kind
+        if leaf.form == "formula":
+            return self._add_part(leaf, leaf.made_by, type_)
+        inputs, options = tuple(map(self.maker, leaf.inputs)), dict(leaf.options)
+        if kind is None:  # The author's own module.
+            return self._add(Operation(leaf.title, leaf, type_, inputs, {}))
+        return self._add(
+            Operation(
+                kind.name, leaf, type_, inputs, options, kind.family, kind.output_range
+            )
+        )
+
+    def _add_part(
+        self, leaf: Node, made_by: Application | int, type_: TensorType
+    ) -> Operation:
+        if isinstance(made_by, int):
+            return self.maker(leaf.inputs[made_by])
+        name, tensors = made_by.function, made_by.tensors
+        arguments: dict[str, Any] = dict(made_by.arguments)
+        if name == "if":
+            holds = substitute(arguments["condition"], {TRAINING: self.training})
+            taken = tensors[0] if holds else tensors[1]
+            return self._add_part(leaf, taken.made_by, taken.type)
+        inputs = tuple(self._add_part(leaf, t.made_by, t.type) for t in tensors)
+        if name == "float" and inputs[0].type.is_float:
+            return inputs[0]
+        by_identity = dict(zip(map(id, tensors), inputs, strict=True))
+        for key, value in arguments.items():
+            if isinstance(value, Tensor):
+                arguments[key] = by_identity[id(value)]
+        name = "+" if name == SUM_OF_RESULTS.name else name
+        operation = Operation(name, leaf, type_, inputs, arguments)
+        if name == "index":
+            operation.family, operation.range = Family.INDEX, "kept"
+        else:
+            entry = _ENTRIES[name]
+            operation.family, operation.range = entry.family, entry.output_range
+        return self._add(operation)
