@@ -560,26 +560,39 @@ def _summarize(node: Expr) -> None:
     node.order = f"~{_order(labelled)}"[:120]
 
 
-def _identity(value: Value) -> object:
+def _identity(values: tuple[Value, ...]) -> tuple[object, ...]:
     """A key that, unlike `==`, tells 1 from 1.0 and from True."""
-    if type(value) is tuple:
-        return tuple(map(_identity, value))
-    if type(value) is Real:
-        return Real, value.written
-    kind = type(value)
-    return (kind, value) if kind is bool or kind is float else value
+    key: list[object] = []
+    for value in values:
+        if type(value) is tuple:
+            key.append(_identity(value))
+        elif type(value) is Real:
+            key.append((Real, value.written))
+        elif type(value) is bool or type(value) is float:
+            key.append((type(value), value))
+        else:
+            key.append(value)
+    return tuple(key)
 
 
-def _weight(value: Value) -> int:
-    if type(value) is tuple:
-        return sum(map(_weight, value))
-    return value.weight if isinstance(value, Expr) else 1
+def _weight(values: tuple[Value, ...]) -> int:
+    total = 0
+    for value in values:
+        if isinstance(value, Expr):
+            total += value.weight
+        else:
+            total += _weight(value) if type(value) is tuple else 1
+    return total
 
 
-def _order(value: Value) -> str:
-    if type(value) is tuple:
-        return " ".join(map(_order, value[:16]))
-    return value.order if isinstance(value, Expr) else str(value)
+def _order(values: tuple[Value, ...]) -> str:
+    words = []
+    for value in values[:16]:
+        if isinstance(value, Expr):
+            words.append(value.order)
+        else:
+            words.append(_order(value) if type(value) is tuple else str(value))
+    return " ".join(words)
 
 
 def call(function: str | Expr, *arguments: Value, **keywords: Value) -> FunctionCall:
@@ -593,7 +606,13 @@ def symbols_in(value: Value) -> frozenset[Symbol]:
         return value.symbols if isinstance(value, Expr) else _NO_SYMBOLS
     found = _NO_SYMBOLS
     for item in value:
-        if (more := symbols_in(item)) and not more <= found:
+        if isinstance(item, Expr):
+            more = item.symbols
+        elif type(item) is tuple:
+            more = symbols_in(item)
+        else:
+            continue
+        if not more <= found:  # Most nodes can share the set of a node inside them.
             found = found | more if found else more
     return found
 

@@ -28,6 +28,8 @@ Bounds = tuple[float, float]
 
 _HUGE = 2**128
 _MOST_FACTORS = 256
+# The layers of a network do the same arithmetic on the same sizes again and again.
+_remembered = lru_cache(maxsize=4096)
 
 
 def checked(number: int) -> int:
@@ -75,6 +77,7 @@ def from_terms(terms: Terms) -> Size:
     return Sum(tuple(parts), constant)
 
 
+@_remembered
 def add(left: Size, right: Size, sign: int = 1) -> Size:
     terms = terms_of(left)
     for factors, coefficient in terms_of(right).items():
@@ -108,6 +111,7 @@ def _from_factors(coefficient: int, factors: Factors) -> Size:
     return from_terms({tuple(sorted(factors, key=lambda f: f.order)): coefficient})
 
 
+@_remembered
 def multiply(left: Size, right: Size) -> Size:
     (a, left_factors), (b, right_factors) = factorize(left), factorize(right)
     if len(left_factors) + len(right_factors) > _MOST_FACTORS:
@@ -140,6 +144,7 @@ def as_quotient(value: Value) -> tuple[Size, int] | None:
     return None
 
 
+@_remembered
 def floor_divide(top: Size, bottom: Size) -> Size:
     if bottom == 0:
         raise division_by_zero()
@@ -192,7 +197,7 @@ def bounds(size: Size, positive: frozenset[Size] = frozenset()) -> Bounds:
     return _bounds(size, positive) if isinstance(size, Expr) else (size, size)
 
 
-@lru_cache(maxsize=4096)
+@_remembered
 def _bounds(size: Expr, positive: frozenset[Size]) -> Bounds:
     low, high = _bounds_by_parts(size, positive)
     if isinstance(size, Sum) and (relaxed := _without_floors(size)).scale > 1:
