@@ -10,23 +10,49 @@ _FEWEST_DISTINCT = 20
 _MOST_REPEATS = 10
 
 
-def are_copies(keys: NDArray[Any], columns: Iterable[NDArray[Any]]) -> bool:
+def are_copies(
+    keys: NDArray[Any], columns: Iterable[NDArray[Any]], same_targets: bool
+) -> bool:
     """Whether the rows that share a key are one sample, saved again.
 
     Rows of a few flags or categories also repeat, by chance. Those are separate
-    samples, and a model has to train on each kind.
+    samples, and a model has to train on each kind. So are the many rows of a few
+    kinds whose targets vary, such as the daily sales of a few shops.
     """
-    rows, counts = len(keys), np.unique(keys, return_counts=True)[1]
-    if not max(_FEWEST_DISTINCT, rows / _MOST_REPEATS) <= len(counts) < rows:
+    rows, distinct = len(keys), len(np.unique(keys))
+    few_kinds = distinct < max(_FEWEST_DISTINCT, rows / _MOST_REPEATS)
+    if distinct == rows or (few_kinds and not same_targets):
         return False
     # How many other rows equal a given one, and how many would by chance.
-    found, by_chance = float(counts @ counts) / rows - 1, float(rows)
+    found, by_chance = _equal_pairs(keys) / rows, float(rows)
+    if not same_targets:
+        found = min(1, found)
     for column in columns:
         shares = np.unique(column, return_counts=True)[1] / len(column)
         by_chance *= float(shares @ shares)
-        if 10 * by_chance < min(1, found):
+        if 10 * by_chance < found:
             return True
     return False
+
+
+def share_targets(keys: NDArray[Any], targets: NDArray[np.float64]) -> bool:
+    """Whether rows of one key differ in their target at most half as often as others."""
+    pairs = _equal_pairs(keys)
+    if not pairs:
+        return False
+    rows = len(keys)
+    key_codes = np.unique(keys, return_inverse=True)[1]
+    target_keys = targets if targets.ndim == 1 else array_keys(targets)
+    target_codes = np.unique(target_keys, return_inverse=True)[1]
+    differ = 1 - _equal_pairs(key_codes * rows + target_codes) / pairs
+    differ_by_chance = 1 - _equal_pairs(target_codes) / (rows * (rows - 1))
+    return 2 * differ <= differ_by_chance
+
+
+def _equal_pairs(values: NDArray[Any]) -> int:
+    """The ordered pairs of two different rows that hold the same value."""
+    counts = np.unique(values, return_counts=True)[1]
+    return int(counts @ (counts - 1))
 
 
 def array_keys(x: NDArray[Any]) -> NDArray[np.int64]:

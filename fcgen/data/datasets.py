@@ -16,7 +16,7 @@ from fcgen.data.arrays import (
     same_layout,
 )
 from fcgen.data.cells import shown
-from fcgen.data.copies import are_copies
+from fcgen.data.copies import are_copies, share_targets
 from fcgen.data.features import Surprises, TableInputs
 from fcgen.data.reading import Indices
 from fcgen.data.split import split, split_with_copies
@@ -110,14 +110,15 @@ class Dataset(ABC):
     ) -> bool:
         """Split again if some rows are copies of others, and say whether that was so."""
         own = keys[self.rows]
+        same_targets = share_targets(own, self.answers.values[self.rows])
         if test_keys is not None:
             seen = int(np.isin(test_keys[self.test], own).sum())
-            if seen and are_copies(np.r_[own, test_keys], columns()):
+            if seen and are_copies(np.r_[own, test_keys], columns(), same_targets):
                 self.notes.append(
                     f"The test data shares {counted(seen, 'row')} with the training "
                     "data, which flatters the test scores."
                 )
-        if not are_copies(own, columns()):
+        if not are_copies(own, columns(), same_targets):
             return False
         self.train, self.validation = split_with_copies(
             self.answers, self.rows, keys, seed

@@ -30,12 +30,22 @@ def split(answers: Answers, rows: Indices, seed: int) -> tuple[Indices, Indices]
     chosen = ((np.arange(held) + random.random()) * len(rows) / held).astype(np.int64)
     is_held = np.zeros(len(rows), bool)
     is_held[chosen.clip(max=len(rows) - 1)] = True
-    distinct = np.unique(key)
-    if answers.words is not None or (
-        2 * len(distinct) <= len(rows) and not (distinct % 1).any()
-    ):
+    if _are_labels(answers, rows):
         is_held &= np.isin(key, key[~is_held])  # A class of one row has to train.
     return np.sort(order[~is_held]), np.sort(order[is_held])
+
+
+def _are_labels(answers: Answers, rows: Indices) -> bool:
+    """Words, two values, or a few that are numbered without a gap.
+
+    Other whole numbers may be amounts. Their rare values are the extreme ones, and a
+    score that leaves those out is too good.
+    """
+    if answers.words is not None:
+        return True
+    distinct = np.unique(answers.values[rows])
+    gapless = distinct[-1] - distinct[0] == len(distinct) - 1
+    return answers.looks_like_classes(rows) and (len(distinct) <= 2 or gapless)
 
 
 def split_with_copies(

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fcgen.data.datasets import Wanted
+from fcgen.data.datasets import DataRequest, Wanted
 from fcgen.data.features import Surprises
+from fcgen.data.opening import open_dataset
 from fcgen.data.reading import Columns
 from fcgen.data.table import open_table
 from fcgen.errors import Refusal
@@ -32,6 +33,58 @@ def test_copies_stay_on_one_side_of_the_split(tmp_path, form):
     assert (len(dataset.train), len(dataset.validation)) == (80, 20)
     assert "Found 50 repeated rows" in dataset.notes[-1]
     assert inputs[dataset.train].mean() == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("distinct", "repeats", "columns"),
+    [(60, 11, 8), (25, 200, 3), (60, 11, 2), (12, 30, 4)],
+)
+def test_copies_stay_together_however_many_there_are(
+    tmp_path, distinct, repeats, columns
+):
+    draw = np.random.default_rng(0)
+    x, y = draw.normal(size=(distinct, columns)), draw.integers(0, 2, distinct)
+    original = draw.permutation(distinct * repeats) % distinct
+    dataset, _, _ = prepare(arrays(tmp_path, x=x[original], y=y[original]))
+    assert not set(original[dataset.train]) & set(original[dataset.validation])
+    assert len(dataset.validation) == (distinct // 5 * repeats if distinct >= 20 else 0)
+
+
+def test_kinds_of_row_whose_targets_vary_are_separate_samples(tmp_path):
+    draw = np.random.default_rng(0)
+    shop = np.arange(900) % 30
+    x, sales = draw.normal(size=(30, 6))[shop], shop + draw.normal(size=900)
+    dataset, _, _ = prepare(arrays(tmp_path, x=x, y=sales))
+    assert set(shop[dataset.train]) == set(shop[dataset.validation])
+
+
+def test_a_repeated_truth_table_trains_on_each_of_its_rows(tmp_path):
+    x = np.tile(list(np.ndindex(2, 2, 2, 2, 2)), (20, 1))
+    dataset, _, _ = prepare(arrays(tmp_path, x=x, y=x.sum(1) % 2))
+    assert len(np.unique(x[dataset.train], axis=0)) == 32
+
+
+def held_out(tmp_path, y, seeds):
+    path = arrays(tmp_path, x=np.arange(len(y), dtype=float), y=y)
+    for seed in range(seeds):
+        with open_dataset(DataRequest(path), seed) as dataset:
+            yield from y[dataset.validation]
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.random.default_rng(0).lognormal(4.5, 1, 2000).round(),
+        np.r_[np.arange(195) % 4, 40, 55, 70, 85, 100],
+    ],
+    ids=["many values", "few values"],
+)
+def test_rare_whole_numbers_reach_validation(tmp_path, y):
+    assert np.std(list(held_out(tmp_path, y, 20))) == pytest.approx(y.std(), rel=0.1)
+
+
+def test_a_numbered_class_of_one_row_trains(tmp_path):
+    assert set(held_out(tmp_path, np.r_[np.arange(39) % 3, 3], 20)) == {0, 1, 2}
 
 
 def test_rows_that_repeat_by_chance_are_separate_samples(tmp_path):
