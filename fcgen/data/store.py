@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import numpy as np
 from numpy.typing import NDArray
+
+from fcgen.data.scratch import scratch_folder
 
 BAND = 64
 
@@ -98,12 +99,12 @@ class Store:
 
 @contextmanager
 def open_store() -> Iterator[Store]:
-    with TemporaryDirectory(prefix="fcgen-") as scratch:
+    with scratch_folder() as scratch:
         settings: dict[str, Any] = {
-            "temp_directory": scratch,
+            "temp_directory": str(scratch),
             "threads": 1,
             "autoinstall_known_extensions": False,
         }
         with duckdb.connect(config=settings) as database:
             database.execute("SET enable_progress_bar = false")
-            yield Store(database, Path(scratch))
+            yield Store(database, scratch)
