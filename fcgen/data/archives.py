@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from fcgen.data.arrays import Array
-from fcgen.data.cells import listed
+from fcgen.data.cells import shown_list
 from fcgen.errors import Refusal
 
 _EXPECTED = "save it with numpy.savez(file, x=..., y=...)"
@@ -53,7 +53,7 @@ class Archive:
                 return name
         raise Refusal(
             f"{self.path} has no array {' or '.join(names)}; it has "
-            f"{listed(list(self._members)) or 'none'}",
+            f"{shown_list(list(self._members)) or 'none'}",
             f"{_EXPECTED}, or with x_train, y_train, x_test and y_test",
         )
 

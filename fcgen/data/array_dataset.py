@@ -5,7 +5,7 @@ import numpy as np
 from fcgen.data import answers
 from fcgen.data.archives import Archive
 from fcgen.data.arrays import Array, ArrayInputs, channels_moved, fit_arrays
-from fcgen.data.cells import listed
+from fcgen.data.cells import shown_list
 from fcgen.data.copies import array_keys
 from fcgen.data.datasets import DataRequest, Dataset, Fitted, Inputs, Wanted
 from fcgen.data.features import Surprises
@@ -31,7 +31,7 @@ class ArrayDataset(Dataset):
             test = answers.from_array("y", y_test)
         super().__init__(request, answers.from_array("y", y), test, seed)
         if archive.unread:
-            self.notes.append(f"Not used: the arrays {listed(archive.unread)}.")
+            self.notes.append(f"Not used: the arrays {shown_list(archive.unread)}.")
         x = self._x
         self._keep_copies_together(
             array_keys(x),

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from fcgen.text import printable, short
+from fcgen.text import listed, printable, short
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
@@ -109,6 +109,5 @@ def shown(word: str) -> str:
     return f'"{printable(short(word, 48))}"'
 
 
-def listed(words: Sequence[str], most: int = 5) -> str:
-    more = [f"and {len(words) - most:,} more"] if len(words) > most else []
-    return ", ".join([shown(word) for word in words[:most]] + more)
+def shown_list(words: Sequence[str], most: int = 5) -> str:
+    return listed([shown(word) for word in words], most)

@@ -14,9 +14,9 @@ import numpy as np
 
 from fcgen.data.cells import (
     is_missing_number,
-    listed,
     present_words,
     shown,
+    shown_list,
     usual_spellings,
 )
 from fcgen.data.features import Category, Number
@@ -171,7 +171,7 @@ def _category(name: str, counts: dict[str, int], rows: int, forced: bool) -> Dec
         return Decision(name, None, "", "no values in the training rows")
     common = sorted(word for word, _ in present.most_common(MOST_CATEGORIES))
     feature = Category(name, common, [present[word] / rows for word in common])
-    remark = f"{counted(len(present), 'value')}: {listed(common, 3)}"
+    remark = f"{counted(len(present), 'value')}: {shown_list(common, 3)}"
     if len(present) > len(common):
         remark = f"the {len(common)} most common of {len(present):,} values"
     if merged := len(spellings) - len(present):

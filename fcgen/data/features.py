@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fcgen.data.cells import is_missing, listed, loosely, shown
+from fcgen.data.cells import is_missing, loosely, shown, shown_list
 from fcgen.data.reading import LARGEST, Columns, Floats, Indices, Words
 from fcgen.data.table import Table
 from fcgen.errors import Refusal
@@ -61,18 +61,18 @@ class Surprises:
     def warnings(self) -> list[str]:
         lines = [
             f"{shown(name)} has a category that the model does not know in "
-            f"{counted(seen.total(), 'row')}, taken as missing: {listed(list(seen), 3)}"
+            f"{counted(seen.total(), 'row')}, taken as missing: {shown_list(list(seen), 3)}"
             for name, seen in self.unknown.items()
         ]
         if missing := +self.missing:
             lines.append(
                 f"filled {counted(missing.total(), 'missing cell')} from the training "
-                f"data, in {listed(list(missing))}"
+                f"data, in {shown_list(list(missing))}"
             )
         if far := +self.far:
             lines.append(
                 f"found {counted(far.total(), 'value')} far outside the training "
-                f"data, in {listed(list(far))}; are the units the same?"
+                f"data, in {shown_list(list(far))}; are the units the same?"
             )
         return self.notes + lines
 
@@ -105,7 +105,7 @@ class TableInputs:
                 help = f"if {shown(near)} is {shown(absent[0])}, rename it"
             raise Refusal(
                 f"{table.path} lacks {counted(len(absent), 'column')} that the model "
-                f"needs: {listed(absent)}",
+                f"needs: {shown_list(absent)}",
                 help,
             )
         return [column for column in found if column is not None]

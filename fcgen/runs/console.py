@@ -1,22 +1,18 @@
-"""What `train` says: decisions and scores on stdout, progress and warnings on stderr."""
+"""What `train` and `predict` say: results on stdout, and warnings on stderr."""
 
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TextIO
 
+from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.data.datasets import Dataset, Line
+from fcgen.runs.scores import Metrics, ScoresBySplit
 from fcgen.text import counted, printable, width
+from fcgen.views.diagnostics import text
 
 _MOST_LINES = 200
 _LONGEST_NAME = 40
 _SPLITS = ("validation", "test")
-
-
-class Finished(NamedTuple):
-    spec: Path
-    folder: Path
-    metrics: dict[str, Any]
 
 
 class Console(NamedTuple):
@@ -29,6 +25,10 @@ class Console(NamedTuple):
 
     def warn(self, message: str) -> None:
         print(printable(f"warning: {message}"), file=self.err, flush=True)
+
+    def show(self, diagnostics: Sequence[Diagnostic]) -> None:
+        if diagnostics:
+            text.write(diagnostics, self.err)
 
 
 def describe_rows(dataset: Dataset) -> list[str]:
@@ -54,20 +54,20 @@ def describe_columns(columns: Sequence[Line]) -> list[str]:
     return [f"  {line}" for line in _aligned(rows, left=3)]
 
 
-def describe_scores(runs: Sequence[Finished]) -> list[str]:
+def describe_scores(runs: Mapping[str, Metrics]) -> list[str]:
     """One table: a row for each spec, and one for each baseline that differs."""
     models = [
-        (run.spec.stem, f"{run.metrics['parameters']:,}", _cells(run.metrics))
-        for run in runs
+        (name, f"{metrics['parameters']:,}", _cells(metrics))
+        for name, metrics in runs.items()
     ]
     baselines = {
-        f"baseline: {baseline['answer']}": _cells(baseline)
-        for baseline in (run.metrics["baseline"] for run in runs)
+        f"baseline: {metrics['baseline']['answer']}": _cells(metrics["baseline"])
+        for metrics in runs.values()
     }
     rows = [*models, *((name, "", cells) for name, cells in baselines.items())]
     keys = list(dict.fromkeys(key for _, _, cells in rows for key in cells))
     keys.sort(key=lambda key: _SPLITS.index(key[0]))
-    held_out = runs[0].metrics["rows"]["validation"]
+    held_out = any(metrics["rows"]["validation"] for metrics in runs.values())
     names = {"validation": "validation" if held_out else "training", "test": "test"}
     table = [
         ["", "", *(names[split] for split, _ in keys)],
@@ -80,19 +80,23 @@ def describe_scores(runs: Sequence[Finished]) -> list[str]:
     return _aligned(table, left=1)
 
 
-def _cells(scores: dict[str, Any]) -> dict[tuple[str, str], str]:
-    formats = {"accuracy": ".1%", "r2": "z.3f"}
+def _cells(scores: ScoresBySplit) -> dict[tuple[str, str], str]:
+    by_split = {"validation": scores["validation"], "test": scores.get("test", {})}
     return {
-        (split, measure): "-"
-        if value is None
-        else f"{value:{formats.get(measure, _digits(value))}}"
-        for split in _SPLITS
-        for measure, value in scores.get(split, {}).items()
+        (split, measure): _formatted(measure, value)
+        for split, measures in by_split.items()
+        for measure, value in measures.items()
     }
 
 
-def _digits(value: float) -> str:
-    return ",.0f" if 1e3 <= abs(value) < 1e12 else "#.4g"
+def _formatted(measure: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if measure == "accuracy":
+        return f"{value:.1%}"
+    if measure == "r2":
+        return f"{value:z.3f}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
 def _aligned(rows: Sequence[Sequence[str]], left: int) -> list[str]:
@@ -101,9 +105,9 @@ def _aligned(rows: Sequence[Sequence[str]], left: int) -> list[str]:
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = [
-            " " * (most - width(cell)) for cell, most in zip(row, widths, strict=True)
-        ]
-        padded = [c + gaps[i] if i < left else gaps[i] + c for i, c in enumerate(row)]
+        padded = []
+        for i, (cell, most) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (most - width(cell))
+            padded.append(cell + gap if i < left else gap + cell)
         lines.append("  ".join(padded).rstrip())
     return lines

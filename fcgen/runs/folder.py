@@ -1,51 +1,69 @@
-"""The run folder. Work goes on beside it, in RUN.partial, so it appears whole."""
+"""Where a run lies, and what its files are called."""
 
-import json
 import os
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-
-from fcgen.errors import Refusal, UsageError
-from fcgen.project.files import write_atomically
-from fcgen.training import Snapshot
+from fcgen.errors import UsageError
 
 MODEL = "model.py"
 WEIGHTS = "weights.safetensors"
 PREPARATION = "preparation.json"
 METRICS = "metrics.json"
 PICTURE = "loss.svg"
+CHECKPOINT = "checkpoint.safetensors"  # in RUN.partial
 RUNS = Path("runs")
 
-_CHECKPOINT = "checkpoint.safetensors"
 
-Identity = dict[str, str]
-"""Digests of what a run must share with the one that it resumes."""
+def spec_name(original: Path) -> str:
+    return f"spec{original.suffix.lower()}"
+
+
+def spec_in(run: Path) -> Path:
+    """The copy of the spec, which has whatever suffix the original had."""
+    usual = [run / name for name in ("spec.yaml", "spec.yml", "spec.json", "spec")]
+    candidates = [*usual, *sorted(run.glob("spec.*"))]
+    return next((path for path in candidates if path.is_file()), usual[0])
 
 
 def partial_of(run: Path) -> Path:
+    """Work goes on in this folder, so that the run appears whole."""
     real = Path(os.path.realpath(run))
     return real.with_name(f"{real.name}.partial")
 
 
 def is_unfinished(run: Path) -> bool:
-    return (partial_of(run) / _CHECKPOINT).exists()
+    return (partial_of(run) / CHECKPOINT).exists()
 
 
-def is_part_of(file: Path, run: Path) -> bool:
-    names = (MODEL, WEIGHTS, PREPARATION, METRICS, PICTURE)
-    own = [*(run / name for name in names), *run.glob("spec.*")]
-    return any(path.exists() and path.samefile(file) for path in own)
+def is_finished(run: Path) -> bool:
+    return (run / METRICS).exists()
 
 
-def default_folder(stem: str, resume: bool) -> Path:
+def choose_folders(specs: Sequence[Path], out: Path | None, resume: bool) -> list[Path]:
+    """A free folder for each spec's run, or the one to resume."""
+    stems = [spec.stem for spec in specs]
+    for i, stem in enumerate(stems):
+        if stem in stems[:i]:
+            raise UsageError(
+                f"two specs are called {stem}, and so would their runs be",
+                "give each once, with a file name of its own",
+            )
+    if out is None:
+        runs = [_default_folder(stem, resume) for stem in stems]
+    elif len(stems) == 1:
+        runs = [out]
+    else:
+        runs = [out / stem for stem in stems]
+        if (out / PREPARATION).exists():
+            check_free(out, resume=False)
+    for run in runs:
+        check_free(run, resume)
+    return runs
+
+
+def _default_folder(stem: str, resume: bool) -> Path:
     """The name after the last of runs/stem, runs/stem-2, ...; to resume, the last."""
     last = RUNS / stem
     for number in count(1):
@@ -58,7 +76,7 @@ def default_folder(stem: str, resume: bool) -> Path:
 
 def check_free(run: Path, resume: bool) -> None:
     """Refuse, before any work is done, a folder that a run could not become."""
-    if resume and (run / METRICS).exists():
+    if resume and is_finished(run):
         return
     if run.exists() and not (run.is_dir() and not any(run.iterdir())):
         raise UsageError(
@@ -75,94 +93,3 @@ def check_free(run: Path, resume: bool) -> None:
             f"{run} has been started and not finished",
             f"go on with --resume, name a new folder with -o, or delete {partial_of(run)}",
         )
-
-
-@contextmanager
-def claim(run: Path, identity: Identity) -> Iterator["Draft"]:
-    """Hold RUN.partial. The system frees the lock if the process is killed."""
-    draft = Draft(run, identity)
-    created = not draft.partial.exists()
-    draft.partial.mkdir(parents=True, exist_ok=True)
-    if not (created or (draft.partial / "lock").exists()) and any(
-        draft.partial.iterdir()
-    ):
-        raise UsageError(
-            f"{draft.partial} is in the way", "name another folder with -o"
-        )
-    lock = FileLock(draft.partial / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UsageError(
-            f"another process is training {run}", "name a new folder with -o"
-        ) from None
-    try:
-        yield draft
-    finally:
-        lock.release()
-        if not is_unfinished(run):
-            shutil.rmtree(draft.partial, ignore_errors=True)
-
-
-class Draft:
-    def __init__(self, run: Path, identity: Identity) -> None:
-        self.run = run
-        self.identity = identity
-        self.partial = partial_of(run)
-        self._checkpoint = self.partial / _CHECKPOINT
-
-    def finished(self) -> dict[str, Any] | None:
-        """The metrics, if this very run is there already."""
-        try:
-            metrics: dict[str, Any] = json.loads((self.run / METRICS).read_bytes())
-            self._check(metrics["identity"])
-        except FileNotFoundError:
-            return None
-        except (json.JSONDecodeError, KeyError, TypeError):
-            raise Refusal(f"{self.run / METRICS} is not that of a run") from None
-        self.discard()
-        return metrics
-
-    def save(self, snapshot: Snapshot) -> None:
-        header = json.dumps({"identity": self.identity, "state": snapshot.data})
-        write_atomically(self._checkpoint, save(snapshot.tensors, {"fcgen": header}))
-
-    def restore(self) -> Snapshot | None:
-        if not self._checkpoint.exists():
-            return None
-        try:
-            with safe_open(self._checkpoint, "pt") as file:
-                header = json.loads(file.metadata()["fcgen"])
-                keys = file.keys()
-                tensors = {key: file.get_tensor(key).clone() for key in keys}
-            self._check(header["identity"])
-            return Snapshot(tensors, header["state"])
-        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
-            raise Refusal(
-                f"{self._checkpoint} is damaged",
-                f"delete {self.partial} to start again",
-            ) from None
-
-    def discard(self) -> None:
-        self._checkpoint.unlink(missing_ok=True)
-
-    def publish(self, files: Mapping[str, str | bytes]) -> None:
-        folder = self.partial / "run"
-        shutil.rmtree(folder, ignore_errors=True)
-        for name, content in files.items():
-            write_atomically(folder / name, content)
-        try:  # This replaces an empty folder, and nothing else.
-            folder.rename(os.path.realpath(self.run))
-        except OSError as error:
-            raise UsageError(
-                f"cannot write {self.run}: {error.strerror}", f"the run is in {folder}"
-            ) from None
-        self.discard()
-
-    def _check(self, identity: Identity) -> None:
-        if changed := [k for k, value in self.identity.items() if identity[k] != value]:
-            raise Refusal(
-                f"cannot resume {self.run}: the {' and the '.join(changed)} changed",
-                "give the spec, data and options that it started with, or start a new "
-                "run without --resume",
-            )

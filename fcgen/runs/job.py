@@ -1,107 +1,148 @@
 """`fcgen train`: from specs and a data file to run folders."""
 
-from collections.abc import Callable, Sequence
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import torch.distributed as dist
 
+from fcgen.compiler.diagnostics import SpecError
 from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.compiler.symbolic import Value
 from fcgen.data.datasets import DataRequest
 from fcgen.data.opening import open_dataset
-from fcgen.errors import Refusal, UsageError
+from fcgen.errors import Refusal
+from fcgen.project.checking import refuse_unknown
 from fcgen.runs import folder
 from fcgen.runs.console import (
     Console,
-    Finished,
     describe_columns,
     describe_rows,
+    describe_scores,
 )
-from fcgen.runs.plans import Spec, make_plan
-from fcgen.runs.run import Run
-from fcgen.training import Processes, Snapshot
+from fcgen.runs.draft import Checkpoint, Draft, open_draft
+from fcgen.runs.experiments import make_experiment
+from fcgen.runs.memory import check_training_fits
+from fcgen.runs.scores import Metrics
+from fcgen.runs.specs import TrainableSpec, read_trainable
+from fcgen.runs.trainer import Trainer
+from fcgen.training import Processes, choose_device, joined_processes
 
 _T = TypeVar("_T")
+_SECONDS_FOR_RANK_0 = 10
 
 
 @dataclass(frozen=True)
 class Job:
-    specs: Sequence[Spec]
+    """What the command line asks for."""
+
+    specs: Sequence[Path]
     data: DataRequest
-    out: Path | None = None
-    resume: bool = False
+    assignments: Mapping[str, Value]
+    epochs: int | None
+    seed: int | None
+    out: Path | None
+    device: str | None
+    resume: bool
 
 
-def run_job(job: Job, processes: Processes, console: Console) -> list[Finished]:
-    """Train each spec on one split. Only rank 0 writes, and gets the results."""
-    leads = processes.rank == 0
-    folders = _from_rank_0(processes, lambda: _folders(job))
-    seed = parse_recipe(job.specs[0].train).seed
-    finished = []
+def run_job(job: Job, console: Console) -> None:
+    """Under torchrun every process trains, and only rank 0 prints and writes."""
+    with (
+        joined_processes(choose_device(job.device)) as processes,
+        open(os.devnull, "w", encoding="utf-8") as nowhere,
+    ):
+        if processes.rank > 0:
+            console = Console(nowhere, nowhere)
+        try:
+            _train_each(job, processes, console)
+        except MemoryError as error:
+            help = "use fewer rows or columns, or a smaller network"
+            raise Refusal(f"memory ran out. {error}".strip(), help) from None
+        except (Refusal, SpecError, OSError):
+            if processes.rank > 0:
+                # Rank 0 has most likely met the same error. torchrun ends this process
+                # once that one has said so; if it has not, this one speaks.
+                time.sleep(_SECONDS_FOR_RANK_0)
+            raise
+
+
+def _train_each(job: Job, processes: Processes, console: Console) -> None:
+    runs = _from_rank_0(
+        processes, lambda: folder.choose_folders(job.specs, job.out, job.resume)
+    )
+    specs = _read_specs(job)
+    console.show([warning for spec in specs for warning in spec.warnings])
+    scores = {}
     with ExitStack() as files:
+        seed = parse_recipe(specs[0].train).seed
         dataset = files.enter_context(open_dataset(job.data, seed))
         console.say(*describe_rows(dataset))
         # A mistake in the last spec should not wait for the others to train.
-        plans = [make_plan(spec, dataset) for spec in job.specs]
-        shown = None
-        for plan, path in zip(plans, folders, strict=True):
-            if plan.columns != shown:
-                console.say(*describe_columns(shown := plan.columns))
-            size = f"{plan.preparation.model}, {plan.parameters:,} parameters"
-            console.say("", f"{plan.spec.path}: {size}.", *plan.notes)
-            run = Run(plan, dataset, console)
-            if plan is plans[-1]:
-                files.close()  # Else a kill would leave their scratch folder behind.
-            metrics = _train(run, path, job.resume, processes, console)
-            del run  # Its tensors make room for the next spec's.
-            if leads:
-                finished.append(Finished(plan.spec.path, path, metrics))
-    return finished
+        experiments = [make_experiment(spec, dataset) for spec in specs]
+        for experiment in experiments:
+            check_training_fits(experiment, dataset, processes.device)
+        columns = None
+        for experiment, run in zip(experiments, runs, strict=True):
+            if experiment.columns != columns:
+                columns = experiment.columns
+                console.say(*describe_columns(columns))
+            spec, network = experiment.spec.path, experiment.network
+            size = f"{network.name}, {network.parameter_count():,} parameters"
+            console.say("", f"{spec}: {size}.", *experiment.notes)
+            trainer = Trainer(experiment, dataset, console)
+            if experiment is experiments[-1]:
+                files.close()  # The copy of the table is not needed while it trains.
+            if metrics := _train_one(trainer, run, job.resume, processes, console):
+                scores[spec.stem] = metrics
+            del trainer  # Its tensors make room for the next spec's.
+    if scores:
+        console.say("", *describe_scores(scores))
 
 
-def _folders(job: Job) -> list[Path]:
-    stems = [spec.path.stem for spec in job.specs]
-    for i, stem in enumerate(stems):
-        if stem in stems[:i]:
-            raise UsageError(
-                f"two specs are called {stem}, and so would their runs be",
-                "give each once, with a file name of its own",
-            )
-    if job.out is None:
-        paths = [folder.default_folder(stem, job.resume) for stem in stems]
-    elif len(stems) == 1:
-        paths = [job.out]
-    else:
-        paths = [job.out / stem for stem in stems]
-        if (job.out / folder.PREPARATION).exists():
-            folder.check_free(job.out, resume=False)
-    for path in paths:
-        folder.check_free(path, job.resume)
-    return paths
+def _read_specs(job: Job) -> list[TrainableSpec]:
+    given = {"epochs": job.epochs, "seed": job.seed}
+    recipe = {key: value for key, value in given.items() if value is not None}
+    specs = [read_trainable(path, job.assignments, recipe) for path in job.specs]
+    used = {name for spec in specs for name in spec.assignments}
+    refuse_unknown(job.assignments.keys() - used)
+    return specs
 
 
-def _train(
-    run: Run, path: Path, resume: bool, processes: Processes, console: Console
-) -> dict[str, Any]:
+def _train_one(
+    trainer: Trainer, run: Path, resume: bool, processes: Processes, console: Console
+) -> Metrics | None:
+    """Only rank 0 has a draft, and so only it gets the metrics of new training."""
+    draft: Draft | None = None
     with ExitStack() as stack:
 
-        def begin() -> dict[str, Any] | Snapshot | None:
-            run.draft = stack.enter_context(folder.claim(path, run.identity))
-            folder.check_free(path, resume)  # Again, now that nobody else can write.
-            return (run.draft.finished() or run.draft.restore()) if resume else None
+        def begin() -> Metrics | Checkpoint | None:
+            nonlocal draft
+            draft = stack.enter_context(open_draft(run, trainer.identity))
+            folder.check_free(run, resume)  # Again, now that nobody else can write.
+            return (draft.finished() or draft.restore()) if resume else None
 
         found = _from_rank_0(processes, begin)
-        if isinstance(found, dict):
-            console.say(f"{path} is finished already.")
+        snapshot = None
+        if isinstance(found, Checkpoint):
+            snapshot = found.snapshot
+            console.say(f"Resuming after epoch {snapshot.data['epochs']:,}.")
+            if not found.network_checked:
+                console.warn(
+                    "an earlier fcgen made this checkpoint, so only the names and "
+                    "shapes of its weights can be held against the spec"
+                )
+        elif found is not None:
+            console.say(f"{run} is finished already.")
             return found
-        if found:
-            console.say(f"Resuming after epoch {found.data['epochs']:,}.")
         elif resume:
             console.say("There is nothing to resume; starting afresh.")
-        metrics = run.train(processes.device, found)
-    console.say(f"Saved the run in {path}.")
+        metrics = trainer.train(processes.device, draft, snapshot)
+    console.say(f"Saved the run in {run}.")
     return metrics
 
 
@@ -109,7 +150,7 @@ def _from_rank_0(processes: Processes, work: Callable[[], _T]) -> _T:
     """Do `work` in one process, and give every process its result or its refusal."""
     if processes.size == 1:
         return work()
-    outcome: list[Any] = [None]
+    outcome: list[object] = [None]
     if processes.rank == 0:
         try:
             outcome[0] = work()
@@ -118,5 +159,4 @@ def _from_rank_0(processes: Processes, work: Callable[[], _T]) -> _T:
     dist.broadcast_object_list(outcome, 0)
     if isinstance(outcome[0], Exception):
         raise outcome[0]
-    result: _T = outcome[0]
-    return result
+    return cast(_T, outcome[0])

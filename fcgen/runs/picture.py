@@ -50,7 +50,7 @@ def draw_losses(
     )
     return environment.get_template("loss.svg.j2").render(
         title=printable(title),
-        quantity=f"{loss_name} loss" + " (log scale)" * logarithmic,
+        quantity=f"{loss_name} loss{' (log scale)' if logarithmic else ''}",
         box={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
         x_ticks=[(x(t), f"{t:,.0f}") for t in _ticks(0, epochs, 1) if t <= epochs],
         y_ticks=[(y(t), f"{10**t if logarithmic else t:.6g}") for t in levels],
@@ -58,7 +58,7 @@ def draw_losses(
             name: [(x(i + 1), y(float(values[i]))) for i in _outline(values)]
             for name, values in series.items()
         },
-        kept=kept and x(kept),
+        kept=x(kept) if kept else None,
     )
 
 
@@ -73,7 +73,7 @@ def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
 
 def _outline(values: np.typing.NDArray[np.float64]) -> list[int]:
     """The epochs to draw. A long run keeps each stretch's lowest and highest."""
-    size = -(-len(values) // _MOST_POINTS)
+    size = math.ceil(len(values) / _MOST_POINTS)
     kept = {0, len(values) - 1}
     for start in range(0, len(values), size):
         stretch = values[start : start + size]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, fields
 from typing import Any
 
+from fcgen.compiler.symbolic import Value
 from fcgen.data.arrays import ArrayInputs
 from fcgen.data.datasets import Inputs
 from fcgen.data.features import Category, Number, TableInputs
@@ -12,7 +13,8 @@ from fcgen.errors import Refusal
 
 FORMAT = 1
 
-_KINDS: dict[str, Any] = {
+_Part = Inputs | Number | Category | Target
+_KINDS: dict[str, type[_Part]] = {
     "table": TableInputs,
     "number": Number,
     "category": Category,
@@ -27,7 +29,7 @@ _NAMES = {kind: name for name, kind in _KINDS.items()}
 class Preparation:
     model: str
     """The class in model.py."""
-    params: dict[str, Any]
+    params: dict[str, Value]
     shape: tuple[int, ...]
     """Of one sample, as the model takes it."""
     inputs: Inputs
@@ -57,15 +59,16 @@ class Preparation:
         inputs, target = _part(data["inputs"]), _part(data["target"])
         if not (isinstance(inputs, Inputs) and isinstance(target, Target)):
             raise TypeError("its inputs or its target are of the wrong kind")
-        return cls(data["model"], data["params"], tuple(data["shape"]), inputs, target)
+        params = dict(data["params"])
+        return cls(data["model"], params, tuple(data["shape"]), inputs, target)
 
 
-def _as_data(part: Any) -> dict[str, Any]:
+def _as_data(part: _Part) -> dict[str, object]:
     values = {field.name: getattr(part, field.name) for field in fields(part)}
     return {"kind": _NAMES[type(part)], **values}
 
 
-def _part(data: dict[str, Any]) -> Any:
+def _part(data: dict[str, Any]) -> _Part:
     values = {**data}
     kind = _KINDS[values.pop("kind")]
     if "features" in values:

@@ -1,5 +1,6 @@
 """A bar on a terminal, and plain lines in a log."""
 
+import math
 import shutil
 import time
 from typing import TextIO
@@ -17,7 +18,7 @@ class Progress:
         self._stream = stream
         self._epochs = epochs
         self._terminal = stream.isatty()
-        self._stride = -(-epochs // _LINES)
+        self._stride = math.ceil(epochs / _LINES)
         self._start = self._due = time.monotonic()
         self._drawn = 0
 

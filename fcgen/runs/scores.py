@@ -1,7 +1,7 @@
 """How well a model does, beside always giving the training split's usual answer."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -11,6 +11,27 @@ from fcgen.data.reading import Floats, Indices
 from fcgen.data.targets import Classes, Target
 
 Scores = dict[str, float | None]
+
+
+class ScoresBySplit(TypedDict):
+    validation: Scores
+    test: NotRequired[Scores]
+
+
+class Baseline(ScoresBySplit):
+    answer: str
+
+
+class Metrics(ScoresBySplit):
+    """The content of metrics.json."""
+
+    baseline: Baseline
+    rows: dict[str, int]
+    parameters: int
+    training: dict[str, object]
+    recipe: dict[str, object]
+    columns: list[dict[str, str]]
+    identity: dict[str, str]
 
 
 class Scored(NamedTuple):

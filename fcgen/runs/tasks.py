@@ -8,7 +8,7 @@ import numpy as np
 from fcgen.compiler.catalog.training import LOSSES, Loss
 from fcgen.compiler.lint.outputs import Meaning
 from fcgen.data.answers import MOST_CLASSES, Answers
-from fcgen.data.cells import listed, shown
+from fcgen.data.cells import shown, shown_list
 from fcgen.data.decisions import standardising
 from fcgen.data.reading import Floats, Indices
 from fcgen.data.targets import Classes, Link, Quantity, Target
@@ -24,10 +24,13 @@ class Head(NamedTuple):
     shape: tuple[int, ...]  # of one sample, with the params' defaults
     ending: Meaning
     loss: Loss | None
+    feature_axis: int | None  # of `shape`: what the last layer computes, if known
 
     @property
     def axis(self) -> int:
-        """Of `shape`: classes lie last in a sequence, and first in an image."""
+        """Of the classes. If unknown, it is last in a sequence and first in an image."""
+        if self.feature_axis is not None:
+            return self.feature_axis
         return 1 if len(self.shape) == 2 else 0
 
     @property
@@ -40,6 +43,13 @@ class Task(NamedTuple):
     loss: Loss
     shape: tuple[int, ...]  # what one sample's output has to be, sizes of 1 aside
     remark: str
+
+    @property
+    def class_axis(self) -> int | None:
+        """In one sample's output. None unless there is an output for each class."""
+        if isinstance(self.target, Classes) and self.target.axis is not None:
+            return self.target.axis - 1
+        return None
 
 
 def without_one_hot(answers: Answers, head: Head) -> Answers:
@@ -89,7 +99,7 @@ def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
         assert head.loss is not None
         raise Refusal(
             f"the loss {head.loss.name} needs numbers, but the target "
-            f"{shown(answers.name)} holds words: {listed(answers.words, 3)}",
+            f"{shown(answers.name)} holds words: {shown_list(answers.words, 3)}",
             "use loss: cross_entropy, or remove the loss to have one chosen",
         )
     return _quantity(answers, answers.values[train], head)
@@ -153,7 +163,7 @@ def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
         Classes(answers.name, answers.shape, labels, link, axis),
         loss,
         tuple(shape),
-        f"{count:,} classes: {listed(labels)}",
+        f"{count:,} classes: {shown_list(labels)}",
     )
 
 

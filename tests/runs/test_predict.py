@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -47,26 +48,77 @@ def test_new_categories_and_missing_cells_are_counted(fcgen, expected):
 
 def test_bad_data_leaves_no_output(fcgen, expected, monkeypatch):
     monkeypatch.setattr(predicting, "_MOST_ROWS", 2)
-    Path("p.csv").write_text("earlier")
+    Path("p.csv").write_text("prediction\n7\n")
     write_table("late.csv", size=[1, 2, 3, "big"], colour=["red"] * 4)
     write_table("typo.csv", size=[1], color=["red"])
     for file, cause in [("late", 'line 5: "big"'), ("typo", '"color" is "colour"')]:
         for options in ("", "-o p.csv"):
             outcome = fcgen(f"predict run --data {file}.csv {options}")
             assert outcome[:2] == (1, "") and cause in outcome.err
-    assert Path("p.csv").read_text() == "earlier"
+    assert Path("p.csv").read_text() == "prediction\n7\n"
     for options in ("data.csv -o data.csv", "data.csv -o run/model.py", "absent.csv"):
         assert fcgen(f"predict run --data {options}").status == 2
 
 
 @pytest.mark.parametrize(
-    "name", ["preparation.json", "weights.safetensors", "model.py"]
+    "name", ["preparation.json", "weights.safetensors", "spec.yaml"]
 )
 def test_a_damaged_file_is_named(fcgen, expected, name):
     path = Path("run", name)
     path.write_bytes(path.read_bytes()[:100])
     outcome = fcgen("predict run --data data.csv")
     assert outcome.status == 1 and f"{name} is damaged" in outcome.err
+
+
+def test_only_earlier_predictions_are_replaced(fcgen, expected):
+    shutil.copytree("run", "other")
+    write_table("new.csv", **DATA)
+    Path("scored.csv").write_text("prediction,actual\na,b\n")
+    Path("link.csv").symlink_to("data.csv")
+    Path("earlier.csv").write_text(expected)
+    for name in ("data.csv", "link.csv", "scored.csv", *Path("other").iterdir()):
+        before = Path(name).read_bytes()
+        outcome = fcgen(f"predict run --data new.csv -o {name}")
+        assert outcome.status == 2 and "not a file of predictions" in outcome.err
+        assert Path(name).read_bytes() == before
+    assert "an input" in fcgen("predict run --data earlier.csv -o earlier.csv").err
+
+    wide = ",".join(f"prediction_{i}" for i in range(9000))
+    for earlier in ("", "prediction\r\n1\r\n", 'prediction,"probability_x,y"\n', wide):
+        Path("p.csv").write_text(earlier)
+        assert fcgen("predict run --data new.csv -o p.csv").status == 0
+        assert Path("p.csv").read_text() == expected
+
+
+def test_a_pipe_is_written_to(fcgen, expected):
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+        assert fcgen("predict run --data data.csv -o pipe").status == 0
+        assert pipe.read() == expected
+
+
+def test_model_py_is_never_run(fcgen, expected):
+    with open("run/model.py", "a") as file:
+        file.write("open('ran', 'w').close()\n")
+    assert fcgen("predict run --data data.csv") == (0, expected, "")
+    assert not Path("ran").exists()
+    Path("run/spec.yaml").unlink()
+    assert "has no spec.yaml" in fcgen("predict run --data data.csv").err
+
+
+def test_only_a_subclass_of_module_is_constructed(fcgen, expected):
+    spec = Path("run/spec.yaml").read_text()
+    for custom, status in [
+        ("{class: os.mkdir, args: {path: made}}", 1),
+        ("{class: logging.FileHandler, args: {filename: made}}", 1),
+        ("{class: torch.nn.ReLU}", 0),
+    ]:
+        Path("run/spec.yaml").write_text(spec.replace("relu", f"module: {custom}"))
+        for line in ("predict run", "train run/spec.yaml"):
+            outcome = fcgen(f"{line} --data data.csv")
+            assert outcome.status == status
+            assert ("not a subclass of nn.Module" in outcome.err) == bool(status)
+            assert not Path("made").exists()
 
 
 def test_a_later_format_is_refused(fcgen, expected):

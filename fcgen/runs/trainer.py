@@ -1,17 +1,16 @@
-"""One spec on one dataset: training it, scoring it and writing its folder."""
+"""Carrying out an experiment: training it, scoring it and writing its folder."""
 
 import json
 import math
 import time
-import zlib
 from contextlib import closing
-from typing import Any
 
 import numpy as np
 import torch
 from safetensors.torch import save
 from torch import nn
 
+from fcgen.compiler.emit import render
 from fcgen.data.answers import Answers
 from fcgen.data.arrays import Array
 from fcgen.data.datasets import Dataset
@@ -21,11 +20,14 @@ from fcgen.data.targets import Classes
 from fcgen.errors import Refusal
 from fcgen.runs import folder
 from fcgen.runs.console import Console
-from fcgen.runs.models import build_model, outputs_of
+from fcgen.runs.draft import Draft
+from fcgen.runs.experiments import Experiment
+from fcgen.runs.identity import identify
+from fcgen.runs.models import build_model, mixes_samples, outputs_of
+from fcgen.runs.outputs import without_axis
 from fcgen.runs.picture import draw_losses
-from fcgen.runs.plans import Plan
 from fcgen.runs.progress import Progress
-from fcgen.runs.scores import Scored, score, usual_answer
+from fcgen.runs.scores import Metrics, Scored, ScoresBySplit, score, usual_answer
 from fcgen.text import counted
 from fcgen.training import (
     Diverged,
@@ -40,69 +42,87 @@ _CHECKPOINT_SECONDS = 1.0
 _CHECKPOINT_SHARE = 0.02
 
 
-class Run:
-    def __init__(self, plan: Plan, dataset: Dataset, console: Console) -> None:
-        self.plan, self.dataset, self.console = plan, dataset, console
-        self.draft: folder.Draft | None = None  # Only rank 0 has one.
+class Trainer:
+    def __init__(
+        self, experiment: Experiment, dataset: Dataset, console: Console
+    ) -> None:
+        self.experiment, self.dataset, self.console = experiment, dataset, console
         rows, trained = np.r_[dataset.train, dataset.validation], len(dataset.train)
         x = self._inputs(rows, False, Surprises())
-        self.examples = self._examples(x[:trained], plan.answers, dataset.train)
+        self.examples = self._examples(x[:trained], experiment.answers, dataset.train)
         self.validation = None
         if len(dataset.validation):
             self.validation = self._examples(
-                x[trained:], plan.answers, dataset.validation
+                x[trained:], experiment.answers, dataset.validation
             )
         self.test = None
-        if plan.test_answers is not None:
+        if experiment.test_answers is not None:
             surprises = Surprises()
             x = self._inputs(dataset.test, True, surprises)
-            self.test = self._examples(x, plan.test_answers, dataset.test)
+            self.test = self._examples(x, experiment.test_answers, dataset.test)
             for warning in surprises.warnings():
                 console.warn(f"in the test data, {warning}")
-        splits = filter(None, (self.examples, self.validation))
-        self.identity = {
-            "network": _digest(
-                plan.source.encode(), repr(plan.preparation.params).encode()
-            ),
-            "recipe": _digest(json.dumps(plan.spec.train, sort_keys=True).encode()),
-            "data": _digest(*(t.numpy() for split in splits for t in split.tensors)),
-        }
+        data = list(self.examples.tensors)
+        if self.validation is not None:
+            data += self.validation.tensors
+        spec, params = experiment.spec, experiment.preparation.params
+        self.identity = identify(spec.content, params, spec.train, data)
         self._checkpoint_due = 0.0
 
     def _inputs(self, rows: Indices, test: bool, surprises: Surprises) -> Array:
-        preparation = self.plan.preparation
+        preparation = self.experiment.preparation
         x = self.dataset.encode(preparation.inputs, rows, test, surprises)
         return x.reshape(len(x), *preparation.shape)
 
     def _examples(self, x: Array, answers: Answers, rows: Indices) -> Examples:
-        return Examples.of(x, self.plan.task.target.encode(answers, rows))
+        return Examples.of(x, self.experiment.task.target.encode(answers, rows))
 
     def _for_loss(self, examples: Examples) -> Examples:
         """Only a loss over classes takes class numbers; the others take 0 and 1."""
-        target, targets = self.plan.task.target, examples.targets
-        if not isinstance(target, Classes) or self.plan.task.loss.target == "classes":
+        task, targets = self.experiment.task, examples.targets
+        if not isinstance(task.target, Classes) or task.loss.target == "classes":
             return examples
-        if target.axis is not None:
-            hot = nn.functional.one_hot(targets, len(target.labels))
-            targets = hot.movedim(-1, min(target.axis, targets.ndim))
+        if task.class_axis is not None:
+            positions = without_axis(self.experiment.output_shape, task.class_axis)
+            labels = targets.reshape(len(targets), *positions)
+            hot = nn.functional.one_hot(labels, len(task.target.labels))
+            targets = hot.movedim(-1, task.class_axis + 1)
         return examples._replace(targets=targets.float())
 
-    def train(self, device: torch.device, resume: Snapshot | None) -> dict[str, Any]:
-        """The metrics, which are empty in a process that has no draft to write to."""
-        recipe, loss = self.plan.recipe, self.plan.task.loss.name
-        torch.manual_seed(recipe.seed)
-        model = build_model(self.plan.source, self.plan.preparation)
+    def _new_model(self) -> nn.Module:
+        network = self.experiment.network
+        torch.manual_seed(self.experiment.recipe.seed)
+        model = build_model(network)
+        # What a custom module does cannot be read from the spec.
+        if network.has_custom_modules and mixes_samples(model, self.examples.inputs[0]):
+            raise Refusal(
+                f"a custom module of {self.experiment.spec.path} mixes samples in eval "
+                "mode, so a row's prediction would depend on the other rows",
+                "look for a batch_first that is not set, or for a dim that is 0",
+            )
+        return model
+
+    def train(
+        self, device: torch.device, draft: Draft | None, resume: Snapshot | None
+    ) -> Metrics | None:
+        """Without a draft to write to, nothing is saved or scored."""
+        recipe, loss = self.experiment.recipe, self.experiment.task.loss.name
+        model = self._new_model()
+        validation = None
+        if self.validation is not None:
+            validation = self._for_loss(self.validation)
         progress = Progress(self.console.err, recipe.epochs)
 
         def on_epoch(training: Training) -> None:
             if training.history.objective.name != loss:
                 raise Refusal(
-                    f"no loss can be chosen for the softmax in {self.plan.spec.path}",
+                    "no loss can be chosen for the softmax in "
+                    f"{self.experiment.spec.path}",
                     "end with log_softmax, and write loss: nll",
                 )
             now = time.monotonic()
-            if self.draft and now >= self._checkpoint_due:
-                self.draft.save(training.snapshot())
+            if draft and now >= self._checkpoint_due:
+                draft.save(training.snapshot())
                 cost = time.monotonic() - now
                 wait = max(_CHECKPOINT_SECONDS, cost / _CHECKPOINT_SHARE)
                 self._checkpoint_due = now + wait
@@ -114,25 +134,23 @@ class Run:
                     model,
                     self._for_loss(self.examples),
                     recipe,
-                    validation=self.validation and self._for_loss(self.validation),
+                    validation=validation,
                     device=device,
                     on_epoch=on_epoch,
                     resume=resume,
                 )
         except Diverged:
-            if self.draft:
-                self.draft.discard()
+            if draft:
+                draft.discard()
             raise
         except KeyboardInterrupt:
             self.console.warn("interrupted; the same command with --resume goes on")
             raise
         self.console.say(history.outcome())
-        return self._finish(self.draft, model, history) if self.draft else {}
+        return self._finish(draft, model, history) if draft else None
 
-    def _finish(
-        self, draft: folder.Draft, model: nn.Module, history: History
-    ) -> dict[str, Any]:
-        plan = self.plan
+    def _finish(self, draft: Draft, model: nn.Module, history: History) -> Metrics:
+        experiment = self.experiment
         metrics = self._metrics(model, history)
         # Copies, since safetensors refuses tied weights, and a state_dict needs both.
         weights = {
@@ -141,14 +159,14 @@ class Run:
         }
         draft.publish(
             {
-                folder.MODEL: plan.source,
-                f"spec{plan.spec.path.suffix.lower()}": plan.spec.content,
+                folder.MODEL: render(experiment.network, experiment.spec.path.name),
+                folder.spec_name(experiment.spec.path): experiment.spec.content,
                 folder.WEIGHTS: save(weights),
-                folder.PREPARATION: plan.preparation.to_json(),
+                folder.PREPARATION: experiment.preparation.to_json(),
                 folder.METRICS: json.dumps(metrics, indent=2, ensure_ascii=False)
                 + "\n",
                 folder.PICTURE: draw_losses(
-                    plan.preparation.model,
+                    experiment.preparation.model,
                     history.objective.name,
                     history.loss,
                     history.validation_loss,
@@ -158,28 +176,29 @@ class Run:
         )
         return metrics
 
-    def _metrics(self, model: nn.Module, history: History) -> dict[str, Any]:
-        plan, dataset = self.plan, self.dataset
-        held_out = dataset.validation if self.validation else dataset.train
-        splits = {
-            "validation": (self.validation or self.examples, plan.answers, held_out)
-        }
-        if self.test and plan.test_answers:
-            splits["test"] = self.test, plan.test_answers, dataset.test
-        scored = {name: self._score(model, history, *s) for name, s in splits.items()}
-        is_classes = isinstance(plan.task.target, Classes)
+    def _metrics(self, model: nn.Module, history: History) -> Metrics:
+        experiment, dataset = self.experiment, self.dataset
+        examples, rows = self.examples, dataset.train
+        if self.validation is not None:
+            examples, rows = self.validation, dataset.validation
+        scored = self._score(model, history, examples, experiment.answers, rows)
+        own = ScoresBySplit(validation=scored.model)
+        baseline = ScoresBySplit(validation=scored.baseline)
+        if self.test is not None and experiment.test_answers is not None:
+            own["test"], baseline["test"] = self._score(
+                model, history, self.test, experiment.test_answers, dataset.test
+            )
+        is_classes = isinstance(experiment.task.target, Classes)
+        answer = "most common class" if is_classes else "mean"
         return {
-            **{name: scores.model for name, scores in scored.items()},
-            "baseline": {
-                "answer": "most common class" if is_classes else "mean",
-                **{name: scores.baseline for name, scores in scored.items()},
-            },
+            **own,
+            "baseline": {"answer": answer, **baseline},
             "rows": {
                 "training": len(dataset.train),
                 "validation": len(dataset.validation),
                 "test": len(dataset.test),
             },
-            "parameters": plan.parameters,
+            "parameters": experiment.network.parameter_count(),
             "training": {
                 "loss": history.loss[-1],
                 "epochs": history.epochs,
@@ -187,10 +206,10 @@ class Run:
                 "stopped": history.stopped,
                 "plateau": history.plateau,
             },
-            "recipe": {"loss": history.objective.name, **plan.spec.train},
+            "recipe": {"loss": history.objective.name, **experiment.spec.train},
             "columns": [
                 {"name": name, "use": use, "remark": remark}
-                for name, use, remark in plan.columns
+                for name, use, remark in experiment.columns
             ],
             "identity": self.identity,
         }
@@ -203,7 +222,7 @@ class Run:
         answers: Answers,
         rows: Indices,
     ) -> Scored:
-        target = self.plan.task.target
+        target = self.experiment.task.target
         outputs = outputs_of(model, examples.inputs[0])
         known = torch.ones(examples.rows, dtype=torch.bool)
         if isinstance(target, Classes):
@@ -217,18 +236,11 @@ class Run:
         if known.any():
             targets = self._for_loss(Examples((), examples.targets[known])).targets
             loss = history.objective.mean(outputs[known], targets)
-        usual = usual_answer(target, self.plan.answers, self.dataset.train)
+        usual = usual_answer(target, self.experiment.answers, self.dataset.train)
         scored = score(target, outputs.numpy(), answers, rows, usual)
         scores = {"loss": loss, **scored.model}
         finite = {
-            k: v if v is None or math.isfinite(v) else None for k, v in scores.items()
+            measure: value if value is not None and math.isfinite(value) else None
+            for measure, value in scores.items()
         }
         return scored._replace(model=finite)
-
-
-def _digest(*parts: Any) -> str:
-    """A checksum: it has to notice a change, and be quick on gigabytes."""
-    checksum = 0
-    for part in parts:
-        checksum = zlib.crc32(part, checksum)
-    return f"{checksum:08x}"

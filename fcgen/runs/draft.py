@@ -1,0 +1,124 @@
+"""A run in the making: RUN.partial, its lock and its checkpoint."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from fcgen.errors import Refusal, UsageError
+from fcgen.project.files import write_atomically
+from fcgen.runs import folder
+from fcgen.runs.identity import Identity, differences, knows_network, network_checksum
+from fcgen.runs.scores import Metrics
+from fcgen.runs.stored import read_run
+from fcgen.training import Snapshot
+
+_LOCK = "lock"
+_MARKER = "made-by-fcgen"  # The lock cannot serve as one: filelock may delete its file.
+
+
+class Checkpoint(NamedTuple):
+    snapshot: Snapshot
+    network_checked: bool
+
+
+@contextmanager
+def open_draft(run: Path, identity: Identity) -> Iterator["Draft"]:
+    """Hold RUN.partial. The system frees the lock if the process is killed."""
+    partial = folder.partial_of(run)
+    partial.mkdir(parents=True, exist_ok=True)
+    names = set(os.listdir(partial))
+    if names - {_LOCK} and not names & {_MARKER, folder.CHECKPOINT}:
+        raise UsageError(f"{partial} is in the way", "name another folder with -o")
+    (partial / _MARKER).touch()
+    lock = FileLock(partial / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(
+            f"another process is training {run}", "name a new folder with -o"
+        ) from None
+    try:
+        yield Draft(run, identity)
+    finally:
+        lock.release()
+        if not folder.is_unfinished(run):
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+class Draft:
+    def __init__(self, run: Path, identity: Identity) -> None:
+        self._run = run
+        self._identity = identity
+        self._partial = folder.partial_of(run)
+        self._checkpoint = self._partial / folder.CHECKPOINT
+
+    def finished(self) -> Metrics | None:
+        """The metrics, if this very run is there already."""
+        if not folder.is_finished(self._run):
+            return None
+        path = self._run / folder.METRICS
+        stored = read_run(self._run)
+        network = network_checksum(stored.spec, stored.preparation.params)
+        try:
+            metrics: Metrics = json.loads(path.read_bytes())
+            self._check({**metrics["identity"], "network": network})
+        except (json.JSONDecodeError, KeyError, TypeError):
+            raise Refusal(f"{path} is not that of a run") from None
+        self.discard()
+        return metrics
+
+    def save(self, snapshot: Snapshot) -> None:
+        header = json.dumps({"identity": self._identity, "state": snapshot.data})
+        write_atomically(self._checkpoint, save(snapshot.tensors, {"fcgen": header}))
+
+    def restore(self) -> Checkpoint | None:
+        if not self._checkpoint.exists():
+            return None
+        try:
+            with safe_open(self._checkpoint, "pt") as file:
+                header = json.loads(file.metadata()["fcgen"])
+                keys = file.keys()
+                tensors = {key: file.get_tensor(key).clone() for key in keys}
+            self._check(header["identity"])
+            snapshot = Snapshot(tensors, header["state"])
+            return Checkpoint(snapshot, knows_network(header["identity"]))
+        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+            raise Refusal(
+                f"{self._checkpoint} is damaged",
+                f"delete {self._partial} to start again",
+            ) from None
+
+    def discard(self) -> None:
+        self._checkpoint.unlink(missing_ok=True)
+
+    def publish(self, files: Mapping[str, str | bytes]) -> None:
+        staged = self._partial / "run"
+        shutil.rmtree(staged, ignore_errors=True)
+        for name, content in files.items():
+            write_atomically(staged / name, content)
+        run = os.path.realpath(self._run)
+        try:
+            with suppress(FileNotFoundError):
+                os.rmdir(run)  # Only if it is empty. Windows renames onto no folder.
+            os.rename(staged, run)
+        except OSError as error:
+            raise UsageError(
+                f"cannot write {self._run}: {error.strerror}", f"the run is in {staged}"
+            ) from None
+        self.discard()
+
+    def _check(self, stored: Identity) -> None:
+        if changed := differences(stored, self._identity):
+            raise Refusal(
+                f"cannot resume {self._run}: the {' and the '.join(changed)} changed",
+                "give the spec, data and options that it started with, or start a new "
+                "run without --resume",
+            )

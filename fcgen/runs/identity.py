@@ -1,0 +1,54 @@
+"""Checksums of what a run must share with the one that it resumes."""
+
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+
+from torch import Tensor
+
+from fcgen.compiler.read.document import parse_document
+from fcgen.compiler.read.located import Mistakes
+from fcgen.compiler.symbolic import Value
+
+Identity = dict[str, str]
+
+# A network's checksum without this is of generated source, which no longer comes out
+# the same, and so says nothing.
+_OF_SPEC = "spec-"
+
+
+def identify(
+    spec: bytes,
+    params: Mapping[str, Value],
+    recipe: Mapping[str, object],
+    data: Iterable[Tensor],
+) -> Identity:
+    return {
+        "network": network_checksum(spec, params),
+        "recipe": _checksum([json.dumps(recipe, sort_keys=True).encode()]),
+        "data": _checksum(tensor.numpy().data for tensor in data),
+    }
+
+
+def network_checksum(spec: bytes, params: Mapping[str, Value]) -> str:
+    """Of what the spec says, so that neither a comment nor an upgrade changes it."""
+    written = parse_document(spec, "", Mistakes()).plain()
+    written.pop("train", None)
+    return _OF_SPEC + _checksum([json.dumps([written, params]).encode()])
+
+
+def knows_network(identity: Identity) -> bool:
+    return identity["network"].startswith(_OF_SPEC)
+
+
+def differences(stored: Identity, current: Identity) -> list[str]:
+    compared = ["network"] if knows_network(stored) else []
+    return [key for key in [*compared, "recipe", "data"] if stored[key] != current[key]]
+
+
+def _checksum(parts: Iterable[bytes | memoryview]) -> str:
+    """It has to notice a change, and be quick on gigabytes."""
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part, checksum)
+    return f"{checksum:08x}"

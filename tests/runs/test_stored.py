@@ -1,0 +1,65 @@
+"""Run folders of format 1, with the predictions that fcgen gave when it wrote them."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.tools import ROOT
+
+STORED = ROOT / "tests/stored/runs"
+CLASSIFY = "--data table.csv --target grade --drop price"
+REGRESS = "--data table.csv --target price --drop grade"
+
+
+@pytest.fixture(autouse=True)
+def copied(tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+
+
+def assert_predicts(outcome, name, tolerance=1e-5):
+    with open(f"{name}.csv", newline="") as file:
+        expected = list(csv.DictReader(file))
+    assert [list(row) for row in outcome.rows] == [list(row) for row in expected]
+    for column in expected[0]:
+        cells = [row[column] for row in expected]
+        if column == "prediction" and len(expected[0]) > 1:
+            assert outcome.column(column) == cells
+        else:
+            numbers = pytest.approx([float(cell) for cell in cells], rel=tolerance)
+            assert outcome.column(column, float) == numbers
+
+
+@pytest.mark.parametrize(
+    "name", sorted(path.parent.name for path in STORED.glob("*/preparation.json"))
+)
+def test_a_stored_run_predicts_the_same(fcgen, name):
+    data = "arrays.npz" if name == "arrays" else "new.csv"
+    assert_predicts(fcgen(f"predict {name} --data {data}"), name)
+
+
+def test_a_stored_checkpoint_resumes(fcgen):
+    train = f"train classifier/spec.yaml {CLASSIFY} -o interrupted --resume"
+    assert "recipe changed" in fcgen(f"{train} --epochs 9").err
+    assert "different model" in fcgen(train.replace("classifier", "frozen_norm")).err
+    resumed = fcgen(train)
+    assert "Resuming after epoch 1." in resumed.out and "earlier fcgen" in resumed.err
+    assert_predicts(fcgen("predict interrupted --data new.csv"), "classifier", 1e-3)
+
+
+def test_a_stored_run_is_finished_only_for_its_own_spec(fcgen):
+    train = f"train net.yaml {CLASSIFY} -o classifier --resume"
+    spec = Path("classifier/spec.yaml").read_text()
+    Path("net.yaml").write_text(spec)
+    assert "finished already" in fcgen(train).out
+    Path("net.yaml").write_text(spec.replace("relu", "tanh"))
+    assert "network changed" in fcgen(train).err
+
+
+def test_a_stored_run_that_mixes_samples_gives_no_traceback(fcgen):
+    header, row, *_ = Path("new.csv").read_text().splitlines(keepends=True)
+    for rows in (1, 513):
+        Path("many.csv").write_text(header + row * rows)
+        outcome = fcgen("predict batch_statistics --data many.csv")
+        assert outcome[:2] == (1, "") and "error: " in outcome.err

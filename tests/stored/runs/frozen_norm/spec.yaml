@@ -1,0 +1,7 @@
+name: Net
+params: {inputs: 1, outputs: 1}
+input: [inputs]
+layers:
+  - {name: trunk, frozen: true, sequential: [linear: 4, batch_norm, relu]}
+  - linear: outputs
+train: {epochs: 6, batch_size: 8, optimizer: {adam: 0.05}}
