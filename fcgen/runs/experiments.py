@@ -3,7 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from fcgen.compiler.lint.outputs import output_meaning
+from fcgen.compiler.analysis.axes import class_axis, takes_channels_first
+from fcgen.compiler.analysis.ranges import output_range
 from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size
@@ -14,7 +15,7 @@ from fcgen.data.targets import Classes
 from fcgen.errors import Refusal
 from fcgen.runs.outputs import check_output, output_sizes
 from fcgen.runs.preparation import Preparation
-from fcgen.runs.specs import TrainableSpec
+from fcgen.runs.specs import TrainableSpec, mixing_of
 from fcgen.runs.tasks import Head, Task, choose_task, without_one_hot
 
 
@@ -44,7 +45,11 @@ def make_experiment(spec: TrainableSpec, dataset: Dataset) -> Experiment:
 
     recipe = parse_recipe(spec.train)
     given = recipe.loss.entry if isinstance(recipe.loss, Choice) else None
-    head = Head(_output_shape(spec, network), output_meaning(network), given, None)
+    axis = class_axis(network)  # It counts the batch, which a head does not.
+    feature_axis = None if axis is None else axis - 1
+    head = Head(
+        _output_shape(spec, network), output_range(network), given, feature_axis
+    )
     answers = without_one_hot(dataset.answers, head)
     test = dataset.test_answers
     if test is not None and answers is not dataset.answers:
@@ -57,6 +62,8 @@ def make_experiment(spec: TrainableSpec, dataset: Dataset) -> Experiment:
     if of_output := output_sizes(names, head, task):
         sizes |= of_output
         network = spec.network_with(sizes)
+    if refusal := mixing_of(network):  # Only now, as a size may switch a layer on.
+        raise refusal
     _check_input(spec, network, fitted.shape)
     output_shape = _output_shape(spec, network)
     check_output(spec.path, output_shape, task)
@@ -115,10 +122,7 @@ def _wanted(spec: TrainableSpec, names: list[str | None]) -> Wanted:
         size if isinstance(size, int) and not name else None
         for name, size in zip(names, taken.shape[1:], strict=True)
     )
-    leaves = spec.network.root.leaves()
-    first = leaves[0].title if leaves else ""
-    is_image = len(shape) > 2 and not first.startswith(("permute", "expr"))
-    channels_first = is_image or first.startswith("conv")
+    channels_first = takes_channels_first(spec.network)
     return Wanted(str(spec.path), shape, taken.dtype, channels_first)
 
 

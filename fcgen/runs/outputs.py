@@ -24,7 +24,9 @@ def output_sizes(names: Sequence[str | None], head: Head, task: Task) -> dict[st
     if task.class_axis is None and len(names) == len(target.shape):
         pairs = zip(names, target.shape, strict=True)
         return {name: size for name, size in pairs if name}
-    in_doubt = head.feature_axis is None and len(names) > len(target.shape) + 1
+    has_spare_axes = len(names) > len(target.shape) + 1
+    params = [name for name in names if name]
+    in_doubt = has_spare_axes and (head.feature_axis is None or len(params) > 1)
     if not names or in_doubt or not (name := names[head.axis]):
         return {}
     if isinstance(target, Classes) and task.class_axis is not None:

@@ -22,6 +22,7 @@ from fcgen.runs.console import Console
 from fcgen.runs.models import outputs_of
 from fcgen.runs.predictions import columns_of, header_of, holds_predictions
 from fcgen.runs.preparation import Preparation
+from fcgen.runs.specs import mixing_of
 from fcgen.runs.stored import StoredRun, read_run
 from fcgen.runtime.loading import reason
 from fcgen.training import choose_device
@@ -39,6 +40,8 @@ def predict_file(
     if out:
         _check_replaceable(out, data)
     stored = read_run(run)
+    if mixing := mixing_of(stored.network):  # Only an earlier fcgen trained these.
+        console.warn(f"{mixing.message}; {mixing.help}, and train again")
     # Held back until the end, lest a bad row leave half a result in a pipe.
     with TemporaryFile("w+", encoding="utf-8", newline="") as held:
         warnings = _write_predictions(stored, data, held, chosen)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from fcgen.compiler.analysis.modes import sample_mixer, uses_batch_statistics
 from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.compiler.pipeline import compile_bytes, read_file
 from fcgen.compiler.resolve.network import Network
@@ -60,3 +61,17 @@ def _check_trainable(path: Path, network: Network) -> None:
             "with the batch first",
             "train it from Python with fcgen.fit",
         )
+
+
+def mixing_of(network: Network) -> Refusal | None:
+    """Why a row's prediction would depend on the rows around it, if it would."""
+    if (node := sample_mixer(network)) is None:
+        return None
+    help = "work along an axis other than the batch, or do so only if training"
+    if uses_batch_statistics(node):
+        help = "remove track_running_stats: false, or use layer_norm"
+    return Refusal(
+        f"{node.span.path}:{node.span.line}: {node.title} mixes samples in eval mode, "
+        "so a row's prediction depends on the rows around it",
+        help,
+    )

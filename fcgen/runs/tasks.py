@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcgen.compiler.catalog.families import Range
 from fcgen.compiler.catalog.training import LOSSES, Loss
-from fcgen.compiler.lint.outputs import Meaning
 from fcgen.data.answers import MOST_CLASSES, Answers
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.decisions import standardising
@@ -22,7 +22,7 @@ class Head(NamedTuple):
     """The end of a network, and the loss that its spec names."""
 
     shape: tuple[int, ...]  # of one sample, with the params' defaults
-    ending: Meaning
+    ending: Range
     loss: Loss | None
     feature_axis: int | None  # of `shape`: what the last layer computes, if known
 
@@ -177,14 +177,13 @@ def _quantity(answers: Answers, values: Floats, head: Head) -> Task:
     if answers.shape:
         remark = f"{list(answers.shape)} numbers"
     if any(center) or set(scale) != {1}:
-        remark += (
-            ", standardised" if ending == "raw" else ", scaled to the output's range"
-        )
+        is_bounded = ending not in ("unbounded", "unknown")
+        remark += ", scaled to the output's range" if is_bounded else ", standardised"
     target = Quantity(answers.name, answers.shape, list(center), list(scale), link)
     return Task(target, loss, answers.shape, remark)
 
 
-def _scaling(values: Floats, ending: Meaning) -> tuple[float, float]:
+def _scaling(values: Floats, ending: Range) -> tuple[float, float]:
     """The center and scale that bring a target within reach of the last layer."""
     center, scale = standardising(values)
     least, most = float(values.min()), float(values.max())

@@ -10,7 +10,6 @@ from tests.tools import ROOT
 
 STORED = ROOT / "tests/stored/runs"
 CLASSIFY = "--data table.csv --target grade --drop price"
-REGRESS = "--data table.csv --target price --drop grade"
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +62,4 @@ def test_a_stored_run_that_mixes_samples_gives_no_traceback(fcgen):
         Path("many.csv").write_text(header + row * rows)
         outcome = fcgen("predict batch_statistics --data many.csv")
         assert outcome[:2] == (1, "") and "error: " in outcome.err
+        assert "spec.yaml:6: batch_norm" in outcome.err.partition("mixes samples")[0]

@@ -13,6 +13,10 @@ from tests.runs.samples import ROWS, clusters, write_spec, write_table
 
 ROOT = Path(__file__).parents[2]
 ONE, MANY = "linear: 1", "linear: outputs"
+LIVE_NORM = "batch_norm: {track_running_stats: false}"
+IGNORED_MEAN = "{expr: prev - prev.mean(0), ignore: [samples-mix]}"
+IGNORED_MIX = "{softmax: {dim: 0}, ignore: [samples-mix]}"
+CUSTOM_MIX = "module: {class: torch.nn.Softmax, args: {dim: 0}}"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +118,10 @@ def test_it_says_what_it_decided(fcgen):
         ({"ending": ["linear: 4"]}, "--target size", ["4 outputs", "needs 1"]),
         ({}, "--drop size --drop colour", ["no column to learn from"]),
         ({"ending": [MANY, "module: {class: absent.Net}"]}, "", ["PYTHONPATH"]),
+        ({"ending": [LIVE_NORM, MANY]}, "", ["net.yaml:7", "track_running_stats"]),
+        ({"ending": [IGNORED_MEAN, MANY]}, "", ["mixes samples"]),
+        ({"ending": [IGNORED_MIX, MANY]}, "", ["mixes samples"]),
+        ({"ending": [CUSTOM_MIX, MANY]}, "", ["custom module", "mixes samples"]),
         ({"optimizer": {"sgd": 1e9}}, "--target size", ["learning rate"]),
     ],
 )
@@ -124,6 +132,19 @@ def test_a_refusal_names_its_cause_and_leaves_nothing(fcgen, spec, options, word
     assert outcome.status == 1
     assert [word for word in words if word not in outcome.err] == []
     assert not list(Path().glob("run*"))
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "{expr: prev - prev.mean(0) if training else prev, ignore: [samples-mix]}",
+        "module: {class: torch.nn.BatchNorm1d, args: {num_features: 16}}",
+    ],
+)
+def test_samples_may_mix_while_training(trained, layer):
+    write_spec([layer, MANY], epochs=1)
+    write_table("data.csv", **clusters(["a", "b"]))
+    assert trained()["training"]["epochs"] == 1
 
 
 def test_the_folder_works_without_fcgen(fcgen, trained):
