@@ -63,6 +63,9 @@ def _found(graph: Graph) -> Iterator[Finding]:
         for each in node.suspicions:  # from the shape rules
             span = each.span or node.span
             yield Finding(LINTS[each.code], span, each.message, each.help, node)
+    for each in graph.spec.suspicions:  # from the reader
+        span = each.span or graph.network.root.span
+        yield Finding(LINTS[each.code], span, each.message, each.help)
     for check in _CHECKS:
         yield from check(graph)
 

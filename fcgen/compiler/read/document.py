@@ -6,14 +6,12 @@ limits could not be kept with it.
 
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span, start_of
-from fcgen.compiler.read.lines import split_lines
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined, too_deep
 from fcgen.compiler.read.mappings import build_mapping, rejoin_parentheses
 from fcgen.compiler.read.scalars import scalar_value
@@ -30,26 +28,17 @@ _TAGGED_TYPES = {
     "seq": list,
     "map": dict,
 }
-# Long text counts as many nodes, or aliases could multiply it without a bound.
-_CHARACTERS_A_NODE = 64
+# Long text counts as many values, or aliases could multiply it without a bound.
+_CHARACTERS_PER_VALUE = 64
 _MOST_DIRECTIVES = 64
-
-
-def source_lines(path: str | Path) -> list[str]:
-    """No lines if the file cannot be read."""
-    try:
-        with open(path, "rb") as file:
-            return split_lines(file.read(limits.FILE_BYTES))
-    except OSError:
-        return []
 
 
 def parse_value(text: str) -> Any:
     """One value as a spec would hold it, lists as tuples. Raises Problem."""
     mistakes = Mistakes()
     value = parse_document(text.encode(errors="surrogatepass"), "", mistakes).plain()
-    for problem in mistakes:
-        raise problem
+    if problems := list(mistakes):
+        raise problems[0]
     return value
 
 
@@ -69,8 +58,8 @@ def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Located:
             start_of(path),
         )
     try:
-        return _Builder(_as_yaml(data), path, mistakes).document()
-    except yaml.YAMLError as error:
+        return _Builder(_join_surrogates(data), path, mistakes).document()
+    except (yaml.MarkedYAMLError, yaml.reader.ReaderError) as error:
         from fcgen.compiler.read import syntax  # Only specs with mistakes pay for it.
 
         raise syntax.explain(error, data, path) from None
@@ -79,8 +68,11 @@ def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Located:
         raise Problem("yaml-syntax", message, "remove the tag") from None
 
 
-def _as_yaml(data: bytes) -> bytes:
-    """JSON writes an emoji as two escapes, which YAML refuses. Columns are kept."""
+def _join_surrogates(data: bytes) -> bytes:
+    """JSON writes an emoji as two escapes, which YAML refuses: make them one.
+
+    Spaces after the string make up its length, so that later columns stay right.
+    """
     if b"\\ud" not in data and b"\\uD" not in data:
         return data
     try:
@@ -110,9 +102,10 @@ class _Builder:
         self.next_event = _Parser(data).get_event
         self.path = path
         self.mistakes = mistakes
-        self.size = 0  # in nodes, with aliases counted as copies
-        self.deepest = 0  # since the latest open anchor
-        self.anchors: dict[str, tuple[Located, int, int]] = {}  # with size and height
+        self.size = 0  # in values, with aliases counted as copies
+        self.deepest = 0  # the most nesting so far, or so far inside an anchored value
+        # Each anchored value, with the size and the depth that a copy of it adds.
+        self.anchors: dict[str, tuple[Located, int, int]] = {}
 
     def span(self, event: Any) -> Span:
         start, end = event.start_mark, event.end_mark
@@ -125,7 +118,7 @@ class _Builder:
         while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
             if not isinstance(event, yaml.DocumentStartEvent):
                 continue
-            located = self.located(self.next_event(), 0)
+            located = self.value(self.next_event(), 0)
             if located.value is None:  # A stray `---` holds nothing.
                 continue
             if root.value is not None:
@@ -138,7 +131,7 @@ class _Builder:
             root = located
         return root
 
-    def located(self, event: Any, depth: int) -> Located:
+    def value(self, event: Any, depth: int) -> Located:
         if type(event) is yaml.AliasEvent:
             return self.alias(event, depth)
         if event.anchor is None:
@@ -154,19 +147,19 @@ class _Builder:
     def content(self, event: Any, depth: int) -> Located:
         span = self.span(event)
         if type(event) is not yaml.ScalarEvent:
-            self.grow(1, depth + 1, span)
+            self.count(1, depth + 1, span)
             located = self.collection(event, span, depth + 1)
         else:
             text = event.value
-            self.grow(1 + len(text) // _CHARACTERS_A_NODE, depth, span)
+            self.count(1 + len(text) // _CHARACTERS_PER_VALUE, depth, span)
             located = Located(text, span, None if event.style else text)
             if not event.style and event.tag != _YAML_TAG + "str":
-                self.settle(located)
+                self.read_scalar(located)
         if event.tag is not None:
             self.check_tag(event.tag, located)
         return located
 
-    def settle(self, located: Located) -> None:
+    def read_scalar(self, located: Located) -> None:
         try:
             located.value = scalar_value(located.value)
         except Problem as problem:
@@ -178,7 +171,7 @@ class _Builder:
         ending = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
         children = []
         while type(event := self.next_event()) is not ending:
-            children.append(self.located(event, depth))
+            children.append(self.value(event, depth))
         # A block's end is wherever the next thing starts, past comments and blanks.
         span = joined(span, self.span(event) if start.flow_style else children[-1].span)
         if start.flow_style:
@@ -198,13 +191,13 @@ class _Builder:
                 span,
             )
         original, size, height = self.anchors[event.anchor]
-        self.grow(size, depth + height, span)
+        self.count(size, depth + height, span)
         located = Located(original.value, span, original.text)
         located.is_alias = True
         return located
 
-    def grow(self, nodes: int, depth: int, span: Span) -> None:
-        self.size += nodes
+    def count(self, values: int, depth: int, span: Span) -> None:
+        self.size += values
         if self.size > limits.NODES:
             raise _limit(
                 f"the spec has more than {limits.NODES:,} values, aliases copied out",
@@ -224,7 +217,7 @@ class _Builder:
             and type(located.value) is str
             and located.text is None
         ):
-            self.settle(located)
+            self.read_scalar(located)
         if wanted is float and type(located.value) is int:
             located.value = float(located.value)
         if type(located.value) is wanted or located.value is MISTAKEN:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fcgen.compiler import limits
-from fcgen.compiler.diagnostics import ErrorCode, Problem, Span
+from fcgen.compiler.diagnostics import ErrorCode, Problem, Span, Suspicion
 from fcgen.compiler.read.spec import Given
 from fcgen.text import short
 
@@ -105,6 +105,7 @@ class Mistakes:
     """The problems that reading can go on past. One too many raises a Problem."""
 
     def __init__(self) -> None:
+        self.suspicions: list[Suspicion] = []
         self._found: dict[tuple[Span, str], Problem] = {}
         self._count = 0  # with repeats, which aliases make
 

@@ -1,12 +1,15 @@
-"""A collection's children put together: keys, merges, and what commas tore apart."""
+"""Putting a list or a mapping together: keys, merges, and values split at a comma."""
 
+from fcgen.compiler.diagnostics import Suspicion
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined
 from fcgen.text import short
+
+_MERGE = "<<"
 
 
 def build_mapping(children: list[Located], mistakes: Mistakes) -> object:
     """A dict from keys and values in turn, or MISTAKEN. Keys are always text."""
-    is_whole = True
+    has_bad_key = False
     own: dict[str, Located] = {}
     merged: dict[str, Located] = {}
     for key, value in zip(children[::2], children[1::2], strict=True):
@@ -20,12 +23,10 @@ def build_mapping(children: list[Located], mistakes: Mistakes) -> object:
                 f"a key must be a word, not {key}",
                 "write key: value; in place of a {{ template }}, name a param",
             )
-            is_whole = False
-            continue
-        if value.text == "" and type(key.value) in (int, float) and own:
-            _cut_number(own, key, mistakes)
-            continue
-        if word in own:
+            has_bad_key = True
+        elif value.text == "" and type(key.value) in (int, float) and own:
+            _report_split_number(own, key, mistakes)
+        elif word in own:
             mistakes.add(
                 key.span,
                 "duplicate-key",
@@ -33,29 +34,27 @@ def build_mapping(children: list[Located], mistakes: Mistakes) -> object:
                 f"{key.span.line}",
                 "keep one of them; if these are two layers, start each with a dash",
             )
-            value = Located(MISTAKEN, own[word].span)
-            value.key = own[word].key
+            own[word] = own[word].with_value(MISTAKEN)
         else:
             value.key = key.span
             if value.text == "":  # An empty value has no place of its own.
                 value.span = key.span
-        if key.text == "<<" and value.value is not MISTAKEN:
-            _merge(value, merged, mistakes)
-        own[word] = value
-    if not is_whole:
+            own[word] = value
+            if word == _MERGE:
+                _merge(key, value, merged, mistakes)
+    if has_bad_key:
         return MISTAKEN
-    if "<<" not in own:
-        return own
-    del own["<<"]
+    own.pop(_MERGE, None)
     return merged | own
 
 
-def _cut_number(own: dict[str, Located], rest: Located, mistakes: Mistakes) -> None:
+def _report_split_number(
+    own: dict[str, Located], rest: Located, mistakes: Mistakes
+) -> None:
     """In {p: 0,5} or {kernel_size: 3,3}, what follows the comma is read as a key."""
     word = next(reversed(own))
     first = own[word]
-    own[word] = Located(MISTAKEN, first.span)
-    own[word].key = first.key
+    own[word] = first.with_value(MISTAKEN)
     if first.value is not MISTAKEN:
         mistakes.add(
             joined(first.span, rest.span),
@@ -65,7 +64,14 @@ def _cut_number(own: dict[str, Located], rest: Located, mistakes: Mistakes) -> N
         )
 
 
-def _merge(sources: Located, merged: dict[str, Located], mistakes: Mistakes) -> None:
+def _merge(
+    key: Located, sources: Located, merged: dict[str, Located], mistakes: Mistakes
+) -> None:
+    if key.text is None:
+        message = '"<<" in quotes merges nothing, so its value is not used'
+        help = "remove the quotes; in JSON, write the keys out in its place"
+        mistakes.suspicions.append(Suspicion("unused", message, help, key.span))
+        return
     for source in sources.items():
         if type(source.value) is dict:
             for word, value in source.value.items():
@@ -83,27 +89,27 @@ def rejoin_parentheses(
     children: list[Located], is_mapping: bool, mistakes: Mistakes
 ) -> list[Located]:
     """Report `(3, 3)` or `min(a, b)`, which inside [] or {} YAML cuts at the comma."""
-    whole: list[Located] = []
+    kept: list[Located] = []
     first = depth = 0
     for child in children:
-        whole.append(child)
+        kept.append(child)
         text = child.text
         if text is None:
             depth = 0
         elif depth or "(" in text:
-            first = first if depth else len(whole) - 1
+            first = first if depth else len(kept) - 1
             depth = max(0, depth + text.count("(") - text.count(")"))
-            if not depth and first < len(whole) - 1:
-                pieces = whole[first:]
+            if not depth and first < len(kept) - 1:
+                pieces = kept[first:]
                 # A mapping's keys and values must still come in turn.
                 dropped = len(pieces) - 1
-                whole[first:] = [_torn(pieces, mistakes)]
+                kept[first:] = [_report_split_value(pieces, mistakes)]
                 if is_mapping and dropped % 2:
-                    whole += [Located(MISTAKEN, child.span)]
-    return whole
+                    kept += [Located(MISTAKEN, child.span)]
+    return kept
 
 
-def _torn(pieces: list[Located], mistakes: Mistakes) -> Located:
+def _report_split_value(pieces: list[Located], mistakes: Mistakes) -> Located:
     text = short(", ".join(piece.text for piece in pieces if piece.text))
     help = f'put quotes around it: "{text}"'
     if text[0] == "(" and text[-1] == ")" and text.count("(") == 1:

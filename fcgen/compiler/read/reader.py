@@ -63,6 +63,7 @@ def _spec(root: Located, mistakes: Mistakes) -> Spec:
         train=recipe.plain() if recipe else None,
         train_spans={k: v.span for k, v in recipe.mapping().items()} if recipe else {},
         ignore=spec.list_under("ignore"),
+        suspicions=tuple(mistakes.suspicions),
     )
 
 

@@ -48,7 +48,7 @@ class Recipe:
 
 
 def parse_recipe(train: Mapping[str, Any] | None) -> Recipe:
-    """Read a `train` mapping that has passed the schema. `loss` may be a callable."""
+    """Read a `train` mapping that the reader has checked. `loss` may be a callable."""
     train = train or {}
     loss, scheduler = train.get("loss"), train.get("scheduler")
     return Recipe(
@@ -64,7 +64,7 @@ def parse_choice(entries: Mapping[str, _E_co], written: Any) -> Choice[_E_co]:
     """Read `sgd`, `{sgd: 0.1}` or `{sgd: {lr: 0.1}}`."""
     [(word, given)] = [(written, None)] if isinstance(written, str) else written.items()
     entry = find(entries, word)
-    assert entry is not None, "the schema lists the catalog's names"
+    assert entry is not None, "the reader checked the name"
     if not isinstance(given, Mapping):
         given = {} if given is None else {entry.main: given}
     return Choice(entry, _values(entry.options, given))

@@ -17,9 +17,9 @@ _WORDS: dict[str, bool | None] = {
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 _NUMBER = re.compile(
     rf"[-+]?(?:(?P<whole>{_DIGITS})"
-    r"|(?P<based>0x[0-9a-fA-F]++|0o[0-7]++|0b[01]++)"
+    r"|(?P<with_base>0x[0-9a-fA-F]++|0o[0-7]++|0b[01]++)"
     rf"|(?:{_DIGITS}\.?+(?:{_DIGITS})?+|\.{_DIGITS})(?:[eE][-+]?[0-9]++)?"
-    r"|(?P<endless>\.(?i:inf|nan)))",
+    r"|(?P<not_finite>\.(?i:inf|nan)))",
     re.ASCII,
 )
 _LONGEST_INTEGER = 100
@@ -35,12 +35,12 @@ def scalar_value(text: str) -> bool | int | float | str | None:
     number = _NUMBER.fullmatch(text) if text[0] in "0123456789+-." else None
     if number is None:
         return text
-    if number.lastgroup in ("whole", "based"):
+    if number.lastgroup in ("whole", "with_base"):
         base = 10 if number.lastgroup == "whole" else 0
         if len(text) > _LONGEST_INTEGER or abs(int(text, base)) > limits.INTEGER:
             raise Problem("limit", "this integer is past 2**63", "use a smaller number")
         return int(text, base)
-    if number.lastgroup == "endless" or not isfinite(float(text)):
+    if number.lastgroup == "not_finite" or not isfinite(float(text)):
         raise Problem(
             "bad-value",
             "a number in a spec must be finite",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.diagnostics import Span, Suspicion
 
 
 class Given(NamedTuple):
@@ -109,3 +109,4 @@ class Spec:
     train: dict[str, Any] | None  # plain data; None if absent or broken
     train_spans: dict[str, Span]  # of the value of each key of `train`
     ignore: tuple[Given, ...]
+    suspicions: tuple[Suspicion, ...]

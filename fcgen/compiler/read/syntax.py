@@ -1,7 +1,9 @@
 """The parser's complaint, turned into the likely cause and its fix."""
 
 import re
-from typing import Any
+
+from yaml import MarkedYAMLError
+from yaml.reader import ReaderError
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span
@@ -15,83 +17,116 @@ _FOREIGN_LINE = re.compile(r"```|\s*/[/*]")
 _MOST_GUESSES = 40
 
 
-def explain(error: Any, data: bytes, path: str) -> Problem:
-    if not hasattr(error, "problem_mark"):
+def explain(error: MarkedYAMLError | ReaderError, data: bytes, path: str) -> Problem:
+    if isinstance(error, ReaderError):
         return _unreadable(error.position, error.reason, data, path)
-    lines = split_lines(data)
-    mark, context = error.problem_mark, error.context or ""
-    if "simple key" in context or "quoted scalar" in context:
-        mark = error.context_mark
-    row = min(mark.line, len(lines) - 1)
-    line = lines[row]
-    column = mark.column if row == mark.line else len(line)
+    failure = _Failure(error, data, path)
+    if "nesting depth" in failure.complaint:  # The scanner ran ahead of our own count.
+        return too_deep(failure.span)
+    return _foreign_line(failure) or _bad_character(failure) or _bad_structure(failure)
 
-    def problem(message: str, help: str, start: int = column, end: int = 0) -> Problem:
-        span = Span(path, row + 1, start + 1, row + 1, max(end, start + 1) + 1)
-        return Problem("yaml-syntax", message, help, span)
 
-    if "nesting depth" in error.problem:  # The scanner looked ahead of our own count.
-        return too_deep(Span(path, row + 1, column + 1, row + 1, column + 2))
-    indent = len(line) - len(line.lstrip())
-    for number, each in enumerate(lines):
-        if each.startswith("<<<<<<< "):
-            row = number
+class _Failure:
+    """What the parser said, and where. Rows and columns count from 0."""
+
+    def __init__(self, error: MarkedYAMLError, data: bytes, path: str) -> None:
+        self.path = path
+        self.lines = split_lines(data)
+        self.complaint = error.problem or ""
+        self.context = error.context or ""  # what it was reading, from `opening` on
+        self.opening = error.context_mark
+        mark = error.problem_mark
+        if "simple key" in self.context or "quoted scalar" in self.context:
+            mark = self.opening
+        assert mark is not None, "the scanner and the parser mark each error"
+        self.mark = mark
+        self.row = min(mark.line, len(self.lines) - 1)
+        self.line = self.lines[self.row]
+        self.column = mark.column if self.row == mark.line else len(self.line)
+        self.indent = len(self.line) - len(self.line.lstrip())
+        self.span = self.span_at(self.row, self.column)
+
+    def span_at(self, row: int, start: int, end: int = 0) -> Span:
+        """At least one character."""
+        return Span(self.path, row + 1, start + 1, row + 1, max(end, start + 1) + 1)
+
+    def problem(self, message: str, help: str, span: Span | None = None) -> Problem:
+        return Problem("yaml-syntax", message, help, span or self.span)
+
+    def unexplained(self, help: str) -> Problem:
+        return self.problem(f"this is not valid YAML: {self.complaint}", help)
+
+
+def _foreign_line(failure: _Failure) -> Problem | None:
+    for row, line in enumerate(failure.lines):
+        if line.startswith("<<<<<<< "):
+            message = "a merge conflict is left in the file"
             help = "keep one side, and delete the <<<<<<<, ======= and >>>>>>> lines"
-            return problem("a merge conflict is left in the file", help, 0, len(each))
-        if number <= row and _FOREIGN_LINE.match(each):
-            row = number
+        elif row <= failure.row and _FOREIGN_LINE.match(line):
+            message = "this line is neither YAML nor JSON"
             help = "delete it; in YAML a comment starts with #"
-            return problem("this line is neither YAML nor JSON", help, 0, len(each))
-    if "\t" in line[:indent] or line[column : column + 1] == "\t":
-        help = "replace each tab with spaces"
-        return problem("YAML does not allow a tab here", help, line.index("\t"))
-    if "escape" in error.problem or "hexdecimal" in error.problem:
+        else:
+            continue
+        return failure.problem(message, help, failure.span_at(row, 0, len(line)))
+    return None
+
+
+def _bad_character(failure: _Failure) -> Problem | None:
+    line, row, column = failure.line, failure.row, failure.column
+    if "\t" in line[: failure.indent] or line[column : column + 1] == "\t":
+        message, help = "YAML does not allow a tab here", "replace each tab with spaces"
+        return failure.problem(message, help, failure.span_at(row, line.index("\t")))
+    # "hexdecimal" is how libyaml spells it.
+    if "escape" in failure.complaint or "hexdecimal" in failure.complaint:
         help = "use single quotes, or write \\\\ for a backslash"
-        return problem("in double quotes, a backslash starts an escape", help)
-    if "quoted scalar" in context:
-        return problem("this quote is never closed", "add the closing quote")
+        return failure.problem("in double quotes, a backslash starts an escape", help)
+    if "quoted scalar" in failure.context:
+        return failure.problem("this quote is never closed", "add the closing quote")
     if place := _unquoted_expression(line, column):
         formula = line[place[0] : place[1]]
         quote = "'" if '"' in formula else '"'
         message = "YAML takes the brackets of this expression for a list"
         help = f"put quotes around it: {quote}{formula}{quote}"
-        return problem(message, help, *place)
-    for near in lines[max(0, row - 1) : row + 1]:
-        if oddity := odd_character(near):
-            return problem(f"this is not valid YAML: {error.problem}", oddity)
-        if "flow" in context and "// " in near:
-            return problem("JSON has no comments", "delete the // comment")
+        return failure.problem(message, help, failure.span_at(row, *place))
+    for near in failure.lines[max(0, row - 1) : row + 1]:
+        if advice := odd_character(near):
+            return failure.unexplained(advice)
+        if "flow" in failure.context and "// " in near:
+            return failure.problem("JSON has no comments", "delete the // comment")
+    return None
+
+
+def _bad_structure(failure: _Failure) -> Problem:
+    row, column, context = failure.row, failure.column, failure.context
     if "simple key" in context:
-        help = (
-            "write key: value, with a space after the colon; an item starts with '- '"
+        return failure.problem(
+            "this line is neither a key nor an item",
+            "write key: value, with a space after the colon; an item starts with '- '",
+            failure.span_at(row, column, len(failure.line)),
         )
-        return problem(
-            "this line is neither a key nor an item", help, column, len(line)
-        )
-    if "flow" in context and error.context_mark.line != mark.line:
-        opening = error.context_mark
+    if (
+        "flow" in context
+        and failure.opening
+        and failure.opening.line != failure.mark.line
+    ):
         closer = "}" if "mapping" in context else "]"
-        return Problem(
-            "yaml-syntax",
+        return failure.problem(
             "this bracket is never closed, or a comma is missing inside it",
             f"close it with {closer}, or add the comma; reading failed on line {row + 1}",
-            Span(
-                path,
-                opening.line + 1,
-                opening.column + 1,
-                opening.line + 1,
-                opening.column + 2,
-            ),
+            failure.span_at(failure.opening.line, failure.opening.column),
         )
     if "flow" in context:
-        help = "put a comma between items, a space after each colon, and close brackets"
-    elif "mapping values" in error.problem:
-        return problem("a key cannot start here", _misplaced_key(lines, row, column))
-    elif column == indent and "block" in context + error.problem:
-        return problem("this line is indented unlike those around it", _INDENT)
-    else:
-        help = "check the brackets; quote text that starts with a sign or a quote"
-    return problem(f"this is not valid YAML: {error.problem}", help)
+        return failure.unexplained(
+            "put a comma between items, a space after each colon, and close brackets"
+        )
+    if "mapping values" in failure.complaint:
+        help = _misplaced_key(failure.lines, row, column)
+        return failure.problem("a key cannot start here", help)
+    if column == failure.indent and "block" in context + failure.complaint:
+        return failure.problem("this line is indented unlike those around it", _INDENT)
+    return failure.unexplained(
+        "check the brackets; quote text that starts with a sign or a quote"
+    )
 
 
 def _unreadable(position: int, reason: str, data: bytes, path: str) -> Problem:
@@ -138,7 +173,10 @@ def _value_end(line: str, start: int) -> int:
         if character == "#" or (depth == 0 and character in ",]}"):
             text = text[:position]
             break
-        depth += (character in "([") - (character in ")]")
+        if character in "([":
+            depth += 1
+        elif character in ")]":
+            depth -= 1
     before = line[:start]
     if depth or before.count("(") > before.count(")"):
         return 0

@@ -1,7 +1,7 @@
 """Help for an unknown word: what its author most likely meant."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from fcgen.compiler.catalog import forms, omitted
@@ -13,6 +13,7 @@ from fcgen.compiler.read.located import Located
 from fcgen.text import closest, short, suggest
 
 _MOST_BLOCKS_SEARCHED = 200
+_ACTIVATION_HELP = "an activation is a layer of its own: add - relu after this one"
 
 # Words from other tools' configuration files, and ours for them.
 _OTHER_WORDS = {
@@ -32,35 +33,28 @@ _OTHER_WORDS = {
 }
 
 
-def _homes() -> Iterator[tuple[Keys, str]]:
-    """Where keys belong; {} stands for the key."""
+def _where_it_belongs(word: str) -> str | None:
+    """Help for a key that is right in another part of a spec."""
     # Most specs load without these.
     from fcgen.compiler.catalog import training
     from fcgen.compiler.catalog.training.section import RECIPE
 
-    adam, sgd = training.OPTIMIZERS["adam"], training.OPTIMIZERS["sgd"]
-    yield forms.SPEC.keys, "{} belongs at the top level, with no indentation"
-    yield (
-        RECIPE.keys,
-        "{} belongs in the recipe: train: {{{}: ...}}",
-    )
-    yield forms.BESIDE_KIND.keys, "{} belongs on a layer, level with its kind"
-    for optimizer in adam, sgd:
-        written = "train: {{optimizer: {{" + optimizer.name + ": {{{}: ...}}}}}}"
-        yield optimizer.options, "{} belongs to the optimizer: " + written
-    yield training.STOP_OPTIONS, "{} belongs in train: {{stop: {{{}: ...}}}}"
-    yield (
-        forms.INPUT.keys,
-        "{} belongs to an input: input: {{shape: [8], dtype: int64}}",
-    )
-    yield forms.EXPECT.keys, "{} belongs in expect: {{{}: ...}}"
-
-
-def _home(word: str) -> str | None:
     word = "lr" if word == "learning_rate" else word
-    for keys, home in _homes():
+    pair = f"{{{word}: ...}}"
+    adam, sgd = training.OPTIMIZERS["adam"], training.OPTIMIZERS["sgd"]
+    places: list[tuple[Keys, str]] = [
+        (forms.SPEC.keys, "at the top level, with no indentation"),
+        (RECIPE.keys, f"in the recipe: train: {pair}"),
+        (forms.BESIDE_KIND.keys, "on a layer, level with its kind"),
+        (adam.options, f"to the optimizer: train: {{optimizer: {{adam: {pair}}}}}"),
+        (sgd.options, f"to the optimizer: train: {{optimizer: {{sgd: {pair}}}}}"),
+        (training.STOP_OPTIONS, f"in train: {{stop: {pair}}}"),
+        (forms.INPUT.keys, "to an input: input: {shape: [8], dtype: int64}"),
+        (forms.EXPECT.keys, f"in expect: {pair}"),
+    ]
+    for keys, place in places:
         if word in names_of(keys):
-            return home.format(word, word)
+            return f"{word} belongs {place}"
     return None
 
 
@@ -96,13 +90,10 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
         if word in omitted.OMITTED_OPTIONS:
             return None, omitted.OMITTED_OPTIONS[word]
         if word == "activation":
-            return (
-                None,
-                "an activation is a layer of its own: add - relu after this one",
-            )
+            return (None, _ACTIVATION_HELP)
     elif word == "name" and keys is forms.BLOCK.keys:
         return None, "remove it: a block's key is its name"
-    elif help := _home(word):
+    elif help := _where_it_belongs(word):
         return None, help
     if meant := closest(word, names):
         return meant, f"did you mean {meant}?"
@@ -134,10 +125,10 @@ def beside_kind(
     if is_kind:
         return message, f"each layer is an item of its own: put a dash before {word}"
     if word == "activation":
-        return message, "an activation is a layer of its own: add - relu after this one"
+        return message, _ACTIVATION_HELP
     if meant := _meant(word, beside) or closest(word, beside):
         return message, f"did you mean {meant}?"
-    return message, missing_separator(word) or _home(word) or (
+    return message, missing_separator(word) or _where_it_belongs(word) or (
         f"options go inside the kind, indented further; beside it go {', '.join(beside)}"
     )
 
@@ -171,7 +162,7 @@ def unknown_layer(
     blocks = list(islice(blocks, _MOST_BLOCKS_SEARCHED))
     if meant := _meant(word, blocks):
         return f"did you mean {meant}? A block's name is written exactly"
-    if help := omitted.why_omitted(word) or _home(word):
+    if help := omitted.why_omitted(word) or _where_it_belongs(word):
         return help
     if omitted.option_meant(word, ["out_features"]) or word == "out_features":
         return "name the kind of layer: - linear: 64"

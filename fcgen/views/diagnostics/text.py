@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TextIO
 
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.compiler.read.document import source_lines
+from fcgen.compiler.read.lines import source_lines
 from fcgen.text import printable, width
 
 CONTEXT = 60  # Characters shown on each side of the place: JSON may be one long line.
