@@ -6,7 +6,8 @@ import yaml
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.read.document import parse_document, parse_value, source_lines
+from fcgen.compiler.read.document import parse_document, parse_value
+from fcgen.compiler.read.lines import source_lines
 from fcgen.compiler.read.located import Mistakes
 from tests.compiler.read.reading import HEAD, WHOLE, read
 

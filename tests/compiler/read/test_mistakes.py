@@ -69,6 +69,7 @@ SLIPS = {
         ("- relu\nparams:\n- a: 1", "- a: 1", "no dashes"),
     ],
     "bad-value": [
+        ("- relu\ntrain: {batch_size: [{a: 1}]}", "[{a: 1}]", "batch_size: 32"),
         ("- dropout: 50", "50", "dropout: 0.5"),
         ("- dropout: .nan", ".nan", "large number"),
         ("- max_pool2d: [2, 0]", "0", "max_pool2d: 3"),
@@ -156,6 +157,13 @@ def test_a_block_in_lower_case_is_one_mistake_with_its_cure():
     (found,) = read(text)[1]
     assert (found.code, found.line) == ("bad-name", 5)
     assert "ResUnit" in found.help
+
+
+def test_a_merge_key_in_quotes_is_not_dropped_in_silence():
+    compiled = compile_text(HEAD + '- linear: {out_features: 2, "<<": {bias: false}}')
+    [found] = compiled.diagnostics
+    assert (found.code, found.severity, found.column) == ("unused", "warning", 29)
+    assert compiled.network is not None
 
 
 def test_a_loop_variable_of_the_wrong_type_is_reported_once():

@@ -1,6 +1,4 @@
-import copy
 import json
-import random
 import subprocess
 from pathlib import Path
 
@@ -10,9 +8,9 @@ from jsonschema import Draft7Validator
 from fcgen.compiler.catalog.forms import FORMS
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.catalog.options import REQUIRED
-from fcgen.compiler.read.document import parse_value
 from fcgen.compiler.read.hints import example
 from fcgen.compiler.read.schema import build_schema
+from tests.compiler.read.damage import as_json
 from tests.compiler.read.language_server import LanguageServer
 from tests.compiler.read.reading import HEAD, WHOLE, clean, read
 
@@ -20,10 +18,6 @@ ROOT = Path(__file__).parents[3]
 SCHEMA = build_schema()
 VALIDATOR = Draft7Validator(SCHEMA)
 SPECS = sorted((ROOT / "specs").glob("*.yaml"))
-
-
-def as_json(text):
-    return json.loads(json.dumps(parse_value(text)))
 
 
 def test_the_committed_schema_is_fresh():
@@ -73,43 +67,17 @@ def test_each_kind_passes_as_the_help_writes_it_and_with_its_defaults():
         "- relu\ntrain: {epochs: n}",
         "- relu\ntrain: {optimizer: {adam: {lr: n}}}",
         "- relu\nparams: {a: [2 * b]}",
+        "- relu\nparams: {a: {one_of: [b]}}",
+        "- relu\ninputs: {x: 4}",
+        "- relu\ntensors: {t: {}}",
+        "- name: a",
+        "- repeat: {for: w, layers: [relu]}",
+        "- {linear: 4, init: {weight: constant}}",
     ],
 )
 def test_the_schema_refuses_what_the_reader_refuses(text):
     assert read(HEAD + text)[1]
     assert not VALIDATOR.is_valid(as_json(HEAD + text))
-
-
-VALUES = [
-    *(None, True, 0, 1, -1, 0.5, 2.0, "width", "relu", "zeros", "adam", "a.B", ""),
-    *([], [1], [1, 2], ["a", "b"], [[1]], [None], {}, {"linear": 2}, {"weight": 0}),
-]
-
-
-def places(data):
-    for key in data if isinstance(data, dict) else range(len(data)):
-        yield data, key
-        if isinstance(data[key], dict | list):
-            yield from places(data[key])
-
-
-def mutated_data(rng):
-    spec = as_json(WHOLE)
-    holder, key = rng.choice(list(places(spec)))
-    if rng.random() < 0.15:
-        del holder[key]
-    else:
-        holder[key] = copy.deepcopy(rng.choice(VALUES))
-    return spec
-
-
-def test_the_schema_accepts_whatever_the_reader_accepts():
-    rng = random.Random(0)
-    specs = [mutated_data(rng) for _ in range(300)]
-    accepted = [spec for spec in specs if not read(json.dumps(spec))[1]]
-    assert 50 < len(accepted) < 250
-    for spec in accepted:
-        VALIDATOR.validate(spec)
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +97,9 @@ def test_an_editor_flags_mistakes_and_nothing_else(editor):
         assert editor.errors(text) == []
     assert editor.errors(HEAD + "- dense: 4") == ["Property dense is not allowed."]
     assert "Unknown layer" in editor.errors(HEAD + "- rleu")[0]
+    assert editor.errors(HEAD + "- name: a") == ["This layer has no kind."]
+    assert "keep input" in editor.errors(HEAD + "- relu\ninputs: {x: 4}")[0]
+    assert editor.errors(HEAD + "- relu\ntrain: {epochs: 1_000}")
 
 
 @pytest.mark.online
