@@ -120,19 +120,26 @@ def operate_on_all(op: ArithmeticOperator, values: Iterable[Value]) -> Value:
 
 
 def _arithmetic(op: ArithmeticOperator, left: Value, right: Value) -> Value:
+    is_symbolic = isinstance(left, Expr) or isinstance(right, Expr)
+    if is_symbolic and op in _INTEGER and is_integer(left) and is_integer(right):
+        return _INTEGER[op](left, right)
     if op == "@" or not (is_number(left) and is_number(right)):
         return _operate_on_lists(op, left, right)
     if not isinstance(left, Expr) and not isinstance(right, Expr):
         return _compute(op, left, right)
     if op in ("/", "//", "%") and right == 0:
         raise polynomials.division_by_zero()
-    if not (is_integer(left) and is_integer(right)) or op == "/":
-        return Binary(op, left, right, float)
-    if op != "**":
-        return _INTEGER[op](left, right)
-    if isinstance(right, Expr) or right > _HIGHEST_EXPANDED_POWER:
-        return Binary(op, left, right, int)
-    return product([left] * right) if right >= 0 else Binary(op, left, right, float)
+    if op == "**" and is_integer(left) and is_integer(right):
+        return _integer_power(left, right)
+    return Binary(op, left, right, float)
+
+
+def _integer_power(base: Size, exponent: Size) -> Value:
+    if isinstance(exponent, Expr) or exponent > _HIGHEST_EXPANDED_POWER:
+        return Binary("**", base, exponent, int)
+    if exponent < 0:
+        return Binary("**", base, exponent, float)
+    return product([base] * exponent)
 
 
 Expr.operate = operate

@@ -93,6 +93,7 @@ def difference(condition: Expr) -> Size | None:
     return None
 
 
+@_remembered
 def factorize(size: Size) -> tuple[int, Factors]:
     """A coefficient and factors. A sum stays one factor: expanding reads badly."""
     terms = terms_of(size)
@@ -120,6 +121,7 @@ def multiply(left: Size, right: Size) -> Size:
     return _from_factors(a * b, left_factors + right_factors)
 
 
+@_remembered
 def cancel(top: Size, bottom: Size) -> tuple[Size, Size]:
     """The fraction without the factors that its two parts share."""
     (a, above), (b, below) = factorize(top), factorize(bottom)
