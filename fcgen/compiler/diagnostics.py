@@ -50,7 +50,7 @@ ErrorCode = Literal[
     "unmet-expectation",
 ]
 # The lints that resolving notices on its way. Each is declared in `lint` too.
-SuspicionCode = Literal["samples-mix", "softmax-of-one", "unused"]
+SuspicionCode = Literal["samples-mix", "softmax-of-one", "unequal-zip", "unused"]
 
 
 class Span(NamedTuple):

@@ -51,14 +51,19 @@ def compile_bytes(
     overrides: Mapping[str, Any] | None = None,
     *,
     style: str | None = None,
+    stored: bool = False,
 ) -> Compilation:
+    """`stored` says that a model was trained with these overrides.
+
+    Like the defaults, they then show which words and lengths the author meant to allow.
+    """
     findings = Findings()
     spec = read_spec(data, shown_as, findings)
     if spec is None:
         return Compilation(findings.in_order(), None)
     spec.style = style or spec.style
     values = {name: _as_value(value) for name, value in (overrides or {}).items()}
-    network = resolve(spec, findings, values)
+    network = resolve(spec, findings, values, stored)
     run_lints(spec, network, findings)
     unused = tuple(name for name in values if name not in settable(spec))
     return Compilation(

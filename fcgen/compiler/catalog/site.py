@@ -53,6 +53,9 @@ class Site:
         self.weights_complete = True  # false where symbols decide how many there are
         self.multiply_adds: Callable[[], Size] | None = None  # for the whole batch
         self.requirements: list[Requirement] = []
+        self.assumptions: list[
+            Requirement
+        ] = []  # required only if the defaults meet them
         self.problems: list[Problem] = []
         self.suspicions: list[Suspicion] = []
 

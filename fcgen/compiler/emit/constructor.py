@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from fcgen.compiler.catalog.site import Requirement
 from fcgen.compiler.emit import modules
 from fcgen.compiler.emit.adapters import RESIDUAL, adapter
 from fcgen.compiler.emit.chains import Chain
@@ -17,6 +16,7 @@ from fcgen.compiler.resolve.definitions import (
     CustomDef,
     FormulaDef,
     GroupDef,
+    Guard,
     LayerDef,
     RepeatDef,
     StepDef,
@@ -34,7 +34,7 @@ from fcgen.compiler.symbolic import (
     show,
 )
 from fcgen.compiler.symbolic.evaluation import assuming
-from fcgen.compiler.symbolic.nodes import call, name, node
+from fcgen.compiler.symbolic.nodes import call, name, node, symbols_in
 from fcgen.compiler.symbolic.types import Row
 
 _IDENTITY = call("nn.Identity")
@@ -119,13 +119,15 @@ class Constructor:
                 self.block.lower(tuple(s for s in type_.shape if not is_free(s)))
 
     def _guard(
-        self, owner: str, guards: tuple[Requirement, ...], when: Condition = True
+        self, owner: str, guards: tuple[Guard, ...], when: Condition = True
     ) -> None:
-        for condition, message in guards:
+        for condition, message, *_ in guards:
             if assuming(when, condition) is True:
                 continue
             failed = all_of((when, invert(condition)))
-            is_known = set(filter(is_size, condition.symbols)) <= self.unit.known_sizes
+            is_known = (
+                set(filter(is_size, symbols_in(condition))) <= self.unit.known_sizes
+            )
             if (
                 is_known
                 and isinstance(failed, Expr)

@@ -23,6 +23,7 @@ from fcgen.compiler.symbolic import Expr
 from fcgen.compiler.symbolic.nodes import symbols_in
 
 UNUSED = Code("unused", "warning")
+UNEQUAL_ZIP = Code("unequal-zip", "warning")  # which resolving notices
 
 
 def _unused_blocks(graph: Graph) -> Iterator[Finding]:
@@ -140,5 +141,5 @@ def _only_for(dead: list[StepDef], definition: Definition) -> frozenset[Expr]:
     return frozenset(_symbols(dead) - used)
 
 
-CODES = (UNUSED,)
+CODES = (UNUSED, UNEQUAL_ZIP)
 CHECKS = (_unused_blocks, _unused_in_classes)

@@ -7,6 +7,7 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import Block, Given, Input
+from fcgen.compiler.resolve.choices import check_choice
 from fcgen.compiler.resolve.definitions import Argument, CallDef, Definition
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
@@ -153,7 +154,9 @@ def define_call(
         return TensorType(tuple(map(share, shape)), type_.dtype)
 
     check_block_inputs(source, site, list(map(in_caller, block.inputs.values())))
-    call = CallDef(block, tuple(values[each.symbol] for each in block.arguments))
+    call = CallDef(
+        block, tuple(values[each.symbol] for each in block.arguments), values
+    )
     return call, tuple(in_caller(type_) for _, type_ in block.outputs)
 
 
@@ -165,13 +168,12 @@ def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
         scalar = item_type(scalar)
     assert isinstance(scalar, type)
     scope.usage.feeds(value, scalar, argument.words)
+    scope.usage.word_uses.passes(value, argument.symbol)
     if isinstance(argument.type, Row) and is_list(type_of(value)):
         value = scope.expand(value, len(argument.type.items))
     if not fits(type_of(value), argument.type):
         message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
         help = "give a value like its default, or write the default as a float"
         raise Problem("wrong-type", message, help)
-    if argument.words and isinstance(value, str) and value not in argument.words:
-        help = f"use {' or '.join(argument.words)}"
-        raise Problem("bad-value", f"{argument.name} cannot be {value!r}", help)
+    check_choice(argument.name, value, argument.one_of or argument.words)
     return value

@@ -10,6 +10,7 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import block_uses, initial, loops, needs, signature, steps
+from fcgen.compiler.resolve.choices import check_one_of
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -23,9 +24,11 @@ from fcgen.compiler.resolve.definitions import (
     StepDef,
     TensorDef,
 )
+from fcgen.compiler.resolve.guards import guards_of
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
+from fcgen.compiler.resolve.words import WordUses
 from fcgen.compiler.symbolic import BATCH, Condition, Value, is_free
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
@@ -34,7 +37,8 @@ from fcgen.compiler.symbolic.nodes import Role, Symbol
 _LONGEST_SIZE = (
     120  # past this, a layer's size gets a variable, so that the next stays short
 )
-_Outcome = tuple[Made, tuple[TensorType, ...]] | None
+# What a step makes, or for a `use` the second call of its layer; and its results.
+_Outcome = tuple[Made | StepDef, tuple[TensorType, ...]] | None
 
 
 @dataclass(slots=True)
@@ -56,6 +60,7 @@ class Classes:
         self.reported.update(span.start for span in failed)
         self.done: dict[Plan, Definition | None] = {}
         self.initialised: dict[str, set[str]] = {}  # parameter names, by key of `init`
+        self.word_uses = WordUses()
         self.loop_numbers = count()
         self.work = 0  # a loop's body is walked up to once an axis, and a `use` again
         self.met_broken = False  # a layer that the reader already reported
@@ -80,7 +85,12 @@ class Classes:
             for name, value in signature.defaults(source).items()
         }
         names: dict[str, Value] = {each.id: each for each in defaults}
-        usage = Usage(defaults)
+        for param in source.params.values():
+            try:
+                check_one_of(param)
+            except Problem as problem:
+                self._report(problem, param.default.span)
+        usage = Usage(defaults, self.word_uses)
         frame = _Frame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
         frame.by_position = plan.by_position
         for ref, input in zip(plan.inputs, source.inputs, strict=True):
@@ -96,7 +106,7 @@ class Classes:
                 start = initial.resolve_tensor(tensor, site, frame.scope)
                 frame.needed |= needs.of_start(start)
                 frame.types[ref] = TensorType(start.weight.shape)
-                tensors.append(TensorDef(ref.name, start, needs.guards(site)))
+                tensors.append(TensorDef(ref.name, start, guards_of(site)))
             except Problem as problem:
                 self._report(problem, tensor.name.span)
         defined = self._steps(plan.steps, frame)
@@ -108,13 +118,14 @@ class Classes:
         return Definition(
             plan.name,
             source.doc,
-            (*leading, *map(usage.argument, defaults)),
+            (*leading, *(usage.argument(p, source.params[p.id]) for p in defaults)),
             inputs,
             tuple((ref, frame.types[ref]) for ref in plan.outputs),
             tuple(tensors),
             defined,
             usage.loop_variables(),
             plan,
+            tuple(frame.scope.guards),
         )
 
     def _steps(self, listed: list[Step], frame: _Frame) -> tuple[StepDef, ...]:
@@ -139,7 +150,8 @@ class Classes:
         if self.work > 3 * limits.LAYERS:
             raise loops.TooManyLayers(step.entry.span)
         self.met_broken |= step.form == "broken"
-        entry, scope, defined = step.entry, frame.scope, None
+        scope = Scope(frame.scope.names, frame.usage)  # to gather this step's guards
+        entry, frame, defined = step.entry, replace(frame, scope=scope), None
         site = steps.open_site(step, inputs or [])
         try:
             when = scope.condition(entry.when, "when", True)
@@ -147,6 +159,9 @@ class Classes:
             outcome = self._run(step, site, frame, known=inputs is not None)
             if outcome is not None and inputs is not None and not site.problems:
                 made, outputs = outcome
+                second_call = None
+                if isinstance(made, StepDef):
+                    made, second_call = None, made
                 if entry.when:
                     outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
                 defined = StepDef(
@@ -156,8 +171,9 @@ class Classes:
                     tuple(map(_shortened, outputs)),
                     when,
                     frozen,
-                    needs.guards(site),
+                    (*scope.guards, *guards_of(site)),
                     frame.by_position,
+                    second_call,
                 )
                 self._need(needs.of_step(defined), frame)
         except Problem as problem:
@@ -205,7 +221,7 @@ class Classes:
         # Nothing is constructed for a second call, so what it needs is dropped.
         again = replace(origin, needed=set(), defined=dict(origin.defined))
         second = self._step(first.step, inputs, again)
-        return None if second is None else (None, second.outputs)
+        return None if second is None else (second, second.outputs)
 
     def _layer(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
         type_ = steps.run_layer(step, site, frame.scope)

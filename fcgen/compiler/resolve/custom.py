@@ -10,7 +10,7 @@ from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.steps import check_batched
 from fcgen.compiler.symbolic import Value
-from fcgen.compiler.symbolic.nodes import Name, walk
+from fcgen.compiler.symbolic.nodes import Name, symbols_in, walk
 from fcgen.compiler.symbolic.parser import parse
 
 
@@ -51,5 +51,8 @@ def _custom_argument(given: Given, scope: Scope) -> CustomArgument:
         return value
     names = {part.id for part in walk(parsed) if isinstance(part, Name)}
     if isinstance(parsed, str) or not names.isdisjoint(scope.names.keys() - {"batch"}):
-        return scope.compute(given, "an argument")
+        computed = scope.compute(given, "an argument")
+        if scope.usage:
+            scope.usage.word_uses.leave_open(symbols_in(computed))
+        return computed
     return value

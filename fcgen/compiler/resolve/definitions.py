@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.kind import Kind
-from fcgen.compiler.catalog.site import Requirement, Weight
+from fcgen.compiler.catalog.site import Weight
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.plan import Plan, Ref, Step
 from fcgen.compiler.symbolic import Condition, Size, Value
 from fcgen.compiler.symbolic.nodes import Symbol, Targets
 from fcgen.compiler.symbolic.types import Type
+
+Choices: TypeAlias = tuple[str, ...] | tuple[int, ...]
 
 
 class Argument(NamedTuple):
@@ -19,12 +21,25 @@ class Argument(NamedTuple):
     symbol: Symbol
     type: Type
     default: Value = None  # None where there is none
-    words: tuple[str, ...] = ()  # the words that the options it feeds allow
+    words: tuple[str, ...] = ()  # those of `one_of`, or else that its options allow
     is_used: bool = True
+    one_of: Choices = ()
+    doc: str = ""
 
     @property
     def name(self) -> str:
         return self.symbol.id
+
+
+class Guard(NamedTuple):
+    """What a constructor checks, since PyTorch would run on without it."""
+
+    condition: Condition
+    message: str  # of the ValueError
+    shown: Value = None  # the value at fault, where there is just one
+    # To check each item of a list: the loops to go round, the outermost first.
+    loops: tuple[tuple[Symbol, Value], ...] = ()
+    is_assumed: bool = False  # it stands only if the defaults meet it
 
 
 class Start(NamedTuple):
@@ -39,7 +54,7 @@ class Start(NamedTuple):
 class TensorDef(NamedTuple):
     name: str
     start: Start
-    guards: tuple[Requirement, ...]
+    guards: tuple[Guard, ...]
 
 
 class LayerDef(NamedTuple):
@@ -67,6 +82,7 @@ class CustomDef(NamedTuple):
 class CallDef(NamedTuple):
     block: "Definition"
     values: tuple[Value, ...]  # one for each of its arguments
+    bindings: dict[Symbol, Value]  # those, and the sizes that the block is not told
 
 
 class GroupDef(NamedTuple):
@@ -94,7 +110,7 @@ class RepeatDef(NamedTuple):
 Made = LayerDef | FormulaDef | CustomDef | CallDef | GroupDef | RepeatDef | None
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class StepDef:
     step: Step
     made: Made
@@ -102,11 +118,14 @@ class StepDef:
     outputs: tuple[TensorType, ...]
     when: Condition
     frozen: Condition
-    guards: tuple[Requirement, ...]  # what PyTorch would not check itself
+    guards: tuple[Guard, ...]  # they count only while `when` holds
     by_position: bool  # it stands in an nn.Sequential
+    second_call: "StepDef | None" = None  # of a `use`: its layer, on these inputs
+    # An add or a residual that could broadcast, by a size that only `forward` knows.
+    checks_shapes: bool = False
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Definition:
     name: str
     doc: str
@@ -117,6 +136,7 @@ class Definition:
     steps: tuple[StepDef, ...]
     loop_variables: tuple[Argument, ...]
     plan: Plan
+    guards: tuple[Guard, ...]  # checked before anything is constructed
 
 
 def all_steps(steps: Iterable[StepDef]) -> Iterator[StepDef]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from fcgen.compiler.catalog.site import Requirement, Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import (
     CallDef,
@@ -17,13 +16,11 @@ from fcgen.compiler.resolve.definitions import (
 )
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
-    Comparison,
     Role,
     Symbol,
     Targets,
     symbols_in,
 )
-from fcgen.compiler.symbolic.polynomials import difference, from_terms, terms_of
 
 
 def is_size(symbol: Symbol) -> bool:
@@ -91,24 +88,3 @@ def known_in_loop(
             if any(is_size(size) and size not in inside for size in read):
                 inside.discard(each.variable)
     return frozenset(inside)
-
-
-def guards(site: Site) -> tuple[Requirement, ...]:
-    """The conditions that PyTorch would not check, without terms that cancel."""
-    return tuple(
-        Requirement(_without_common_terms(condition), silent)
-        for condition, silent in site.requirements
-        if silent
-    )
-
-
-def _without_common_terms(condition: Expr) -> Expr:
-    is_equality = isinstance(condition, Comparison) and condition.operator == "=="
-    if not is_equality or (gap := difference(condition)) is None:
-        return condition
-    terms = terms_of(gap)
-    left = from_terms({key: n for key, n in terms.items() if n > 0})
-    right = from_terms({key: -n for key, n in terms.items() if n < 0})
-    if not isinstance(left, Expr):
-        left, right = right, left
-    return Comparison("==", left, right, bool)

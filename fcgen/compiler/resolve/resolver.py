@@ -8,9 +8,13 @@ from fcgen.compiler.catalog.options import SIZE
 from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
+from fcgen.compiler.resolve.assumptions import check_assumptions
+from fcgen.compiler.resolve.choices import hold_to_choices
 from fcgen.compiler.resolve.claims import check_claims
 from fcgen.compiler.resolve.classes import Classes
 from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.resolve.guards import place_guards
+from fcgen.compiler.resolve.inplace import limit_inplace
 from fcgen.compiler.resolve.instances import Instances
 from fcgen.compiler.resolve.loops import TooManyLayers
 from fcgen.compiler.resolve.network import Network
@@ -29,11 +33,11 @@ def settable(spec: Spec) -> list[str]:
 
 
 def resolve(
-    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool
 ) -> Network | None:
     """The network, unless `findings` then holds an error that leaves it incomplete."""
     try:
-        return _resolve(spec, findings, overrides)
+        return _resolve(spec, findings, overrides, stored)
     except TooManyLayers as excess:
         message = f"the network has more than {limits.LAYERS:,} layers"
         findings.add(excess.span, "limit", message, "use fewer repeats or blocks")
@@ -44,7 +48,7 @@ def resolve(
 
 
 def _resolve(
-    spec: Spec, findings: Findings, overrides: Mapping[str, Value]
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool
 ) -> Network | None:
     errors = findings.errors
     plan, blocks = plan_spec(spec, findings)
@@ -59,14 +63,23 @@ def _resolve(
     if root is None or model is None or findings.errors > errors or classes.met_broken:
         return None
     _check_overrides(model, overrides, spec, findings)
-    root = replace(
-        root, suspicions=tuple(_check_inits(spec, classes.initialised, findings))
-    )
     used = dict.fromkeys(s.block for s in steps_within(plan.steps, set()) if s.block)
-    definitions = [each for block in used if (each := classes.define(block))]
+    definitions = (*filter(None, map(classes.define, used)), model)
+    accepted = [signature.defaults(spec.model)]
+    if stored:
+        accepted.append(names)
+    suspicions = [
+        *_check_inits(spec, classes.initialised, findings),
+        *check_assumptions(definitions, accepted, names, findings),
+    ]
+    place_guards(definitions)
+    suspicions += hold_to_choices(
+        definitions, root, classes.word_uses, findings, stored
+    )
+    limit_inplace(definitions, root)
     network = Network(
-        root,
-        (*definitions, model),
+        replace(root, suspicions=tuple(suspicions)),
+        definitions,
         spec.style,
         spec.container.value,
         requirements,

@@ -1,7 +1,6 @@
 """Reading an option's value: evaluating it, and checking it against what it accepts."""
 
 import math
-import operator
 from typing import cast
 
 from fcgen.compiler.catalog.functions.arguments import Context
@@ -9,6 +8,9 @@ from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
 from fcgen.compiler.catalog.tensors import Shape
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
+from fcgen.compiler.resolve import bounds
+from fcgen.compiler.resolve.assumptions import zip_guards
+from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.resolve.shorthands import parse_nested
 from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.symbolic import Condition, Expr, Value, is_free, show
@@ -24,12 +26,19 @@ SHAPE = Accepts(int, minimum=1, length=ANY_LENGTH)
 class Scope:
     """The names that expressions see: numbers, or symbols when there is a `usage`."""
 
-    def __init__(self, names: dict[str, Value], usage: Usage | None = None) -> None:
+    def __init__(
+        self,
+        names: dict[str, Value],
+        usage: Usage | None = None,
+        guards: list[Guard] | None = None,
+    ) -> None:
         self.names = names
         self.usage = usage
+        # What symbols left undecided about the values that were read.
+        self.guards = [] if guards is None else guards
 
     def with_names(self, names: dict[str, Value]) -> "Scope":
-        return Scope(self.names | names, self.usage)
+        return Scope(self.names | names, self.usage, self.guards)
 
     def for_formulas(self) -> Context:
         return (
@@ -44,7 +53,8 @@ class Scope:
         if type(value) in (int, float, bool):
             return value
         try:
-            value = evaluate(parse_nested(value), self.names)
+            parsed = parse_nested(value)
+            value = evaluate(parsed, self.names)
         except Problem as problem:
             problem.span = given.span
             raise
@@ -57,6 +67,7 @@ class Scope:
             )
         if self.usage:
             self.usage.notice(value)
+            self.guards += zip_guards(parsed, self.names)
         return value
 
     def condition(self, given: Given | None, what: str, absent: bool) -> Condition:
@@ -116,13 +127,19 @@ class Scope:
             return tuple(
                 None
                 if item is None and accepts.nullable_items
-                else _scalar(item, accepts._replace(words=()), what)
+                else self._item(item, accepts._replace(words=()), what)
                 for item in items
             )
         if accepts.list_only and type_of(value) is not str:
             message = f"{what} must be a list, got {show(value)}"
             raise Problem("wrong-type", message, "write it in brackets: [a, b]")
-        return _scalar(value, accepts, what)
+        return self._item(value, accepts, what)
+
+    def _item(self, value: Value, accepts: Accepts, what: str) -> Value:
+        value = _scalar(value, accepts, what)
+        if self.usage and isinstance(value, Expr) and value.type in (int, float):
+            self.guards += bounds.guards_for(value, accepts, what)
+        return value
 
 
 def _count_rest(sizes: Value) -> int:
@@ -151,15 +168,10 @@ def _scalar(value: Value, accepts: Accepts, what: str) -> Value:
         raise Problem("wrong-type", message, help)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return value
-    for bound, holds, words in (
-        (accepts.minimum, operator.ge, "at least"),
-        (accepts.maximum, operator.le, "at most"),
-        (accepts.above, operator.gt, "above"),
-        (accepts.below, operator.lt, "below"),
-    ):
-        if bound is not None and not holds(value, bound):
-            message = f"{what} must be {words} {bound}, got {value}"
-            raise Problem("bad-value", message, f"make it {words} {bound}")
+    for holds, bound in bounds.within(value, accepts):
+        if not holds:
+            message = f"{what} must be {bound}, got {value}"
+            raise Problem("bad-value", message, f"make it {bound}")
     if math.isnan(value):
         raise Problem("bad-value", f"{what} is not a number", "give a number")
     return float(value) if wanted is float and type_ is int else value

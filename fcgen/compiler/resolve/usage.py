@@ -1,7 +1,9 @@
 """A param's type follows from its default and from the options that it feeds."""
 
 from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.read.spec import Param
 from fcgen.compiler.resolve.definitions import Argument
+from fcgen.compiler.resolve.words import WordUses, words_in
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.evaluation import substitute
@@ -24,8 +26,9 @@ from fcgen.compiler.symbolic.types import ListOf, Row, Type, is_list
 class Usage:
     """What one class does with its params."""
 
-    def __init__(self, defaults: dict[Symbol, Value]) -> None:
+    def __init__(self, defaults: dict[Symbol, Value], word_uses: WordUses) -> None:
         self.defaults = defaults
+        self.word_uses = word_uses  # shared by all the classes
         self.seen: set[Symbol] = set()
         # The list that each loop variable runs over.
         self._loops: dict[Symbol, Value] = {}
@@ -37,19 +40,21 @@ class Usage:
     def loops_over(self, targets: Targets, items: Value) -> None:
         if isinstance(targets, Symbol):
             self._loops[targets] = items
+            self.word_uses.passes(items, targets)
             return
-        self._loops.update(dict.fromkeys(targets, ()))
+        sources: tuple[Value, ...] = (items,) * len(targets)
         match items:
             case FunctionCall("zip", lists):
-                self._loops.update(zip(targets, lists, strict=False))
+                sources = lists
             case FunctionCall("enumerate", (numbered, *_)):
-                self.loops_over(targets[-1], numbered)
-            case _:
-                self._loops.update(dict.fromkeys(targets, items))
+                sources = (), numbered
+        for target, source in zip(targets, sources, strict=True):
+            self.loops_over(target, source)
 
     def notice(self, value: Value) -> None:
         """Note the params that the value reads, and those that it needs as integers."""
         self.seen |= symbols_in(value)
+        self.word_uses.notice(value)
         for part in walk(value, into_bindings=False):
             self.feeds(_integers_in(part), int)
 
@@ -107,14 +112,16 @@ class Usage:
             found.append(Argument(variable, type_, None, self._words.get(variable, ())))
         return tuple(found)
 
-    def argument(self, param: Symbol) -> Argument:
+    def argument(self, param: Symbol, written: Param) -> Argument:
         type_, default = param.type, self.defaults[param]
         if self._scalars.get(param) == {float}:
             type_ = _as_floats(type_)
         if param in self._lengths and isinstance(type_, ListOf):
             type_ = Row((type_.item,) * self._lengths[param])
-        words = self._words.get(param, ())
-        return Argument(param, type_, coerce(default, type_), words, param in self.seen)
+        one_of = written.one_of.value if written.one_of else ()
+        words = tuple(words_in(one_of)) or self._words.get(param, ())
+        default, is_used = coerce(default, type_), param in self.seen
+        return Argument(param, type_, default, words, is_used, one_of, written.doc)
 
 
 def _typed_alike(value: Expr) -> Value:

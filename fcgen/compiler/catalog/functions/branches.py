@@ -12,10 +12,11 @@ from fcgen.compiler.catalog.functions.operands import (
     Tensor,
 )
 from fcgen.compiler.catalog.functions.scalars import combine
-from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.site import Requirement, Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import (
     Condition,
+    Expr,
     Size,
     all_of,
     any_of,
@@ -71,6 +72,9 @@ def _merge_branch(site: Site, taken: Condition, branch: Site) -> None:
     never = all_of((invert(in_training), invert(in_eval)))
     for condition, silent in branch.requirements:
         site.remember(any_of((never, condition)), silent)
+    for condition, message in branch.assumptions:
+        if isinstance(assumed := any_of((never, condition)), Expr):
+            site.assumptions.append(Requirement(assumed, message))
     for each in branch.suspicions:
         site.suspicions.append(
             each._replace(in_eval=False) if in_eval is False else each

@@ -139,6 +139,7 @@ class Call:
             ),
             "keep at least one item in each dimension, for any size of batch",
             code="empty-result",
+            silent="a dimension would be empty",
         )
 
     def axis(self, dim: int, extra: int = 0) -> int:

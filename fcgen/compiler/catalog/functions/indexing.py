@@ -66,6 +66,7 @@ def _counts_back(call: Call, end: Scalar) -> bool:
         "an end that counts from the back starts with a minus sign, and is never -0; "
         "x.shape[i] - n is safe for any n",
         code="bad-argument",
+        silent=f"{show(end.written)} must be {'negative' if back else 'at least 0'} in a slice",
     )
     return back
 

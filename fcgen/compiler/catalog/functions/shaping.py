@@ -5,8 +5,17 @@ from fcgen.compiler.catalog.functions.broadcasting import same_shape, stretch_to
 from fcgen.compiler.catalog.functions.function import Call, Function
 from fcgen.compiler.catalog.functions.operands import Scalar, replaced
 from fcgen.compiler.catalog.functions.sizes import has_batch
+from fcgen.compiler.catalog.site import Requirement
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.symbolic import Size, product, show, show_shape
+from fcgen.compiler.symbolic import (
+    BATCH,
+    Condition,
+    Expr,
+    Size,
+    product,
+    show,
+    show_shape,
+)
 
 
 def _with_shape(call: Call, shape: Shape) -> TensorType:
@@ -45,8 +54,20 @@ def _filled(call: Call, sizes: tuple[Scalar, ...], total: Size) -> Shape:
         ),
         "the sizes must multiply to the same number, for any size of batch; "
         "one of them may be -1",
+        # With a -1 for the batch, PyTorch only needs the whole batch to divide.
+        silent="each sample must fill whole rows" if has_batch(rest) else "",
     )
+    if has_batch(rest):
+        _assume_one_row(call, rest, call.sizes.same(total, known * BATCH))
     return replaced(shape, inferred[0], rest) if inferred else shape
+
+
+def _assume_one_row(call: Call, rows: Size, is_one_a_sample: Condition) -> None:
+    """A -1 that does not join whole axes of the input is most likely the batch."""
+    leading = (product(call.x.shape[:rank]) for rank in range(call.x.rank + 1))
+    if isinstance(is_one_a_sample, Expr) and rows not in leading:
+        message = "the -1 must stand for the batch"
+        call.site.assumptions.append(Requirement(is_one_a_sample, message))
 
 
 def _regrouped(call: Call, shape: Shape) -> TensorType:
@@ -144,6 +165,8 @@ def _expand(call: Call) -> TensorType:
         message = "has -1 for a dimension that it adds"
         raise call.problem("bad-argument", message, "give that size")
     shape = tuple(old if _is_inferred(call, new) else new.size for old, new in pairs)
+    for size in shape:
+        call.need_items(size)
     stretch_to(call, call.x, shape)
     return _with_shape(call, shape)
 
