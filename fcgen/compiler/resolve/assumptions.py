@@ -5,6 +5,7 @@ Where the defaults do otherwise, that is taken as meant, and nothing is checked.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import cast
 
 from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
 from fcgen.compiler.resolve.definitions import (
@@ -50,7 +51,7 @@ def _lengths(lists: Iterable[Value]) -> list[Size]:
         symbols = symbols_in(items)
         source = frozenset(each for each in symbols if is_list(each.type))
         key = source or (items if type(items) is tuple else symbols)
-        length = apply("len", items)
+        length = cast(Size, apply("len", items))
         shortest[key] = minimum(shortest.get(key, length), length)
     return list(shortest.values())
 

@@ -1,9 +1,10 @@
 """Guards that keep a value which params decide within the range of its option."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from fcgen.compiler.catalog.options import PROBABILITY, Accepts
 from fcgen.compiler.resolve.definitions import (
+    CallDef,
     Definition,
     GroupDef,
     Guard,
@@ -64,37 +65,46 @@ def guards_for(value: Expr, accepts: Accepts, option: str) -> Iterator[Guard]:
             yield Guard(holds, f"{option} must be {bound}", value)
 
 
-def positive_params(definition: Definition) -> Iterator[Value]:
-    """The params that must be at least 1 whatever the others are; of a list, each item."""
-    yield from _in_guards(definition.guards, {})
-    yield from _in_steps(definition.steps, {})
+def positive_params(definitions: Sequence[Definition]) -> dict[Definition, list[Value]]:
+    """Each class's params that must be at least 1 whatever the others are.
+
+    A list stands for each of its items.
+    """
+    found: dict[Definition, list[Value]] = {}
+    for each in definitions:
+        sizes = (*_at_least_one(each.guards), *_sizes(each.steps, found))
+        found[each] = list(dict.fromkeys(filter(_is_param, sizes)))
+    return found
 
 
-def _in_steps(steps: Iterable[StepDef], lists: dict[Value, Value]) -> Iterator[Value]:
-    """`lists` holds the param that the variable of the loop around runs over."""
+def _sizes(
+    steps: Iterable[StepDef], of_blocks: Mapping[Definition, list[Value]]
+) -> Iterator[Value]:
     for step in steps:
         if step.when is not True:
             continue
-        yield from _in_guards(step.guards, lists)
+        yield from _at_least_one(step.guards)
         match step.made:
-            case GroupDef(inner):
-                yield from _in_steps(inner, lists)
-            case RepeatDef(targets, items, steps=inner) if not lists:
-                if _is_param(items):
-                    yield from _in_steps(inner, {targets: items})
+            case GroupDef(inner) | RepeatDef(items=(_, *_), steps=inner):
+                yield from _sizes(inner, of_blocks)
+            case CallDef(block, bindings=bindings):
+                yield from (
+                    bindings[p] for p in of_blocks[block] if isinstance(p, Symbol)
+                )
+            case RepeatDef(
+                (_, item), FunctionCall("enumerate", (items, *_)), steps=inner
+            ) | RepeatDef(item, items, steps=inner):
+                if item in _sizes(inner, of_blocks):
+                    yield items
 
 
-def _in_guards(guards: Iterable[Guard], lists: dict[Value, Value]) -> Iterator[Value]:
+def _at_least_one(guards: Iterable[Guard]) -> Iterator[Value]:
     for guard in guards:
         match guard.condition:
             case Comparison(">=", Product(times, (size,)), 1) if times > 0:
-                pass
-            case Comparison(">=", size, 1):
-                pass
-            case _:
-                continue
-        if type_of(size) is int and (size in lists if lists else _is_param(size)):
-            yield lists.get(size, size)
+                yield size
+            case Comparison(">=", size, 1) if type_of(size) is int:
+                yield size
 
 
 def _is_param(value: Value) -> bool:

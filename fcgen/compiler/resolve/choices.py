@@ -14,7 +14,7 @@ from fcgen.compiler.resolve.definitions import (
 )
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.resolve.words import WordUses, words_in
-from fcgen.compiler.symbolic import Expr, Value, show
+from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.functions import index
 from fcgen.compiler.symbolic.nodes import Comparison, Role, Symbol, type_of
 from fcgen.compiler.symbolic.types import ListOf, Row, describe
@@ -31,8 +31,9 @@ def check_one_of(param: Param) -> None:
         message = f"the choices of {name} must be all words, or all whole numbers"
         help = "list them as in one_of: [relu, tanh]"
         raise Problem("wrong-type", message, help, param.one_of.span)
-    if not _items(param.default.value, *kinds) and param.default.value != ():
-        wanted, got = describe(*kinds), describe(type_of(param.default.value))
+    kind = kinds.pop()
+    if not _items(param.default.value, kind) and param.default.value != ():
+        wanted, got = describe(kind), describe(type_of(param.default.value))
         message = f"each choice of {name} is {wanted}, but its default is {got}"
         help = "make one of the choices the default"
         raise Problem("wrong-type", message, help, param.default.span)
@@ -154,8 +155,8 @@ def _idle_words(caller: Definition, uses: WordUses) -> Iterator[Suspicion]:
                     )
 
 
-def _guards(name: str, value: Expr, choices: Choices) -> Iterator[Guard]:
-    type_ = value.type
+def _guards(name: str, value: Value, choices: Choices) -> Iterator[Guard]:
+    type_ = type_of(value)
     if isinstance(type_, ListOf):
         item = Symbol("item", Role.LOOP, type_.item, f"choices of {show(value)}")
         for guard in _guards(name, item, choices):

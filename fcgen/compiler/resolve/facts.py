@@ -79,7 +79,7 @@ class Facts:
     ) -> bool:
         if self._proves(condition):
             return True
-        cases = [condition]
+        cases: list[Value] = [condition]
         unknowns = (
             Symbol("n", Role.SIZE, owner=f"proof {number}") for number in count()
         )

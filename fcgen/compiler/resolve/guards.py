@@ -26,7 +26,8 @@ from fcgen.compiler.resolve.lifting import (
     out_of_when,
 )
 from fcgen.compiler.resolve.needs import is_size, known_in_loop
-from fcgen.compiler.symbolic import Condition, Expr, is_free
+from fcgen.compiler.symbolic import Condition, Expr, Value, is_free
+from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import assuming, substitute
 from fcgen.compiler.symbolic.nodes import (
     Comparison,
@@ -70,8 +71,8 @@ def place_guards(definitions: Sequence[Definition]) -> None:
     for definition in definitions:
         hoister.hoist(definition)
     pruner = _Pruner()
-    for definition in reversed(definitions):
-        pruner.prune(definition)
+    for definition, sizes in reversed(bounds.positive_params(definitions).items()):
+        pruner.prune(definition, sizes)
 
 
 class _Hoister:
@@ -98,7 +99,7 @@ class _Hoister:
                 own = [each for each in own if _is_about_shapes(each.guard)]
             kept, unchecked = [], []
             for each in (*own, *self._inside(step, told)):
-                condition = assuming(step.when, each.condition)
+                condition = truth(assuming(step.when, each.condition))
                 if is_free(condition):
                     each.step.checks_shapes |= _may_broadcast(each)
                 elif told is None or not _is_told(condition, told):
@@ -148,7 +149,7 @@ class _Pruner:
     def __init__(self) -> None:
         self.uses: dict[Definition, list[tuple[CallDef, Facts]]] = defaultdict(list)
 
-    def prune(self, definition: Definition) -> None:
+    def prune(self, definition: Definition, positive: list[Value]) -> None:
         facts, uses = Facts(), self.uses[definition]
         facts.learn_positive(
             each.symbol
@@ -156,8 +157,7 @@ class _Pruner:
             if uses
             and all(at.proves_positive(call.bindings[each.symbol]) for call, at in uses)
         )
-        wanted = dict.fromkeys(bounds.positive_params(definition))
-        sizes = [each for each in wanted if not facts.proves_positive(each)]
+        sizes = [each for each in positive if not facts.proves_positive(each)]
         facts.learn_positive(sizes)
         own = self._needed(definition.guards, facts, definition)
         definition.guards = (*bounds.all_positive(sizes), *own)
@@ -196,7 +196,7 @@ class _Pruner:
             case Comparison(">=" | ">" | "<=" | "<") if uses := self.uses[block]:
                 try:
                     return all(
-                        facts.proves(substitute(condition, call.bindings))
+                        facts.proves(truth(substitute(condition, call.bindings)))
                         for call, facts in uses
                     )
                 except Problem:

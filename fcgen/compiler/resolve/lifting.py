@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.definitions import CallDef, Guard, RepeatDef, StepDef
 from fcgen.compiler.symbolic import Condition, any_of, choose, equal, invert
+from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import assuming, fold, substitute
 from fcgen.compiler.symbolic.nodes import Role, Symbol, symbols_in
 
@@ -19,7 +20,7 @@ class Lifted(NamedTuple):
 
 def out_of_when(guards: Iterable[Lifted], when: Condition) -> Iterator[Lifted]:
     for each in guards:
-        condition = any_of((invert(when), assuming(when, each.condition)))
+        condition = any_of((invert(when), truth(assuming(when, each.condition))))
         if condition is not True:
             yield each._replace(condition=condition)
 
@@ -27,7 +28,8 @@ def out_of_when(guards: Iterable[Lifted], when: Condition) -> Iterator[Lifted]:
 def out_of_block(guards: Iterable[Lifted], call: CallDef) -> Iterator[Lifted]:
     for each in guards:
         with suppress(Problem):  # What has no value makes the block itself raise.
-            yield each._replace(condition=substitute(each.condition, call.bindings))
+            condition = truth(substitute(each.condition, call.bindings))
+            yield each._replace(condition=condition)
 
 
 def out_of_loop(guards: Iterable[Lifted], repeat: RepeatDef) -> Iterator[Lifted]:

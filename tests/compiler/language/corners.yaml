@@ -191,7 +191,7 @@ words passed to blocks:
 
 lists of other lengths:
   styles: [sequential]
-  sets: [{ws: []}, {ws: [3]}, {ds: [0.5], ws: [3, 4, 5, 6]}]
+  sets: [{ws: [], ds: []}, {ws: [3], ds: [0.5]}, {ds: [0.5, 0, 0, 0], ws: [3, 4, 5, 6]}]
   spec: |
     name: Net
     params: {ws: [4, 8], ds: [0, 0]}
