@@ -75,7 +75,7 @@ def _train_each(job: Job, processes: Processes, console: Console) -> None:
     runs = _from_rank_0(
         processes, lambda: folder.choose_folders(job.specs, job.out, job.resume)
     )
-    specs = _read_specs(job)
+    specs = _read_specs(job, runs)
     console.show([warning for spec in specs for warning in spec.warnings])
     scores = {}
     with ExitStack() as files:
@@ -104,10 +104,13 @@ def _train_each(job: Job, processes: Processes, console: Console) -> None:
         console.say("", *describe_scores(scores))
 
 
-def _read_specs(job: Job) -> list[TrainableSpec]:
+def _read_specs(job: Job, runs: Sequence[Path]) -> list[TrainableSpec]:
     given = {"epochs": job.epochs, "seed": job.seed}
     recipe = {key: value for key, value in given.items() if value is not None}
-    specs = [read_trainable(path, job.assignments, recipe) for path in job.specs]
+    specs = []
+    for path, run in zip(job.specs, runs, strict=True):
+        started = folder.is_unfinished(run) or folder.is_finished(run)
+        specs.append(read_trainable(path, job.assignments, recipe, started))
     used = {name for spec in specs for name in spec.assignments}
     refuse_unknown(job.assignments.keys() - used)
     return specs

@@ -23,27 +23,36 @@ class TrainableSpec:
     assignments: Mapping[str, Value]  # those of --set that it has a use for
     train: dict[str, object]
     warnings: list[Diagnostic]
+    started: bool  # its run exists, and keeps the values that it was allowed then
 
     def network_with(self, sizes: Mapping[str, int]) -> Network:
         """The network, once the data has set some params and free sizes."""
         if sizes.items() <= self.network.params.items():
             return self.network
         values = {**self.assignments, **sizes}
-        return compile_bytes(self.content, str(self.path), values).require()
+        compilation = compile_bytes(
+            self.content, str(self.path), values, stored=self.started
+        )
+        return compilation.require()
 
 
 def read_trainable(
-    path: Path, assignments: Mapping[str, Value], recipe: Mapping[str, int]
+    path: Path,
+    assignments: Mapping[str, Value],
+    recipe: Mapping[str, int],
+    started: bool,
 ) -> TrainableSpec:
     """`recipe` replaces keys of the spec's `train` section."""
     content = read_file(path)
-    compilation = compile_bytes(content, str(path), assignments)
+    compilation = compile_bytes(content, str(path), assignments, stored=started)
     network = compilation.require()
     _check_trainable(path, network)
     unused = compilation.unused_overrides
     used = {name: value for name, value in assignments.items() if name not in unused}
     train = {**(network.train or {}), **recipe}
-    return TrainableSpec(path, content, network, used, train, compilation.diagnostics)
+    return TrainableSpec(
+        path, content, network, used, train, compilation.diagnostics, started
+    )
 
 
 def _check_trainable(path: Path, network: Network) -> None:

@@ -47,7 +47,7 @@ def read_run(run: Path) -> StoredRun:
             f"copy the spec that it was trained with to {path}",
         )
     spec = read_file(path)
-    compilation = compile_bytes(spec, str(path), preparation.params)
+    compilation = compile_bytes(spec, str(path), preparation.params, stored=True)
     network = compilation.network
     if network is None:
         errors = (each for each in compilation.diagnostics if each.severity == "error")

@@ -56,6 +56,14 @@ def test_a_stored_run_is_finished_only_for_its_own_spec(fcgen):
     assert "network changed" in fcgen(train).err
 
 
+def test_only_a_started_run_keeps_a_word_that_is_now_refused(fcgen):
+    train = "train unlisted_word/spec.yaml --data table.csv --target price --drop grade"
+    train += " --set activation=gelu --resume"
+    assert "finished already" in fcgen(f"{train} -o unlisted_word").out
+    refused = fcgen(f"{train} -o new")
+    assert refused.status == 1 and "gelu" in refused.err
+
+
 def test_a_stored_run_that_mixes_samples_gives_no_traceback(fcgen):
     header, row, *_ = Path("new.csv").read_text().splitlines(keepends=True)
     for rows in (1, 513):
