@@ -1,7 +1,9 @@
 """An option of a layer, an optimizer or an init scheme, and the values that it takes."""
 
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from fcgen.compiler.symbolic import Value
 
 
 class Unset(Enum):
@@ -48,7 +50,7 @@ RESULT = Accepts(result=True, nullable=True)
 class Option(NamedTuple):
     name: str
     accepts: Accepts
-    default: Any  # PyTorch's own (lists as tuples), REQUIRED or INFERRED
+    default: Value | Unset  # PyTorch's own (lists as tuples), REQUIRED or INFERRED
     doc: str
     positional: bool = False  # people write it without its keyword
     own: bool = False  # fcgen's, not an argument of PyTorch's constructor

@@ -39,12 +39,12 @@ def connect_inputs(step: Step, space: Namespace, fewest: int, most: int) -> None
         raise not_a_chain("a layer with several inputs", sources[1].span)
     if not fewest <= len(sources) <= most:
         count = f"{fewest}" if fewest == most else f"{fewest} or {most}"
-        help = f"list {count} in order: from: [a, b]"
+        noun, help = "inputs", f"list {count} in order: from: [a, b]"
         if most == 1:
-            help = "join them first, with add or concat"
+            noun, help = "input", "join them first, with add or concat"
         raise Problem(
             "input-count",
-            f"{entry.kind} reads {count} input{'s' * (most > 1)}, got {len(sources)}",
+            f"{entry.kind} reads {count} {noun}, got {len(sources)}",
             help,
             sources[0].span,
         )
@@ -73,11 +73,11 @@ def connect_formula(step: Step, space: Namespace) -> None:
     source = entry.sources[0] if entry.sources else Given("prev", span)
     reads: dict[Ref, int] = {}
 
-    def is_value(id: str) -> bool:
+    def is_param_or_size(id: str) -> bool:
         return (id in space.values or id == "batch") and id not in listed
 
-    def note(id: str) -> None:
-        if is_value(id):
+    def add_read(id: str) -> None:
+        if is_param_or_size(id):
             message = f"{id} is both a result and a param or a size"
             help = "rename one of them, so that the formula can tell them apart"
             raise Problem("name-clash", message, help, span)
@@ -85,10 +85,10 @@ def connect_formula(step: Step, space: Namespace) -> None:
         step.tensors[id] = reads.setdefault(ref, len(reads))
 
     def resolve_name(id: str) -> Name:
-        if entry.kind != "expr" and is_value(id):
+        if entry.kind != "expr" and is_param_or_size(id):
             pass  # A shorthand's options hold sizes, whatever the layers are called.
         elif space.has(id.partition(".")[0]) or id in listed:
-            note(id)
+            add_read(id)
         elif id not in space.values and (id in space.later or id in space.private):
             raise space.unknown(id, span)
         return Name(id)
@@ -106,7 +106,7 @@ def connect_formula(step: Step, space: Namespace) -> None:
         message = f"`from` has no effect: this {entry.kind} does not read prev"
         raise Problem("unknown-key", message, "remove `from`", source.span)
     if (entry.when or space.by_position) and not reads:
-        note("prev")
+        add_read("prev")
     step.reads = tuple(reads)
     step.passes_on = step.tensors.get("prev", reads.get(space.prev[0], 0))
 
@@ -127,7 +127,7 @@ def connect_use(step: Step, space: Namespace) -> None:
         help = "write the formula again, or move it into a block"
         raise Problem("bad-use", message, help, given.span)
     if bodies and (
-        target.named_reads or target.form == "repeat" and not target.is_plain
+        target.named_reads or (target.form == "repeat" and not target.is_plain)
     ):
         message = f"{target.name} reads more than its input, so a repeat cannot use it"
         help = "move it into a block, and use the block"

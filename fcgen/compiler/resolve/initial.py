@@ -1,7 +1,6 @@
 """How parameters start: `init`, `tie`, and the values of free tensors."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from fcgen.compiler.catalog.inits import SCHEMES, fans
 from fcgen.compiler.catalog.options import FLOAT, Option, fold_spelling
@@ -12,7 +11,7 @@ from fcgen.compiler.read.spec import FreeTensor, Given, Init
 from fcgen.compiler.resolve.definitions import Start
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
-from fcgen.compiler.symbolic import equal, show_shape
+from fcgen.compiler.symbolic import Value, equal, show_shape
 from fcgen.compiler.symbolic.nodes import type_of
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
@@ -22,7 +21,7 @@ def read_options(
     options: tuple[Option, ...], given: dict[str, Given], scope: Scope, site: Site
 ) -> bool:
     """Fill the site's options, and say whether all could be read."""
-    fine = True
+    all_read = True
     for option in options:
         value = option.default
         if option.name in given and not option.accepts.result:
@@ -30,9 +29,9 @@ def read_options(
                 value = scope.read(given[option.name], option.accepts, option.name)
             except Problem as problem:
                 site.problems.append(problem)
-                fine = False
+                all_read = False
         site.options.setdefault(option.name, value)
-    return fine
+    return all_read
 
 
 def keys_for(inits: dict[str, dict[str, Init]], step: Step, site: Site) -> list[str]:
@@ -115,15 +114,15 @@ def _start(
     own = Site(scheme.name, (TensorType(weight.shape),), {}, (weight.name,))
     if read_options(scheme.options, init.options, scope, own):
         scheme.rule(own)
-    for problem in own.problems:
-        raise problem
+    if own.problems:
+        raise own.problems[0]
     return Start(weight, scheme.name, own.options)
 
 
-def _literal(given: Given, scope: Scope) -> tuple[Any, Shape]:
+def _literal(given: Given, scope: Scope) -> tuple[Value, Shape]:
     """A number or nested lists of them, and their shape."""
 
-    def measure(value: Any) -> tuple[Any, Shape]:
+    def measure(value: Value) -> tuple[Value, Shape]:
         if not is_list(type_of(value)):
             return scope.check(value, FLOAT, "a value"), ()
         items = [measure(item) for item in scope.expand(value)]

@@ -193,7 +193,7 @@ def stem(entry: Entry) -> str:
 
 
 def numbered(stem: str, number: int) -> str:
-    return f"{stem}{'_' * stem[-1].isdigit()}{number}"
+    return f"{stem}_{number}" if stem[-1].isdigit() else f"{stem}{number}"
 
 
 def numbered_names(wanted: str) -> Iterator[str]:

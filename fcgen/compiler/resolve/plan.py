@@ -39,17 +39,18 @@ class Step:
     entry: Entry
     form: Form
     name: str  # its `name`, or else its stem and number
-    holder: Holder | None = None  # named `layers.0`, it is `layers_0` in `layers`
+    holder: Holder | None = None  # for a step named `layers.0`, this is `layers`
     reads: tuple[Ref, ...] = ()
     gives: tuple[Ref, ...] = ()
     named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
     passes_on: int = 0  # which of `reads` it gives while its `when` is false
     is_referred_to: bool = False  # a later step or `outputs` names its result
     size: int = 1  # layers in it, with blocks opened and each repeat passed once
-    depth: int = 0  # repeats and `when`s inside each other, its own and its blocks' too
+    depth: int = 0  # how deep repeats and `when`s nest here, through blocks too
     kind: Kind | None = None
     formula: Value = None  # parsed
-    tensors: dict[str, int] = field(default_factory=dict)  # its names, into `reads`
+    # For each tensor that the formula names, its place in `reads`.
+    tensors: dict[str, int] = field(default_factory=dict)
     block: "Plan | None" = None
     body: "Body | None" = None
     reuses: "Step | None" = None

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Concatenate, ParamSpec
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.layers import KINDS
@@ -14,6 +14,7 @@ from fcgen.compiler.resolve.plan import Body, Form, Holder, Plan, Ref, Step
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
 from fcgen.compiler.resolve.signature import size_names
 
+_Rest = ParamSpec("_Rest")
 _FORMS: dict[str, Form] = {
     "repeat": "repeat",
     "mlp": "repeat",
@@ -49,9 +50,16 @@ class _Planner:
         self.blocks: dict[str, Plan] = {}
         self.open_blocks: list[str] = []
 
-    def check(self, check: Callable[..., None], given: Given, *args: Any) -> None:
+    def check(
+        self,
+        check: Callable[Concatenate[Given, _Rest], None],
+        given: Given,
+        *args: _Rest.args,
+        **kwargs: _Rest.kwargs,
+    ) -> None:
+        """Run the check, and report what it raises as a mistake in `given`."""
         try:
-            check(given, *args)
+            check(given, *args, **kwargs)
         except Problem as problem:
             self.findings.add_problem(problem, given.span)
 
@@ -113,11 +121,11 @@ class _Planner:
                 yield Ref(given.value, "step")
 
     def check_chain(self, block: Block, gives_last: bool) -> None:
-        misfits = [("a second input", each.name) for each in block.inputs[1:2]]
-        misfits += [("a free tensor", each.name) for each in block.tensors[:1]]
+        unfit = [("a second input", each.name) for each in block.inputs[1:2]]
+        unfit += [("a free tensor", each.name) for each in block.tensors[:1]]
         if not gives_last:
-            misfits += [("this output", given) for given in block.outputs[:1]]
-        for what, given in misfits:
+            unfit += [("this output", given) for given in block.outputs[:1]]
+        for what, given in unfit:
             self.findings.add_problem(edges.not_a_chain(what, given.span), given.span)
 
     def steps(
@@ -160,7 +168,7 @@ class _Planner:
             taken.setdefault(name, entry.name.span if entry.name else entry.span)
             step = self.step(entry, name, space, repeats)
             if entry.name is not None and name != entry.name.value:
-                self.check(self.hold, entry.name, step, space, holders, taken)
+                self.check(self.add_to_holder, entry.name, step, space, holders, taken)
             space.add(step)
             steps.append(step)
         return steps
@@ -182,7 +190,7 @@ class _Planner:
             problem = edges.not_a_chain("a name inside a repeat", name.span)
             self.findings.add_problem(problem, name.span)
 
-    def hold(
+    def add_to_holder(
         self,
         name: Given,
         step: Step,
@@ -219,6 +227,7 @@ class _Planner:
         except Problem as problem:
             self.findings.add_problem(problem, entry.span)
         step.form = "broken"
+        # Where it surely reads the result before it, later layers can still be checked.
         is_simple = entry.name is None and not entry.sources and len(space.prev) == 1
         step.reads = space.prev if is_simple else ()
         return step
@@ -253,7 +262,8 @@ class _Planner:
             raise Problem("bad-when", message, help, entry.when.span)
         if entry.tie:
             edges.connect_tie(step, space)
-        for init in () if step.form == "layer" else entry.init.values():
+        if entry.init and step.form != "layer":
+            init = next(iter(entry.init.values()))
             help = "put init on the layers themselves, or by kind at the top level"
             message = f"init is for layers, not for {entry.kind}"
             raise Problem("bad-init", message, help, init.span)
@@ -280,7 +290,9 @@ class _Planner:
         body = Body(Ref("input", "input"), by_position, by_position and is_repeat)
         results = {"input": body.input}
         inner = Namespace(results, body.input, values, by_position, body, space)
-        body.steps = self.steps(entry.layers, inner, {}, repeats + is_repeat)
+        if is_repeat:
+            repeats += 1
+        body.steps = self.steps(entry.layers, inner, {}, repeats)
         space.private.update(dict.fromkeys((*inner.later, *inner.private), step.name))
         step.body, step.size = body, 1 + sum(each.size for each in body.steps)
         inner.result("prev", entry.span)
@@ -288,12 +300,17 @@ class _Planner:
 
 def _measure_depth(step: Step) -> None:
     """A constructor follows sizes into its blocks, and Python nests only 20 loops."""
-    holder = step.body or step.block
-    inside = holder.steps if holder else [step.reuses] if step.reuses else []
-    own = (step.form == "repeat") + (step.entry.when is not None)
-    if (
-        depth := own + max((each.depth for each in inside), default=0)
-    ) > limits.CONTROL:
+    container = step.body or step.block
+    if container is not None:
+        inside = container.steps
+    else:
+        inside = [step.reuses] if step.reuses else []
+    depth = max((each.depth for each in inside), default=0)
+    if step.form == "repeat":
+        depth += 1
+    if step.entry.when is not None:
+        depth += 1
+    if depth > limits.CONTROL:
         message = f"repeats and `when`s nest more than {limits.CONTROL} deep"
         raise Problem("limit", message, "flatten some of them, here or in the blocks")
     step.depth = depth

@@ -66,6 +66,7 @@ class _Allowed:
         return not any(self._first(each) <= self.most for each in self.remainders)
 
     def _first(self, remainder: int) -> int:
+        """The least value in the range that leaves this remainder."""
         return self.least + (remainder - self.least) % self.period
 
     def narrow(self, condition: Expr) -> None:
@@ -97,12 +98,13 @@ class _Allowed:
             self.others.append(condition)
 
     def _keep_half(self, holds: Callable[[int], bool]) -> None:
+        """Narrow the range by a condition that changes its answer at most once."""
         at_start = holds(self.least)
         if at_start == holds(self.most):
             self.most = self.most if at_start else 0
             return
         low, high, reach = self.least, self.most, 1
-        while high - low > 1:  # Real bounds are small, so gallop before halving.
+        while high - low > 1:  # Real bounds are small, so try 1, 2, 4... first.
             middle, reach = min(low + reach, (low + high) // 2), 2 * reach
             low, high = (middle, high) if holds(middle) == at_start else (low, middle)
         self.least, self.most = (self.least, low) if at_start else (high, self.most)
@@ -143,7 +145,7 @@ def _direction(size: Value) -> int | None:
         for factors, coefficient in terms_of(size).items():
             inner = _direction(factors[0]) if len(factors) == 1 else None
             if factors:
-                signs.add(inner and inner * (1 if coefficient > 0 else -1))
+                signs.add(-inner if inner and coefficient < 0 else inner)
     signs.discard(0)
     return signs.pop() if len(signs) == 1 else None
 

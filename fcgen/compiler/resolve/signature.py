@@ -1,6 +1,6 @@
 """What a model or a block takes: its params, and inputs whose shapes may name sizes."""
 
-from typing import Any
+from typing import cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.tensors import TensorType
@@ -8,7 +8,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Block, Given, Input
 from fcgen.compiler.resolve.definitions import Argument
 from fcgen.compiler.resolve.scope import Scope
-from fcgen.compiler.symbolic import BATCH, Value, show
+from fcgen.compiler.symbolic import BATCH, Size, Value, show
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.nodes import type_of
 from fcgen.compiler.symbolic.types import (
@@ -22,8 +22,9 @@ from fcgen.compiler.symbolic.types import (
 )
 
 
-def written_sizes(input: Input) -> tuple[Any, ...]:
-    shape = input.shape.value
+def written_sizes(input: Input) -> tuple[Value, ...]:
+    """Its sizes before any is parsed: a name or an expression is still text."""
+    shape: Value = input.shape.value
     return shape if type(shape) is tuple else (shape,)
 
 
@@ -51,7 +52,7 @@ def input_type(input: Input, scope: Scope) -> TensorType:
     if len(shape) >= limits.RANK:
         message = f"this shape has more than {limits.RANK - 1} dimensions"
         raise Problem("limit", message, "use fewer", input.shape.span)
-    batch: Any = scope.names.get("batch", BATCH)
+    batch = cast(Size, scope.names.get("batch", BATCH))
     return TensorType((batch, *shape), input.dtype)
 
 
@@ -59,10 +60,11 @@ def like_default(name: str, value: Value, default: Value) -> Value:
     """The value, in the default's type. Whether a float will do, the param's uses decide."""
     wanted, got = param_type(default), type_of(value)
     if not (fits(got, wanted) or fits(_as_ints(got), _as_ints(wanted))):
+        how = " in brackets" if is_list(wanted) else ""
         raise Problem(
             "wrong-type",
             f"{name} is {describe(wanted)}, got {describe(got)}",
-            f"give a value like its default{' in brackets' * is_list(wanted)}: "
+            f"give a value like its default{how}: "
             + show(default).replace("(", "[").replace(",)", ")").replace(")", "]"),
         )
     return coerce(value, wanted)

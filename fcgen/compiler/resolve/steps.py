@@ -1,7 +1,5 @@
 """What one step does to shapes. Instances and definitions both resolve through here."""
 
-from typing import Any
-
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
@@ -16,7 +14,7 @@ from fcgen.compiler.symbolic import product
 def open_site(step: Step, inputs: list[TensorType]) -> Site:
     """`inputs` are what the step reads, then what its options name."""
     count = len(step.reads)
-    options: dict[str, Any] = dict(zip(step.named_reads, inputs[count:], strict=False))
+    options = dict(zip(step.named_reads, inputs[count:], strict=False))
     labels = tuple(ref.name for ref in step.reads)
     return Site(step.entry.kind, tuple(inputs[:count]), options, labels)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from math import gcd, isqrt, log
-from typing import Any
+from typing import TypeVar
 
 from fcgen.compiler.catalog.options import BOOL, INFERRED, SIZE, Option
 from fcgen.compiler.catalog.site import Site, Text
@@ -31,6 +31,8 @@ SPATIAL_AXES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "
 BATCH_FIRST = (("batch_first", True),)
 INPLACE = Option("inplace", BOOL, False, "Overwrite the input, to save memory.")
 BIAS = Option("bias", BOOL, True, "Learn an additive bias.")
+
+_Item = TypeVar("_Item")
 
 
 def inferred(name: str, doc: str) -> Option:
@@ -119,9 +121,9 @@ def for_every_batch(condition: Condition) -> Condition:
     return condition
 
 
-def per_axis(value: Any, count: int) -> tuple[Any, ...]:
+def per_axis(value: _Item | tuple[_Item, ...], count: int) -> tuple[_Item, ...]:
     """An option that is one value for all axes or a list, as one value an axis."""
-    return value if type(value) is tuple else (value,) * count
+    return value if isinstance(value, tuple) else (value,) * count
 
 
 def need_divisible(

@@ -1,7 +1,6 @@
 """Convolutions, transposed convolutions, and the cutting and joining of patches."""
 
 from functools import partial
-from typing import Any
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
@@ -29,6 +28,7 @@ from fcgen.compiler.catalog.options import COUNT, REQUIRED, SIZE, Accepts, Optio
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import (
+    Condition,
     Size,
     any_of,
     choose,
@@ -67,7 +67,7 @@ def _check_padding_mode(site: Site, window: Window, widest: Size) -> None:
         need_size(site, window.axis, window.size, least, cure)
 
 
-def _convolved(site: Site, window: Window, same: Any) -> Size:
+def _convolved(site: Site, window: Window, same: Condition) -> Size:
     """The output's size along one axis. `same` is whether `padding` is that word."""
     if same is False:
         _check_padding_mode(site, window, window.padding)

@@ -1,7 +1,7 @@
 """A window that slides over the spatial axes, as in convolutions and pools."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fcgen.compiler.catalog.layers.checks import SPATIAL_AXES, per_axis
 from fcgen.compiler.catalog.options import COUNT, REQUIRED, SIZE, Option
@@ -24,7 +24,9 @@ class Window(NamedTuple):
         return self.dilation * (self.kernel - 1) + 1
 
 
-def windows(site: Site, sizes: Sequence[Size], padding: Any = None) -> list[Window]:
+def windows(
+    site: Site, sizes: Sequence[Size], padding: Size | tuple[Size, ...] | None = None
+) -> list[Window]:
     """One window an axis. `padding`, if given, stands in for the option."""
     kernel, stride = site["kernel_size"], site["stride"]
     settings = (
