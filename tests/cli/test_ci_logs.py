@@ -37,6 +37,7 @@ def test_diagnostics(net, run, text, format):
     "command",
     [
         "build --check",
+        "build --stdout",
         "summary",
         "diagram",
         "diff old.json",

@@ -1,32 +1,41 @@
 """Filling an nn.Sequential in as few statements as keep the order of construction."""
 
 from itertools import groupby
+from typing import NamedTuple
 
 from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.symbolic import Expr
-from fcgen.compiler.symbolic.nodes import call, node
+from fcgen.compiler.emit.statements import Assign
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import Keyword, ListDisplay, call
 
 _MOST_WAITING = 16  # as each may hold a variable
 
 
+class _Item(NamedTuple):
+    key: str  # empty where it goes by its position
+    module: Value
+
+
 class Chain:
-    def __init__(self, block: Block, holder: Expr, class_name: str) -> None:
+    """Modules wait here until a statement has to come between them."""
+
+    def __init__(self, block: Block, holder: Expr | None, class_name: str) -> None:
         self.block, self.holder, self.class_name = block, holder, class_name
         self.exists = False
-        self.waiting: list[tuple[str, Expr]] = []
+        self.waiting: list[_Item] = []
         self.waiting_draws = False
 
-    def add(self, module: Expr, key: str, draws: bool) -> None:
+    def add(self, module: Value, key: str = "", draws: bool = False) -> None:
         """`draws` says that evaluating `module` may take random numbers."""
-        self.waiting.append((key, module))
+        self.waiting.append(_Item(key, module))
         self.waiting_draws |= draws
 
     def as_call(self) -> Expr:
         """One call for the waiting modules, which must all have a key, or none."""
-        if any(key for key, _ in self.waiting):
-            named = (node("keyword", *each) for each in self.waiting)
+        if any(item.key for item in self.waiting):
+            named = (Keyword(*item) for item in self.waiting)
             return call(self.class_name, call("OrderedDict", *named))
-        return call(self.class_name, *(module for _, module in self.waiting))
+        return call(self.class_name, *(item.module for item in self.waiting))
 
     def flush_draws(self) -> None:
         """Call before constructing a module early, so that a seed gives the same weights."""
@@ -34,17 +43,18 @@ class Chain:
             self.flush()
 
     def flush(self) -> None:
-        runs = [list(run) for _, run in groupby(self.waiting, lambda e: bool(e[0]))]
+        block, holder = self.block, self.holder
+        runs = [list(run) for _, run in groupby(self.waiting, lambda e: bool(e.key))]
         if not self.exists:
             self.waiting = runs.pop(0) if runs else []
-            self.block.add("{} = {}", self.holder, self.as_call())
+            block.add(Assign(holder, self.as_call()))
         for run in runs:
-            modules = [module for _, module in run]
-            if run[0][0]:
+            if run[0].key:
                 for key, module in run:
-                    self.block.add("{}.add_module({}, {})", self.holder, key, module)
+                    block.call_method(holder, "add_module", key, module)
             elif len(run) == 1:
-                self.block.add("{}.append({})", self.holder, modules[0])
+                block.call_method(holder, "append", run[0].module)
             else:
-                self.block.add("{}.extend({})", self.holder, node("list", *modules))
+                modules = ListDisplay(tuple(item.module for item in run))
+                block.call_method(holder, "extend", modules)
         self.exists, self.waiting, self.waiting_draws = True, [], False

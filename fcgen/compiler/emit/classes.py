@@ -5,12 +5,26 @@ from dataclasses import replace
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit import signatures
-from fcgen.compiler.emit.code import AMBIGUOUS, ClassCode, Line, Names
+from fcgen.compiler.emit.arguments import as_function, as_init
+from fcgen.compiler.emit.code import (
+    TENSOR,
+    Class,
+    Code,
+    Function,
+    Parameter,
+    Snippet,
+    fingerprint,
+    on_self,
+)
 from fcgen.compiler.emit.constructor import Constructor
-from fcgen.compiler.emit.finishing import with_constructor
 from fcgen.compiler.emit.forward import Forward
+from fcgen.compiler.emit.imports import unshadowed
 from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.units import Inner, Unit
+from fcgen.compiler.emit.names import AMBIGUOUS, Names
+from fcgen.compiler.emit.statements import Assign, Return, Statement
+from fcgen.compiler.emit.units import InnerClass, Unit
+from fcgen.compiler.emit.values import Attributes
+from fcgen.compiler.emit.weights import write_buffer
 from fcgen.compiler.resolve.definitions import (
     CustomDef,
     Definition,
@@ -24,7 +38,7 @@ from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr, show
 from fcgen.compiler.symbolic.bindings import first_binding
-from fcgen.compiler.symbolic.nodes import Role, name, symbol
+from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
 
 # A layer called `none` must not give a class called `None`.
 _NO_CLASS_NAMES = AMBIGUOUS.union(vars(builtins))
@@ -36,13 +50,13 @@ def _camel_case(text: str) -> str:
 
 
 class Classes:
-    """`generic` holds steps whose class, being shared, is named for neither."""
+    """The steps in `sharing` have one class between them, so it is named for none."""
 
     def __init__(
-        self, network: Network, generic: frozenset[Step] = frozenset()
+        self, network: Network, sharing: frozenset[Step] = frozenset()
     ) -> None:
-        self.generic = generic
-        self.written: list[ClassCode] = []
+        self.sharing = sharing
+        self.written: list[Code] = []
         self.imports: dict[tuple[str, str], str] = {}
         self.defined: dict[Step, StepDef] = {}
         self.types: dict[Ref, TensorType] = {}
@@ -51,8 +65,9 @@ class Classes:
         )
         arguments = {a.name for d in network.definitions for a in d.arguments}
         self._new_names = Names(self._class_names, arguments, _NO_CLASS_NAMES)
-        self._inner: dict[Step, Inner] = {}
-        self._alike: dict[ClassCode, tuple[str, dict[Step | None, str]]] = {}
+        self._inner: dict[Step, InnerClass] = {}
+        self._names_by_code: dict[Expr, str] = {}
+        self._wanted: dict[str, dict[Step, str]] = {}  # by class, each user's wish
         for definition in network.definitions:
             self._index(definition)
         self.tied_to = {step.tie for step in self.defined if step.tie}
@@ -64,100 +79,12 @@ class Classes:
             code = self._named(definition, network.container)
             self.written.append(code._replace(name=definition.name, doc=doc))
 
-    @property
-    def shared(self) -> frozenset[Step]:
+    def steps_that_share(self) -> frozenset[Step]:
         """The steps that wanted different names for one and the same class."""
-        users = (
-            each for _, each in self._alike.values() if len(set(each.values())) > 1
-        )
-        return frozenset(step for each in users for step in each if step)
+        users = (each for each in self._wanted.values() if len(set(each.values())) > 1)
+        return frozenset(step for each in users for step in each)
 
-    def _index(self, definition: Definition) -> None:
-        self.types |= definition.inputs
-        for ref, tensor in zip(
-            definition.plan.tensors, definition.tensors, strict=True
-        ):
-            self.types[ref] = TensorType(tensor.start.weight.shape)
-        for each in all_steps(definition.steps):
-            self.defined[each.step] = each
-            self.types.update(zip(each.step.gives, each.outputs, strict=True))
-
-    def _named(self, definition: Definition, container: str | None) -> ClassCode:
-        sizes = frozenset(each.symbol for each in definition.arguments)
-        outputs = tuple(ref for ref, _ in definition.outputs)
-        unit = Unit(
-            "named", definition, definition.inputs, definition.steps, outputs, sizes
-        )
-        if not definition.plan.by_position:
-            return self._write(unit)[0]
-        block = Block()
-        holder = (
-            name(f"self.{container}") if container else block.local("model", "model")
-        )
-        Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
-        if container:
-            (ref,) = definition.inputs
-            x = "x" if ref.name == "input" else ref.name
-            out = Names([x]).fresh("out")
-            forward = (
-                Line(f"{out}: Tensor = self.{container}({x})"),
-                Line(f"return {out}"),
-            )
-            signature = Line(f"def forward(self, {x}: Tensor) -> Tensor:")
-            code = ClassCode("", forward_signature=signature, forward=forward)
-        else:
-            block.add("return {}", block.take_back(holder))
-            code = ClassCode("", base="")
-        return with_constructor(code, unit, block, self._class_names)[0]
-
-    def _write(self, unit: Unit) -> tuple[ClassCode, Inner]:
-        forward, block = Forward(self, unit), Block()
-        # A size that an earlier loop worked out is passed in, not worked out again.
-        passed: dict[Expr, Expr] = {}
-        for type_ in unit.inputs.values() if unit.role == "body" else ():
-            for size in type_.shape:
-                if isinstance(size, Expr) and (box := first_binding(size)) is not None:
-                    stand_in = symbol(
-                        show(box), Role.SIZE, int, f"passed {len(passed)}"
-                    )
-                    block.known[size], passed[stand_in] = stand_in, size
-        for value, attribute in forward.values.stored.items():
-            block.add("{} = {}", name(f"self.{attribute}"), block.lower(value))
-        if buffer := forward.values.dtype_buffer:
-            block.add(f"self.{buffer}: Tensor")
-            block.add(
-                "self.register_buffer({}, torch.ones(()), persistent=False)", buffer
-            )
-        Constructor(self, unit, block).attributes()
-        code, names = with_constructor(ClassCode(""), unit, block, self._class_names)
-        shown = {passed.get(each, each): id for each, id in names.items()}
-        code = code._replace(
-            forward_signature=forward.signature(), forward=forward.body(shown)
-        )
-        return code, Inner("", tuple(shown), forward.values.passed_sizes)
-
-    def _add(self, code: ClassCode, wanted: str, step: Step | None = None) -> str:
-        """The name of the class, which is written once however often it is needed."""
-        if code not in self._alike:
-            chosen = self._new_name(wanted)
-            self._alike[code] = chosen, {}
-            self.written.append(code._replace(name=chosen))
-        chosen, users = self._alike[code]
-        users[step] = wanted
-        return chosen
-
-    def _new_name(self, wanted: str) -> str:
-        return self._class_names.take(self._new_names.fresh(wanted))
-
-    def _inner_class(self, step: Step, unit: Unit, general: str, suffix: str) -> Inner:
-        code, inner = self._write(unit)
-        is_own = step.entry.name is not None and step not in self.generic
-        wanted = _camel_case(step.name if is_own else general).removesuffix("Blocks")
-        wanted = wanted.removesuffix(suffix) + suffix
-        self._inner[step] = inner._replace(name=self._add(code, wanted, step))
-        return self._inner[step]
-
-    def body_class(self, repeat: StepDef, unit: Unit) -> Inner:
+    def body_class(self, repeat: StepDef, unit: Unit) -> InnerClass:
         step, made, body = repeat.step, repeat.made, repeat.step.body
         if step in self._inner:
             return self._inner[step]
@@ -169,11 +96,10 @@ class Classes:
         inner = Unit(
             "body", unit.owner, inputs, made.steps, (body.output,), known, modules
         )
-        return self._inner_class(
-            step, inner, "mlp" * (step.entry.kind == "mlp"), "Block"
-        )
+        general = "mlp" if step.entry.kind == "mlp" else ""
+        return self._inner_class(step, inner, general, "Block")
 
-    def formula_class(self, formula: StepDef, unit: Unit) -> Inner:
+    def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass:
         step = formula.step
         alone = replace(formula, when=True, guards=())
         inputs = {step.reads[0]: formula.inputs[0]}
@@ -181,8 +107,8 @@ class Classes:
         general = "formula" if step.entry.kind == "expr" else step.entry.kind
         return self._inner_class(step, inner, general, "")
 
-    def helper_class(self, code: ClassCode) -> str:
-        return self._add(code._replace(name=""), code.name)
+    def snippet(self, code: Snippet) -> str:
+        return self._add(code, code.name)
 
     def custom_class(self, custom: CustomDef) -> str:
         key = custom.module, custom.class_name
@@ -190,7 +116,105 @@ class Classes:
             self.imports[key] = self._new_name(custom.class_name)
         return self.imports[key]
 
+    def _index(self, definition: Definition) -> None:
+        self.types |= definition.inputs
+        for ref, tensor in zip(
+            definition.plan.tensors, definition.tensors, strict=True
+        ):
+            self.types[ref] = TensorType(tensor.start.weight.shape)
+        for each in all_steps(definition.steps):
+            self.defined[each.step] = each
+            self.types.update(zip(each.step.gives, each.outputs, strict=True))
+
+    def _named(self, definition: Definition, container: str | None) -> Class | Function:
+        sizes = frozenset(each.symbol for each in definition.arguments)
+        outputs = tuple(ref for ref, _ in definition.outputs)
+        unit = Unit(
+            "named", definition, definition.inputs, definition.steps, outputs, sizes
+        )
+        if not definition.plan.by_position:
+            return self._with_attributes(unit)[0]
+        if container:
+            return self._with_container(unit, container)
+        return self._bare_sequential(unit)
+
+    def _with_attributes(self, unit: Unit) -> tuple[Class, InnerClass]:
+        """A class with an attribute for each step."""
+        attributes, block = Attributes(unit), Block()
+        forward = Forward(self, unit, attributes)
+        passed = _pass_in_sizes(unit, block)
+        for value, attribute in attributes.stored.items():
+            block.add(Assign(on_self(attribute), block.lower(value)))
+        if attributes.dtype_buffer:
+            one = call("torch.ones", ())
+            write_buffer(block, attributes.dtype_buffer, one, persistent=False)
+        Constructor(self, unit, block).attributes()
+        constructor, names = as_function(unit, block, self._class_names)
+        arguments = {passed.get(each, each): name for each, name in names.items()}
+        methods = (*as_init(constructor), forward.method("forward", arguments))
+        inner = InnerClass("", tuple(arguments), forward.values.passed_sizes)
+        return Class("", tuple(map(unshadowed, methods))), inner
+
+    def _with_container(self, unit: Unit, container: str) -> Class:
+        """A class whose one attribute is an nn.Sequential of all the steps."""
+        block, holder = Block(), on_self(container)
+        Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
+        constructor, _ = as_function(unit, block, self._class_names)
+        (ref,) = unit.inputs
+        x = "x" if ref.name == "input" else ref.name
+        out = Name(Names([x]).fresh("out"))
+        body: list[Statement] = [
+            Assign(out, call(holder, Name(x)), TENSOR),
+            Return(out),
+        ]
+        parameters = (Parameter("self"), Parameter(x, TENSOR))
+        forward = Function("forward", parameters, TENSOR, body)
+        return Class("", (*as_init(unshadowed(constructor)), forward))
+
+    def _bare_sequential(self, unit: Unit) -> Function:
+        block = Block()
+        holder = block.module_local("model", "model")
+        Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
+        block.add(Return(block.take_back(holder)))
+        function, _ = as_function(unit, block, self._class_names)
+        return unshadowed(function._replace(returns=Name("nn.Sequential")))
+
+    def _inner_class(
+        self, step: Step, unit: Unit, general: str, suffix: str
+    ) -> InnerClass:
+        code, inner = self._with_attributes(unit)
+        is_own = step.entry.name is not None and step not in self.sharing
+        wanted = _camel_case(step.name if is_own else general).removesuffix("Blocks")
+        wanted = wanted.removesuffix(suffix) + suffix
+        name = self._add(code, wanted)
+        self._wanted.setdefault(name, {})[step] = wanted
+        self._inner[step] = inner._replace(name=name)
+        return self._inner[step]
+
+    def _add(self, code: Code, wanted: str) -> str:
+        """The name of the code, which is written once however often it is needed."""
+        key = fingerprint(code)
+        if key not in self._names_by_code:
+            self._names_by_code[key] = self._new_name(wanted)
+            self.written.append(code._replace(name=self._names_by_code[key]))
+        return self._names_by_code[key]
+
+    def _new_name(self, wanted: str) -> str:
+        return self._class_names.take(self._new_names.fresh(wanted))
+
+
+def _pass_in_sizes(unit: Unit, block: Block) -> dict[Symbol, Expr]:
+    """An argument for each input size that an earlier loop has already worked out."""
+    passed: dict[Symbol, Expr] = {}
+    for type_ in unit.inputs.values() if unit.role == "body" else ():
+        for size in type_.shape:
+            if isinstance(size, Expr) and (binding := first_binding(size)) is not None:
+                symbol = Symbol(show(binding), Role.SIZE, int, f"passed {len(passed)}")
+                block.known[size], passed[symbol] = symbol, size
+    return passed
+
 
 def write_classes(network: Network) -> Classes:
     classes = Classes(network)
-    return Classes(network, classes.shared) if classes.shared else classes
+    sharing = classes.steps_that_share()
+    return Classes(network, sharing) if sharing else classes

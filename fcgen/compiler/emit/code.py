@@ -1,58 +1,62 @@
-"""What the templates lay out: classes and functions, as lines of Python."""
+"""What the templates render: classes, functions, and snippets of fixed code."""
 
-from collections.abc import Container, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from fcgen.compiler.resolve.names import numbered_names
+from fcgen.compiler.emit.statements import Statement
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import Attribute, ListDisplay, Name
 
-AMBIGUOUS = frozenset(("l", "I", "O"))  # Linters take these names for digits.
-
-CALLED_BUILTINS = frozenset(
-    ("abs", "bool", "float", "int", "len", "list", "max", "min", "round", "sum")
-) | {"enumerate", "range", "reversed", "zip"}
-
-
-class Line(NamedTuple):
-    text: str
-    depth: int = 0
-    comment: str = ""
+SELF = Name("self")
+TENSOR = Name("Tensor")
+UNUSED = Name("_")
 
 
-class ClassCode(NamedTuple):
+def on_self(attribute: str) -> Attribute:
+    return Attribute(SELF, attribute)
+
+
+class Parameter(NamedTuple):
     name: str
-    base: str = "nn.Module"  # empty for a function that returns an nn.Sequential
+    annotation: Expr | None = None
+    default: Value = None  # None where there is none; `Name("None")` is Python's
+
+
+class Function(NamedTuple):
+    """A method, whose first parameter is `self`, or a function of the module."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    returns: Value
+    body: list[Statement]
     doc: str = ""
-    parameters: tuple[str, ...] = ()
-    constructor: tuple[Line, ...] = ()
-    forward_signature: Line = Line("")
-    forward: tuple[Line, ...] = ()
-
-    @property
-    def header(self) -> str:
-        return f"class {self.name}({self.base}):"
-
-    @property
-    def constructor_signature(self) -> str:
-        if not self.base:
-            return f"def {self.name}({', '.join(self.parameters)}) -> nn.Sequential:"
-        return f"def __init__({', '.join(('self', *self.parameters))}) -> None:"
 
 
-class Names:
-    """Hands out names that differ from each other, and from those that are `reserved`."""
+class Class(NamedTuple):
+    name: str
+    methods: tuple[Function, ...]
+    doc: str = ""
+    base: str = "nn.Module"
 
-    def __init__(self, *reserved: Container[str]) -> None:
-        self._given: set[str] = set()
-        self._taken = (self._given, *reserved)
-        self._untried: dict[str, Iterator[str]] = {}
 
-    def __contains__(self, name: object) -> bool:
-        return any(name in each for each in self._taken)
+class Snippet(NamedTuple):
+    """A small class or function that has a template of its own."""
 
-    def take(self, name: str) -> str:
-        self._given.add(name)
-        return name
+    name: str
+    template: str
+    imports: tuple[str, ...]  # the names from other modules that the template uses
+    body: tuple[Statement, ...] = ()  # for the template to place
+    base: str = ""
 
-    def fresh(self, wanted: str) -> str:
-        untried = self._untried.setdefault(wanted, numbered_names(wanted))
-        return self.take(next(name for name in untried if name not in self))
+
+Code: TypeAlias = Class | Function | Snippet
+
+
+def fingerprint(code: Code) -> Expr:
+    """One and the same object for equal code. Unlike `==`, it tells 1 from 1.0."""
+
+    def as_value(part: Any) -> Any:
+        if isinstance(part, tuple | list):
+            return type(part).__name__, *map(as_value, part)
+        return part
+
+    return ListDisplay(as_value(code))

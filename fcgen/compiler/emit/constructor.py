@@ -1,44 +1,43 @@
 """What a constructor does: make each layer and at once initialise it, in spec order."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from typing import Any
 
-from fcgen.compiler.emit import modules
-from fcgen.compiler.emit.adapters import RESIDUAL, adapter
+from fcgen.compiler.emit import modules, snippets, weights
+from fcgen.compiler.emit.calls import adapter
 from fcgen.compiler.emit.chains import Chain
-from fcgen.compiler.emit.forward import is_looped
+from fcgen.compiler.emit.code import on_self
+from fcgen.compiler.emit.guards import write_guards
+from fcgen.compiler.emit.layout import fits_on_a_line
 from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.units import File, Unit
+from fcgen.compiler.emit.statements import Assign
+from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     CustomDef,
     FormulaDef,
     GroupDef,
-    Guard,
     LayerDef,
     RepeatDef,
     StepDef,
 )
 from fcgen.compiler.resolve.names import stem
-from fcgen.compiler.resolve.needs import is_size, known_in_loop
+from fcgen.compiler.resolve.needs import known_in_loop
 from fcgen.compiler.resolve.plan import Holder, Step
-from fcgen.compiler.symbolic import (
-    Condition,
-    Expr,
-    all_of,
-    any_of,
-    invert,
-    is_free,
-    show,
+from fcgen.compiler.symbolic import Condition, Expr, Value, any_of, is_free
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Conditional,
+    Fold,
+    Index,
+    Name,
+    call,
 )
-from fcgen.compiler.symbolic.evaluation import assuming
-from fcgen.compiler.symbolic.nodes import call, name, node, symbols_in
 from fcgen.compiler.symbolic.types import Row
 
 _IDENTITY = call("nn.Identity")
-_LONGEST_CHOICE = 76
+_DEEPEST_INDENT = 12  # that an attribute is likely to be set at
 
 
 class Constructor:
@@ -52,12 +51,12 @@ class Constructor:
     def attributes(self) -> None:
         """Each step as an attribute of its own name."""
         for tensor in self.unit.owner.tensors if self.unit.role == "named" else ():
-            self._guard(tensor.name, tensor.guards)
-            modules.write_tensor(self.block, tensor)
+            write_guards(self.block, self.unit, tensor.name, tensor.guards)
+            weights.write_tensor(self.block, tensor)
         for defined in self.unit.steps:
-            holder = name(f"self.{defined.step.name}")
+            holder = on_self(defined.step.name)
             if defined.made is None or isinstance(defined.made, FormulaDef):
-                self._guard(defined.step.name, defined.guards, defined.when)
+                self._guard(defined, defined.when)
             elif defined.step.holder is not None:
                 self._item(defined, defined.step.holder)
             elif defined.when is True:
@@ -74,40 +73,41 @@ class Constructor:
         chain.flush()
 
     def _item(self, defined: StepDef, holder: Holder) -> None:
-        held, block = name(f"self.{holder.name}"), self.block
+        """A step named like `layers.0`, in an nn.ModuleList or an nn.ModuleDict."""
+        held, block = on_self(holder.name), self.block
+
+        def put(module: Value) -> None:
+            if holder.is_list:
+                block.call_method(held, "append", module)
+            else:
+                block.add(Assign(Index(held, holder.items[defined.step]), module))
+
         if next(iter(holder.items)) is defined.step:
-            block.add(f"{{}} = nn.Module{'List' if holder.is_list else 'Dict'}()", held)
-        put = (
-            "{}.append({})"
-            if holder.is_list
-            else f"{{}}[{show(holder.items[defined.step])}] = {{}}"
-        )
+            class_name = "nn.ModuleList" if holder.is_list else "nn.ModuleDict"
+            block.add(Assign(held, call(class_name)))
         if defined.when is False:
-            block.add(put, held, _IDENTITY)
+            put(_IDENTITY)
         elif defined.when is True or self._is_one_call(defined):
-            block.add(put, held, self._made(defined))
+            put(self._made(defined))
         else:
             with block.provided(defined.when) as statement:
-                block.add(put, held, self._made(replace(defined, when=True)))
+                put(self._made(replace(defined, when=True)))
             with block.inside(statement.otherwise):
-                block.add(put, held, _IDENTITY)
+                put(_IDENTITY)
 
     def _optional_attribute(self, defined: StepDef, holder: Expr) -> None:
         if defined.when is False:
-            self.block.add("{} = {}", holder, _IDENTITY)
+            self.block.add(Assign(holder, _IDENTITY))
             return
         if self._is_one_call(defined):
-            choice = self._choice(defined)
-            if len(f"{show(holder)} = {show(choice)}") <= _LONGEST_CHOICE:
-                self.block.add("{} = {}", holder, choice)
+            choice = Assign(holder, self._choice(defined))
+            if fits_on_a_line(choice, _DEEPEST_INDENT):
+                self.block.add(choice)
                 return
-        self.block.add("{}: nn.Module = {}", holder, _IDENTITY)
+        self.block.add(Assign(holder, _IDENTITY, Name("nn.Module")))
         with self.block.provided(defined.when):
             made = self._made(replace(defined, when=True))
-            is_local = made in self.block.locals
-            self.block.add(
-                "{} = {}", holder, self.block.take_back(made) if is_local else made
-            )
+            self.block.add(Assign(holder, self.block.take_back(made)))
 
     def _settle_sizes(self, defined: StepDef) -> None:
         """Work out sizes after a loop or a choice here, where a reader expects them."""
@@ -118,26 +118,8 @@ class Constructor:
             for type_ in defined.outputs:
                 self.block.lower(tuple(s for s in type_.shape if not is_free(s)))
 
-    def _guard(
-        self, owner: str, guards: tuple[Guard, ...], when: Condition = True
-    ) -> None:
-        for condition, message, *_ in guards:
-            if assuming(when, condition) is True:
-                continue
-            failed = all_of((when, invert(condition)))
-            is_known = (
-                set(filter(is_size, symbols_in(condition))) <= self.unit.known_sizes
-            )
-            if (
-                is_known
-                and isinstance(failed, Expr)
-                and failed not in self.block.checked
-            ):
-                with self.block.provided(failed):
-                    sides = self.block.lower(invert(condition))
-                    text, parts = _complaint(f"{owner}: {message}", sides)
-                    self.block.add(f"raise ValueError({text})", *parts)
-                self.block.checked[failed] = None
+    def _guard(self, defined: StepDef, when: Condition = True) -> None:
+        write_guards(self.block, self.unit, defined.step.name, defined.guards, when)
 
     def _is_one_call(self, defined: StepDef) -> bool:
         """Whether one expression makes the module, with no statement after it."""
@@ -153,76 +135,74 @@ class Constructor:
             return not (made.starts or step.tie or step in self.file.tied_to)
         return True
 
-    def _choice(self, defined: StepDef) -> Expr:
+    def _choice(self, defined: StepDef) -> Value:
         if defined.when is False:
             return _IDENTITY
         made = self._call(defined)
         if defined.when is True or made is _IDENTITY:
             return made
-        return node("if", self.block.lower(defined.when), made, _IDENTITY)
+        return Conditional(self.block.lower(defined.when), made, _IDENTITY)
 
-    def _made(self, defined: StepDef) -> Expr:
+    def _made(self, defined: StepDef) -> Value:
         """An expression for the finished module: its call, or a local that holds it."""
         if self._is_one_call(defined):
             return self._choice(defined)
         step = defined.step
-        wanted, type_ = step.name, f"{step.entry.kind} {step.entry.span}"
+        wanted, kind = step.name, f"{step.entry.kind} {step.entry.span}"
         if defined.by_position and isinstance(defined.made, LayerDef) and step.is_plain:
             # Its number is no key here, and layers of one class can share a variable.
-            type_ = defined.made.torch_class
+            kind = defined.made.torch_class
             wanted = wanted if step.entry.name else stem(step.entry)
-        local = self.block.local(wanted, type_)
+        local = self.block.module_local(wanted, kind)
         self._fill(defined, local)
         return local
 
-    def _call(self, defined: StepDef) -> Expr:
+    def _call(self, defined: StepDef) -> Value:
         step, made = defined.step, defined.made
         if isinstance(made, GroupDef):
-            chain = Chain(self.block, name(""), self._group_class(step))
+            chain = Chain(self.block, None, self._group_class(step))
             self._entries(made.steps, chain, frozen=False)
-            self._guard(step.name, defined.guards)
+            self._guard(defined)
             return chain.as_call()
-        self._guard(step.name, defined.guards)
+        self._guard(defined)
         if isinstance(made, LayerDef):
             class_name = f"nn.{made.torch_class}"
             if defined.by_position and not step.is_plain:
-                class_name = self.file.helper_class(adapter(made))
+                class_name = self.file.snippet(adapter(self.file, made))
             code = modules.layer_call(made, class_name, self.tuples)
         elif isinstance(made, CallDef):
             code = modules.block_call(made, self.tuples)
         elif isinstance(made, CustomDef):
-            args = {key: modules.plain_data(value) for key, value in made.args.items()}
-            keywords = (node("keyword", *item) for item in args.items())
-            code = call(self.file.custom_class(made), *keywords)
+            code = modules.custom_call(made, self.file.custom_class(made))
         else:
             inner = self.file.formula_class(defined, self.unit)
             code = call(inner.name, *inner.arguments)
-        lowered: Expr = self.block.lower(code)
-        return lowered
+        return self.block.lower(code)
 
     def _group_class(self, step: Step) -> str:
         in_chain = step.entry.kind == "residual" and self.file.defined[step].by_position
-        return self.file.helper_class(RESIDUAL) if in_chain else "nn.Sequential"
+        return self.file.snippet(snippets.RESIDUAL) if in_chain else "nn.Sequential"
 
     def _fill(self, defined: StepDef, holder: Expr) -> None:
         step, made, block = defined.step, defined.made, self.block
         self.holders[step] = holder
         if isinstance(made, GroupDef):
             self.sequence(made.steps, holder, self._group_class(step))
-            self._guard(step.name, defined.guards)
+            self._guard(defined)
         elif isinstance(made, RepeatDef):
-            looped = is_looped(self.file, defined, self.unit)
+            looped = needs_loop(self.file, defined, self.unit)
             chain = Chain(block, holder, "nn.ModuleList" if looped else "nn.Sequential")
             self._passes(defined, chain, frozen=False)
         else:
-            block.add("{} = {}", holder, self._call(defined))
+            block.add(Assign(holder, self._call(defined)))
         if isinstance(made, LayerDef):
             if step.tie is not None:
-                block.add("{}.weight = {}.weight", holder, self.holders[step.tie])
-            modules.initialise_layer(block, holder, made)
+                shared = Attribute(self.holders[step.tie], "weight")
+                block.add(Assign(Attribute(holder, "weight"), shared))
+            weights.initialise_layer(block, holder, made)
         if defined.frozen is not False:
             with block.provided(defined.frozen):
-                block.add("{}.requires_grad_(False)", holder)
+                block.call_method(holder, "requires_grad_", False)
 
     def _entries(
         self, steps: tuple[StepDef, ...], chain: Chain, frozen: Condition
@@ -239,21 +219,23 @@ class Constructor:
             if defined.step.is_spliced:
                 self._splice(defined, chain)
             elif defined.when is False:
-                chain.add(_IDENTITY, key, draws=False)
+                chain.add(_IDENTITY, key)
             elif self._is_one_call(defined):
                 chain.add(self._choice(defined), key, draws=not is_weightless)
             elif defined.when is True:
                 chain.flush_draws()
-                chain.add(self._made(defined), key, draws=False)
+                chain.add(self._made(defined), key)
             else:
                 with self._either(defined.when, chain) as otherwise:
-                    chain.add(self._made(replace(defined, when=True)), key, draws=False)
+                    chain.add(self._made(replace(defined, when=True)), key)
                 with otherwise:
-                    chain.add(_IDENTITY, key, draws=False)
+                    chain.add(_IDENTITY, key)
             self._settle_sizes(defined)
 
     @contextmanager
-    def _either(self, condition: Condition, chain: Chain) -> Iterator[Any]:
+    def _either(
+        self, condition: Condition, chain: Chain
+    ) -> Iterator[AbstractContextManager[None]]:
         """Add to the chain under an `if`; yields the context of its `else`."""
 
         @contextmanager
@@ -288,7 +270,7 @@ class Constructor:
                 if each.step.is_spliced:
                     self._placeholders(each, chain)
                 else:
-                    chain.add(_IDENTITY, "", draws=False)
+                    chain.add(_IDENTITY)
             chain.flush()
 
     def _passes(self, defined: StepDef, chain: Chain, frozen: Condition) -> None:
@@ -303,24 +285,14 @@ class Constructor:
         ) as held:
             if body.is_flat or body.is_one_block:
                 known = known_in_loop(outer.known_sizes, repeat.carried)
-                self.unit = replace(outer, known_sizes=known)
+                self.unit = outer._replace(known_sizes=known)
                 self._entries(repeat.steps, chain, frozen)
                 self.unit = outer
             else:
                 inner = self.file.body_class(defined, outer)
-                chain.add(
-                    self.block.lower(call(inner.name, *inner.arguments)), "", True
-                )
+                made = self.block.lower(call(inner.name, *inner.arguments))
+                chain.add(made, draws=True)
             chain.flush()
         for each, local in zip(repeat.carried, held, strict=True):
-            if isinstance(each.after, Expr) and each.after.op == "fold":
+            if isinstance(each.after, Fold):
                 self.block.known[each.after] = local
-
-
-def _complaint(message: str, failed: Any) -> tuple[str, tuple[Any, ...]]:
-    """The text of a ValueError, showing the two sizes where it can."""
-    sides = failed.args if failed.op == "!=" else ()
-    if not sides or '"' in show(sides):
-        return "{}", (message,)
-    shown = ["{{{}}}" if isinstance(side, Expr) else "{}" for side in sides]
-    return f'f"{message}: {shown[0]} != {shown[1]}"', sides

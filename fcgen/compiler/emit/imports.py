@@ -1,12 +1,21 @@
-"""The imports that a file's code needs, sorted as ruff sorts them."""
+"""The names that a file's code takes from outside, and the imports that give them."""
 
 import builtins
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from fcgen.compiler.emit.code import AMBIGUOUS, ClassCode, Line
+from fcgen.compiler.emit.code import Class, Code, Function, Snippet
+from fcgen.compiler.emit.names import AMBIGUOUS
+from fcgen.compiler.emit.statements import all_values, replacing, rewritten
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import (
+    FunctionCall,
+    Name,
+    rewrite,
+    rewrite_inside,
+    walk,
+)
 
-_STRING = re.compile(r"""(?<!f)"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+# In the order in which ruff sorts them. No spec may use these names itself.
 _STANDARD = {
     "builtins": "import builtins",
     "math": "import math",
@@ -18,60 +27,57 @@ _STANDARD = {
 _TORCH = {"torch": "import torch", "F": "import torch.nn.functional as F"}
 
 
-def _arguments(code: ClassCode) -> tuple[list[str], list[str]]:
-    in_forward = re.findall(r"(\w+): ", code.forward_signature.text)
-    return [each.partition(":")[0] for each in code.parameters], in_forward
+def _functions(code: Code) -> tuple[Function, ...]:
+    if isinstance(code, Class):
+        return code.methods
+    return (code,) if isinstance(code, Function) else ()
 
 
-def unshadow(code: ClassCode) -> ClassCode:
-    """A param may be called `max`; code beside it then calls `builtins.max`."""
+def unshadowed(function: Function) -> Function:
+    """A parameter may be called `max`; code beside it then calls `builtins.max`."""
+    hidden = {each.name for each in function.parameters} & vars(builtins).keys()
 
-    def qualified(lines: tuple[Line, ...], arguments: list[str]) -> tuple[Line, ...]:
-        hidden = "|".join(each for each in arguments if hasattr(builtins, each))
-        if not hidden:
-            return lines
-        pattern = re.compile(rf"{_STRING.pattern}|(?<![\w.])({hidden})(?=\()")
-        return tuple(
-            line._replace(
-                text=pattern.sub(lambda m: "builtins." * bool(m[1]) + m[0], line.text)
-            )
-            for line in lines
-        )
+    def qualified(part: Expr) -> Value:
+        if isinstance(part, FunctionCall) and part.function in hidden:
+            arguments = rewrite(part.arguments, qualified)
+            return FunctionCall(f"builtins.{part.function}", arguments)
+        return rewrite_inside(part, qualified)
 
-    in_constructor, in_forward = _arguments(code)
-    return code._replace(
-        constructor=qualified(code.constructor, in_constructor),
-        forward=qualified(code.forward, in_forward),
-    )
+    if not hidden:
+        return function
+    return function._replace(body=rewritten(function.body, qualified))
 
 
-def ambiguity_codes(classes: Iterable[ClassCode]) -> list[str]:
+def ambiguity_codes(file: Iterable[Code]) -> list[str]:
     """The lints to lift where the spec has a name that linters take for a digit."""
     codes = set()
-    for code in classes:
-        if not all(map(AMBIGUOUS.isdisjoint, _arguments(code))):
+    for code in file:
+        parameters = (each for f in _functions(code) for each in f.parameters)
+        if any(each.name in AMBIGUOUS for each in parameters):
             codes.add("E741")
         if code.name in AMBIGUOUS:
-            codes.add("E742" if code.base else "E743")
+            codes.add("E743" if isinstance(code, Function) else "E742")
     return sorted(codes)
 
 
-def import_sections(classes: Iterable[ClassCode]) -> list[list[str]]:
-    texts = [
-        text
-        for code in classes
-        for lines in (code.constructor, [code.forward_signature], code.forward)
-        for text in (*code.parameters, *(line.text for line in lines))
-    ]
-    used = set(re.findall(r"(?<![\w.])\w+", _STRING.sub("", "\n".join(texts))))
+def import_sections(file: Iterable[Code]) -> list[list[str]]:
+    used = {name.partition(".")[0] for code in file for name in _dotted_names(code)}
     standard = [line for name, line in _STANDARD.items() if name in used]
     torch = [line for name, line in _TORCH.items() if name in used]
-    torch.append(f"from torch import {'Tensor, ' * ('Tensor' in used)}nn")
+    torch.append(f"from torch import {'Tensor, nn' if 'Tensor' in used else 'nn'}")
     return [section for section in (standard, torch) if section]
 
 
-def custom_imports(imports: dict[tuple[str, str], str]) -> list[str]:
-    return [
-        f"from {module} import {name}" + f" as {alias}" * (alias != name)
-        for (module, name), alias in sorted(imports.items())
-    ]
+def _dotted_names(code: Code) -> Iterator[str]:
+    values: list[Value] = []
+    if isinstance(code, Snippet):
+        yield from code.imports
+        values.append(all_values(code.body))
+    for function in _functions(code):
+        values += [*map(tuple, function.parameters), function.returns]
+        values.append(all_values(function.body))
+    # Rewriting spells out a default such as `math.sqrt(2)`, which is held as a number.
+    for node in walk(rewrite(tuple(values), replacing({}))):
+        match node:
+            case Name(name) | FunctionCall(str(name)):
+                yield name

@@ -2,43 +2,54 @@
 
 from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fcgen.compiler.emit import imports
+from fcgen.compiler.emit import imports, layout
 from fcgen.compiler.emit.classes import write_classes
-from fcgen.compiler.emit.code import Line
+from fcgen.compiler.emit.code import Class, Code, Snippet
 from fcgen.compiler.emit.docstrings import comment_text, docstring
-from fcgen.compiler.emit.layout import wrap
 from fcgen.compiler.resolve.network import Network
 
 
-def _lay_out(lines: tuple[Line, ...], indent: int) -> str:
-    return "\n".join(
-        wrap(text, indent + 4 * depth, note) for text, depth, note in lines
-    )
+def _template_of(code: Code) -> str:
+    if isinstance(code, Snippet):
+        return code.template
+    return "class.py.j2" if isinstance(code, Class) else "function.py.j2"
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
+    """It compiles a template when a file first needs it."""
     environment = Environment(
         loader=PackageLoader("fcgen.templates", "."),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
+        auto_reload=False,
     )
-    environment.filters.update(wrap=wrap, lines=_lay_out, docstring=docstring)
-    return environment.get_template("module.py.j2")
+    environment.filters.update(
+        template=_template_of,
+        docstring=docstring,
+        class_header=layout.show_class_header,
+        signature=layout.show_signature,
+        statements=layout.show_statements,
+    )
+    return environment
 
 
 def render(network: Network, origin: str) -> str:
     """`origin` is how the header names the spec."""
-    written = write_classes(network)
-    classes = [imports.unshadow(code) for code in written.written]
-    return _template().render(
+    file = write_classes(network)
+    custom_imports = [
+        layout.show_import(module, name if alias == name else f"{name} as {alias}")
+        for (module, name), alias in sorted(file.imports.items())
+    ]
+    template = _environment().get_template("module.py.j2")
+    return template.render(
         origin=comment_text(origin),
-        lifted_lints=imports.ambiguity_codes(classes),
-        sections=imports.import_sections(classes),
-        custom_imports=imports.custom_imports(written.imports),
-        classes=classes,
+        lifted_lints=imports.ambiguity_codes(file.written),
+        import_sections=imports.import_sections(file.written),
+        custom_imports=custom_imports,
+        definitions=file.written,
     )

@@ -1,31 +1,34 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
 from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.emit.code import Parameter
 from fcgen.compiler.resolve.definitions import Argument, Definition
-from fcgen.compiler.symbolic import show, show_shape
+from fcgen.compiler.symbolic import Expr, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
-from fcgen.compiler.symbolic.nodes import is_op, node
+from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol
 from fcgen.compiler.symbolic.types import ListOf, Row, Type
 
 _WIDTH = 80
 _LONGEST_SIZE = 32
 
 
-def annotation(type_: Type, words: tuple[str, ...] = ()) -> str:
+def annotation(type_: Type, words: tuple[str, ...] = ()) -> Expr:
     if isinstance(type_, ListOf):
-        return f"Sequence[{annotation(type_.item, words)}]"
+        return Index(Name("Sequence"), annotation(type_.item, words))
     if isinstance(type_, Row):
-        items = ", ".join(annotation(item, words) for item in type_.items)
-        return f"tuple[{items or '()'}]"
+        return _generic("tuple", tuple(annotation(item, words) for item in type_.items))
     if type_ is str and words:
-        return f"Literal[{', '.join(map(show, words))}]"
-    return type_.__name__
+        return _generic("Literal", words)
+    return Name(type_.__name__)
 
 
-def parameter(argument: Argument, name: str, with_default: bool) -> str:
-    text = f"{name}: {annotation(argument.type, argument.words)}"
-    has_default = with_default and argument.default is not None
-    return f"{text} = {show(argument.default)}" if has_default else text
+def _generic(name: str, items: tuple[Expr | str, ...]) -> Expr:
+    return Index(Name(name), items[0] if len(items) == 1 else items)
+
+
+def parameter(argument: Argument, name: str, with_default: bool) -> Parameter:
+    default = argument.default if with_default else None
+    return Parameter(name, annotation(argument.type, argument.words), default)
 
 
 def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
@@ -51,12 +54,14 @@ def _shape(type_: TensorType, input: TensorType | None = None) -> str:
     """A size that is too long to spell out is named after the input's, if it can be."""
     sizes = []
     for axis, size in enumerate(type_.shape):
-        box = first_binding(size)
-        if input is not None and box is not None and box.op == "fold":
-            size = box  # It goes by the name of its dimension.
-        elif input is not None and (box is not None or len(show(size)) > _LONGEST_SIZE):
+        binding = first_binding(size)
+        if input is not None and isinstance(binding, Fold):
+            size = binding  # It goes by the name of its dimension.
+        elif input is not None and (
+            binding is not None or len(show(size)) > _LONGEST_SIZE
+        ):
             was = input.shape[axis] if len(input.shape) == len(type_.shape) else None
-            size = node("name", f"out_{show(was)}" if is_op(was, "symbol") else "size")
+            size = Name(f"out_{was.id}" if isinstance(was, Symbol) else "size")
         sizes.append(size)
     shape = show_shape(sizes)
     return shape if type_.is_float else f"{shape} {type_.dtype}"

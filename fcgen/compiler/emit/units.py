@@ -1,17 +1,16 @@
-"""One class to write, and what its constructor and `forward` ask of the file."""
+"""One class to write, and what its methods ask of the file around it."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.code import ClassCode
+from fcgen.compiler.emit.code import Snippet
 from fcgen.compiler.resolve.definitions import CustomDef, Definition, StepDef
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Symbol
 
 
-@dataclass(frozen=True, slots=True)
-class Unit:
+class Unit(NamedTuple):
     """A model or block, the body of a repeat, or a formula that stands as a module."""
 
     role: Literal["named", "body", "formula"]
@@ -19,26 +18,38 @@ class Unit:
     inputs: dict[Ref, TensorType]
     steps: tuple[StepDef, ...]
     outputs: tuple[Ref, ...]
-    known_sizes: frozenset[Expr]  # those that a constructor can be told
+    known_sizes: frozenset[Symbol]  # those that a constructor can be told
     modules: tuple[Step, ...] = ()  # passed to forward, for `use`
 
 
-class Inner(NamedTuple):
+class InnerClass(NamedTuple):
     """How to construct and call a class that the spec did not name."""
 
     name: str
     arguments: tuple[Expr, ...] = ()
-    sizes: tuple[Expr, ...] = ()  # passed to forward, last
+    sizes: tuple[Symbol, ...] = ()  # passed to forward, last
 
 
 class File(Protocol):
+    """Each method adds a class or a function to the file, unless it is there."""
+
     defined: dict[Step, StepDef]
     tied_to: set[Step]
 
-    def body_class(self, repeat: StepDef, unit: Unit) -> Inner: ...
+    def body_class(self, repeat: StepDef, unit: Unit) -> InnerClass: ...
 
-    def formula_class(self, formula: StepDef, unit: Unit) -> Inner: ...
+    def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass: ...
 
-    def helper_class(self, code: ClassCode) -> str: ...
+    def snippet(self, code: Snippet) -> str: ...
 
     def custom_class(self, custom: CustomDef) -> str: ...
+
+
+def needs_loop(file: File, defined: StepDef, unit: Unit) -> bool:
+    """Whether this is a repeat whose passes take more than an nn.Sequential gives."""
+    step = defined.step
+    if step.form != "repeat" or step.body is None:
+        return False
+    if step.body.is_flat or step.body.is_one_block:
+        return not step.is_plain
+    return not step.is_plain or bool(file.body_class(defined, unit).sizes)

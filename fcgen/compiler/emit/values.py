@@ -1,98 +1,118 @@
-"""How `forward` reaches what is no tensor: sizes from its inputs, params from `self`."""
+"""How a method reaches what is no tensor: sizes from its inputs, params from `self`."""
 
-from itertools import chain
-from typing import Any
-
-from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.code import Line, Names
-from fcgen.compiler.emit.lowering import as_python
+from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE
+from fcgen.compiler.emit.code import UNUSED, on_self
+from fcgen.compiler.emit.lists import as_python
+from fcgen.compiler.emit.names import Names
+from fcgen.compiler.emit.statements import Assign, Statement
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
 from fcgen.compiler.resolve.needs import find_size, is_size
 from fcgen.compiler.resolve.plan import Ref
-from fcgen.compiler.symbolic import Condition, Expr, Value, show
-from fcgen.compiler.symbolic.nodes import name, rewrite, symbols_in
-from fcgen.compiler.symbolic.printer import show_condition
+from fcgen.compiler.symbolic import Condition, Expr, Value
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Index,
+    Name,
+    Symbol,
+    rewrite,
+    rewrite_inside,
+)
+
+
+class Attributes:
+    """What the constructor keeps on `self` for the other methods to read."""
+
+    def __init__(self, unit: Unit) -> None:
+        self.stored: dict[Expr, str] = {}
+        self.dtype_buffer = ""  # follows `.to(dtype)`, where no input is a float
+        own = {each.step.key.partition(".")[0] for each in unit.steps}
+        own.update(each.name for each in unit.owner.tensors)
+        self._names = Names(MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own)
+
+    def store(self, value: Expr, wanted: str) -> Expr:
+        if value not in self.stored:
+            self.stored[value] = self._fresh(wanted)
+        return on_self(self.stored[value])
+
+    def dtype_anchor(self) -> Expr:
+        self.dtype_buffer = self.dtype_buffer or self._fresh("dtype_anchor")
+        return on_self(self.dtype_buffer)
+
+    def _fresh(self, wanted: str) -> str:
+        return self._names.fresh(f"{wanted}_" if wanted in self._names else wanted)
 
 
 class Values:
     def __init__(
-        self, unit: Unit, variables: Variables, types: dict[Ref, TensorType]
+        self, unit: Unit, variables: Variables, attributes: Attributes
     ) -> None:
-        self.unit, self.variables, self.types = unit, variables, types
-        self.sizes: dict[Expr, str] = {}  # the variable of each
-        self.stored: dict[Expr, str] = {}  # what the constructor must keep on self
-        self.dtype_buffer = ""  # kept to follow `.to(dtype)`, where no input is a float
-        own = {each.step.key.partition(".")[0] for each in unit.steps}
-        own.update(each.name for each in unit.owner.tensors)
-        self._attributes = Names(MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own)
+        self.unit, self.variables, self.attributes = unit, variables, attributes
+        self.sizes: dict[Symbol, Name] = {}  # the variable of each
 
     @property
-    def passed_sizes(self) -> tuple[Expr, ...]:
+    def passed_sizes(self) -> tuple[Symbol, ...]:
         """Those that no input shows, so that the caller has to give them."""
         inputs = self.unit.inputs.values()
         return tuple(size for size in self.sizes if find_size(size, inputs) is None)
 
-    def read_sizes(self) -> list[Line]:
-        lines, inputs = [], self.unit.inputs
+    def read_sizes(self) -> list[Statement]:
+        """The statements that take sizes from the shapes of the inputs."""
+        statements: list[Statement] = []
+        inputs = self.unit.inputs
         places = {
-            find_size(size, inputs.values()): id for size, id in self.sizes.items()
+            find_size(size, inputs.values()): name for size, name in self.sizes.items()
         }
         for number, (ref, type_) in enumerate(inputs.items()):
-            axes = [places.get((number, axis), "_") for axis in range(len(type_.shape))]
-            read = [axis for axis, id in enumerate(axes) if id != "_"]
+            shape, axes = Attribute(self.variables[ref], "shape"), len(type_.shape)
+            names = tuple(places.get((number, axis), UNUSED) for axis in range(axes))
+            read = [axis for axis, name in enumerate(names) if name is not UNUSED]
             if len(read) > 1:
-                lines.append(Line(f"{', '.join(axes)} = {self.variables[ref]}.shape"))
+                statements.append(Assign(names, shape))
             elif read:
-                lines.append(
-                    Line(f"{axes[read[0]]} = {self.variables[ref]}.shape[{read[0]}]")
-                )
-        return lines
+                statements.append(Assign(names[read[0]], Index(shape, read[0])))
+        return statements
 
-    def symbol(self, symbol: Expr) -> str:
+    def symbol(self, symbol: Symbol) -> Expr:
         is_readable = find_size(symbol, self.unit.inputs.values()) is not None
         if is_size(symbol) and (is_readable or self.unit.role == "body"):
             if symbol not in self.sizes:
-                self.sizes[symbol] = self.variables.fresh(symbol.args[0])
+                self.sizes[symbol] = self.variables.fresh(symbol.id)
             return self.sizes[symbol]
-        return self._store(symbol, symbol.args[0])
+        return self.attributes.store(symbol, symbol.id)
 
-    def condition(self, when: Condition, step: str) -> str:
+    def condition(self, when: Condition, step: str) -> Value:
         """A `when`. One that needs several values is decided in the constructor."""
-        if isinstance(when, Expr) and len(symbols_in(when)) > 1:
-            return self._store(when, f"use_{step}")
-        return show_condition(self.code(when, []))
+        if isinstance(when, Expr) and len(when.symbols) > 1:
+            return self.attributes.store(when, f"use_{step}")
+        return self.read(when)
 
-    def spell(self, value: Value) -> str:
-        return show(self.code(value, []))
+    def read(self, value: Value, operands: tuple[Ref, ...] = ()) -> Value:
+        """A value as the method reads it. In a formula, `operands` are `$0`, `$1`..."""
+        placeholders: dict[Expr, Expr] = {
+            Name(f"${number}"): self.variables[ref]
+            for number, ref in enumerate(operands)
+        }
 
-    def code(self, code: Any, reads: list[str]) -> Any:
-        """A formula's code, with the variables in `reads` for `$0`, `$1`..."""
+        def replace(part: Expr) -> Value:
+            if isinstance(part, Symbol):
+                return self.symbol(part)
+            if part is DEVICE:
+                return Attribute(
+                    self.variables[(operands or self.variables.lasting())[0]], "device"
+                )
+            if part is FLOAT_DTYPE:
+                return Attribute(self._float_tensor(operands), "dtype")
+            if part in placeholders:
+                return placeholders[part]
+            return rewrite_inside(part, replace)
 
-        def replace(part: Expr) -> Any:
-            if part.op == "symbol":
-                return name(self.symbol(part))
-            if part.op != "name" or not part.args[0].startswith("$"):
-                return NotImplemented
-            if part.args[0] == "$device":
-                return name(f"{next(chain(reads, self.variables.holds))}.device")
-            is_dtype = part.args[0] == "$dtype"
-            return name(self._dtype() if is_dtype else reads[int(part.args[0][1:])])
+        return rewrite(as_python(value), replace)
 
-        return rewrite(as_python(code), replace)
-
-    def _store(self, value: Expr, wanted: str) -> str:
-        if value not in self.stored:
-            self.stored[value] = self._attribute(wanted)
-        return f"self.{self.stored[value]}"
-
-    def _attribute(self, wanted: str) -> str:
-        return self._attributes.fresh(wanted + "_" * (wanted in self._attributes))
-
-    def _dtype(self) -> str:
-        for variable, ref in self.variables.holds.items():
-            if self.types[ref].is_float:
-                return f"{variable}.dtype"
-        self.dtype_buffer = self.dtype_buffer or self._attribute("dtype_anchor")
-        return f"self.{self.dtype_buffer}.dtype"
+    def _float_tensor(self, operands: tuple[Ref, ...]) -> Expr:
+        types = self.variables.types
+        for ref in (*operands, *self.variables.lasting()):
+            if ref in types and types[ref].is_float:
+                return self.variables[ref]
+        return self.attributes.dtype_anchor()

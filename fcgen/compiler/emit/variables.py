@@ -1,86 +1,130 @@
-"""The variables of `forward`: `x` for the chain, and the spec's names for the rest."""
+"""The variables of a method: `x` for the chain, and the spec's names for the rest.
 
-from fcgen.compiler.emit.code import AMBIGUOUS, CALLED_BUILTINS, Names
+Every result starts as a symbol of its own. Names are chosen last, when it is known how
+long each result lives.
+"""
+
+from typing import NamedTuple
+
+from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.emit.code import on_self
+from fcgen.compiler.emit.names import AMBIGUOUS, CALLED_BUILTINS, Names
+from fcgen.compiler.emit.statements import (
+    Assign,
+    Statement,
+    all_values,
+    flattened,
+    own_values,
+)
 from fcgen.compiler.emit.units import Unit
-from fcgen.compiler.resolve.plan import Ref, Step
+from fcgen.compiler.resolve.definitions import StepDef
+from fcgen.compiler.resolve.plan import Ref
+from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, symbols_in
 
 _CHAIN = ("x", "h")
-_AVOIDED = AMBIGUOUS | CALLED_BUILTINS
+_LONGEST_BRIEF_LIFE = 2  # in statements
 
 
-def _reads(step: Step) -> list[Ref]:
-    """With what a repeat brings in, and what the layer behind a `use` also takes."""
-    reads = list(step.reads)
-    for each in (step, step.reuses):
-        if each is not None:
-            reads += each.named_reads.values()
-            reads += each.body.outer_results if each.body else ()
-    return reads
+class Result(NamedTuple):
+    """What a step gives. Its symbol's id is the name that it would have of its own."""
+
+    defined: StepDef
+    is_named: bool  # the author named it, and refers to it by that name
+    is_output: bool
 
 
 class Variables:
     def __init__(self, unit: Unit) -> None:
         self.outputs = unit.outputs
-        self.last_read = dict.fromkeys(unit.inputs, -1)
-        self.read_again: set[Ref] = set()
-        for at, defined in enumerate(unit.steps):
-            reads = dict.fromkeys(_reads(defined.step), at)
-            self.read_again.update(ref for ref in reads if ref in self.last_read)
-            self.last_read.update(reads)
-        self.last_read.update(dict.fromkeys(unit.outputs, len(unit.steps)))
-        self._taken = Names(_AVOIDED, _CHAIN)
-        self.names: dict[Ref, str] = {}
-        self.holds: dict[str, Ref] = {}
-        self._temporaries: dict[str, str] = {}
+        self.types: dict[Ref, TensorType] = dict(unit.inputs)  # in the order given
+        self.results: dict[Symbol, Result] = {}
+        self.inputs: dict[Symbol, str] = {}
+        self._symbols: dict[Ref, Symbol] = {}
+        self._taken = Names(AMBIGUOUS, CALLED_BUILTINS, _CHAIN)
+        self._temporaries: dict[str, Name] = {}
         is_alone = unit.role != "named" or [r.name for r in unit.inputs] == ["input"]
         for number, ref in enumerate(unit.inputs):
             if is_alone and not number:
-                self._bind(ref, "x")
+                name = "x"
             elif unit.role == "named":
-                self._bind(ref, self._taken.take(ref.name))
+                name = self._taken.take(ref.name)
             else:
-                self._bind(ref, self.fresh(ref.name))
+                name = self._taken.fresh(ref.name)
+            self.inputs[self._bind(ref, name)] = name
 
-    def __getitem__(self, ref: Ref) -> str:
-        # A free tensor has no variable.
-        return self.names.get(ref) or f"self.{ref.name}"
+    def __getitem__(self, ref: Ref) -> Expr:
+        return self._symbols[ref] if ref in self._symbols else on_self(ref.name)
 
-    def _bind(self, ref: Ref, name: str) -> str:
-        self.names[ref], self.holds[name] = name, ref
-        return name
+    def lasting(self) -> list[Ref]:
+        """The tensors so far, those first that are in a variable now in any case."""
+        inputs = (ref for ref in self.types if ref.origin == "input")
+        named = [ref for ref in inputs if self._symbols[ref].id not in _CHAIN]
+        return [*named, *reversed(self.types)]
 
-    def fresh(self, wanted: str) -> str:
-        return self._taken.fresh(wanted)
+    def fresh(self, wanted: str) -> Name:
+        return Name(self._taken.fresh(wanted))
 
-    def temporary(self, wanted: str) -> str:
+    def temporary(self, wanted: str) -> Name:
         """A variable that no step needs after its own lines."""
         if wanted not in self._temporaries:
             self._temporaries[wanted] = self.fresh(wanted)
         return self._temporaries[wanted]
 
-    def assign(self, step: Step, at: int, updates: Ref | None) -> list[str]:
-        """Variables for the step's results. One that starts as `updates` and then
-        changes must not overwrite anything else that the step reads."""
-        if len(step.gives) > 1:
-            return [
-                self._bind(ref, self.fresh(ref.name)) if ref in self.last_read else "_"
-                for ref in step.gives
-            ]
-        (ref,) = step.gives
-        # A formula's name is for nothing else; a module's is also its key.
-        is_formula = step.form == "formula"
-        is_named = step.entry.name is not None and (step.is_referred_to or is_formula)
-        if ref not in self.last_read:
-            return ["_"]
-        if (ref,) == self.outputs and not is_named:
-            return [self._bind(ref, self.fresh("out"))]
-        is_brief = is_formula or (
-            self.last_read[ref] <= at + 2 and ref not in self.read_again
-        )
-        if is_brief and not is_named and ref not in self.outputs:
-            for name in _CHAIN:
-                held = self.holds.get(name)
-                overwrites = updates is None or held is updates
-                if held is None or self.last_read[held] < at + overwrites:
-                    return [self._bind(ref, name)]
-        return [self._bind(ref, self.fresh(step.name))]
+    def define(self, defined: StepDef) -> tuple[Symbol, ...]:
+        """A symbol for each of the step's results."""
+        step = defined.step
+        self.types.update(zip(step.gives, defined.outputs, strict=True))
+        are_several = len(step.gives) > 1
+        # A formula's name is for nothing else, where a module's is also its key.
+        is_meant = step.is_referred_to or step.form == "formula"
+        is_named = are_several or (step.entry.name is not None and is_meant)
+        symbols = []
+        for ref in step.gives:
+            wanted = ref.name if are_several else step.name
+            if (ref,) == self.outputs and not is_named:
+                wanted = "out"
+            symbols.append(self._bind(ref, wanted))
+            self.results[symbols[-1]] = Result(defined, is_named, ref in self.outputs)
+        return tuple(symbols)
+
+    def choose_names(self, statements: list[Statement]) -> dict[Symbol, str]:
+        mentions: dict[Symbol, list[int]] = {each: [-1] for each in self.inputs}
+        for at, statement in enumerate(statements):
+            for symbol in symbols_in(all_values([statement])):
+                mentions.setdefault(symbol, []).append(at)
+        read = symbols_read(statements)
+        names = dict(self.inputs)
+        # The last statement that needs what a name holds.
+        held_until = {name: mentions[symbol][-1] for symbol, name in names.items()}
+        for symbol in filter(mentions.__contains__, self.results):
+            first, last = mentions[symbol][0], mentions[symbol][-1]
+            free = [name for name in _CHAIN if held_until.get(name, -1) <= first]
+            if symbol not in read:
+                names[symbol] = "_"
+            elif free and self._joins_chain(symbol, mentions[symbol]):
+                names[symbol], held_until[free[0]] = free[0], last
+            else:
+                names[symbol] = self._taken.fresh(symbol.id)
+        return names
+
+    def _joins_chain(self, symbol: Symbol, mentions: list[int]) -> bool:
+        result = self.results[symbol]
+        if result.is_named or result.is_output:
+            return False
+        step = result.defined.step
+        is_brief = mentions[-1] - mentions[0] <= _LONGEST_BRIEF_LIFE
+        is_shared = step.is_referred_to and len(mentions) > 2
+        return step.form == "formula" or (is_brief and not is_shared)
+
+    def _bind(self, ref: Ref, wanted: str) -> Symbol:
+        owner = f"result {len(self._symbols)}"
+        self._symbols[ref] = Symbol(wanted, Role.LOOP, object, owner)
+        return self._symbols[ref]
+
+
+def symbols_read(statements: list[Statement]) -> frozenset[Symbol]:
+    read: set[Symbol] = set()
+    for each in flattened(statements):
+        read |= symbols_in(each.value if isinstance(each, Assign) else own_values(each))
+    return frozenset(read)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
+from fcgen.compiler.emit.layout import show_parameter
 from fcgen.compiler.emit.signatures import parameter
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Value
@@ -141,7 +142,9 @@ def _described(node: Node) -> str:
 
 
 def _constructor(network: Network) -> str:
-    arguments = (parameter(a, a.name, True) for a in network.definition.arguments)
+    arguments = (
+        show_parameter(parameter(a, a.name, True)) for a in network.definition.arguments
+    )
     return f"{network.name}({', '.join(arguments)})"
 
 

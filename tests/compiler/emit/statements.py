@@ -1,6 +1,30 @@
 """Random statements of the kinds that fcgen writes, with names of any length."""
 
 import random
+from functools import reduce
+
+from fcgen.compiler.emit import statements as s
+from fcgen.compiler.emit.code import UNUSED, Function, Parameter, on_self
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    Comparison,
+    Comprehension,
+    Conditional,
+    DictDisplay,
+    Index,
+    Keyword,
+    ListDisplay,
+    Logical,
+    Name,
+    Negate,
+    Not,
+    Slice,
+    Starred,
+    call,
+)
+
+BODY = [s.Return(0)]
 
 
 class Statements:
@@ -12,32 +36,33 @@ class Statements:
         return self.random.choice(makers)()
 
     def some(self, maker, least, most):
-        return [maker() for _ in range(self.random.randint(least, most))]
+        return tuple(maker() for _ in range(self.random.randint(least, most)))
 
-    def listed(self, maker, least, most):
-        return ", ".join(self.some(maker, least, most))
-
-    def name(self):
+    def word(self):
         letters = "abcdé字" if self.random.random() < 0.03 else "abcd"
         length = self.random.randint(1, self.longest)
         return "".join(self.random.choices(letters, k=length))
 
+    def name(self):
+        return Name(self.word())
+
     def string(self):
-        words = ["must", "be", "a, b", "(or", "[", "x = 1", "#", "if", self.name()]
-        return '"' + " ".join(self.random.choices(words, k=3)) + '"'
+        words = ["must", "be", "a, b", "(or", "[", "x = 1", "#", "if", self.word()]
+        return " ".join(self.random.choices(words, k=3))
 
     def message(self):
-        words = ["must", "be", "got", "{{", "it's", "{a + b}", "{a!r}", self.name()]
-        text = " ".join(self.random.choices(words, k=self.random.randint(3, 40)))
-        return f'f"{text} {{{self.name()}}}"'
+        a, b = Name("a"), Name("b")
+        words = ["must", "be", "got", "{", "it's", Binary("+", a, b), call("repr", a)]
+        drawn = self.random.choices([*words, self.word()], k=self.random.randint(3, 40))
+        return *(part for word in drawn for part in (word, " ")), self.name()
 
     def atom(self):
         return self.pick(
             self.name,
             self.name,
             self.name,
-            lambda: f"self.{self.name()}",
-            lambda: self.random.choice(["1", "256", "0.5", "1e-05", "True", "None"]),
+            lambda: on_self(self.word()),
+            lambda: self.random.choice([1, 256, 0.5, 1e-05, True, Name("None")]),
         )
 
     def argument(self, depth):
@@ -45,82 +70,98 @@ class Statements:
 
     def arguments(self, depth):
         plain = self.some(lambda: self.argument(depth), 0, 3)
-        starred = [f"*{self.primary(depth)}"] * (self.random.random() < 0.1)
-        named = self.some(lambda: f"{self.name()}{{}}={self.argument(depth)}", 0, 2)
-        named = [text.replace("{}", str(i), 1) for i, text in enumerate(named)]
-        named += [f"**{self.name()}"] * (self.random.random() < 0.05)
-        return ", ".join(plain + starred + named)
+        starred = [Starred(self.primary(depth))] * (self.random.random() < 0.1)
+        values = enumerate(self.some(lambda: self.argument(depth), 0, 2))
+        return *plain, *starred, *(Keyword(f"{self.word()}{i}", v) for i, v in values)
 
     def index(self, depth):
         return self.pick(
             lambda: self.expression(depth),
-            lambda: self.random.choice([":", "-1", "..."]),
-            lambda: f":{self.name()}",
-            lambda: f"{self.name()} + 1 : {self.name()}",
+            lambda: self.random.choice([Slice(None, None, None), -1, ...]),
+            lambda: Slice(None, self.name(), None),
+            lambda: Slice(Binary("+", self.name(), 1), self.name(), None),
         )
 
-    def trailer(self, depth):
+    def trailed(self, of, depth):
         return self.pick(
-            lambda: f".{self.name()}({self.arguments(depth)})",
-            lambda: f".{self.name()}({self.arguments(0)})",
-            lambda: f".{self.name()}",
-            lambda: f"[{self.listed(lambda: self.index(depth), 1, 3)}]",
+            lambda: call(Attribute(of, self.word()), *self.arguments(depth)),
+            lambda: call(Attribute(of, self.word()), *self.arguments(0)),
+            lambda: Attribute(of, self.word()),
+            lambda: Index(of, self.index(depth)),
+            lambda: Index(of, self.some(lambda: self.index(depth), 2, 3)),
         )
 
     def call(self, depth):
-        callees = ["nn.Sequential", f"nn.{self.name()}", self.name()]
-        return f"{self.random.choice(callees)}({self.arguments(depth)})"
+        callees = ["nn.Sequential", f"nn.{self.word()}", self.word()]
+        return call(self.random.choice(callees), *self.arguments(depth))
 
     def primary(self, depth):
         if not depth:
             return self.name()
         depth -= 1
-        start = self.pick(
+        value = self.pick(
             self.name,
             lambda: self.call(depth),
             lambda: self.call(depth),
-            lambda: f"({self.name()} + {self.operand(depth)}).{self.name()}()",
+            lambda: call(
+                Attribute(Binary("+", self.name(), self.operand(depth)), self.word())
+            ),
         )
-        return start + "".join(self.some(lambda: self.trailer(depth), 0, 2))
+        for _ in range(self.random.randint(0, 2)):
+            value = self.trailed(value, depth)
+        return value
 
     def operand(self, depth):
         if not depth:
             return self.atom()
+
+        def difference():
+            return Binary("-", self.name(), self.operand(depth - 1))
+
         return self.pick(
             self.atom,
             lambda: self.primary(depth),
             lambda: self.primary(depth),
-            lambda: f"-{self.primary(depth)}",
-            lambda: f"{self.name()}**2",
-            lambda: f"({self.name()} - {self.operand(depth - 1)}) * {self.atom()}",
-            lambda: f"{self.atom()} / ({self.name()} - {self.operand(depth - 1)})",
+            lambda: Negate(self.primary(depth)),
+            lambda: Binary("**", self.name(), 2),
+            lambda: Binary("*", difference(), self.atom()),
+            lambda: Binary("/", self.atom(), difference()),
         )
 
-    def joined(self, maker, operators, most):
-        first, *others = self.some(maker, 1, most)
-        return first + "".join(f" {self.random.choice(operators)} {o}" for o in others)
+    def joined(self, kind, maker, operators, most):
+        def join(left, right):
+            return kind(self.random.choice(operators), left, right)
+
+        return reduce(join, self.some(maker, 1, most))
 
     def arithmetic(self, depth):
-        return self.joined(lambda: self.operand(depth), ["+", "-", "*", "//", "@"], 3)
+        operators = ["+", "-", "*", "//", "@"]
+        return self.joined(Binary, lambda: self.operand(depth), operators, 3)
 
     def condition(self, depth):
         def comparison():
-            text = self.joined(lambda: self.arithmetic(depth), ["!=", "<", "not in"], 2)
-            return text if self.random.random() < 0.9 else f"not {self.primary(depth)}"
+            if self.random.random() < 0.1:
+                return Not(self.primary(depth))
+            operators = ["!=", "<", "not in"]
+            return self.joined(Comparison, lambda: self.arithmetic(depth), operators, 2)
 
-        return self.joined(comparison, ["and", "or"], 3)
+        return self.joined(Logical, comparison, ["and", "or"], 3)
 
     def collection(self, depth):
         def item():
             return self.argument(depth)
 
+        def over(targets, is_lazy):
+            return Comprehension(item(), targets, self.primary(depth), is_lazy)
+
         return self.pick(
-            lambda: f"[{self.listed(item, 0, 5)}]",
-            lambda: f"({self.listed(item, 2, 4)})",
-            lambda: f"({item()},)",
-            lambda: f"[{item()}] * {self.name()}",
-            lambda: "{" + self.listed(lambda: f"{self.string()}: {item()}", 1, 3) + "}",
-            lambda: f"[{item()} for i, {self.name()} in {self.primary(depth)}]",
+            lambda: ListDisplay(self.some(item, 0, 5)),
+            lambda: self.some(item, 1, 4),
+            lambda: Binary("*", ListDisplay((item(),)), self.name()),
+            lambda: DictDisplay(self.some(lambda: (self.string(), item()), 1, 3)),
+            lambda: over((Name("i"), self.name()), is_lazy=False),
+            lambda: call("nn.ModuleList", over(UNUSED, is_lazy=True)),
+            lambda: call("nn.Sequential", Starred(over(UNUSED, is_lazy=True))),
         )
 
     def expression(self, depth):
@@ -132,53 +173,57 @@ class Statements:
             lambda: self.arithmetic(depth),
             lambda: self.condition(depth - 1),
             lambda: self.collection(depth - 1),
-            lambda: (
-                f"{self.primary(depth)} if {self.condition(0)} "
-                f"else {self.expression(depth - 1)}"
+            lambda: Conditional(
+                self.condition(0), self.primary(depth), self.expression(depth - 1)
             ),
         )
 
     def annotation(self):
-        many = ", ".join(["Tensor"] * self.random.randint(2, 14))
-        kinds = ["Tensor", "nn.Module", "Sequence[int]", "Tensor | None"]
-        return self.random.choice([*kinds, f"tuple[{many}]"])
+        tensor = Name("Tensor")
+        return self.random.choice(
+            [
+                tensor,
+                Name("nn.Module"),
+                Index(Name("Sequence"), Name("int")),
+                Index(Name("tuple"), (tensor,) * self.random.randint(2, 14)),
+            ]
+        )
 
-    def parameters(self):
-        def parameter():
-            return f"{self.name()}{{}}: {self.annotation()} = {self.expression(1)}"
+    def choose_lengths(self):
+        self.longest = self.random.choice([6, 12, 12, 25, 25, 50, 100])
 
-        listed = self.some(parameter, 0, 4)
-        numbered = [text.replace("{}", str(i), 1) for i, text in enumerate(listed)]
-        return ", ".join(["self"] * self.random.randint(0, 1) + numbered)
+    def function(self):
+        self.choose_lengths()
+        parameters = [Parameter("self")] * self.random.randint(0, 1) + [
+            Parameter(f"{self.word()}{i}", self.annotation(), self.expression(1))
+            for i in range(self.random.randint(0, 4))
+        ]
+        return Function(self.word(), tuple(parameters), self.annotation(), BODY)
 
     def statement(self):
-        self.longest = self.random.choice([6, 12, 12, 25, 25, 50, 100])
+        self.choose_lengths()
         depth = self.random.choice([1, 1, 2, 2, 3])
         name, value = self.name, self.expression(depth)
+        attribute, comment = on_self(self.word()), self.random.choice(["", "(b, c)"])
+        layers = ListDisplay(self.some(lambda: self.call(0), 1, 4))
         return self.pick(
-            lambda: f"{name()} = {value}",
-            lambda: f"self.{name()} = {value}",
-            lambda: f"{name()} += {value}",
-            lambda: f"self.{name()}[-1].weight = {value}",
-            lambda: f"{name()}[{name()}] = {value}",
-            lambda: f"self.{name()}: {self.annotation()} = {value}",
-            lambda: f"self.{name()}: {self.annotation()}",
-            lambda: f"{self.listed(name, 2, 4)} = {value}",
-            lambda: f"{name()} = {self.string()}",
-            lambda: self.primary(depth),
-            lambda: (
-                f"self.{name()}.extend([{self.listed(lambda: self.call(0), 1, 4)}])"
-            ),
-            lambda: f"return {value}",
-            lambda: f"return {self.listed(self.atom, 2, 6)}",
-            lambda: f"raise ValueError({self.message()})",
-            lambda: f"assert {self.condition(depth - 1)}",
-            lambda: f"assert {self.condition(depth - 1)}, {self.message()}",
-            lambda: f"from {name()}.{name()} import {self.listed(name, 1, 4)}",
-            lambda: f"from {name()} import {name()} as {name()}",
-            lambda: f"import {name()}.{name()}",
-            lambda: f"def {name()}({self.parameters()}) -> {self.annotation()}:",
-            lambda: f"class {name()}(nn.Module):",
-            lambda: f"if {self.condition(depth - 1)}:",
-            lambda: f"for {self.listed(name, 1, 3)} in {self.primary(depth)}:",
+            lambda: s.Assign(name(), value, comment=comment),
+            lambda: s.Assign(name(), value, Name("Tensor"), comment),
+            lambda: s.Assign(attribute, value),
+            lambda: s.Update(name(), "+", value),
+            lambda: s.Assign(Attribute(Index(attribute, -1), "weight"), value),
+            lambda: s.Assign(Index(name(), name()), value),
+            lambda: s.Assign(attribute, value, self.annotation()),
+            lambda: s.Declare(attribute, self.annotation()),
+            lambda: s.Assign(self.some(name, 2, 4), value, comment=comment),
+            lambda: s.Assign(name(), self.string(), comment=comment),
+            lambda: s.Evaluate(self.primary(depth)),
+            lambda: s.Evaluate(call(Attribute(attribute, "extend"), layers)),
+            lambda: s.Return(value, comment),
+            lambda: s.Return(self.some(self.atom, 2, 6)),
+            lambda: s.Raise("ValueError", self.message()),
+            lambda: s.Assert(self.condition(depth - 1)),
+            lambda: s.If(self.condition(depth - 1), BODY, BODY),
+            lambda: s.For(name(), self.primary(depth), BODY),
+            lambda: s.For(self.some(name, 2, 3), self.primary(depth), BODY),
         )

@@ -8,8 +8,16 @@ import tokenize
 
 import pytest
 
+from fcgen.compiler.emit.code import on_self
 from fcgen.compiler.emit.docstrings import comment_text, docstring
-from fcgen.compiler.emit.layout import wrap
+from fcgen.compiler.emit.layout import (
+    show_class_header,
+    show_import,
+    show_signature,
+    show_statements,
+)
+from fcgen.compiler.emit.statements import Assign, Evaluate, Raise
+from fcgen.compiler.symbolic.nodes import Attribute, Binary, ListDisplay, Name, call
 from tests.compiler.emit.statements import Statements
 
 AWKWARD = [
@@ -26,33 +34,44 @@ def ruff(*arguments, source):
     assert done.returncode == 0, (done.stdout + done.stderr)[:4000]
 
 
-def in_function(lines, indent):
-    nesting = "".join(f"{' ' * depth}if a:\n" for depth in range(4, indent, 4))
-    header = lines.lstrip().startswith(("def ", "class ", "if ", "for "))
-    body = f"{' ' * indent}    pass\n" if header else ""
-    return f"def f():\n{nesting}{lines}\n{body}"
+def in_function(lines):
+    return f"def f():\n    if a:\n        if a:\n{lines}\n"
+
+
+def draw_source(seed):
+    draw, sources = Statements(seed), []
+    for _ in range(500):
+        sources.append(in_function(show_statements([draw.statement()], 12)))
+    for _ in range(40):
+        signature = show_signature(draw.function(), 4)
+        header = show_class_header(draw.word(), "nn.Module")
+        sources.append(f"{header}\n{signature}\n        pass\n")
+        module, name = f"{draw.word()}.{draw.word()}", f"{draw.word()} as a"
+        sources.append(f"{show_import(module, name)}\n")
+    return "\n\n".join(sources)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_ruff_leaves_random_statements_alone_and_their_meaning_is_kept(seed):
-    statements = Statements(seed)
-    functions = []
-    for _ in range(600):
-        statement = statements.statement()
-        indent = 4 if statement.startswith(("def", "class")) else 12
-        comment = statements.random.choice(["", "(batch, width)"])
-        function = in_function(wrap(statement, indent, comment), indent)
-        flat = in_function(" " * indent + statement, indent)
-        assert ast.dump(ast.parse(function)) == ast.dump(ast.parse(flat))
-        functions.append(function)
-    source = "\n\n".join(functions)
+def test_ruff_leaves_random_statements_alone_and_their_meaning_is_kept(
+    seed, monkeypatch
+):
+    source = draw_source(seed)
     ruff("format", "--diff", source=source)
-    assert source.count("fmt: skip") < len(functions) / 20
+    assert source.count("fmt: skip") < 25
+    monkeypatch.setattr("fcgen.compiler.emit.lines.LINE_LENGTH", 10**6)
+    unbroken = draw_source(seed)
+    assert unbroken.count("\n") < source.count("\n")
+    assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(unbroken))
+
+
+def lines_of(statement, indent):
+    return show_statements([statement], indent).splitlines()
 
 
 def test_arguments_share_a_line_if_they_can():
-    call = "self.conv = nn.Conv2d(in_channels, out_channels, kernel_size=3, bias=False)"
-    assert wrap(call, 16).splitlines() == [
+    sizes = Name("in_channels"), Name("out_channels")
+    conv = call("nn.Conv2d", *sizes, kernel_size=3, bias=False)
+    assert lines_of(Assign(on_self("conv"), conv), 16) == [
         "                self.conv = nn.Conv2d(",
         "                    in_channels, out_channels, kernel_size=3, bias=False",
         "                )",
@@ -60,15 +79,21 @@ def test_arguments_share_a_line_if_they_can():
 
 
 def test_layers_get_a_line_each():
-    layers = "nn.Linear(features, width), nn.BatchNorm1d(width), nn.ReLU()"
-    assert wrap(f"self.hidden_layers = nn.Sequential({layers})", 0).splitlines() == [
+    layers = (
+        call("nn.Linear", Name("features"), Name("width")),
+        call("nn.BatchNorm1d", Name("width")),
+        call("nn.ReLU"),
+    )
+    made = Assign(on_self("hidden_layers"), call("nn.Sequential", *layers))
+    assert lines_of(made, 0) == [
         "self.hidden_layers = nn.Sequential(",
         "    nn.Linear(features, width),",
         "    nn.BatchNorm1d(width),",
         "    nn.ReLU(),",
         ")",
     ]
-    assert wrap(f"self.the_hidden_layers.extend([{layers}])", 0).splitlines() == [
+    extend = Attribute(on_self("the_hidden_layers"), "extend")
+    assert lines_of(Evaluate(call(extend, ListDisplay(layers))), 0) == [
         "self.the_hidden_layers.extend(",
         "    [",
         "        nn.Linear(features, width),",
@@ -81,8 +106,8 @@ def test_layers_get_a_line_each():
 
 def test_a_long_message_is_split_between_words():
     text = "the residual's branch must keep the width of its input, " * 2
-    lines = wrap(f'raise ValueError(f"{text}got {{a + b}}")', 12).splitlines()
-    assert [line.strip() for line in lines] == [
+    message = f"{text}got ", Binary("+", Name("a"), Name("b"))
+    assert [line.strip() for line in lines_of(Raise("ValueError", message), 12)] == [
         "raise ValueError(",
         '"the residual\'s branch must keep the width of its input, the "',
         'f"residual\'s branch must keep the width of its input, got {a + b}"',
@@ -91,16 +116,10 @@ def test_a_long_message_is_split_between_words():
 
 
 def test_a_comment_never_forces_a_break():
-    statement = f"x = self.{'a' * 60}(x)"
-    assert wrap(statement, 8, "(b,)") == f"        {statement}  # (b,)"
-    assert wrap(statement, 8, "(batch,)") == f"        {statement}"
-
-
-@pytest.mark.parametrize("length", [70, 100])
-def test_a_pragma_stays_on_the_line_it_speaks_of(length):
-    line = wrap(f"x = self.{'a' * length}(x)", 4, "type: ignore[operator]")
-    assert "(x)  # type: ignore[operator]" in line
-    ruff("format", "--diff", source=in_function(line, 4))
+    statement = Assign(Name("x"), call(on_self("a" * 60), Name("x")))
+    line = f"        x = self.{'a' * 60}(x)"
+    assert lines_of(statement._replace(comment="(b,)"), 8) == [f"{line}  # (b,)"]
+    assert lines_of(statement._replace(comment="(batch,)"), 8) == [line]
 
 
 def awkward_texts():

@@ -1,0 +1,8 @@
+"""The small fixed classes and functions that generated code may need."""
+
+from fcgen.compiler.emit.code import Snippet
+
+RESIDUAL = Snippet("Residual", "residual.py.j2", ("Tensor", "nn"))
+CAUSAL_MASK = Snippet("_causal_mask", "causal_mask.py.j2", ("Tensor", "torch"))
+PADDED_CAUSAL_MASK = Snippet("_padded_causal_mask", "padded_mask.py.j2", ("Tensor",))
+ADAPTER = Snippet("", "adapter.py.j2", ("Tensor", "nn"))

@@ -1,0 +1,146 @@
+"""The statements that run each step of a method."""
+
+from functools import reduce
+
+from fcgen.compiler.emit.calls import LayerCall, StepCode, call_layer
+from fcgen.compiler.emit.code import TENSOR, on_self
+from fcgen.compiler.emit.statements import (
+    Assign,
+    Continue,
+    For,
+    If,
+    Statement,
+    replacing,
+    rewritten,
+)
+from fcgen.compiler.emit.units import File, Unit, needs_loop
+from fcgen.compiler.emit.values import Values
+from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    Index,
+    Logical,
+    Name,
+    Not,
+    call,
+)
+
+
+class StepWriter:
+    def __init__(self, file: File, unit: Unit, values: Values) -> None:
+        self.file, self.unit = file, unit
+        self.values, self.variables = values, values.variables
+        self.passed_modules = {
+            step: self.variables.fresh(step.name) for step in unit.modules
+        }
+
+    def write(self, defined: StepDef) -> list[Statement]:
+        step = defined.step
+        # The step that made the module: an earlier one, for a `use`.
+        maker = self.file.defined[step.reuses] if step.reuses else defined
+        conditions = self._conditions(defined, maker)
+        is_loop = needs_loop(self.file, maker, self.unit)
+        if conditions == [] and not is_loop:
+            return self._assign(defined, self._code(step, maker))
+        # The result starts as what the step passes on, and changes if the step runs.
+        passed_on = self.variables[step.reads[step.passes_on]]
+        if conditions is None:
+            return self._assign(defined, StepCode(passed_on))
+        code = None if is_loop else self._code(step, maker)
+        statements = self._assign(defined, StepCode(passed_on))
+        result = self.variables[step.gives[0]]
+        if code is None:
+            body = [self._loop(maker, result)]
+        else:
+            # It reads the copy, so that the original's name can be used again.
+            body = rewritten(code.assigned_to(result), replacing({passed_on: result}))
+        if not conditions:
+            return [*statements, *body]
+        test = reduce(lambda left, right: Logical("and", left, right), conditions)
+        return [*statements, If(test, body, [])]
+
+    def _assign(self, defined: StepDef, code: StepCode) -> list[Statement]:
+        targets = self.variables.define(defined)
+        if len(targets) > 1:
+            return code.assigned_to(targets)
+        if defined.step.gives == self.unit.outputs:
+            # A module returns `Any`, which a strict type checker does not let through.
+            return [*code.before, Assign(targets[0], code.result, TENSOR)]
+        return code.assigned_to(targets[0])
+
+    def _module(self, step: Step) -> Expr:
+        if step in self.passed_modules:
+            return self.passed_modules[step]
+        if step.holder is None:
+            return on_self(step.name)
+        item = step.holder.items[step]
+        return Index(
+            on_self(step.holder.name), int(item) if step.holder.is_list else item
+        )
+
+    def _conditions(self, defined: StepDef, maker: StepDef) -> list[Value] | None:
+        """What must hold for the step to run; None if it never does."""
+        is_formula = isinstance(maker.made, FormulaDef)
+        is_loop = needs_loop(self.file, maker, self.unit)
+        # A module is left out by the constructor; a formula or a `use` only here.
+        own = defined.when if is_formula or maker is not defined else True
+        # An nn.Identity can stand in only for a module that takes and gives one tensor.
+        is_alike = maker.step.is_plain and len(defined.step.reads) == 1 and not is_loop
+        exists = True if is_formula or is_alike else maker.when
+        if own is False or exists is False:
+            return None
+        conditions = []
+        if own is not True:
+            conditions.append(self.values.condition(own, defined.step.name))
+        if exists is not True and is_loop:
+            conditions.append(_is_a(self._module(maker.step), "nn.ModuleList"))
+        elif exists is not True:
+            conditions.append(Not(_is_a(self._module(maker.step), "nn.Identity")))
+        return conditions
+
+    def _code(self, step: Step, maker: StepDef) -> StepCode:
+        if isinstance(maker.made, FormulaDef):
+            return StepCode(self.values.read(maker.made.code, step.reads))
+        module = self._module(maker.step)
+        inputs = [self.variables[ref] for ref in step.reads]
+        if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
+            named = {
+                option: self.variables[ref]
+                for option, ref in maker.step.named_reads.items()
+            }
+            temporary, read = self.variables.temporary, self.values.read
+            site = LayerCall(module, module, inputs, named, temporary, read)
+            return call_layer(self.file, maker.made, site)
+        if maker.step.entry.kind == "residual":
+            return StepCode(Binary("+", inputs[0], call(module, *inputs)))
+        return StepCode(call(module, *inputs))
+
+    def _loop(self, repeat: StepDef, carried: Expr) -> Statement:
+        body, made = repeat.step.body, repeat.made
+        assert body is not None and isinstance(made, RepeatDef)
+        block, statements = self.variables.temporary("block"), list[Statement]()
+        if body.is_one_block:
+            arguments = [
+                carried if ref is body.input else self.variables[ref]
+                for ref in body.steps[0].reads
+            ]
+            if made.steps[0].when is not True:
+                skip: list[Statement] = [Assign(carried, arguments[0]), Continue()]
+                statements.append(If(_is_a(block, "nn.Identity"), skip, []))
+        else:
+            sizes = self.file.body_class(repeat, self.unit).sizes
+            arguments = [carried, *(self.variables[ref] for ref in body.outer_results)]
+            arguments += map(self._module, body.outer_modules)
+            arguments += map(self.values.symbol, sizes)
+        statements.append(Assign(carried, call(block, *arguments)))
+        blocks = self._module(repeat.step)
+        if isinstance(blocks, Index):  # To a type checker, an item is any module.
+            blocks = call(Attribute(blocks, "children"))
+        return For(block, blocks, statements)
+
+
+def _is_a(module: Expr, class_name: str) -> Expr:
+    return call("isinstance", module, Name(class_name))

@@ -1,0 +1,101 @@
+"""The statements that give parameters and buffers their first values."""
+
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.inits import SCHEMES
+from fcgen.compiler.emit.code import SELF, TENSOR, on_self
+from fcgen.compiler.emit.lowering import Block
+from fcgen.compiler.emit.modules import written_arguments
+from fcgen.compiler.emit.statements import Assert, Assign, Declare, Evaluate, With
+from fcgen.compiler.resolve.definitions import LayerDef, Start, TensorDef
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import Attribute, Comparison, ListDisplay, call
+
+_FILLED = {0.0: "zeros", 1.0: "ones"}
+
+
+def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
+    for start in layer.starts:
+        name, present = start.weight.name, start.weight.present
+        tensor: Expr = Attribute(holder, name)
+        exists = Comparison("is not", tensor, None)
+        if name not in ("weight", "bias"):
+            tensor = call(Attribute(holder, "get_parameter"), name)
+        elif present is not True:
+            present = exists
+        elif name == "bias" and layer.kind.family is Family.CONVOLUTION:
+            block.add(Assert(exists))  # Its type is optional.
+        with block.provided(present):
+            _initialise(block, tensor, start)
+
+
+def write_tensor(block: Block, tensor: TensorDef) -> None:
+    start, holder = tensor.start, on_self(tensor.name)
+    value = block.lower(_new_tensor(start))
+    if start.weight.buffer:
+        write_buffer(block, tensor.name, value)
+    else:
+        block.add(Assign(holder, call("nn.Parameter", value)))
+    if start.scheme is not None and not _filling(start):
+        _initialise(block, holder, start)
+
+
+def write_buffer(block: Block, name: str, value: Value, **options: Value) -> None:
+    block.add(Declare(on_self(name), TENSOR))
+    block.call_method(SELF, "register_buffer", name, value, **options)
+
+
+def _new_tensor(start: Start) -> Expr:
+    shape = start.weight.shape
+    sizes = shape or ((),)
+    if filling := _filling(start):
+        return call(f"torch.{filling}", *sizes)
+    if start.scheme is not None:
+        return call("torch.empty", *sizes)
+    if isinstance(start.value, tuple) or not shape:
+        return _literal(start.value)
+    if isinstance(start.value, float):
+        return call("torch.full", shape, start.value)
+    return call("torch.full", shape, call("float", start.value))
+
+
+def _initialise(block: Block, tensor: Expr, start: Start) -> None:
+    if filling := _filling(start):
+        made = call(f"nn.init.{filling}_", tensor)
+    elif start.scheme is not None:
+        scheme = SCHEMES[start.scheme]
+        arguments = written_arguments(scheme.options, start.options)
+        made = call(f"nn.init.{scheme.function}", tensor, *arguments)
+    elif isinstance(start.value, tuple):
+        copy = call(Attribute(tensor, "copy_"), block.lower(_literal(start.value)))
+        block.add(With(call("torch.no_grad"), [Evaluate(copy)]))
+        return
+    else:
+        made = call("nn.init.constant_", tensor, start.value)
+    block.add(Evaluate(block.lower(made)))
+
+
+def _filling(start: Start) -> str:
+    """`zeros` or `ones`, however the author said it; or else nothing."""
+    if start.scheme is None and type(start.value) is float:
+        return _FILLED.get(start.value, "")
+    return start.scheme if start.scheme in ("zeros", "ones") else ""
+
+
+def _literal(values: Value) -> Expr:
+    if _has_float(values):
+        return call("torch.tensor", _as_lists(values))
+    dtype = call("torch.get_default_dtype")
+    return call("torch.tensor", _as_lists(values), dtype=dtype)
+
+
+def _as_lists(value: Value) -> Value:
+    if isinstance(value, tuple):
+        return ListDisplay(tuple(map(_as_lists, value)))
+    return value
+
+
+def _has_float(value: Value) -> bool:
+    """Only a constant counts, as a float param may be given an integer."""
+    if isinstance(value, tuple):
+        return any(map(_has_float, value))
+    return isinstance(value, float)
