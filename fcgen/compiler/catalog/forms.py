@@ -181,7 +181,7 @@ BESIDE_KIND = Section(
     ),
 )
 
-_PARAM = Section(
+PARAM = Section(
     "param {}",
     (
         Key("default", Holds.DEFAULT, REQUIRED, "Its value where none is given.", "64"),
@@ -241,7 +241,7 @@ _BLOCK_KEYS = (
     Key("doc", Holds.TEXT, None, "The class's docstring.", "Classifies digits."),
     Key(
         "params",
-        ByName(_PARAM, "64"),
+        ByName(PARAM, "64"),
         None,
         "Constructor arguments and their defaults: numbers, booleans, words or lists.",
         "{width: 64}",

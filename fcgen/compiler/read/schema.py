@@ -77,10 +77,17 @@ def _has(keys: Sequence[str]) -> Schema:
     return {"required": list(keys), "properties": not_null}
 
 
+def _refused(mapping: Schema, message: str) -> Schema:
+    """What `not` says. Editors show a message of ours for a wrong type, not for `not`."""
+    return {
+        "if": {"type": "object"} | mapping,
+        "then": {"type": "null", "errorMessage": message},
+    }
+
+
 def _constraint(constraint: Constraint) -> Schema:
     if isinstance(constraint, NotBoth):
-        both = {"type": "object"} | _has([constraint.key, constraint.other])
-        return {"not": both, "errorMessage": constraint.help}
+        return _refused(_has([constraint.key, constraint.other]), constraint.help)
     return {"anyOf": [_has(group) for group in constraint.groups]}
 
 
@@ -229,12 +236,9 @@ class _Assembler:
             "properties": properties | beside,
             "patternProperties": {forms.BLOCK_NAME: True},
             "additionalProperties": False,
-            "allOf": [
-                {
-                    "not": {"type": "object", "propertyNames": {"enum": list(beside)}},
-                    "errorMessage": "This layer has no kind.",
-                }
-            ],
+            **_refused(
+                {"propertyNames": {"enum": list(beside)}}, "This layer has no kind."
+            ),
             "pattern": "|".join([forms.BLOCK_NAME, exactly(f"({bare})")]),
             "patternErrorMessage": "Unknown layer, or one that needs options.",
             "anyOf": [{}, *_bare_words(builtins)],  # For completion and hover alone.

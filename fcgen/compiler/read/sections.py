@@ -16,6 +16,7 @@ from fcgen.compiler.catalog.keys import (
     Section,
 )
 from fcgen.compiler.catalog.options import REQUIRED, Accepts, Option
+from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.read import hints, unknown_words
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined
 from fcgen.compiler.read.values import check_value
@@ -84,8 +85,10 @@ def read_section(
         help = hints.missing_keys(missing, owner)
         mistakes.add(located.key, "missing-key", f"{what} needs {names}", help)
         found |= {key.name: Located(MISTAKEN, located.key) for key in missing}
+    # A place shows only one diagnostic of a code.
+    place = located.span if missing else located.key
     for constraint in section.constraints:
-        if blamed := _report_unmet(constraint, found, what, located, mistakes):
+        if blamed := _report_unmet(constraint, found, what, place, mistakes):
             found[blamed] = found.get(blamed, located).with_value(MISTAKEN)
             break
     return _checked_mapping(located, found)
@@ -107,7 +110,7 @@ def _report_unmet(
     constraint: Constraint,
     found: dict[str, Located],
     what: str,
-    mapping: Located,
+    place: Span,
     mistakes: Mistakes,
 ) -> str | None:
     """The key that is to blame, or None if the constraint is met."""
@@ -125,7 +128,7 @@ def _report_unmet(
     if not all(lacking):
         return None
     wanted = " or ".join(" and ".join(keys) for keys in lacking)
-    mistakes.add(mapping.key, "missing-key", f"{what} needs {wanted}", constraint.help)
+    mistakes.add(place, "missing-key", f"{what} needs {wanted}", constraint.help)
     return lacking[0][0]
 
 

@@ -21,6 +21,8 @@ _OTHER_WORDS = {
     "outputs": "output",
     "layers": "model network architecture modules",
     "params": "parameters hyperparameters args variables",
+    "default": "value",
+    "one_of": "choices options values enum",
     "doc": "description docstring",
     "train": "training",
     "from": "input inputs",
@@ -91,6 +93,8 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
             return None, omitted.OMITTED_OPTIONS[word]
         if word == "activation":
             return (None, _ACTIVATION_HELP)
+    elif keys is forms.PARAM.keys and not closest(word, names):
+        return "default", f"params do not nest; a param's keys are {', '.join(names)}"
     elif word == "name" and keys is forms.BLOCK.keys:
         return None, "remove it: a block's key is its name"
     elif help := _where_it_belongs(word):

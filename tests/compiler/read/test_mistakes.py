@@ -36,6 +36,8 @@ SLIPS = {
     "unknown-key": [
         ("- relu\nlr: 0.1", "lr", "train: {optimizer: {adam: {lr"),
         ("- relu\nepochs: 3", "epochs", "train: {epochs"),
+        ("- relu\nparams: {sizes: {first: 3}}", "first", "do not nest"),
+        ("- relu\nparams: {a: {default: b, choices: [b]}}", "choices", "one_of?"),
         ("- relu\nDoc: a", "Doc", "lower case"),
         ("- relu\ndtype: int64", "dtype", "input: {shape"),
         ("- relu\nwidth: 3", "width", "under params"),
@@ -145,6 +147,13 @@ def test_a_slip_is_placed_and_explained(code, text, place, help):
 def test_a_mistake_in_the_whole_file(text, help):
     [found] = read(text)[1]
     assert help in found.help
+
+
+def test_a_spec_without_layers_and_input_hears_of_both():
+    assert [each.message for each in read("name: Net")[1]] == [
+        "a spec needs layers",
+        "a spec needs input or inputs",
+    ]
 
 
 def test_a_duplicate_names_both_lines():
