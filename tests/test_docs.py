@@ -64,7 +64,9 @@ def test_the_readme_shows_a_real_spec_and_its_code():
 
 
 def test_ci_runs_the_readme_test_command():
-    (line,) = re.findall(r"^python3 .*pytest$", PAGES[0].read_text(), re.MULTILINE)
+    (line,) = re.findall(
+        r"^python3 .*pytest -n auto$", PAGES[0].read_text(), re.MULTILINE
+    )
     script = (ROOT / ".ci/run").read_text()
     assert all(f"step {part}\n" in script for part in line.split(" && "))
 
