@@ -25,25 +25,32 @@ from fcgen.compiler.symbolic.types import Row, describe, fits, is_list, item_typ
 from fcgen.text import suggest
 
 
-def block_arguments(step: Step, scope: Scope) -> dict[str, Value]:
-    """The params that one use of a block gives."""
+def block_arguments(
+    step: Step, scope: Scope, problems: list[Problem]
+) -> dict[str, Value] | None:
+    """The params that one use of a block gives, or None after adding to `problems`."""
     assert step.block is not None
-    block, values = step.block.source, {}
+    values = {}
     for name, given in step.entry.options.items():
-        if name not in block.params:
-            help = suggest(name, block.params, "params")
-            if name in size_names(block):
-                help = f"remove it: {name} is taken from the shape of the input"
-            message = f"{step.entry.kind} has no param {name}"
-            raise Problem("unknown-option", message, help, given.span)
-        default = block.params[name].default.value
-        value = scope.compute(_quote_words(given, default, scope), name)
         try:
-            values[name] = like_default(name, value, default)
+            values[name] = _argument(step.block.source, name, given, scope)
         except Problem as problem:
             problem.span = given.span
-            raise
-    return values
+            problems.append(problem)
+    return values if len(values) == len(step.entry.options) else None
+
+
+def _argument(block: Block, name: str, given: Given, scope: Scope) -> Value:
+    if name not in block.params:
+        help = suggest(name, block.params, "params")
+        if name in size_names(block):
+            help = f"remove it: {name} is taken from the shape of the input"
+        raise Problem("unknown-option", f"{block.name.value} has no param {name}", help)
+    param = block.params[name]
+    value = scope.compute(_quote_words(given, param.default.value, scope), name)
+    value = like_default(name, value, param.default.value)
+    check_choice(name, value, param.one_of.value if param.one_of else ())
+    return value
 
 
 def _quote_words(given: Given, default: Any, scope: Scope) -> Given:
@@ -175,5 +182,5 @@ def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
         message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
         help = "give a value like its default, or write the default as a float"
         raise Problem("wrong-type", message, help)
-    check_choice(argument.name, value, argument.one_of or argument.words)
+    check_choice(argument.name, value, argument.words)
     return value

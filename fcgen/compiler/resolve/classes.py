@@ -8,7 +8,7 @@ from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
-from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.read.spec import Given, Spec
 from fcgen.compiler.resolve import block_uses, initial, loops, needs, signature, steps
 from fcgen.compiler.resolve.choices import check_one_of
 from fcgen.compiler.resolve.custom import run_custom
@@ -49,6 +49,7 @@ class _Frame:
     defined: dict[Step, tuple[StepDef, "_Frame"]] = field(default_factory=dict)
     needed: set[Symbol] = field(default_factory=set)  # what the constructor has to know
     by_position: bool = False
+    is_guessed: bool = False  # a mistake in a repeat hides what its variables hold
 
 
 class Classes:
@@ -153,9 +154,11 @@ class Classes:
         scope = Scope(frame.scope.names, frame.usage)  # to gather this step's guards
         entry, frame, defined = step.entry, replace(frame, scope=scope), None
         site = steps.open_site(step, inputs or [])
+        if inputs is None and step.form != "broken":
+            site.problems += steps.misspelt(step, scope)
+        when = _condition(entry.when, "when", True, scope, site)
+        frozen = _condition(entry.frozen, "frozen", False, scope, site)
         try:
-            when = scope.condition(entry.when, "when", True)
-            frozen = scope.condition(entry.frozen, "frozen", False)
             outcome = self._run(step, site, frame, known=inputs is not None)
             if outcome is not None and inputs is not None and not site.problems:
                 made, outputs = outcome
@@ -180,7 +183,8 @@ class Classes:
             defined = None
             site.problems.append(problem)
         for each in site.problems:
-            self._report(each, entry.span)
+            if not frame.is_guessed or each.code.startswith("unknown-"):
+                self._report(each, entry.span)
         return defined
 
     def _need(self, symbols: frozenset[Symbol], frame: _Frame) -> None:
@@ -240,9 +244,9 @@ class Classes:
 
     def _block(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
         assert step.block is not None
-        given = block_uses.block_arguments(step, frame.scope)
+        given = block_uses.block_arguments(step, frame.scope, site.problems)
         block = self.define(step.block)
-        if block is None or not known:
+        if given is None or block is None or not known:
             return None
         steps.check_batched(site)
         return block_uses.define_call(block, site, given, frame.scope)
@@ -268,9 +272,14 @@ class Classes:
 
     def _repeat(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
         assert step.body is not None
-        names, items = loops.loop_of(step, frame.scope)
         owner = f"loop {next(self.loop_numbers)}"
-        targets = loops.loop_symbols(names, items, owner)
+        try:
+            names, items = loops.loop_of(step, frame.scope)
+            targets = loops.loop_symbols(names, items, owner)
+        except Problem:
+            scope = frame.scope.with_names(loops.guessed_variables(step, owner))
+            self._body(step.body, None, replace(frame, scope=scope, is_guessed=True))
+            raise
         frame.usage.loops_over(targets, items)
         scope = frame.scope.with_names(bind_targets(names, targets))
         if not site.inputs:
@@ -303,6 +312,17 @@ class Classes:
         self._need(needs.before_loop(inner.needed, targets, carried), frame)
         result = loops.with_sizes(input, dict(zip(axes, after, strict=True)))
         return RepeatDef(targets, items, carried, input, defined), (result,)
+
+
+def _condition(
+    given: Given | None, what: str, absent: bool, scope: Scope, site: Site
+) -> Condition:
+    """A mistake goes to the site, so that the rest of the step is still checked."""
+    try:
+        return scope.condition(given, what, absent)
+    except Problem as problem:
+        site.problems.append(problem)
+        return absent
 
 
 def _either(when: Condition, after: TensorType, before: TensorType) -> TensorType:

@@ -37,7 +37,10 @@ def _count_inside(step: Step, scope: Scope) -> int:
             source = step.block.source
             inferred = [size for each in source.inputs for size in written_sizes(each)]
             names = {k: v for k, v in defaults(source).items() if k not in inferred}
-            return _count(step.block.steps, Scope(names | block_arguments(step, scope)))
+            given = block_arguments(step, scope, [])
+            return (
+                0 if given is None else _count(step.block.steps, Scope(names | given))
+            )
         assert step.body is not None
         body = step.body.steps
         if step.form == "group":

@@ -1,7 +1,7 @@
 """Tensor formulas: from a parsed `expr` to its result's type and its code."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -45,13 +45,15 @@ from fcgen.compiler.symbolic.nodes import (
     Starred,
     StarredIfList,
     type_of,
+    walk,
 )
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
 
-__all__ = ["Formula", "Traits", "resolve_formula", "traits"]
+__all__ = ["Formula", "Traits", "check_spelling", "resolve_formula", "traits"]
 
 _MODULES = ("torch", "F", "math")
+_FUNCTIONS = (*FUNCTIONS, *SYNONYMS, *functions.FUNCTIONS)
 _CONSTANTS = {"pi": functions.PI, "inf": math.inf}
 
 
@@ -81,6 +83,35 @@ def resolve_formula(
             else "read an input or an earlier layer, such as prev",
         )
     return Formula(result.type, result.code, result.made_by)
+
+
+def check_spelling(
+    parsed: Value, tensors: Collection[str], names: Collection[str]
+) -> None:
+    """Find an unknown name or function in a formula whose inputs are not known."""
+    known = {*tensors, *names, *_MODULES, *_CONSTANTS, "training"}
+    for part in walk(parsed):
+        match part:
+            case Name(id) if id not in known:
+                raise _unknown_name(id, [*tensors, *names])
+            case FunctionCall(str(id)) if id not in (*_FUNCTIONS, SUM_OF_RESULTS.name):
+                raise _unknown_function(id)
+            case FunctionCall(Attribute(_, id)) if id not in (*_FUNCTIONS, "size"):
+                raise _unknown_function(id)
+
+
+def _unknown_name(id: str, known: list[str]) -> Problem:
+    help = suggest(id, [*known, "training"], "names")
+    if id in ("np", "numpy", "tf", "nn", "self"):
+        help = f"drop `{id}.`: functions and layers go by their bare names"
+    elif not help.startswith("did you mean"):
+        help = "write prev for the result before, or name an input, layer or param"
+    return Problem("unknown-name", f"nothing here is called {id}", help)
+
+
+def _unknown_function(id: str) -> Problem:
+    help = INSTEAD.get(id) or suggest(id, _FUNCTIONS, "functions")
+    return Problem("unknown-name", f"there is no tensor function {id}", help)
 
 
 class _Reader(NamedTuple):
@@ -155,12 +186,7 @@ class _Reader(NamedTuple):
             return Scalar(value, value)
         if id == "training":
             return Scalar(TRAINING, Name("self.training"))
-        help = suggest(id, [*self.tensors, *self.names, "training"], "names")
-        if id in ("np", "numpy", "tf", "nn", "self"):
-            help = f"drop `{id}.`: functions and layers go by their bare names"
-        elif not help.startswith("did you mean"):
-            help = "write prev for the result before, or name an input, layer or param"
-        raise Problem("unknown-name", f"nothing here is called {id}", help)
+        raise _unknown_name(id, [*self.tensors, *self.names])
 
     def _is_module(self, tree: Value) -> bool:
         id = tree.id if isinstance(tree, Name) else None
@@ -230,9 +256,7 @@ class _Reader(NamedTuple):
         elif found := FUNCTIONS.get(SYNONYMS.get(id, id)):
             function = found
         else:
-            known = [*FUNCTIONS, *SYNONYMS, *functions.FUNCTIONS]
-            help = INSTEAD.get(id) or suggest(id, known, "functions")
-            raise Problem("unknown-name", f"there is no tensor function {id}", help)
+            raise _unknown_function(id)
         if id == "where" and as_method and len(positional) > 1:
             positional[:2] = positional[1], positional[0]  # as in Tensor.where
         shorthand = self.site.kind != "expr" and id in ("$add", "cat")

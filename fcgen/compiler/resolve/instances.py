@@ -186,7 +186,9 @@ class Instances:
         step, site, frame = place.step, place.site, place.frame
         plan = step.block
         assert plan is not None
-        given = block_uses.block_arguments(step, frame.scope)
+        given = block_uses.block_arguments(step, frame.scope, site.problems)
+        if given is None:
+            return None
         steps.check_batched(site)
         scope = Scope(block_uses.bind_block(plan.source, site, given))
         declared = [signature.input_type(each, scope) for each in plan.source.inputs]

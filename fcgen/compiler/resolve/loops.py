@@ -80,6 +80,14 @@ def loop_symbols(names: TargetNames, items: Value, owner: str) -> Targets:
     )
 
 
+def guessed_variables(repeat: Step, owner: str) -> dict[str, Value]:
+    """The repeat's variables as integers, where its list has a mistake."""
+    written = repeat.entry.options.get("for")
+    names = written.value if written else ()
+    names = (names,) if isinstance(names, str) else names
+    return {name: Symbol(name, Role.LOOP, int, owner) for name in names}
+
+
 def carried_symbol(
     repeat: Step, input: TensorType, axis: int, owner: str, scope: Scope
 ) -> Symbol:

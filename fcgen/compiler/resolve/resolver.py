@@ -33,7 +33,7 @@ def settable(spec: Spec) -> list[str]:
 
 
 def resolve(
-    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool
+    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool = False
 ) -> Network | None:
     """The network, unless `findings` then holds an error that leaves it incomplete."""
     try:

@@ -1,9 +1,13 @@
 """What one step does to shapes. Instances and definitions both resolve through here."""
 
+from collections.abc import Iterator
+
+from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve.formulas import Formula, resolve_formula
+from fcgen.compiler.read.spec import Given, Init
+from fcgen.compiler.resolve.formulas import Formula, check_spelling, resolve_formula
 from fcgen.compiler.resolve.initial import read_options
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
@@ -57,6 +61,34 @@ def run_formula(step: Step, site: Site, scope: Scope) -> Formula:
         if step.entry.kind == "expr":
             problem.span = problem.span or step.entry.options["formula"].span
         raise
+
+
+def misspelt(step: Step, scope: Scope) -> Iterator[Problem]:
+    """Unknown names in what needs the step's inputs, when a mistake hides those."""
+    entry = step.entry
+    if step.form == "formula":
+        try:
+            check_spelling(step.formula, step.tensors, scope.names)
+        except Problem as problem:
+            if entry.kind == "expr":
+                problem.span = entry.options["formula"].span
+            yield problem
+    values = [entry.options.get("output")] if step.form == "custom" else []
+    for init in entry.init.values():
+        values += [init.value, *_expressions(init)]
+    with_fans = Scope(scope.names | {"fan_in": 1, "fan_out": 1})
+    for given in filter(None, values):
+        try:
+            with_fans.compute(given)
+        except Problem as problem:
+            if problem.code == "unknown-name":
+                yield problem
+
+
+def _expressions(init: Init) -> Iterator[Given]:
+    for option in SCHEMES[init.scheme].options if init.scheme else ():
+        if option.name in init.options and not option.accepts.words:
+            yield init.options[option.name]
 
 
 def run_residual(site: Site, scope: Scope) -> Formula:

@@ -71,6 +71,13 @@ def variations(
     # In turns, so that every param has had some if the trials are cut short.
     by_group = [_together(group, choices) for group in _groups(list(choices))]
     found = [each for turn in zip_longest(*by_group) for each in turn if each]
+    # Lists that are zipped must change their length together.
+    lists = {
+        name: old.params[name] for name in choices if type(old.params[name]) is tuple
+    }
+    if len(lists) > 1:
+        found.append({name: items[:-1] for name, items in lists.items()})
+        found.append({name: items + items[-1:] for name, items in lists.items()})
     rng = random.Random(0)
     for _ in range(_COMBINATIONS if len(choices) > 1 else 0):
         names = rng.sample(list(choices), rng.randint(2, len(choices)))
@@ -100,6 +107,8 @@ def _others(value: Value, argument: Argument, edges: list[Value]) -> Iterator[Va
     numbers = [each for each in edges if type(each) is int or type(each) is float]
     if isinstance(value, bool):
         yield not value
+    elif argument.one_of and type(value) is type(argument.one_of[0]):
+        yield from argument.one_of
     elif isinstance(value, int):
         yield from (2 * value, value + 1, value - 1, value // 2, 2, 1, 0)
         yield from (int(each) + step for each in numbers for step in (0, 1, -1))
@@ -109,7 +118,7 @@ def _others(value: Value, argument: Argument, edges: list[Value]) -> Iterator[Va
     elif isinstance(value, str):
         yield from (*argument.words, *(each for each in edges if isinstance(each, str)))
     elif isinstance(value, tuple):
-        items = value or (4,)
+        items = value or (argument.one_of or (4,))[:1]
         unlike = [x for x in _others(items[-1], argument, edges) if x != items[-1]]
         yield from (items, items[:1], (), items[::-1], items + items[-1:], items * 3)
         yield from ((*items, each) for each in unlike[:2])
