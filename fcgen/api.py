@@ -34,10 +34,13 @@ def generate(path: SpecPath, *, style: str | None = None) -> str:
 def load(path: SpecPath, *, style: str | None = None) -> Any:
     """The spec's class, with no file written. Needs torch. Raises SpecError."""
     from fcgen.compiler.emit import render
-    from fcgen.runtime.loading import load_source
+    from fcgen.runtime.loading import load_source, load_with_recipe
 
     network = _network(path, style)
-    return load_source(render(network, Path(path).name), network.name)
+    source = render(network, Path(path).name)
+    if network.train:
+        return load_with_recipe(source, network.name, network.train)
+    return load_source(source, network.name)
 
 
 def _network(path: SpecPath, style: str | None) -> Network:

@@ -25,6 +25,7 @@ from fcgen.importer.write.lowering import lower
 from fcgen.importer.write.simplifying import simplify
 from fcgen.importer.write.state import Starts
 from fcgen.importer.write.writing import spec_data
+from fcgen.runtime import torch_internals
 from fcgen.runtime.loading import load_source
 from fcgen.text import counted
 
@@ -42,6 +43,11 @@ def import_model(
     target: str, inputs: Sequence[str], arguments: Mapping[str, Any] | None = None
 ) -> Imported:
     """The checked spec of `package.module:Class`. This runs the module's code."""
+    if not torch_internals.available("import"):
+        raise Refusal(
+            f"torch {torch.__version__} does not tell fcgen which tensors change in place",
+            "upgrade fcgen, or import the model with an older torch",
+        )
     shapes = parse_inputs(inputs)
     with torch.random.fork_rng(devices=[]):
         made = construct(target, arguments or {})
@@ -67,7 +73,8 @@ def import_model(
 def _check_forward(made: Made, count: int) -> None:
     model = made.model
     for each in model.modules():
-        if isinstance(each, torch.jit.ScriptModule) or "_orig_mod" in each._modules:
+        is_scripted = isinstance(each, torch.jit.ScriptModule)
+        if is_scripted or torch_internals.is_compiled_wrapper(each):
             help = "import the model as it is before torch.compile or torch.jit"
             raise Refusal(f"{made.name} is compiled, in whole or in part", help)
     if type(model).forward is nn.Module.forward and "forward" not in vars(model):

@@ -2,21 +2,51 @@
 
 import copyreg
 import hashlib
+import json
 import linecache
 import sys
 import threading
 from collections.abc import Mapping
+from functools import cache, wraps
 from types import ModuleType
 from typing import Any
 
 from fcgen.errors import Refusal
 
 _LOCK = threading.RLock()
+_RECIPE = "_fcgen_recipe"  # an attribute of a model: its spec's `train`, as JSON
 
 
 def load_source(source: str, name: str) -> Any:
     """The class or function called `name`. The same source gives the same object."""
     return getattr(_load_module(source), name)
+
+
+def load_with_recipe(source: str, name: str, recipe: Mapping[str, Any]) -> Any:
+    """As `load_source`, and `recipe_of` gives `recipe` for each model that it makes."""
+    return _load_with_recipe(source, name, json.dumps(recipe))
+
+
+@cache
+def _load_with_recipe(source: str, name: str, recipe: str) -> Any:
+    make = load_source(source, name)
+    if isinstance(make, type):
+        # In the source, so that each recipe has its own class, and a pickle carries it.
+        return load_source(f"{source}\n\n{name}.{_RECIPE} = {recipe!r}\n", name)
+
+    @wraps(make)
+    def make_with_recipe(*args: object, **kwargs: object) -> object:
+        model = make(*args, **kwargs)
+        setattr(model, _RECIPE, recipe)
+        return model
+
+    return make_with_recipe
+
+
+def recipe_of(model: object) -> dict[str, Any]:
+    """The `train` section of the spec that the model was loaded from, if any."""
+    recipe: dict[str, Any] = json.loads(getattr(model, _RECIPE, "{}"))
+    return recipe
 
 
 def construct(source: str, name: str, params: Mapping[str, Any]) -> Any:

@@ -25,10 +25,10 @@ and `history.objective.expects` what the outputs are: "logits", "log_probabiliti
 
 from fcgen.training.api import fit
 from fcgen.training.devices import Processes, choose_device, joined_processes
-from fcgen.training.evaluation import predict
 from fcgen.training.examples import Examples
 from fcgen.training.history import History
 from fcgen.training.loop import Diverged, Training, train
+from fcgen.training.prediction import predict
 from fcgen.training.snapshot import Snapshot
 
 __all__ = [

@@ -11,10 +11,11 @@ from torch import nn
 from fcgen.compiler.read.keywords import recipe_problems
 from fcgen.compiler.read.recipe import Recipe, conflicts, parse_recipe
 from fcgen.errors import UsageError
-from fcgen.training.evaluation import device_of
+from fcgen.runtime.loading import recipe_of
 from fcgen.training.examples import Examples
 from fcgen.training.history import History
 from fcgen.training.loop import train
+from fcgen.training.modules import device_of
 
 
 def fit(
@@ -29,9 +30,10 @@ def fit(
 ) -> History:
     """Train `model` in place on tensors or arrays, and return the history.
 
-    `recipe` takes the keys of a spec's `train` section, and overrides those of `spec`.
-    Here `loss` may be a callable of outputs and targets, and `inputs` a tuple with one
-    item for each argument of `forward`. `validation` is a pair of inputs and targets.
+    `recipe` takes the keys of a spec's `train` section, and overrides those of `spec`,
+    which by default is the spec that `fcgen.load` made the model from. Here `loss` may
+    be a callable of outputs and targets, and `inputs` a tuple with one item for each
+    argument of `forward`. `validation` is a pair of inputs and targets.
     The model ends in eval mode, on the device where it was.
     """
     if not isinstance(model, nn.Module):
@@ -40,21 +42,26 @@ def fit(
     is_pair = isinstance(validation, tuple | list) and len(validation) == 2
     if validation is not None and not is_pair:
         raise UsageError("validation is not a pair", "pass (inputs, targets)")
-    _check_loss(recipe.get("loss"), model)
-    home = device_of(model)
+    loss = recipe.get("loss")
+    _check_loss(loss, model)
+    modules = [loss, model] if isinstance(loss, nn.Module) else [model]
+    devices = {module: device_of(module) for module in modules}
+    if device is None and devices[model].type != "cpu":
+        device = devices[model]
     try:
         history = train(
             model,
             Examples.of(inputs, targets),
-            _read_recipe(spec, recipe),
+            _read_recipe(model, spec, recipe),
             validation=Examples.of(*validation) if validation else None,
-            device=home if device is None and home.type != "cpu" else device,
+            device=device,
         )
     finally:
-        model.to(home)
-    if history.objective.misfit:
-        warnings.warn(history.objective.misfit, stacklevel=2)
-    if history.plateau is not None:
+        for module, original in devices.items():
+            module.to(original)
+    if history.objective.warning:
+        warnings.warn(history.objective.warning, stacklevel=2)
+    if history.plateau is not None or history.stopped == "diverged":
         warnings.warn(history.outcome(), stacklevel=2)
     return history
 
@@ -62,8 +69,10 @@ def fit(
 def _check_loss(loss: object, model: nn.Module) -> None:
     if isinstance(loss, type):
         raise UsageError(f"the loss is a class, {loss.__name__}", "call it to make one")
+    if not isinstance(loss, nn.Module):
+        return
     own = set(model.parameters())
-    for name, value in loss.named_parameters() if isinstance(loss, nn.Module) else ():
+    for name, value in loss.named_parameters():
         if value.requires_grad and value not in own:
             raise UsageError(
                 f"the loss has a parameter, {name}, that fit would not train",
@@ -72,17 +81,18 @@ def _check_loss(loss: object, model: nn.Module) -> None:
             )
 
 
-def _read_recipe(spec: str | PathLike[str] | None, given: dict[str, Any]) -> Recipe:
+def _read_recipe(
+    model: nn.Module, spec: str | PathLike[str] | None, given: dict[str, Any]
+) -> Recipe:
     for problem in recipe_problems(given):
         raise UsageError(problem.message, problem.help)
-    written = None
+    written = recipe_of(model)
     if spec is not None:
-        from fcgen.compiler.pipeline import (
-            compile_spec,  # Only a spec needs the compiler.
-        )
+        # Only a spec needs the compiler.
+        from fcgen.compiler.pipeline import compile_spec
 
-        written = compile_spec(Path(spec)).require().train
-    recipe = parse_recipe({**(written or {}), **given})
+        written = compile_spec(Path(spec)).require().train or {}
+    recipe = parse_recipe({**written, **given})
     for key, problem in conflicts(recipe):
         raise UsageError(f"{key}: {problem.message}", problem.help)
     return recipe

@@ -1,13 +1,11 @@
 """Proves that a model does nothing but call known layers one after another."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any
 
 from torch import nn
-from torch.nn.modules import module as modules
 
-_HOOKS = ("forward_hooks", "forward_pre_hooks", "backward_hooks", "backward_pre_hooks")
+from fcgen.runtime import torch_internals
 
 
 class _NotPlain(Exception):
@@ -17,30 +15,29 @@ class _NotPlain(Exception):
 def plain_chain(model: nn.Module, known: Collection[type]) -> list[nn.Module] | None:
     """The layers that a call of `model` runs, in order; None if it does anything else.
 
-    Whoever gets a list may skip the model's own code, and nobody can tell.
+    Running these layers in place of the model's own code has the same effects.
     """
-    if any(getattr(modules, f"_global_{hooks}") for hooks in _HOOKS):
+    if not torch_internals.available("training") or torch_internals.has_global_hooks():
         return None
     try:
         layers = list(_layers(model, known))
     except _NotPlain:
         return None
-    tensors = [t for layer in layers for t in (*layer.parameters(), *layer.buffers())]
     for parameter in model.parameters():
-        hooked = parameter._backward_hooks or parameter._post_accumulate_grad_hooks
+        hooked = torch_internals.has_gradient_hooks(parameter)
         if hooked or type(parameter) is not nn.Parameter:
             return None
+    tensors = [t for layer in layers for t in (*layer.parameters(), *layer.buffers())]
     storages = {tensor.untyped_storage().data_ptr() for tensor in tensors}
-    return layers if len(storages) == len(tensors) else None
+    shares_weights = len(storages) < len(tensors)
+    return None if shares_weights else layers
 
 
 def _layers(module: nn.Module, known: Collection[type]) -> Iterator[nn.Module]:
     if (
-        any(getattr(module, f"_{hooks}") for hooks in _HOOKS)
+        torch_internals.has_hooks(module)
         or "forward" in vars(module)
         or type(module).__call__ is not nn.Module.__call__
-        or module._compiled_call_impl is not None
-        or not module.training
     ):
         raise _NotPlain
     if type(module) in known:
@@ -59,7 +56,7 @@ def _calls(module: nn.Module) -> list[nn.Module]:
         raise _NotPlain
     # Code that names nothing but the children cannot count calls, draw a random
     # number or read `training`, so one run with stand-ins shows what every run does.
-    code, children = forward.__code__, module._modules
+    code, children = forward.__code__, dict(module.named_children())
     if (
         not set(code.co_names) <= children.keys() - forward.__globals__.keys()
         or code.co_argcount != 2
@@ -70,21 +67,19 @@ def _calls(module: nn.Module) -> list[nn.Module]:
         raise _NotPlain
 
     called: list[nn.Module] = []
-    results = [_Result()]
+    results = [_Placeholder()]
 
-    def stand_in(child: Any) -> Callable[[object], object] | list[Any]:
+    def stand_in(child: nn.Module) -> object:
         def call(x: object) -> object:
             if x is not results[-1]:
                 raise _NotPlain
             called.append(child)
-            results.append(_Result())
+            results.append(_Placeholder())
             return results[-1]
 
         return list(map(stand_in, child)) if type(child) is nn.ModuleList else call
 
-    stand_ins = {
-        name: stand_in(child) for name, child in children.items() if child is not None
-    }
+    stand_ins = {name: stand_in(child) for name, child in children.items()}
     try:
         result = forward(SimpleNamespace(**stand_ins), results[0])
     except (TypeError, AttributeError, NameError) as error:  # It computes by itself.
@@ -94,7 +89,7 @@ def _calls(module: nn.Module) -> list[nn.Module]:
     return called
 
 
-class _Result:
+class _Placeholder:
     """Stands in for a tensor, and can only be passed on."""
 
     def __bool__(self) -> bool:

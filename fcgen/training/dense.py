@@ -10,18 +10,21 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from fcgen.compiler.read.recipe import Recipe
+from fcgen.training.batches import Batch
 from fcgen.training.chain import plain_chain
 from fcgen.training.dense_layers import LAYERS
 from fcgen.training.dense_losses import by_autograd, written_out
-from fcgen.training.examples import Batch, Examples
+from fcgen.training.examples import Examples
+from fcgen.training.modules import trainable
 from fcgen.training.objective import Objective
-from fcgen.training.steps import Step
+from fcgen.training.steps import TrainingStep
 
 
 def dense_chain(model: nn.Module, examples: Examples) -> list[nn.Module] | None:
     """The model's layers, if they are all of the dense step's kinds and see rows."""
     chain = plain_chain(model, LAYERS.keys())
-    if not chain or not any(p.requires_grad for m in chain for p in m.parameters()):
+    if not chain or not any(map(trainable, chain)):
         return None
     x = examples.inputs[0]
     flattens = [m for m in chain if isinstance(m, nn.Flatten)]
@@ -34,7 +37,7 @@ def dense_chain(model: nn.Module, examples: Examples) -> list[nn.Module] | None:
     return chain if suits else None
 
 
-class DenseStep(Step):
+class DenseStep(TrainingStep):
     """Until `close`, the chain's parameters and gradients are views of `flat`."""
 
     name = "dense"
@@ -43,32 +46,31 @@ class DenseStep(Step):
         self,
         chain: list[nn.Module],
         objective: Objective,
+        recipe: Recipe,
         targets: Tensor,
-        clip: float | None,
     ) -> None:
-        super().__init__(nn.ModuleList(chain), objective, clip)
-        self.own_data = [parameter.data for parameter in self.parameters]
-        self.flat = torch.cat([data.reshape(-1) for data in self.own_data])
+        self.parameters = trainable(nn.ModuleList(chain))
+        self.clip = recipe.clip_grad_norm
+        self.original_data = [parameter.data for parameter in self.parameters]
+        self.flat = torch.cat([data.reshape(-1) for data in self.original_data])
         self.flat.grad = self.flat_grad = torch.zeros_like(self.flat)
-        sizes = [data.numel() for data in self.own_data]
-        views = (
-            self.flat.split_with_sizes(sizes),
-            self.flat_grad.split_with_sizes(sizes),
-        )
+        sizes = [data.numel() for data in self.original_data]
+        views = torch.split(self.flat, sizes), torch.split(self.flat_grad, sizes)
         for parameter, data, grad in zip(self.parameters, *views, strict=True):
             parameter.data = data.view_as(parameter)
             parameter.grad = grad.view_as(parameter)
 
         layers = [LAYERS[type(module)](module) for module in chain]
-        trains = [any(p.requires_grad for p in m.parameters()) for m in chain]
-        first = trains.index(True)
-        layers[first].first = True
+        first = next(i for i, module in enumerate(chain) if trainable(module))
+        layers[first].needs_input_grad = False
         self.forwards = [layer.forward for layer in layers]
         self.backwards = [layer.backward for layer in reversed(layers[first:])]
         loss = written_out(objective, targets)
         self.loss = loss or partial(by_autograd, objective)
-        self.needs_autograd = loss is None
-        self.draws = any(isinstance(module, nn.Dropout) for module in chain)
+        self.uses_autograd = loss is None
+        self.uses_random_numbers = any(
+            isinstance(module, nn.Dropout) for module in chain
+        )
 
     def gradients(self, batch: Batch) -> float:
         x = batch.inputs[0]
@@ -78,14 +80,13 @@ class DenseStep(Step):
         for backward in self.backwards:
             grad = backward(grad)
         if self.clip is not None:  # as clip_grad_norm_ does
-            factor = self.clip / (
-                torch.linalg.vector_norm(self.flat_grad).item() + 1e-6
-            )
+            norm = torch.linalg.vector_norm(self.flat_grad).item()
+            factor = self.clip / (norm + 1e-6)
             if factor < 1:
                 self.flat_grad.mul_(factor)
         return loss
 
     def close(self) -> None:
-        for parameter, data in zip(self.parameters, self.own_data, strict=True):
+        for parameter, data in zip(self.parameters, self.original_data, strict=True):
             parameter.data = data.copy_(parameter.data)
         super().close()

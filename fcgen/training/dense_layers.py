@@ -2,25 +2,23 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-aten = torch.ops.aten
+from fcgen.runtime import torch_internals
+from fcgen.runtime.torch_internals import onednn_linear, softmax_axis
+
+# A call of oneDNN costs more to make than one of torch.mm, so it takes only large
+# products. A fixed rule chooses, not a timing, so that runs repeat.
+ONEDNN_MULTIPLY_ADDS = 2**21
 
 
-class Layer:
+class DenseLayer:
     """Keeps from `forward` what `backward` needs, and writes into `.grad` in place."""
 
-    first = False  # nothing before it trains, so its input needs no gradient
-
-    def __init__(self, module: Any) -> None:
-        self.module = module
-        self.weight, self.weight_grad = _parts(getattr(module, "weight", None))
-        self.bias, self.bias_grad = _parts(getattr(module, "bias", None))
-        self.wanted = [True, self.weight_grad is not None, self.bias_grad is not None]
+    needs_input_grad = True  # False where nothing before it trains
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
@@ -29,191 +27,182 @@ class Layer:
         """From the gradient of the output, that of the input."""
         raise NotImplementedError
 
-    def keep(self, grad: Tensor, weight_grad: Tensor, bias_grad: Tensor) -> Tensor:
-        if self.weight_grad is not None:
-            self.weight_grad.copy_(weight_grad)
-        if self.bias_grad is not None:
-            self.bias_grad.copy_(bias_grad)
-        return grad
+
+def _data(parameter: Tensor | None) -> Tensor | None:
+    return None if parameter is None else parameter.detach()
 
 
-def _parts(parameter: Tensor | None) -> tuple[Any, Tensor | None]:
-    if parameter is None:
-        return None, None
-    return parameter.detach(), parameter.grad if parameter.requires_grad else None
+def _grad(parameter: Tensor | None) -> Tensor | None:
+    return parameter.grad if parameter is not None and parameter.requires_grad else None
 
 
-# On AMD's AVX-512 cores, MKL (behind torch.mm) reaches half the speed of oneDNN, whose
-# calls cost more to make. A fixed rule chooses, not a timing, so that runs repeat.
-ONEDNN_WORK = 2**21
-ONEDNN_IS_FASTER = (
-    hasattr(torch.ops.mkldnn, "_linear_pointwise")
-    and "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
-    and torch.backends.cpu.get_cpu_capability() == "AVX512"
-)
-
-
-def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Any:
-    """`functional.linear`, by the operator that torch.compile emits for it."""
-    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
-
-
-class Linear(Layer):
+class Linear(DenseLayer):
     def __init__(self, module: nn.Linear) -> None:
-        super().__init__(module)
+        self.weight, self.weight_grad = module.weight.detach(), _grad(module.weight)
+        self.bias, self.bias_grad = _data(module.bias), _grad(module.bias)
         self.transposed = self.weight.t()
         # A product is slow when its rows are too short to fill a vector register.
         self.narrow = module.in_features < 16 and module.out_features >= 64
         self.onednn_rows = math.inf
-        suits = self.weight.dtype == torch.float32 and min(self.weight.shape) > 1
-        if suits and ONEDNN_IS_FASTER and torch.backends.mkldnn.enabled:
-            self.onednn_rows = max(2, ONEDNN_WORK / self.weight.numel())
+        if (
+            self.weight.dtype == torch.float32
+            and min(self.weight.shape) > 1
+            and torch.backends.mkldnn.enabled
+            and torch_internals.onednn_is_faster()
+        ):
+            self.onednn_rows = max(2, ONEDNN_MULTIPLY_ADDS / self.weight.numel())
 
-    def forward(self, x: Tensor) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         self.x = x
         self.onednn = x.shape[0] >= self.onednn_rows
         if self.onednn:
-            return _onednn_linear(x, self.weight, self.bias)
+            return onednn_linear(x, self.weight, self.bias)
         if self.bias is None:
             return torch.mm(x, self.transposed)
         return torch.addmm(self.bias, x, self.transposed)
 
-    def backward(self, grad: Tensor) -> Any:
+    def backward(self, grad: Tensor) -> Tensor:
         if self.bias_grad is not None:
             torch.sum(grad, 0, out=self.bias_grad)
         if self.weight_grad is not None:
             if self.narrow:
                 self.weight_grad.copy_(torch.mm(self.x.t(), grad).t())
             elif self.onednn:
-                self.weight_grad.copy_(_onednn_linear(grad.t(), self.x.t()))
+                self.weight_grad.copy_(onednn_linear(grad.t(), self.x.t()))
             else:
                 torch.mm(grad.t(), self.x, out=self.weight_grad)
-        if self.first:
+        if not self.needs_input_grad:
             return grad
         if self.onednn:
-            return _onednn_linear(grad, self.transposed)
+            return onednn_linear(grad, self.transposed)
         return torch.mm(grad, self.weight)
 
 
-class BatchNorm(Layer):
+class Norm(DenseLayer):
+    def __init__(self, module: nn.BatchNorm1d | nn.LayerNorm) -> None:
+        self.weight, self.weight_grad = _data(module.weight), _grad(module.weight)
+        self.bias, self.bias_grad = _data(module.bias), _grad(module.bias)
+        self.wanted = [True, self.weight_grad is not None, self.bias_grad is not None]
+        self.eps = module.eps
+
+    def store(self, grads: torch_internals.NormGradients) -> Tensor:
+        input_grad, weight_grad, bias_grad = grads
+        if self.weight_grad is not None:
+            self.weight_grad.copy_(weight_grad)
+        if self.bias_grad is not None:
+            self.bias_grad.copy_(bias_grad)
+        return input_grad
+
+
+class BatchNorm(Norm):
+    def __init__(self, module: nn.BatchNorm1d) -> None:
+        super().__init__(module)
+        self.momentum = module.momentum
+        # These three follow nn.BatchNorm1d.forward.
+        self.uses_batch = module.training or module.running_mean is None
+        self.running = module.running_mean, module.running_var
+        self.count = module.num_batches_tracked if module.training else None
+        if module.training and not module.track_running_stats:
+            self.running, self.count = (None, None), None
+
     def forward(self, x: Tensor) -> Tensor:
-        norm = self.module
-        momentum, running = norm.momentum, (None, None)
-        if norm.track_running_stats:
-            running = norm.running_mean, norm.running_var
-            count = norm.num_batches_tracked.add_(1)
-            momentum = 1 / count.item() if momentum is None else momentum
+        momentum = self.momentum or 0.0
+        if self.count is not None:
+            self.count.add_(1)
+            if self.momentum is None:
+                momentum = 1 / self.count.item()
         self.x = x
-        y, *self.statistics = torch.native_batch_norm(
-            x, self.weight, self.bias, *running, True, momentum or 0.0, norm.eps
+        y, self.statistics = torch_internals.batch_norm(
+            x, self.weight, self.bias, self.running, self.uses_batch, momentum, self.eps
         )
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
-        saved = (self.x, self.weight, None, None, *self.statistics)
-        grads = aten.native_batch_norm_backward.default(
-            grad, *saved, True, self.module.eps, self.wanted
+        saved = (self.x, self.weight, self.running, self.statistics, self.uses_batch)
+        return self.store(
+            torch_internals.batch_norm_backward(grad, *saved, self.eps, self.wanted)
         )
-        return self.keep(*grads)
 
 
-class LayerNorm(Layer):
+class LayerNorm(Norm):
+    def __init__(self, module: nn.LayerNorm) -> None:
+        super().__init__(module)
+        self.shape = module.normalized_shape
+
     def forward(self, x: Tensor) -> Tensor:
         self.x = x
-        y, *self.statistics = torch.native_layer_norm(
-            x, self.module.normalized_shape, self.weight, self.bias, self.module.eps
+        y, self.statistics = torch_internals.layer_norm(
+            x, self.shape, self.weight, self.bias, self.eps
         )
         return y
 
     def backward(self, grad: Tensor) -> Tensor:
-        saved = (self.x, self.module.normalized_shape, *self.statistics)
-        grads = aten.native_layer_norm_backward.default(
-            grad, *saved, self.weight, self.bias, self.wanted
+        saved = (self.x, self.shape, self.statistics, self.weight, self.bias)
+        return self.store(
+            torch_internals.layer_norm_backward(grad, *saved, self.wanted)
         )
-        return self.keep(*grads)
 
 
-class Dropout(Layer):
+class Dropout(DenseLayer):
+    def __init__(self, module: nn.Dropout) -> None:
+        self.p, self.training = module.p, module.training
+
     def forward(self, x: Tensor) -> Tensor:
         # PyTorch's own draw, so that one seed gives both steps the same masks.
-        self.mask = torch.dropout(torch.ones_like(x), self.module.p, True)
+        self.mask = functional.dropout(torch.ones_like(x), self.p, self.training)
         return x * self.mask
 
     def backward(self, grad: Tensor) -> Tensor:
         return grad * self.mask
 
 
-# For a module m: y from x, and the gradient of x from the gradient g of y.
-_STATELESS: Mapping[type, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    nn.ReLU: (
-        lambda m, x: x.relu(),
-        lambda m, g, x, y: aten.threshold_backward.default(g, y, 0),
-    ),
-    nn.Sigmoid: (
-        lambda m, x: x.sigmoid(),
-        lambda m, g, x, y: aten.sigmoid_backward.default(g, y),
-    ),
-    nn.Tanh: (
-        lambda m, x: x.tanh(),
-        lambda m, g, x, y: aten.tanh_backward.default(g, y),
-    ),
-    nn.LeakyReLU: (
-        lambda m, x: functional.leaky_relu(x, m.negative_slope),
-        lambda m, g, x, y: aten.leaky_relu_backward(g, x, m.negative_slope, False),
-    ),
-    nn.ELU: (
-        lambda m, x: functional.elu(x, m.alpha),
-        lambda m, g, x, y: aten.elu_backward(g, m.alpha, 1, 1, False, x),
-    ),
-    nn.GELU: (
-        lambda m, x: functional.gelu(x, approximate=m.approximate),
-        lambda m, g, x, y: aten.gelu_backward(g, x, approximate=m.approximate),
-    ),
-    nn.SiLU: (
-        lambda m, x: functional.silu(x),
-        lambda m, g, x, y: aten.silu_backward(g, x),
-    ),
-    nn.Softplus: (
-        lambda m, x: functional.softplus(x, m.beta, m.threshold),
-        lambda m, g, x, y: aten.softplus_backward(g, x, m.beta, m.threshold),
-    ),
-    nn.Softmax: (
-        lambda m, x: x.softmax(_axis(m)),
-        lambda m, g, x, y: aten._softmax_backward_data(g, y, _axis(m), x.dtype),
-    ),
-    nn.LogSoftmax: (
-        lambda m, x: x.log_softmax(_axis(m)),
-        lambda m, g, x, y: aten._log_softmax_backward_data(g, y, _axis(m), x.dtype),
-    ),
-    nn.Flatten: (
-        lambda m, x: x.flatten(1),
-        lambda m, g, x, y: g.view_as(x),
-    ),
+class Flatten(DenseLayer):
+    def __init__(self, module: nn.Flatten) -> None:
+        self.start_dim = module.start_dim
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.shape = x.shape
+        return x.flatten(self.start_dim)
+
+    def backward(self, grad: Tensor) -> Tensor:
+        return grad.view(self.shape)
+
+
+# The output of a module m for an input x. Never in place: backward may need x.
+_ACTIVATIONS: Mapping[type[nn.Module], Callable[..., Tensor]] = {
+    nn.ReLU: lambda m, x: x.relu(),
+    nn.Sigmoid: lambda m, x: x.sigmoid(),
+    nn.Tanh: lambda m, x: x.tanh(),
+    nn.LeakyReLU: lambda m, x: functional.leaky_relu(x, m.negative_slope),
+    nn.ELU: lambda m, x: functional.elu(x, m.alpha),
+    nn.GELU: lambda m, x: functional.gelu(x, approximate=m.approximate),
+    nn.SiLU: lambda m, x: functional.silu(x),
+    nn.Softplus: lambda m, x: functional.softplus(x, m.beta, m.threshold),
+    nn.Softmax: lambda m, x: x.softmax(softmax_axis(m)),
+    nn.LogSoftmax: lambda m, x: x.log_softmax(softmax_axis(m)),
 }
 
 
-def _axis(softmax: nn.Softmax) -> int:
-    return 1 if softmax.dim is None else softmax.dim
-
-
-class Stateless(Layer):
+class Activation(DenseLayer):
     def __init__(self, module: nn.Module) -> None:
         self.module = module
-        self.function, self.derivative = _STATELESS[type(module)]
+        self.function = _ACTIVATIONS[type(module)]
+        self.derivative = torch_internals.ACTIVATION_BACKWARDS[type(module)]
 
-    def forward(self, x: Tensor) -> Any:
+    def forward(self, x: Tensor) -> Tensor:
         self.x = x
         self.y = self.function(self.module, x)
         return self.y
 
-    def backward(self, grad: Tensor) -> Any:
+    def backward(self, grad: Tensor) -> Tensor:
         return self.derivative(self.module, grad, self.x, self.y)
 
 
-LAYERS: Mapping[type, type[Layer]] = {
+LAYERS: Mapping[type[nn.Module], Callable[..., DenseLayer]] = {
     nn.Linear: Linear,
     nn.BatchNorm1d: BatchNorm,
     nn.LayerNorm: LayerNorm,
     nn.Dropout: Dropout,
-    **dict.fromkeys(_STATELESS, Stateless),
+    nn.Flatten: Flatten,
+    **dict.fromkeys(_ACTIVATIONS, Activation),
 }

@@ -6,10 +6,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from fcgen.runtime import torch_internals
 from fcgen.training.objective import Objective
-
-aten = torch.ops.aten
-_MEAN = 1  # ATen's number for reduction="mean"
 
 # From outputs and targets: the mean loss, and its gradient for the outputs.
 LossAndGradient = Callable[[Tensor, Tensor], tuple[float, Tensor]]
@@ -29,7 +27,7 @@ def written_out(objective: Objective, targets: Tensor) -> LossAndGradient | None
         return flat.dot(flat).item() / count, error.mul_(two_over(count))
 
     def bce(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
-        grad = aten.binary_cross_entropy_backward.default(one, y, targets)
+        grad = torch_internals.bce_backward(one, y, targets)
         return objective.function(y, targets).item(), grad
 
     def bce_with_logits(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
@@ -37,16 +35,13 @@ def written_out(objective: Objective, targets: Tensor) -> LossAndGradient | None
         return objective.function(y, targets).item(), grad
 
     def nll(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
-        arguments = (y, labels, options["weight"], _MEAN, options["ignore_index"])
-        loss, total_weight = aten.nll_loss_forward.default(*arguments)
-        value = loss.item()
-        grad = aten.nll_loss_backward.default(loss.fill_(1), *arguments, total_weight)
-        return value, grad
+        weight, ignored = options["weight"], options["ignore_index"]
+        return torch_internals.nll_with_gradient(y, labels, weight, ignored)
 
     def cross_entropy(y: Tensor, labels: Tensor) -> tuple[float, Tensor]:
         logs = y.log_softmax(1)
         loss, grad = nll(logs, labels)
-        return loss, aten._log_softmax_backward_data.default(grad, logs, 1, y.dtype)
+        return loss, torch_internals.log_softmax_backward(grad, logs, 1)
 
     known = {
         ("mse", "values"): mse,

@@ -13,7 +13,7 @@ import torch.distributed as dist
 from fcgen.errors import UsageError
 
 # Below this many multiply-adds in a forward pass, a thread costs more than it brings.
-WORK_PER_THREAD = 2**24
+_MULTIPLY_ADDS_PER_THREAD = 2**24
 
 
 class Processes(NamedTuple):
@@ -28,21 +28,41 @@ def choose_device(name: str | torch.device | None = None) -> torch.device:
     """The named device, or else CUDA where there is one, or else the CPU."""
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "cpu"
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    count = torch.accelerator.device_count() if accelerator else 0
-    known = ["cpu", *(f"{accelerator}:{index}" for index in range(count))]
-    help = f"the devices here are {', '.join(known)}"
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise UsageError(f"{name!r} is not a device", help) from None
+        raise _unknown_device(f"{name!r} is not a device") from None
     if device.type == "cpu":
         return torch.device("cpu")
-    if device.index is None:  # Under torchrun, one for each process.
-        device = torch.device(device.type, int(os.environ.get("LOCAL_RANK", "0")))
-    if str(device) not in known:
-        raise UsageError(f"device {device} is not available", help)
+    accelerators = _accelerators()
+    if device.index is None and torch.device(device.type, 0) in accelerators:
+        # The current one. Until that is set, each process of torchrun takes its own.
+        local_rank = int(os.environ.get("LOCAL_RANK", "0"))
+        index = torch.accelerator.current_device_index() or local_rank
+        device = torch.device(device.type, index)
+    if device not in accelerators:
+        raise _unknown_device(f"device {device} is not available")
     return device
+
+
+def _accelerators() -> list[torch.device]:
+    if not torch.accelerator.is_available():
+        return []
+    kind = str(torch.accelerator.current_accelerator())
+    return [torch.device(kind, i) for i in range(torch.accelerator.device_count())]
+
+
+def _unknown_device(message: str) -> UsageError:
+    known = ", ".join(["cpu", *map(str, _accelerators())])
+    return UsageError(message, f"the devices here are {known}")
+
+
+def has_room(device: torch.device, size: int) -> bool:
+    """Whether `size` bytes leave half of a GPU's free memory for the steps."""
+    if device.type != "cuda":
+        return True
+    free, _ = torch.cuda.mem_get_info(device)
+    return size <= free // 2
 
 
 def current_processes(device: torch.device) -> Processes:
@@ -51,18 +71,24 @@ def current_processes(device: torch.device) -> Processes:
     return Processes(0, 1, device)
 
 
+def backend_for(device: torch.device) -> str:
+    backend = dist.get_default_backend_for_device(device)
+    # PyTorch names NCCL for CUDA even where it was built without, as on Windows.
+    return backend if dist.is_backend_available(backend) else "gloo"
+
+
 @contextmanager
 def joined_processes(device: torch.device) -> Iterator[Processes]:
     """Join the other processes of torchrun, if there are any and nobody has yet."""
-    joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and "MASTER_ADDR" in os.environ
-    joins = joins and not dist.is_initialized()
+    several = int(os.environ.get("WORLD_SIZE", "1")) > 1
+    joins = several and "MASTER_ADDR" in os.environ and not dist.is_initialized()
     if joins:
         if device.type != "cpu":
             torch.accelerator.set_device_index(device)
         # DDP imports this. If a group exists by then, it keeps that group alive as a
         # default argument, and the group's threads can abort the process at exit.
         import_module("torch.distributed.nn")
-        dist.init_process_group(dist.get_default_backend_for_device(device))
+        dist.init_process_group(backend_for(device))
     try:
         yield current_processes(device)
     finally:
@@ -75,7 +101,8 @@ def joined_processes(device: torch.device) -> Iterator[Processes]:
 def threads_for(multiply_adds: int) -> Iterator[None]:
     """Use as many of PyTorch's threads as a step of this size can keep busy."""
     allowed = torch.get_num_threads()
-    torch.set_num_threads(max(1, min(allowed, multiply_adds // WORK_PER_THREAD)))
+    useful = multiply_adds // _MULTIPLY_ADDS_PER_THREAD
+    torch.set_num_threads(max(1, min(allowed, useful)))
     try:
         yield
     finally:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
 
+from fcgen.text import counted
 from fcgen.training.objective import Objective
 
-Stop = Literal["epochs", "loss_below", "patience"]
+StopReason = Literal["epochs", "loss_below", "patience", "diverged"]
 StepName = Literal["dense", "autograd", "cuda_graph"]
 
 
@@ -18,12 +19,17 @@ class History:
     loss: list[float] = field(default_factory=list)  # each epoch's mean
     validation_loss: list[float] = field(default_factory=list)
     best_epoch: int = 0  # from 1: where the `watched` loss was lowest
-    stopped: Stop | None = None  # None while it runs
-    kept_best: bool = False  # the model ends with the weights of `best_epoch`
+    stopped: StopReason | None = None  # None while it runs
+    kept_epoch: int | None = None  # set if the model went back to this epoch's weights
+    divergence: str = ""  # what stopped being finite, when, and what to try
 
     @property
     def epochs(self) -> int:
         return len(self.loss)
+
+    @property
+    def kept_best(self) -> bool:
+        return self.kept_epoch is not None
 
     @property
     def watched(self) -> list[float]:
@@ -34,22 +40,24 @@ class History:
     def plateau(self) -> float | None:
         """The loss at which a run stalled short of its goal: under 1% in a quarter."""
         span = self.epochs // 8
-        if self.goal is None or self.stopped == "loss_below" or span < 2:
+        if self.goal is None or self.stopped in ("loss_below", "diverged") or span < 2:
             return None
         before, last = fmean(self.loss[-3 * span : -2 * span]), fmean(self.loss[-span:])
         return last if abs(before - last) <= 0.01 * abs(before) else None
 
     def outcome(self) -> str:
         """Why the run ended, in a sentence or two."""
-        epochs = f"{self.epochs:,} epoch{'s' * (self.epochs != 1)}"
+        epochs = counted(self.epochs, "epoch")
         if self.stopped == "loss_below":
             text = f"The loss fell below {self.goal:g} after {epochs}."
         elif self.stopped == "patience":
             text = f"Stopped after {epochs}: no better since {self.best_epoch:,}."
+        elif self.stopped == "diverged":
+            text = f"Training diverged: {self.divergence}."
         else:
             text = f"Trained for {epochs}."
-        if self.kept_best:
-            text += f" Kept the weights of epoch {self.best_epoch:,}."
+        if self.kept_epoch:
+            text += f" Kept the weights of epoch {self.kept_epoch:,}."
         if (level := self.plateau) is not None:
             text += (
                 f" The loss is stuck on a plateau at {level:.3g}, short of"

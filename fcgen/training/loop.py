@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import NoReturn
 
 import torch
 import torch.distributed as dist
@@ -13,6 +12,8 @@ from torch import Tensor, nn
 
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
+from fcgen.training.batches import Batches
+from fcgen.training.configure import Setup, choose_step, configure
 from fcgen.training.devices import (
     choose_device,
     current_processes,
@@ -20,17 +21,19 @@ from fcgen.training.devices import (
     seed_device,
     threads_for,
 )
-from fcgen.training.evaluation import evaluating, tokens_in_range
-from fcgen.training.examples import Batches, Examples
-from fcgen.training.history import History, Stop
-from fcgen.training.optimizers import FUNCTIONAL, Optimization
-from fcgen.training.plan import Plan, choose_step, make_plan
+from fcgen.training.examples import Examples
+from fcgen.training.history import History, StopReason
+from fcgen.training.modules import checking_tokens, evaluating
+from fcgen.training.optimizers import FUNCTIONAL, ScheduledOptimizer
 from fcgen.training.snapshot import Snapshot
-from fcgen.training.steps import Step
+from fcgen.training.steps import TrainingStep
+from fcgen.training.weights import Weights
+
+EpochCallback = Callable[["Training"], None]
 
 
 class Diverged(Refusal):
-    """The loss is no longer finite. The model is back at the weights it came with."""
+    """The loss stopped being finite before any epoch had improved on the first weights."""
 
 
 def train(
@@ -40,7 +43,7 @@ def train(
     *,
     validation: Examples | None = None,
     device: str | torch.device | None = None,
-    on_epoch: Callable[["Training"], None] | None = None,
+    on_epoch: EpochCallback | None = None,
     resume: Snapshot | None = None,
 ) -> History:
     """Train `model` in place, and leave it on the device in eval mode.
@@ -53,7 +56,6 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(own_random_state(device, recipe.seed))
         stack.enter_context(torch.enable_grad())
-        stack.enter_context(tokens_in_range())
         model.to(device)
         if isinstance(recipe.loss, nn.Module):
             recipe.loss.to(device)
@@ -61,11 +63,11 @@ def train(
             model.train()
         with threads_for(0):
             processes = current_processes(device)
-            plan = make_plan(model, examples, validation, recipe, processes)
-        stack.enter_context(threads_for(plan.multiply_adds))
-        step = choose_step(model, plan, recipe)
+            setup = configure(model, examples, validation, recipe, processes)
+        stack.enter_context(threads_for(setup.multiply_adds))
+        step = choose_step(model, setup, recipe)
         stack.callback(step.close)
-        training = Training(model, plan, step, recipe)
+        training = Training(model, setup, step, recipe)
         if resume is not None:
             training.restore(resume)
         training.run(on_epoch)
@@ -77,65 +79,105 @@ class Training:
     """A run in progress. A callback reads `history`, and may take a `snapshot`."""
 
     def __init__(
-        self, model: nn.Module, plan: Plan, step: Step, recipe: Recipe
+        self, model: nn.Module, setup: Setup, step: TrainingStep, recipe: Recipe
     ) -> None:
-        self.model, self.plan, self.step, self.recipe = model, plan, step, recipe
-        self.processes = plan.batches.processes
-        self.history = History(plan.objective, step.name, recipe.loss_below)
-        parameters: list[Tensor] = list(step.parameters)
+        self.model, self.step, self.recipe = model, step, recipe
+        self.batches, self.validation = setup.batches, setup.validation
+        self.processes = self.batches.processes
+        self.history = History(setup.objective, step.name, recipe.loss_below)
+        parameters = step.parameters
         if step.flat is not None and recipe.optimizer.name in FUNCTIONAL:
             parameters = [step.flat]
-        self.optimization = Optimization(recipe, parameters, len(plan.batches.sizes))
+        self.optimizer = ScheduledOptimizer(recipe, parameters, len(self.batches.sizes))
         # Inference mode spares each operation the last of autograd's bookkeeping.
-        self.grad_mode = torch.inference_mode(not step.needs_autograd)
-        self.first_weights = self._copy_weights()
-        self.best_weights: dict[str, Tensor] = {}
+        self.grad_mode = torch.inference_mode(not step.uses_autograd)
+        self.weights = Weights(model, step.flat, self.processes.device)
+        self.first_weights = self.weights.copy()
+        self.best_weights = self.first_weights
+        self.best_weights_epoch = 0
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
         # The dense step never changes its inputs, so one full batch serves each epoch.
-        reuses = step.name == "dense" and len(plan.batches.sizes) == 1
-        self.only_batch = list(plan.batches.in_order()) if reuses else None
+        reuses = step.name == "dense" and len(self.batches.sizes) == 1
+        self.only_batch = list(self.batches.in_order()) if reuses else None
 
-    def run(self, on_epoch: Callable[["Training"], None] | None) -> None:
-        history, validation = self.history, self.plan.validation
-        while history.stopped is None:
-            try:
-                loss = self._mean(self.sum_of_epoch(), self.plan.batches)
-                held_out = self._validate(validation) if validation else None
-            except RuntimeError as error:
-                if "between 0 and 1" not in str(error):  # bce refuses NaN, too.
-                    raise
-                self._diverge("bce met an output that is not between 0 and 1")
-            self._record(loss, held_out)
-            if on_epoch is not None:
-                on_epoch(self)
-        if self.best_weights:
-            self._load_weights(self.best_weights)
-            history.kept_best = True
+    def run(self, on_epoch: EpochCallback | None) -> None:
+        """Train to the end. A refusal leaves the model with the weights it came with."""
+        try:
+            if self.history.stopped is None:
+                # One epoch sees every row, so the later ones need not wait for checks.
+                with checking_tokens(self.model):
+                    self._run_epoch(on_epoch)
+            while self.history.stopped is None:
+                self._run_epoch(on_epoch)
+        except Refusal:
+            self.weights.load(self.first_weights)
+            raise
+        if self.recipe.patience and self.validation:
+            self._go_back_to_best_weights()
 
-    def sum_of_epoch(self) -> float | Tensor:
-        """Train for one epoch, without ever waiting for the device."""
+    def _run_epoch(self, on_epoch: EpochCallback | None) -> None:
+        history = self.history
+        epoch = len(history.loss) + 1
+        # A training loss vouches for the weights that its epoch began with. Those that
+        # it ended with are untried, and may be ruined already.
+        weights_before = None if self.validation else self.weights.copy()
+        loss = self._mean(self.train_epoch(), self.batches)
+        watched = self._validate(self.validation) if self.validation else loss
+        if not (math.isfinite(loss) and math.isfinite(watched)):
+            if math.isfinite(loss):
+                self._diverge(
+                    f"the validation loss became {watched} in epoch {epoch:,}"
+                )
+            else:
+                self._diverge(f"the loss became {loss} in epoch {epoch:,}")
+            return
+        if epoch == 1 or watched < history.watched[history.best_epoch - 1]:
+            history.best_epoch = epoch
+            if weights_before is None:
+                self.best_weights, self.best_weights_epoch = self.weights.copy(), epoch
+            else:
+                self.best_weights, self.best_weights_epoch = weights_before, epoch - 1
+        history.loss.append(loss)
+        if self.validation:
+            history.validation_loss.append(watched)
+        history.stopped = self._reason_to_stop(epoch, loss)
+        if history.stopped:
+            self._share_buffers()
+            if not all(p.isfinite().all() for p in self.step.parameters):
+                self._diverge(f"the weights stopped being finite in epoch {epoch:,}")
+                return
+        self.optimizer.end_epoch(watched)
+        if on_epoch is not None:
+            on_epoch(self)
+
+    def train_epoch(self) -> float | Tensor:
+        """The weighted sum of the batches' losses. It never waits for the device."""
         # Each epoch has seeds of its own, so a snapshot needs no random state.
         rank, size, device = self.processes
         epoch = len(self.history.loss)
-        if self.step.draws:
+        if self.step.uses_random_numbers:
             seed_device(device, self.first_seed + 1 + epoch * size + rank)
-        batches = self.only_batch or self.plan.batches.shuffled(self.first_seed - epoch)
-        step, gradients = self.optimization.step, self.step.gradients
+        batches = self.only_batch or self.batches.shuffled(self.first_seed - epoch)
+        update, gradients = self.optimizer.step, self.step.gradients
         total: float | Tensor = 0.0
         with self.grad_mode:
             for batch in batches:
-                total += step(partial(gradients, batch)) * batch.rows
+                if batch.whole_weight:
+                    total += update(partial(gradients, batch)) * batch.weight
+                else:
+                    self.optimizer.skip_batch()
         return total
 
     @torch.no_grad()
     def _validate(self, batches: Batches) -> float:
         self._share_buffers()
+        objective = self.history.objective
         total: float | Tensor = 0.0
         with evaluating(self.model):
-            for inputs, targets, rows, _ in batches.in_order():
-                if rows:
-                    total += self.plan.objective(self.model(*inputs), targets) * rows
+            for inputs, targets, weight, _ in batches.in_order():
+                if weight:
+                    total += objective(self.model(*inputs), targets) * weight
         return self._mean(total, batches)
 
     def _mean(self, total: float | Tensor, batches: Batches) -> float:
@@ -143,7 +185,7 @@ class Training:
             device = self.processes.device
             total = torch.tensor(float(total), dtype=torch.float64, device=device)
             dist.all_reduce(total)
-        return float(total) / batches.rows
+        return float(total) / batches.weight
 
     def _share_buffers(self) -> None:
         """Rank 0's batch-norm statistics count, as they do in each step of DDP."""
@@ -151,62 +193,46 @@ class Training:
             for buffer in self.model.buffers():
                 dist.broadcast(buffer, 0)
 
-    def _record(self, loss: float, held_out: float | None) -> None:
-        history = self.history
-        watched = loss if held_out is None else held_out
-        if not math.isfinite(loss):
-            self._diverge(f"the loss became {loss}")
-        if not math.isfinite(watched):
-            self._diverge(f"the validation loss became {watched}")
-        if not history.loss or watched < history.watched[history.best_epoch - 1]:
-            history.best_epoch = len(history.loss) + 1
-            if self.recipe.patience and held_out is not None:
-                self.best_weights = self._copy_weights()
-        stopped = self._reason_to_stop(len(history.loss) + 1, loss)
-        if stopped:
-            self._share_buffers()
-            # An epoch's loss is from before its last update.
-            if not all(p.isfinite().all() for p in self.step.parameters):
-                self._diverge("the weights stopped being finite")
-        history.loss.append(loss)
-        if held_out is not None:
-            history.validation_loss.append(held_out)
-        history.stopped = stopped
-        self.optimization.end_epoch(watched)
-
-    def _reason_to_stop(self, epochs: int, loss: float) -> Stop | None:
+    def _reason_to_stop(self, epoch: int, loss: float) -> StopReason | None:
         recipe = self.recipe
         if recipe.loss_below is not None and loss < recipe.loss_below:
             return "loss_below"
-        if recipe.patience and epochs - self.history.best_epoch >= recipe.patience:
+        if recipe.patience and epoch - self.history.best_epoch >= recipe.patience:
             return "patience"
-        return "epochs" if epochs >= recipe.epochs else None
+        return "epochs" if epoch >= recipe.epochs else None
 
-    def _diverge(self, what: str) -> NoReturn:
-        self._load_weights(self.first_weights)
-        help = "lower the learning rate, scale the data, or set clip_grad_norm"
-        if self.plan.objective.name == "bce":
-            help = f"bce needs a final sigmoid; if there is one, {help}"
-        splits = {"validation": self.plan.validation, "training": self.plan.batches}
+    def _go_back_to_best_weights(self) -> None:
+        self.weights.load(self.best_weights)
+        self._share_buffers()
+        self.history.kept_epoch = self.best_weights_epoch
+
+    def _diverge(self, what: str) -> None:
+        """End the run at its best weights, or raise if the first ones are as good."""
+        advice = self._advice_on_divergence()
+        improved = self.best_weights_epoch > 0
+        if improved and self.validation:
+            self.weights.load(self.first_weights)
+            first_loss = self._validate(self.validation)
+            improved = not first_loss <= min(self.history.validation_loss)  # or is NaN
+        if not improved:
+            raise Diverged(what, advice)
+        self._go_back_to_best_weights()
+        self.history.stopped = "diverged"
+        self.history.divergence = f"{what}; {advice}"
+
+    def _advice_on_divergence(self) -> str:
+        splits = {"training": self.batches, "validation": self.validation}
         for split, batches in splits.items():
             for tensor in batches.tensors if batches else []:
                 if len(places := (~tensor.isfinite()).nonzero()):
-                    help = (
+                    return (
                         f"row {int(places[0, 0]):,} of the {split} data, counting from"
                         " 0, holds NaN or infinity: fill it in or drop it"
                     )
-        raise Diverged(f"{what} in epoch {self.history.epochs + 1:,}", help)
-
-    def _weights(self) -> dict[str, Tensor]:
-        return dict([*self.model.named_parameters(), *self.model.named_buffers()])
-
-    def _copy_weights(self) -> dict[str, Tensor]:
-        weights = self._weights().items()
-        return {name: tensor.detach().to("cpu", copy=True) for name, tensor in weights}
-
-    def _load_weights(self, values: dict[str, Tensor]) -> None:
-        for name, tensor in self._weights().items():
-            tensor.detach().copy_(values[name])
+        advice = "lower the learning rate, scale the data, or set clip_grad_norm"
+        if self.history.objective.name == "bce":
+            return f"bce needs a final sigmoid; if there is one, {advice}"
+        return advice
 
     def _identity(self) -> dict[str, object]:
         """What a run must share with the one that it resumes."""
@@ -214,9 +240,9 @@ class Training:
             "device": self.processes.device.type,
             "step": self.step.name,
             "optimizer": self.recipe.optimizer.name,
-            "number of rows": self.plan.batches.rows,
-            "validation": self.plan.validation is not None,
-            "model": {name: list(t.shape) for name, t in self._weights().items()},
+            "number of rows": self.batches.rows,
+            "validation": self.validation is not None,
+            "model": {name: list(t.shape) for name, t in self.weights.all().items()},
         }
 
     def snapshot(self) -> Snapshot:
@@ -225,9 +251,10 @@ class Training:
         return Snapshot.of(
             {
                 "identity": self._identity(),
-                "weights": self._weights(),
+                "weights": self.weights.all(),
                 "best_weights": self.best_weights,
-                "optimizer": self.optimization.states(),
+                "best_weights_epoch": self.best_weights_epoch,
+                "optimizer": self.optimizer.states(),
                 "epochs": history.epochs,
                 "best_epoch": history.best_epoch,
                 "loss": torch.tensor(history.loss, dtype=torch.float64),
@@ -245,14 +272,20 @@ class Training:
                     "resume it with the spec, data, device and processes that it had",
                 )
         state, history = snapshot.state(self.processes.device), self.history
-        self._load_weights(state["weights"])
-        self.best_weights = state["best_weights"]
-        states = zip(self.optimization.states(), state["optimizer"], strict=True)
+        self.weights.load(state["weights"])
+        states = zip(self.optimizer.states(), state["optimizer"], strict=True)
         for own, saved in states:
             own.update(saved)
         history.loss = state["loss"].tolist()
         history.validation_loss = state["validation_loss"].tolist()
         history.best_epoch = state["best_epoch"]
+        # Snapshots of fcgen 0.1 hold the best weights only under `patience`.
+        if state["best_weights"]:
+            self.best_weights = state["best_weights"]
+            epoch = state.get("best_weights_epoch", history.best_epoch)
+        else:
+            self.best_weights, epoch = self.weights.copy(), history.epochs
+        self.best_weights_epoch = epoch
         history.stopped = self._reason_to_stop(history.epochs, history.loss[-1])
         if history.stopped is None:
-            self.optimization.replay_schedule(history.watched)
+            self.optimizer.replay_schedule(history.watched)

@@ -1,4 +1,4 @@
-"""The loss: choosing one, and bringing the targets into the form that it needs."""
+"""The loss of a run, as a function of outputs and targets."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,12 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fcgen.compiler.catalog.training import LOSSES, Loss, Output
+from fcgen.compiler.catalog.training import LOSSES, Loss, Output, default_loss
 from fcgen.compiler.read.recipe import Choice, parse_choice
 from fcgen.errors import Refusal
 from fcgen.training.examples import as_tensor
+from fcgen.training.last_operation import last_operation
+from fcgen.training.targets import align, kind_of
 
-FUNCTIONS: dict[str, Callable[..., Tensor]] = {
+LossFunction = Callable[..., Tensor]
+
+FUNCTIONS: dict[str, LossFunction] = {
     "cross_entropy": functional.cross_entropy,
     "nll": functional.nll_loss,
     "bce_with_logits": functional.binary_cross_entropy_with_logits,
@@ -30,11 +34,11 @@ FUNCTIONS: dict[str, Callable[..., Tensor]] = {
 class Objective:
     name: str
     expects: Output  # what the model's outputs are
-    function: Callable[..., Tensor]
+    function: LossFunction
     entry: Loss | None  # None for a callable that is not one of PyTorch's losses
-    options: Mapping[str, Any]
-    given: bool = False  # the caller's own callable, which may read anything
-    misfit: str = ""  # why the loss does not suit the model's last operation
+    options: Mapping[str, Any]  # as the recipe or the caller's loss has them
+    is_callable: bool = False  # the caller passed it, so it may do anything
+    warning: str = ""  # why the loss does not suit the model's last operation
 
     def __call__(self, output: Any, targets: Tensor) -> Tensor:
         """The mean loss, for targets that have been through `aligned`."""
@@ -47,179 +51,128 @@ class Objective:
                 # A sequence has its classes last, and PyTorch wants them second.
                 output, targets = output.movedim(-1, 1), targets.movedim(-1, 1)
         loss = self.function(output, targets)
-        if self.given and not (isinstance(loss, Tensor) and loss.numel() == 1):
+        if self.is_callable and not (isinstance(loss, Tensor) and loss.numel() == 1):
             message = f"the loss {self.name} does not return a tensor of one number"
             raise Refusal(message, "return the mean over the batch")
         return loss
 
-    def mean(self, outputs: Tensor, targets: Any) -> float:
+    def mean(self, outputs: Tensor, targets: object) -> float:
         """The mean loss of a model's outputs, for targets as `train` takes them."""
-        tensors = [v for v in self.options.values() if isinstance(v, Tensor)]
-        device = tensors[0].device if tensors else outputs.device
+        device = outputs.device
+        for option in self.options.values():
+            if isinstance(option, Tensor) and not self.is_callable:
+                device = option.device
         aligned = self.aligned(outputs, as_tensor(targets, "targets"), outputs.dtype)
         return self(outputs.to(device), aligned.to(device)).item()
 
-    def aligned(self, output: Any, targets: Tensor, dtype: torch.dtype) -> Tensor:
-        """Targets that meet outputs like `output` one to one, and never broadcast."""
-        if self.entry is None:
-            return targets.to(dtype) if targets.is_floating_point() else targets
-        shape = (len(targets), *output.shape[1:])
-        if self.entry.target == "classes":
-            return self._classes(shape, targets, dtype)
-        if self.entry.target == "binary":
-            if len(shape) == 2 and shape[1] > 1 and targets.numel() == len(targets):
-                labels = self._classes(shape, targets, dtype)
-                targets = functional.one_hot(labels, shape[1])
-            if targets.min() < 0 or targets.max() > 1:
-                message = f"{self.name} needs targets from 0 to 1, {_range(targets)}"
-                raise Refusal(message, "write no as 0 and yes as 1")
-            self._check_length("pos_weight", shape[-1] if shape[1:] else 1)
-        if not _alike(shape, targets.shape):
-            raise self._mismatch(shape, targets, "give one target for each output")
-        return targets.reshape(shape).to(dtype)
+    def aligned(self, output: object, targets: Tensor, dtype: torch.dtype) -> Tensor:
+        """PyTorch's losses get targets that fit the output; others get them as given."""
+        if self.entry and isinstance(output, Tensor):
+            return align(targets, output, dtype, self.entry, self.options)
+        return targets.to(dtype) if targets.is_floating_point() else targets
 
-    def _classes(
-        self, shape: tuple[int, ...], targets: Tensor, dtype: torch.dtype
-    ) -> Tensor:
-        if shape[1:] in [(), (1,)]:
-            raise Refusal(
-                f"{self.name} needs an output for each class, and the model has one",
-                "give the last layer one for each class, or use bce_with_logits",
-            )
-        axes = [2, 1] if len(shape) == 3 else [1]
-        if targets.shape == shape and self.entry is LOSSES["cross_entropy"]:
-            self._check_length("weight", shape[axes[0]])
-            sums = targets.sum(axes[0], dtype=torch.float32)
-            if targets.min() < 0 or sums.max() > 1.05:
-                raise Refusal(
-                    f"{self.name} needs class numbers, or probabilities that add up "
-                    "to 1 for each sample",
-                    "use bce_with_logits for several labels, or mse for numbers",
-                )
-            return targets.to(dtype)  # A probability for each class.
-        for axis in axes:
-            if _alike(rest := shape[:axis] + shape[axis + 1 :], targets.shape):
-                break
-        else:
-            raise self._mismatch(shape, targets, "give a class number for each sample")
-        self._check_length("weight", shape[axis])
-        labels = targets.reshape(rest).long()
-        if targets.is_floating_point() and (labels != targets.reshape(rest)).any():
-            message = f"{self.name} needs class numbers, and the targets are not whole"
-            raise Refusal(message, "use mse to predict a number")
-        ignored = self.options.get("ignore_index")
-        counted = labels if ignored is None else labels[labels != ignored]
-        if ((counted < 0) | (counted >= shape[axis])).any():
-            raise Refusal(
-                f"the model has {shape[axis]} outputs, for classes 0 to"
-                f" {shape[axis] - 1}, {_range(counted)}",
-                "number the classes from 0, with an output for each",
-            )
-        return labels
+    def row_weights(self, targets: Tensor) -> Tensor | None:
+        """How much each row of aligned targets counts in the mean. None if all alike.
 
-    def _check_length(self, option: str, outputs: int) -> None:
-        weights = self.options.get(option)
-        if weights is not None and weights.ndim and len(weights) != outputs:
-            message = f"{option} has {len(weights)} values, for {outputs} outputs"
-            raise Refusal(message, "give one for each output")
-
-    def _mismatch(self, shape: tuple[int, ...], targets: Tensor, help: str) -> Refusal:
-        return Refusal(
-            f"{self.name} cannot compare outputs of shape {shape}"
-            f" with targets of shape {tuple(targets.shape)}",
-            help,
-        )
+        A loss over class numbers divides by the sum of their weights, and a label that
+        is `ignore_index` has none.
+        """
+        if "ignore_index" not in self.options or targets.is_floating_point():
+            return None
+        if self.options.get("reduction", "mean") != "mean":
+            return None
+        labels = targets.cpu().reshape(len(targets), -1)
+        counted = labels != self.options["ignore_index"]
+        if (class_weights := self.options["weight"]) is not None:
+            weights = class_weights.detach().cpu()[labels.where(counted, 0)]
+            return weights.where(counted, 0).sum(1, dtype=torch.float64)
+        return None if counted.all() else counted.sum(1, dtype=torch.float64)
 
 
 def choose_objective(
-    loss: Choice[Loss] | Callable[..., Any] | None, output: Any, targets: Tensor
+    loss: Choice[Loss] | LossFunction | None, output: object, targets: Tensor
 ) -> Objective:
-    """The recipe's loss, or one that suits a trial `output` and the targets."""
+    """The recipe's loss, or one that suits a dry run's `output` and the targets."""
     if callable(loss):
-        return _given(loss, output)
+        return _from_callable(loss, output)
     if not isinstance(output, Tensor):
         raise Refusal(
             f"the model returns a {type(output).__name__}, not one tensor",
             "pass a function as `loss`: it gets the outputs and the targets",
         )
-    last = ending(output)
-    choice = loss or parse_choice(LOSSES, _suited_loss(last, output, targets))
-    options = {
-        name: torch.tensor(value, dtype=output.dtype, device=output.device)
-        if name.endswith("weight") and value is not None
-        else value
-        for name, value in choice.options.items()
-    }
+    last = last_operation(output)
+    choice = loss
+    if choice is None:
+        choice = parse_choice(LOSSES, default_loss(kind_of(targets, output), last).name)
     expects = choice.entry.expects
-    if loss is None and choice.name == "nll" and last == "Softmax":
+    if loss is None and (choice.name, last) == ("nll", "softmax"):
         expects = "probabilities"
-    function = partial(FUNCTIONS[choice.name], **options)
-    misfit = _misfit(choice.name, expects, output)
+    options = dict(choice.options)
+    for name in ("weight", "pos_weight"):
+        if options.get(name) is not None:
+            options[name] = output.new_tensor(options[name])
+    function: LossFunction = partial(FUNCTIONS[choice.name], **options)
+    if choice.name == "bce":
+        function = partial(_bce_or_nan, function)
+    warning = _warning(choice.name, expects, output)
     return Objective(
-        choice.name, expects, function, choice.entry, options, misfit=misfit
+        choice.name, expects, function, choice.entry, options, warning=warning
     )
 
 
-def _given(loss: Callable[..., Any], output: Any) -> Objective:
-    """PyTorch's own losses get aligned targets. Another callable gets them as given."""
+def _from_callable(loss: LossFunction, output: object) -> Objective:
     for entry in LOSSES.values():
-        known = loss is FUNCTIONS[entry.name]
-        known = known or type(loss) is getattr(nn, entry.torch_class)
-        if known and isinstance(output, Tensor):
-            ignored = getattr(loss, "ignore_index", -100)
-            options = {"ignore_index": ignored} if entry.target == "classes" else {}
-            misfit = _misfit(entry.name, entry.expects, output)
+        is_class = type(loss) is getattr(nn, entry.torch_class)
+        if (is_class or loss is FUNCTIONS[entry.name]) and isinstance(output, Tensor):
+            options = {}
+            if entry.target == "classes":
+                defaults = {"weight": None, "ignore_index": -100, "reduction": "mean"}
+                options = {key: getattr(loss, key, defaults[key]) for key in defaults}
             return Objective(
-                entry.name, entry.expects, loss, entry, options, True, misfit
+                entry.name,
+                entry.expects,
+                partial(_bce_or_nan, loss) if entry.name == "bce" else loss,
+                entry,
+                options,
+                is_callable=True,
+                warning=_warning(entry.name, entry.expects, output),
             )
     name = getattr(loss, "__name__", type(loss).__name__)
-    return Objective(name, "values", loss, None, {}, True)
+    function = partial(_loss_or_nan, loss)
+    return Objective(name, "values", function, None, {}, is_callable=True)
 
 
-def _misfit(name: str, expects: Output, output: Tensor) -> str:
-    last = ending(output)
-    if expects == "logits" and last in ("Softmax", "Sigmoid"):
-        return f"{name} takes logits, but the model ends in a {last.lower()}: remove it"
+def _bce_or_nan(bce: LossFunction, output: Tensor, targets: Tensor) -> Tensor:
+    """NaN if an output is not from 0 to 1.
+
+    There PyTorch raises on the CPU, and on CUDA fails an assertion that ends the process's
+    use of the GPU.
+    """
+    if output.is_cpu:
+        try:
+            return bce(output, targets)
+        except RuntimeError:
+            pass  # If it had another cause, it is raised again below.
+    valid = (output >= 0) & (output <= 1)
+    loss = bce(output.where(valid, 0.5), targets)
+    return loss.where(valid.all(), torch.nan)
+
+
+def _loss_or_nan(loss: LossFunction, output: object, targets: Tensor) -> Tensor:
+    """NaN if the caller's loss raises on an output of NaN, as bce inside it would."""
+    try:
+        return loss(output, targets)
+    except RuntimeError:
+        for part in output if isinstance(output, tuple | list) else [output]:
+            if isinstance(part, Tensor) and part.is_cpu and part.isnan().any():
+                return part.sum()
+        raise
+
+
+def _warning(name: str, expects: Output, output: Tensor) -> str:
+    last = last_operation(output)
+    if expects == "logits" and last in ("softmax", "sigmoid"):
+        return f"{name} takes logits, but the model ends in a {last}: remove it"
     if name == "nll" and expects != "probabilities" and output.max() > 0:
         return "nll takes log-probabilities: end the model in a log_softmax"
     return ""
-
-
-def _suited_loss(last: str, output: Tensor, targets: Tensor) -> str:
-    whole = not targets.is_floating_point()
-    if not _alike(output.shape[1:], targets.shape[1:]):
-        if not (whole or targets.eq(targets.round()).all()):
-            return "mse"  # Its message names both shapes.
-        for_classes = {"Softmax": "nll", "LogSoftmax": "nll", "Sigmoid": "bce"}
-        return for_classes.get(last, "cross_entropy")
-    if targets.min() >= 0 and targets.max() <= 1:
-        if last in ("Sigmoid", "Softmax"):
-            return "bce"
-        flags = whole or bool(((targets == 0) | (targets == 1)).all())
-        several = output.ndim == targets.ndim == 2 and output.shape[1] > 1
-        if last == "LogSoftmax" or (several and flags and targets.sum(1).eq(1).all()):
-            return "cross_entropy"  # A second log_softmax changes nothing.
-        if whole:
-            return "bce_with_logits"
-    return "mse"
-
-
-def ending(output: Any) -> str:
-    """The last operation, if it bears on the loss.
-
-    Asks autograd, which works whatever the model's `forward` looks like.
-    """
-    layout = ("View", "Reshape", "Squeeze", "Unsqueeze", "Permute", "Transpose")
-    node = getattr(output, "grad_fn", None)
-    while node and node.name().startswith(layout):
-        node = node.next_functions[0][0]
-    name: str = node.name().partition("Backward")[0] if node else ""
-    return name if name in ("Softmax", "LogSoftmax", "Sigmoid") else ""
-
-
-def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    return [size for size in one if size != 1] == [size for size in other if size != 1]
-
-
-def _range(targets: Tensor) -> str:
-    return f"but the targets run from {targets.min().item()} to {targets.max().item()}"

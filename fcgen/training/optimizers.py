@@ -6,26 +6,33 @@ those classes imports torch._dynamo, which takes as long as importing torch, and
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim import Optimizer, lr_scheduler
 from torch.optim.adam import adam
+from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
 from fcgen.compiler.read.recipe import Recipe
+from fcgen.runtime import torch_internals
 
-Closure = Callable[[], Any]  # fills in the gradients, and returns the loss
+Closure = Callable[[], float | Tensor]  # fills in the gradients, and returns the loss
 
 
-class Functional(Optimizer):
-    """Works element by element, so it can take many parameters as one flat tensor."""
+class FunctionalOptimizer(Optimizer):
+    """Works element by element, so it can take many parameters as one flat tensor.
+
+    A parameter's data is looked up in each step, because a `forward` may replace it, as
+    `weight.data = ...` and an LSTM's `flatten_parameters()` do.
+    """
 
     def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
         super().__init__(parameters, options)
-        self.parameters = [(p, p.detach(), self.state[p]) for p in parameters]
+        self.parameters = [(p, self.state[p]) for p in parameters]
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         self.options = self.defaults | param_group  # Schedulers write to it.
@@ -34,41 +41,48 @@ class Functional(Optimizer):
     def step(self, closure: Any = None) -> Any:
         return self.update(closure)
 
-    def update(self, closure: Closure) -> Any:
+    def update(self, closure: Closure) -> float | Tensor:
         """`step` without the profiler hook that PyTorch wraps around it."""
         raise NotImplementedError
 
 
-class Adam(Functional):
+class Adam(FunctionalOptimizer):
     def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
+        # AdamW is the one of the two that lacks this option.
         super().__init__(parameters, {"decoupled_weight_decay": True} | options)
         self.has_complex = any(p.is_complex() for p in parameters)
-        self.fused = not self.has_complex and all(
-            p.device.type in ("cpu", "cuda") and p.is_contiguous() for p in parameters
+        self.fused = (
+            torch_internals.available("training")
+            and not self.has_complex
+            and all(p.is_contiguous() for p in parameters)
+            and all(p.device.type in ("cpu", "cuda") for p in parameters)
         )
+        self.one_dtype = len({p.dtype for p in parameters}) == 1
         self.one = torch.ones((), dtype=torch.float32)
         amsgrad = ["max_exp_avg_sq"] if options["amsgrad"] else []
-        for _, value, state in self.parameters:
+        for parameter, state in self.parameters:
             for name in ["exp_avg", "exp_avg_sq", *amsgrad]:
-                state[name] = torch.zeros_like(value)
-            device = value.device if self.fused else "cpu"
+                state[name] = torch.zeros_like(parameter)
+            device = parameter.device if self.fused else "cpu"
             state["step"] = torch.zeros((), dtype=torch.float32, device=device)
 
-    def update(self, closure: Closure) -> Any:
+    def update(self, closure: Closure) -> float | Tensor:
         loss = closure()
-        values, grads, means, squares, largest, steps = [], [], [], [], [], []
-        options = self.options
-        for parameter, value, state in self.parameters:
+        values, grads, means, squares, max_squares, steps = [], [], [], [], [], []
+        options, fused = self.options, self.fused
+        for parameter, state in self.parameters:
             if (grad := parameter.grad) is None:
                 continue
-            values.append(value)
+            # The fused kernel pairs elements by their place in memory.
+            fused = fused and parameter.is_contiguous() and grad.is_contiguous()
+            values.append(_data(parameter))
             grads.append(grad)
             means.append(state["exp_avg"])
             squares.append(state["exp_avg_sq"])
             steps.append(state["step"])
             if options["amsgrad"]:
-                largest.append(state["max_exp_avg_sq"])
-        tensors = (values, grads, means, squares, largest, steps)
+                max_squares.append(state["max_exp_avg_sq"])
+        tensors = (values, grads, means, squares, max_squares, steps)
         decoupled = options["decoupled_weight_decay"]
         settings = {
             "amsgrad": options["amsgrad"],
@@ -79,30 +93,27 @@ class Adam(Functional):
             "eps": options["eps"],
             "maximize": False,
         }
-        if self.fused and len(values) == 1:
-            # What `adam` comes to once it has sorted the tensors by device and dtype,
-            # which for a small network takes longer than the update.
-            steps[0].add_(self.one)
-            kernel = torch._fused_adamw_ if decoupled else torch._fused_adam_
-            kernel(*tensors, **settings)
+        if fused and self.one_dtype and values:
+            # `adam` first sorts the tensors by device and dtype, which for a small
+            # network takes longer than the update.
+            torch_internals.fused_adam(tensors, self.one, decoupled, settings)
         else:
-            adam(
-                *tensors,
-                fused=self.fused,
-                has_complex=self.has_complex,
-                decoupled_weight_decay=decoupled,
-                **settings,
-            )
+            function = adamw if decoupled else adam
+            function(*tensors, fused=fused, has_complex=self.has_complex, **settings)
         return loss
 
 
-class SGD(Functional):
-    def update(self, closure: Closure) -> Any:
+class SGD(FunctionalOptimizer):
+    def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
+        super().__init__(parameters, options)
+        self.foreach = parameters[0].is_cuda  # On the CPU it only adds overhead.
+
+    def update(self, closure: Closure) -> float | Tensor:
         loss = closure()
         values, grads, states, momenta = [], [], [], []
-        for parameter, value, state in self.parameters:
+        for parameter, state in self.parameters:
             if (grad := parameter.grad) is not None:
-                values.append(value)
+                values.append(_data(parameter))
                 grads.append(grad)
                 states.append(state)
                 momenta.append(state.get("momentum_buffer"))
@@ -111,7 +122,8 @@ class SGD(Functional):
             values,
             grads,
             momenta,
-            foreach=len(values) > 1,
+            foreach=self.foreach,
+            fused=False,
             weight_decay=options["weight_decay"],
             momentum=options["momentum"],
             lr=options["lr"],
@@ -125,11 +137,15 @@ class SGD(Functional):
         return loss
 
 
-FUNCTIONAL: dict[str, type[Functional]] = {"adam": Adam, "adamw": Adam, "sgd": SGD}
+def _data(parameter: Tensor) -> Tensor:
+    return parameter.detach() if parameter.requires_grad else parameter
 
 
-class Optimization:
-    """An optimizer, with its schedule. `step(closure)` returns the closure's loss."""
+FUNCTIONAL = {"adam": Adam, "adamw": Adam, "sgd": SGD}
+
+
+class ScheduledOptimizer:
+    """An optimizer with its scheduler. `step(closure)` returns the closure's loss."""
 
     def __init__(
         self, recipe: Recipe, parameters: Sequence[Tensor], batches: int
@@ -143,40 +159,58 @@ class Optimization:
             self.optimizer = optimizer_class(parameters, **choice.options)
         self.parameters = parameters
         self.batches = batches
-        self.scheduler = _scheduler(recipe, self.optimizer, batches)
-        self.every_batch = bool(recipe.scheduler and recipe.scheduler.entry.every_batch)
-        self.step: Callable[[Closure], Any] = self._step
-        if isinstance(self.optimizer, Functional) and self.scheduler is None:
+        scheduler = _scheduler(recipe, self.optimizer, batches)
+        every_batch = recipe.scheduler and recipe.scheduler.entry.every_batch
+        self.batch_scheduler = scheduler if every_batch else None
+        self.epoch_scheduler = None if every_batch else scheduler
+        self.step: Callable[[Closure], float | Tensor] = self._step
+        if isinstance(self.optimizer, FunctionalOptimizer) and scheduler is None:
             self.step = self.optimizer.update
 
-    def _step(self, closure: Closure) -> Any:
-        loss = self.optimizer.step(closure)
-        if self.every_batch:
-            self.scheduler.step()
+    def _step(self, closure: Closure) -> float | Tensor:
+        loss = self.optimizer.step(closure)  # type: ignore[arg-type]
+        if self.batch_scheduler:
+            self.batch_scheduler.step()
         return loss
 
-    def end_epoch(self, watched_loss: float) -> None:
-        if self.scheduler is None or self.every_batch:
-            return
-        if isinstance(self.scheduler, lr_scheduler.ReduceLROnPlateau):
-            self.scheduler.step(watched_loss)
-        else:
-            self.scheduler.step()
+    def skip_batch(self) -> None:
+        """Move the schedule on, and leave the weights as they are."""
+        if self.batch_scheduler:
+            with _without_order_warning():
+                self.batch_scheduler.step()
 
-    def states(self) -> list[dict[str, Any]]:
+    def end_epoch(self, watched_loss: float) -> None:
+        if self.epoch_scheduler is None:
+            return
+        if isinstance(self.epoch_scheduler, lr_scheduler.ReduceLROnPlateau):
+            self.epoch_scheduler.step(watched_loss)
+        else:
+            self.epoch_scheduler.step()
+
+    def states(self) -> list[dict[str, object]]:
         return [self.optimizer.state[parameter] for parameter in self.parameters]
 
     def replay_schedule(self, watched_losses: Sequence[float]) -> None:
         """Bring a new scheduler to where it stood after these epochs."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
+        with _without_order_warning():
             for loss in watched_losses:
-                for _ in range(self.batches if self.every_batch else 0):
-                    self.scheduler.step()
+                if self.batch_scheduler:
+                    for _ in range(self.batches):
+                        self.batch_scheduler.step()
                 self.end_epoch(loss)
 
 
-def _scheduler(recipe: Recipe, optimizer: Optimizer, batches: int) -> Any:
+@contextmanager
+def _without_order_warning() -> Iterator[None]:
+    """PyTorch warns of a scheduler that steps before its optimizer has."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
+        yield
+
+
+def _scheduler(
+    recipe: Recipe, optimizer: Optimizer, batches: int
+) -> lr_scheduler.LRScheduler | None:
     if recipe.scheduler is None:
         return None
     options = dict(recipe.scheduler.options)
@@ -187,4 +221,5 @@ def _scheduler(recipe: Recipe, optimizer: Optimizer, batches: int) -> Any:
         # PyTorch divides by zero where a phase is exactly one step long.
         options["pct_start"] *= 1 - 1e-12
     scheduler_class = getattr(lr_scheduler, recipe.scheduler.entry.torch_class)
-    return scheduler_class(optimizer, **options)
+    scheduler: lr_scheduler.LRScheduler = scheduler_class(optimizer, **options)
+    return scheduler

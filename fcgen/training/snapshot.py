@@ -13,11 +13,11 @@ class Snapshot(NamedTuple):
     data: dict[str, Any]
 
     @classmethod
-    def of(cls, state: dict[str, Any]) -> "Snapshot":
+    def of(cls, state: dict[str, object]) -> "Snapshot":
         """Copies every tensor, so training may go on while this is written."""
         tensors: dict[str, Tensor] = {}
 
-        def pack(value: Any, key: str) -> Any:
+        def pack(value: object, key: str) -> object:
             if isinstance(value, Tensor):
                 tensors[key] = value.detach().to("cpu", copy=True).contiguous()
                 return {"$tensor": key, "cpu": value.is_cpu}
@@ -30,7 +30,7 @@ class Snapshot(NamedTuple):
         return cls(tensors, {key: pack(value, key) for key, value in state.items()})
 
     def state(self, device: torch.device) -> Any:
-        def unpack(value: Any) -> Any:
+        def unpack(value: object) -> object:
             if isinstance(value, list):
                 return [unpack(item) for item in value]
             if not isinstance(value, dict):

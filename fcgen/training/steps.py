@@ -1,33 +1,33 @@
-"""From a batch to gradients: by autograd, across processes, or from a CUDA graph."""
+"""From a batch to gradients by autograd, in one process or in several."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from fcgen.training.evaluation import buffers_kept
-from fcgen.training.examples import Batch
+from fcgen.compiler.read.recipe import Recipe
+from fcgen.training.batches import Batch, Batches
 from fcgen.training.history import StepName
+from fcgen.training.modules import (
+    EMBEDDINGS,
+    checking_tokens,
+    preserving_buffers,
+    trainable,
+)
 from fcgen.training.objective import Objective
 
-REHEARSALS = 3
+WARM_UP_STEPS = 3
 
 
-class Step:
+class TrainingStep:
+    """A way to compute gradients. The optimizer's update is not part of it."""
+
     name: StepName
-    draws = True  # may use random numbers
-    needs_autograd = True
+    parameters: list[Tensor]  # those that train
     flat: Tensor | None = None  # all of `parameters` as one tensor
-
-    def __init__(
-        self, model: nn.Module, objective: Objective, clip: float | None
-    ) -> None:
-        self.model = model
-        self.objective = objective
-        self.clip = clip
-        self.parameters = [p for p in model.parameters() if p.requires_grad]
+    uses_random_numbers = True
+    uses_autograd = True
 
     def gradients(self, batch: Batch) -> float | Tensor:
         """Set each parameter's clipped `.grad`, and return the batch's mean loss.
@@ -41,23 +41,30 @@ class Step:
             parameter.grad = None
 
 
-class AutogradStep(Step):
+class AutogradStep(TrainingStep):
     name = "autograd"
 
     def __init__(
-        self, model: nn.Module, objective: Objective, clip: float | None, bfloat16: bool
+        self,
+        forward: Callable[..., object],
+        parameters: list[Tensor],
+        objective: Objective,
+        recipe: Recipe,
     ) -> None:
-        super().__init__(model, objective, clip)
-        self.bfloat16 = bfloat16
+        self.forward = forward
+        self.parameters = parameters
+        self.objective = objective
+        self.clip = recipe.clip_grad_norm
+        self.bfloat16 = recipe.precision == "bfloat16"
 
     def gradients(self, batch: Batch) -> float | Tensor:
         for parameter in self.parameters:
             parameter.grad = None
         if self.bfloat16:
-            loss = self._autocast_loss(batch)
+            loss = self._loss_with_autocast(batch)
         else:
-            loss = self.objective(self.model(*batch.inputs), batch.targets)
-        torch.autograd.backward(loss if batch.scale == 1 else loss * batch.scale)
+            loss = self._loss(self.forward(*batch.inputs), batch)
+        self._backward(loss, batch)
         for parameter in self.parameters:  # Most optimizers refuse sparse gradients.
             if (grad := parameter.grad) is not None and grad.is_sparse:
                 parameter.grad = grad.to_dense()
@@ -65,68 +72,55 @@ class AutogradStep(Step):
             nn.utils.clip_grad_norm_(self.parameters, self.clip)
         return loss.item() if loss.is_cpu else loss.detach().float()
 
-    def _autocast_loss(self, batch: Batch) -> Tensor:
+    def _loss_with_autocast(self, batch: Batch) -> Tensor:
         # A CUDA graph cannot be captured with autocast's cache of weights.
         device = batch.targets.device.type
         with torch.autocast(device, torch.bfloat16, cache_enabled=False):
-            output = self.model(*batch.inputs)
+            output = self.forward(*batch.inputs)
             if not isinstance(output, Tensor):
-                return self.objective(output, batch.targets)
+                return self._loss(output, batch)
         # Outside autocast, which refuses bce on CUDA.
-        return self.objective(output.to(self.parameters[0].dtype), batch.targets)
+        return self._loss(output.to(self.parameters[0].dtype), batch)
 
-    def distribute(self, batch: Batch) -> None:
-        """Average the gradients over all processes from now on."""
+    def _loss(self, output: object, batch: Batch) -> Tensor:
+        if batch.weight == 0 and isinstance(output, Tensor):
+            # The mean would be 0 / 0, but the other processes wait for gradients.
+            return output.flatten()[:0].sum()
+        return self.objective(output, batch.targets)
+
+    def _backward(self, loss: Tensor, batch: Batch) -> None:
+        torch.autograd.backward(loss)
+
+
+class DistributedStep(AutogradStep):
+    """Averages the gradients over all processes."""
+
+    def __init__(
+        self, model: nn.Module, objective: Objective, recipe: Recipe, batches: Batches
+    ) -> None:
+        # NCCL cannot add up sparse gradients, and they are made dense in any case.
+        self.sparse_embeddings = [
+            m for m in model.modules() if isinstance(m, EMBEDDINGS) and m.sparse
+        ]
+        for embedding in self.sparse_embeddings:
+            embedding.sparse = False
         # A static graph allows parameters that get no gradient, at no cost.
-        self.model = DistributedDataParallel(self.model, static_graph=True)
+        parallel = DistributedDataParallel(model, static_graph=True)
+        super().__init__(parallel, trainable(model), objective, recipe)
+        self.processes = batches.processes.size
         # DDP regroups the gradients after its first steps, which changes how their
         # sums round. With that done now, a resumed run rounds like an unbroken one.
-        with buffers_kept(self.model):
-            for _ in range(REHEARSALS):
+        batch = batches.one_of_each_size()[0]
+        with preserving_buffers(model), checking_tokens(model):
+            for _ in range(WARM_UP_STEPS):
                 self.gradients(batch)
 
+    def _backward(self, loss: Tensor, batch: Batch) -> None:
+        # DDP takes a plain mean over the processes, whose parts may be unequal.
+        scale = self.processes * batch.weight / batch.whole_weight
+        torch.autograd.backward(loss * scale)
 
-class _Graph(NamedTuple):
-    graph: torch.cuda.CUDAGraph
-    batch: Batch  # The graph reads and writes these very tensors.
-    loss: float | Tensor
-    grads: list[Tensor | None]
-
-
-class GraphStep(Step):
-    """Replays an autograd step from a CUDA graph: one graph for each batch size.
-
-    The optimizer stays outside, so a scheduler can change its rate as usual.
-    """
-
-    name = "cuda_graph"
-
-    def __init__(self, step: AutogradStep, batches: Sequence[Batch]) -> None:
-        super().__init__(step.model, step.objective, step.clip)
-        with buffers_kept(step.model):
-            self.graphs = {batch.rows: self._capture(step, batch) for batch in batches}
-
-    def _capture(self, step: AutogradStep, batch: Batch) -> _Graph:
-        # The libraries set themselves up in their first calls. PyTorch asks for
-        # those to be made before the capture, and on a side stream.
-        stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            for _ in range(REHEARSALS):
-                step.gradients(batch)
-        torch.cuda.current_stream().wait_stream(stream)
-        step.close()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            loss = step.gradients(batch)
-        return _Graph(graph, batch, loss, [p.grad for p in self.parameters])
-
-    def gradients(self, batch: Batch) -> float | Tensor:
-        graph, static, loss, grads = self.graphs[batch.rows]
-        for into, tensor in zip(static.inputs, batch.inputs, strict=True):
-            into.copy_(tensor)
-        static.targets.copy_(batch.targets)
-        graph.replay()
-        for parameter, grad in zip(self.parameters, grads, strict=True):
-            parameter.grad = grad
-        return loss
+    def close(self) -> None:
+        for embedding in self.sparse_embeddings:
+            embedding.sparse = True
+        super().close()

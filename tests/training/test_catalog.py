@@ -22,6 +22,10 @@ ENTRIES = [
 def test_options_and_defaults_are_pytorchs(torch_class, entry):
     theirs = inspect.signature(torch_class).parameters
     for option in entry.options:
+        if (entry.name, option.name) == ("adam", "decoupled_weight_decay") and (
+            torch.__version__ < "2.7"
+        ):
+            continue  # fcgen calls AdamW's function for it.
         has_none = option.default in (REQUIRED, INFERRED)
         default = inspect.Parameter.empty if has_none else option.default
         assert theirs[option.name].default == default, option.name

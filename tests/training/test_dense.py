@@ -1,91 +1,14 @@
 import copy
-import random
 
 import pytest
 import safetensors.torch
 import torch
 from torch import nn
 
-from fcgen.compiler.catalog.training import LOSSES, OPTIMIZERS
 from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.runtime import torch_internals
 from fcgen.training import Examples, dense_layers, fit, train
-from tests.training.models import assert_same, by_autograd, classes, mlp
-
-
-def random_layer(rng, width):
-    def flag():
-        return rng.random() < 0.7
-
-    return rng.choice(
-        [
-            nn.ReLU(),
-            nn.Sigmoid(),
-            nn.Tanh(),
-            nn.SiLU(),
-            nn.Identity(),
-            nn.Flatten(),
-            nn.Softmax(-1),
-            nn.LogSoftmax(1),
-            nn.LeakyReLU(rng.random()),
-            nn.ELU(rng.uniform(0.5, 2)),
-            nn.GELU(rng.choice(["none", "tanh"])),
-            nn.Softplus(rng.uniform(0.5, 2), rng.choice([1, 20])),
-            nn.Dropout(rng.choice([0, 0.1, 0.3])),
-            nn.Dropout(0.2),
-            nn.LayerNorm(width, 1e-2, flag(), flag()),
-            nn.LayerNorm(width, 1e-2),
-            nn.BatchNorm1d(width, 1e-2, rng.choice([0.3, None]), flag(), flag()),
-            nn.BatchNorm1d(width, 1e-2),
-        ]
-    )
-
-
-def random_job(seed):
-    rng = random.Random(seed)
-    torch.manual_seed(seed)
-    rows, width = 46, rng.randint(3, 6)
-    x = torch.randn(rows, width, 1, dtype=torch.float64)
-    x, layers = (x, [nn.Flatten()]) if seed % 3 == 0 else (x[..., 0], [])
-    for _ in range(rng.randint(1, 4)):
-        layers += [random_layer(rng, width) for _ in range(rng.randint(0, 2))]
-        layers.append(
-            nn.Linear(width, width := rng.choice([3, 4, 5, 6, 64]), rng.random() < 0.8)
-        )
-
-    loss = list(LOSSES.values())[seed % len(LOSSES)]
-    last = {"probabilities": [nn.Sigmoid()], "log_probabilities": [nn.LogSoftmax(1)]}
-    model = nn.Sequential(*layers, *last.get(loss.expects, [])).double()
-    parameters = list(model.parameters())
-    for parameter in rng.sample(parameters, rng.randrange(len(parameters) // 2 + 1)):
-        parameter.requires_grad = False
-
-    weights = [rng.uniform(0.5, 2) for _ in range(width)]
-    values = {"weight": weights, "pos_weight": weights, "ignore_index": 1}
-    values |= {"label_smoothing": 0.1, "delta": 0.3, "beta": 0.3}
-    values |= {"momentum": 0.8, "weight_decay": 0.05, "amsgrad": True}
-
-    def some_options(entry):
-        names = [option.name for option in entry.options]
-        return {n: values[n] for n in names if n in values and rng.random() < 0.4}
-
-    # These three blow a rounding error up into a whole step. See test_recipe.py.
-    names = [name for name in OPTIMIZERS if name not in ("lbfgs", "rprop", "adafactor")]
-    optimizer = OPTIMIZERS[rng.choice(names + ["adam", "adamw", "sgd"] * 2)]
-    options = some_options(optimizer) | {"lr": 0.01}
-    # A bias before a norm has a gradient of pure rounding, which 1 / eps magnifies.
-    if optimizer.name != "sgd":
-        options["eps"] = 1e-2
-    recipe = {
-        "loss": {loss.name: some_options(loss)},
-        "optimizer": {optimizer.name: options},
-        "scheduler": rng.choice([None, "cosine_annealing"]),
-        "clip_grad_norm": rng.choice([None, 0.1]),
-        "batch_size": 10,
-        "epochs": 10,
-        "seed": seed,
-    }
-    y = torch.rand(rows, width, dtype=torch.float64)
-    return model, x, y.argmax(1) if loss.target == "classes" else y, recipe
+from tests.training.models import assert_same, by_autograd, classes, mlp, random_job
 
 
 def run(model, x, y, recipe):
@@ -115,8 +38,8 @@ def test_fifty_dense_steps_equal_autograds(seed):
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
 @pytest.mark.parametrize("rows", [2, 3, 17, 64])
 def test_onednn_products_equal_autograds(monkeypatch, rows):
-    monkeypatch.setattr(dense_layers, "ONEDNN_IS_FASTER", True)
-    monkeypatch.setattr(dense_layers, "ONEDNN_WORK", 0)
+    monkeypatch.setattr(torch_internals, "onednn_is_faster", lambda: True)
+    monkeypatch.setattr(dense_layers, "ONEDNN_MULTIPLY_ADDS", 0)
     model = mlp(nn.Linear(8, 65, bias=False), nn.Linear(65, 1), nn.Linear(1, 8))
     reference = by_autograd(copy.deepcopy(model))
     recipe = {"optimizer": {"sgd": 0.1}, "epochs": 3, "batch_size": "all"}
@@ -219,11 +142,16 @@ def test_a_class_that_only_calls_its_layers_is_a_chain(make):
         lambda: changed(lambda m: m[1].register_forward_pre_hook(lambda *_: None)),
         lambda: changed(lambda m: m[1].register_full_backward_hook(lambda *_: None)),
         lambda: changed(lambda m: m[1].weight.register_hook(lambda grad: grad)),
-        lambda: changed(lambda m: m[3].eval()),
     ],
 )
 def test_anything_else_takes_the_autograd_step(make):
     assert fit(make(), *classes(), epochs=1).step == "autograd"
+
+
+def test_a_norm_in_eval_mode_holds_its_statistics_and_takes_single_rows():
+    model = mlp(nn.BatchNorm1d(8).eval())
+    assert fit(model, *classes(), epochs=1, batch_size=1, device="cpu").step == "dense"
+    assert model[1].num_batches_tracked == 0 and not model[1].running_mean.any()
 
 
 def test_a_global_hook_sees_every_step():
@@ -232,7 +160,7 @@ def test_a_global_hook_sees_every_step():
         lambda m, _: seen.append(m)
     ):
         fit(model, *classes(), epochs=5, batch_size="all")
-    assert seen.count(model) == 1 + 5  # The trial, and the steps.
+    assert seen.count(model) == 1 + 5  # The dry run, and the steps.
 
 
 def test_the_model_is_an_ordinary_module_afterwards(tmp_path):

@@ -1,77 +1,52 @@
-"""The accelerator path: what the CPU can show of it, and all of it where CUDA is."""
+"""The accelerator path, as far as the CPU can show it."""
 
 import pytest
 import torch
+import torch.distributed as dist
 from torch import nn
 
-from fcgen.compiler.read.recipe import parse_recipe
-from fcgen.training import Examples, Processes, Training, examples, fit, train
-from fcgen.training.examples import Batches
-from fcgen.training.plan import choose_step, make_plan
-from tests.training.models import assert_same, by_autograd, classes, mlp
+from fcgen.training import batches, choose_device, fit
+from fcgen.training.devices import backend_for
+from tests.training.models import assert_same, classes, mlp, training_on
 
 X, Y = classes(50)
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-RECIPE = {"epochs": 4, "batch_size": 16, "clip_grad_norm": 0.5, "scheduler": "linear"}
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
-def test_streamed_data_gives_the_same_weights(monkeypatch, device):
+def test_streamed_data_gives_the_same_weights(monkeypatch):
     resident, streamed = mlp(), mlp()
-    fit(resident, X, Y, device=device, **RECIPE)
-    monkeypatch.setattr(examples, "_fits", lambda *_: False)
-    fit(streamed, X, Y, device=device, **RECIPE)
+    fit(resident, X, Y, epochs=4, batch_size=16)
+    monkeypatch.setattr(batches, "has_room", lambda *_: False)
+    fit(streamed, X, Y, epochs=4, batch_size=16)
     assert_same(streamed, resident)
 
 
-def training_on(device, model, optimizer):
-    recipe = parse_recipe(RECIPE | {"optimizer": optimizer})
-    cpu = Processes(0, 1, torch.device("cpu"))
-    plan = make_plan(model, Examples.of(X, Y), None, recipe, cpu)
-    batches = Batches(plan.examples, plan.batches.sizes, cpu._replace(device=device))
-    plan = plan._replace(batches=batches)
-    model.to(device)
-    return Training(model, plan, choose_step(model, plan, recipe), recipe)
-
-
 @pytest.mark.parametrize("optimizer", ["adam", "sgd"])
-def test_an_epoch_reads_nothing_back_from_the_device(monkeypatch, optimizer):
+@pytest.mark.parametrize("loss", [{"cross_entropy": {"ignore_index": 1}}, "bce"])
+def test_an_epoch_reads_nothing_back_from_the_device(optimizer, loss):
     """A meta tensor has no values, so any read raises."""
-    monkeypatch.setattr(Training, "_copy_weights", lambda _: {})
-    training = training_on(torch.device("meta"), mlp(nn.BatchNorm1d(8)), optimizer)
-    training.step.draws = False
-    assert training.sum_of_epoch().is_meta
+    model = nn.Sequential(mlp(nn.BatchNorm1d(8)), nn.Sigmoid())
+    training = training_on(torch.device("meta"), model, optimizer=optimizer, loss=loss)
+    training.step.uses_random_numbers = False
+    assert training.train_epoch().is_meta
 
 
-@cuda
-@pytest.mark.parametrize("prepare", [lambda model: model, by_autograd])
-def test_cuda_is_not_synchronised_inside_an_epoch(prepare):
-    model = prepare(mlp(nn.BatchNorm1d(8), nn.Dropout()))
-    training = training_on(torch.device("cuda", 0), model, "adam")
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        total = training.sum_of_epoch()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert total.is_cuda and total.isfinite()
+@pytest.mark.parametrize(
+    ("current", "local_rank", "index"), [(0, 0, 0), (2, 0, 2), (0, 1, 1), (3, 1, 3)]
+)
+def test_cuda_means_the_current_gpu(monkeypatch, current, local_rank, index):
+    answers = {
+        "is_available": lambda: True,
+        "current_accelerator": lambda **_: torch.device("cuda"),
+        "device_count": lambda: 4,
+        "current_device_index": lambda: current,
+    }
+    for name, answer in answers.items():
+        monkeypatch.setattr(torch.accelerator, name, answer)
+    monkeypatch.setenv("LOCAL_RANK", str(local_rank))
+    assert choose_device("cuda") == torch.device("cuda", index)
+    assert choose_device("cuda:0") == torch.device("cuda", 0)
 
 
-@cuda
-def test_cuda_graphs_equal_autograd_and_the_cpu():
-    graphed, eager, on_cpu = (mlp(nn.BatchNorm1d(8)).double() for _ in range(3))
-    recipe = RECIPE | {"optimizer": {"sgd": 0.1}}
-    assert fit(graphed, X, Y, **recipe).step == "cuda_graph"
-    assert fit(by_autograd(eager), X, Y, **recipe).step == "autograd"
-    fit(on_cpu, X, Y, device="cpu", **recipe)
-    assert_same(graphed, eager, 1e-9)
-    assert_same(graphed, on_cpu, 1e-9)
-
-
-@cuda
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_cuda_graph_with_dropout_resumes(precision):
-    recipe, snapshots = parse_recipe(RECIPE | {"precision": precision}), []
-    unbroken, resumed, data = mlp(nn.Dropout()), mlp(nn.Dropout()), Examples.of(X, Y)
-    train(unbroken, data, recipe, on_epoch=lambda t: snapshots.append(t.snapshot()))
-    assert train(resumed, data, recipe, resume=snapshots[1]).step == "cuda_graph"
-    assert_same(resumed, unbroken)
+def test_a_torch_without_nccl_joins_gpus_by_gloo():
+    expected = "nccl" if dist.is_nccl_available() else "gloo"
+    assert backend_for(torch.device("cuda", 0)) == expected

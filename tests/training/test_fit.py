@@ -1,4 +1,4 @@
-import copy
+import pickle
 
 import numpy as np
 import pytest
@@ -6,10 +6,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fcgen import Refusal, SpecError
+from fcgen import Refusal, SpecError, load
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.errors import UsageError
-from fcgen.training import Diverged, Examples, fit, predict, train
+from fcgen.training import Examples, fit, predict, train
 from tests.training.models import assert_same, by_autograd, classes, mlp
 
 X, Y = classes()
@@ -85,6 +85,8 @@ def test_a_model_that_squeezes_a_lone_row_trains(outputs, y):
         (3, nn.Sigmoid(), Y, "bce", "probabilities"),
         (2, nn.Identity(), Y == 0, "cross_entropy", "logits"),
         (1, nn.Identity(), Y == 0, "bce_with_logits", "logits"),
+        (1, nn.Identity(), (Y == 0).float(), "bce_with_logits", "logits"),
+        (3, nn.Softmax(1), functional.one_hot(Y), "nll", "probabilities"),
         (1, nn.Sigmoid(), (Y == 0).float(), "bce", "probabilities"),
         (1, nn.Identity(), X[:, 0], "mse", "values"),
     ],
@@ -223,33 +225,6 @@ def test_a_loss_that_still_falls_is_no_plateau():
     assert "did not fall below" in history.outcome()
 
 
-NAN_ROW = X.index_fill(0, torch.tensor(7), torch.nan)
-
-
-@pytest.mark.parametrize("prepare", [lambda model: model, by_autograd])
-@pytest.mark.parametrize(
-    ("x", "recipe", "words"),
-    [
-        (X, {"optimizer": {"sgd": 1e6}}, "lower the learning rate"),
-        (
-            X * 1e3,
-            {"optimizer": {"sgd": 1e38}, "epochs": 1, "batch_size": 40},
-            "weights",
-        ),
-        (NAN_ROW, {}, "row 7 of the training data"),
-        (X, {"validation": (NAN_ROW, Y)}, "row 7 of the validation data"),
-    ],
-)
-def test_a_loss_that_is_not_finite_stops_it_and_spoils_nothing(
-    prepare, x, recipe, words
-):
-    model = prepare(nn.Linear(5, 1))
-    before = copy.deepcopy(model)
-    with pytest.raises(Diverged, match=words):
-        fit(model, x, Y, loss="mse", **recipe)
-    assert_same(model, before)
-
-
 @pytest.mark.parametrize(
     ("model", "x", "y", "recipe", "words"),
     [
@@ -305,6 +280,23 @@ def test_keywords_override_the_specs_recipe(tmp_path):
     spec.write_text("name: Net\n")
     with pytest.raises(SpecError):
         fit(model, X, Y, spec=spec)
+
+
+@pytest.mark.parametrize("style", ["subclass", "sequential"])
+def test_a_loaded_model_brings_the_recipe_of_its_spec(tmp_path, style):
+    def loaded(train):
+        (spec := tmp_path / "net.yaml").write_text(
+            f"name: Net\ninput: 5\nlayers: [linear: 3]\ntrain: {train}\n"
+        )
+        return load(spec, style=style)()
+
+    first, second = loaded("{epochs: 3, loss: mse}"), loaded("{epochs: 2}")
+    history = fit(pickle.loads(pickle.dumps(first)), X, X[:, :3])
+    assert (history.epochs, history.objective.name) == (3, "mse")
+    assert fit(second, X, Y).epochs == 2
+    assert fit(second, X, Y, epochs=1).epochs == 1
+    history = fit(first, X, Y, spec=tmp_path / "net.yaml")
+    assert (history.epochs, history.objective.name) == (2, "cross_entropy")
 
 
 @pytest.mark.parametrize(("width", "threads"), [(8, 1), (2_000, 3)])

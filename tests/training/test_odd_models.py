@@ -31,6 +31,33 @@ def test_one_hot_targets_are_classes(targets, ending):
     assert first_loss(chain(*ending), targets) == pytest.approx(expected)
 
 
+class Ends(nn.Linear):
+    def __init__(self, ending):
+        super().__init__(4, 3)
+        self.ending = ending
+
+    def forward(self, x):
+        return self.ending(super().forward(x))
+
+
+@pytest.mark.parametrize(
+    ("ending", "targets", "loss"),
+    [
+        (lambda y: y.softmax(1)[:, 1], HOT[:, 0].float(), "bce"),
+        (lambda y: y.sigmoid().mean(1).clamp(0.1, 0.9), HOT[:, 0].float(), "bce"),
+        (lambda y: torch.cat([y[:, :1].sigmoid(), y[:, 1:].sigmoid()], 1), Y, "bce"),
+        (lambda y: torch.cat([y[:, :1].sigmoid(), y[:, 1:]], 1), Y, "cross_entropy"),
+        (functional.hardsigmoid, Y, "bce"),
+        (lambda y: y.softmax(1).log(), Y, "nll"),
+        (lambda y: y.log_softmax(1).exp(), Y, "nll"),
+        (lambda y: y[:, 0], torch.zeros(40), "mse"),
+        (lambda y: y[:, 0], X[:, 0].sigmoid(), "mse"),
+    ],
+)
+def test_the_loss_follows_the_operation_that_made_the_values(ending, targets, loss):
+    assert fcgen.fit(Ends(ending), X, targets, epochs=1).objective.name == loss
+
+
 class SoftInEval(nn.Module):
     def __init__(self):
         super().__init__()
@@ -86,3 +113,8 @@ def test_tokens_may_be_bytes_and_must_have_a_place():
     assert first_loss(model(), inputs=Y.byte()) == first_loss(model(), inputs=Y)
     with pytest.raises(fcgen.Refusal, match="token that the model has no place for"):
         first_loss(model(), inputs=torch.arange(40))
+    with pytest.raises(fcgen.Refusal, match="takes 0 to 2, and got -1"):
+        first_loss(
+            refused := model(), validation=(torch.tensor([0, 0, -1]), Y[:3]), inputs=Y
+        )
+    assert torch.equal(refused[0].weight, model()[0].weight)

@@ -37,6 +37,19 @@ def uneven(seed):
     return model.state_dict(), history.loss, history.validation_loss
 
 
+def weighted_and_sparse(seed):
+    """Parts of batches, and whole batches, in which no label counts."""
+    torch.manual_seed(seed)
+    model = nn.Embedding(3, 3, sparse=True).double()
+    tokens = classes(24)[1]
+    labels = tokens.roll(1).where(torch.arange(24) % 3 == 0, -100)
+    loss = {"cross_entropy": {"weight": [0, 1, 3]}}
+    history = fit(
+        model, tokens, labels, loss=loss, epochs=3, batch_size=4, device="cpu"
+    )
+    return model.state_dict(), history.loss, model.sparse
+
+
 def random_and_stateful(seed, **arguments):
     """The three rows left over are too few for a batch norm in each process."""
     model, recipe = WithSpare(seed), parse_recipe({"epochs": 4, "batch_size": 16})
@@ -57,6 +70,7 @@ def worker(rank, folder):
     snapshots = []
     results = {
         "uneven": uneven(seed=rank),
+        "weighted": weighted_and_sparse(seed=rank),
         "unbroken": random_and_stateful(
             rank, on_epoch=lambda training: snapshots.append(training.snapshot())
         ),
@@ -89,10 +103,13 @@ def ranks(tmp_path_factory, pytestconfig):
     return [torch.load(folder / f"{rank}.pt") for rank in range(SIZE)]
 
 
-def test_processes_together_equal_one_alone(ranks):
-    alone = uneven(seed=0)
+@pytest.mark.parametrize(
+    ("run", "job"), [("uneven", uneven), ("weighted", weighted_and_sparse)]
+)
+def test_processes_together_equal_one_alone(ranks, run, job):
+    alone = job(seed=0)
     for results in ranks:
-        torch.testing.assert_close(results["uneven"], alone, rtol=1e-10, atol=1e-10)
+        torch.testing.assert_close(results[run], alone, rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("run", ["unbroken", "resumed"])

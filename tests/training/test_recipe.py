@@ -1,5 +1,6 @@
 """Each part of the recipe, against a loop that is written with PyTorch's classes."""
 
+import copy
 import json
 import subprocess
 import sys
@@ -68,8 +69,37 @@ def test_optimizers(prepare, name, options):
     model, reference = prepare(mlp().double()), mlp().double()
     history = ours(model, optimizer={name: options})
     torch_class = getattr(optim, OPTIMIZERS[name].torch_class)
+    if options.get("decoupled_weight_decay"):  # Adam of torch 2.6 lacks the option.
+        torch_class, options = optim.AdamW, {"weight_decay": options["weight_decay"]}
     losses = textbook(reference, torch_class(reference.parameters(), **options))
     assert history.loss == pytest.approx(losses, rel=1e-9)
+    assert_same(model, reference, 1e-9)
+
+
+class Renormed(nn.Linear):
+    def forward(self, x):
+        if self.training:
+            self.weight.data = torch.renorm(self.weight.data, 2, 0, 0.5)
+        return super().forward(x)
+
+
+class Transposed(nn.Linear):
+    """The same weights, laid out anew in memory."""
+
+    def forward(self, x):
+        if self.training:
+            self.weight.data = self.weight.data.t().contiguous().t()
+        return super().forward(x)
+
+
+@pytest.mark.parametrize("kind", [Renormed, Transposed])
+@pytest.mark.parametrize("name", ["adam", "adamw", "sgd", "rmsprop"])
+def test_a_forward_may_replace_the_data_of_a_weight(name, kind):
+    model = kind(5, 3).double()
+    reference = copy.deepcopy(model)
+    ours(model, optimizer={name: 0.05})
+    torch_class = getattr(optim, OPTIMIZERS[name].torch_class)
+    textbook(reference, torch_class(reference.parameters(), 0.05))
     assert_same(model, reference, 1e-9)
 
 
@@ -96,7 +126,7 @@ def test_one_cycle_spans_every_batch_even_with_a_phase_of_one_step():
     rates = []
 
     def note(training):
-        rates.append(training.optimization.optimizer.param_groups[0]["lr"])
+        rates.append(training.optimizer.optimizer.param_groups[0]["lr"])
 
     scheduler = {"one_cycle": {"max_lr": 1, "pct_start": 0.1}}
     recipe = parse_recipe({"scheduler": scheduler, "epochs": 2, "batch_size": 8})
@@ -146,6 +176,10 @@ def through_files(snapshot):
         *({"optimizer": {name: options}} for name, options in OPTIMIZER_CASES),
         *({"scheduler": {n: SCHEDULER_OPTIONS.get(n)}} for n in SCHEDULERS),
         {"optimizer": {"adam": 0.5}, "stop": {"patience": 2}, "epochs": 30},
+        {
+            "optimizer": {"sgd": 0.3},
+            "scheduler": {"step": {"step_size": 3, "gamma": 1e39}},
+        },
     ],
     ids=str,
 )
@@ -165,6 +199,19 @@ def test_a_resumed_run_ends_as_an_unbroken_one(prepare, recipe):
         assert again.loss == history.loss
         assert again.validation_loss == history.validation_loss
         assert again.outcome() == history.outcome()
+
+
+@both_steps
+def test_a_snapshot_without_best_weights_resumes(prepare):
+    """As fcgen 0.1 wrote them."""
+    unbroken, resumed, snapshots = prepare(mlp()), prepare(mlp(seed=1)), []
+    resumable(
+        unbroken, {"epochs": 3}, on_epoch=lambda t: snapshots.append(t.snapshot())
+    )
+    data = snapshots[0].data | {"best_weights": {}}
+    del data["best_weights_epoch"]
+    resumable(resumed, {"epochs": 3}, resume=snapshots[0]._replace(data=data))
+    assert_same(resumed, unbroken)
 
 
 def test_a_snapshot_of_another_model_is_refused():

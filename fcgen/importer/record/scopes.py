@@ -7,6 +7,7 @@ from typing import Any
 from torch import Tensor
 
 from fcgen.importer.record.graph import Frame, Node, Term, Value
+from fcgen.runtime.torch_internals import write_count
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Scope:
     def add(self, tensor: Tensor, node: Node | None, varies: bool) -> Value:
         contents = None if varies else tensor
         value = Value(tuple(tensor.shape), tensor.dtype, node, varies, contents)
-        self.seen[id(tensor)] = value, tensor, tensor._version
+        self.seen[id(tensor)] = value, tensor, write_count(tensor)
         self.own.add(value)
         return value
 

@@ -28,6 +28,7 @@ from fcgen.importer.record.graph import (
 )
 from fcgen.importer.record.layers import kind_of, torch_class
 from fcgen.importer.record.scopes import Scope
+from fcgen.runtime.torch_internals import write_count
 
 # These take a tensor's values out to where they cannot be followed.
 _LEAKS = {"item", "tolist", "numpy", "equal", "allclose", "is_nonzero", "data_ptr"}
@@ -197,7 +198,7 @@ class Tracer(TorchFunctionMode):
             return forward(*args, **kwargs)
         with self._listen(False):
             given = _tensors((args, kwargs))
-            versions = [each._version for each in given]
+            versions = [write_count(each) for each in given]
             node = self._node(type(module).__name__, args, kwargs, versions)
             node.module, node.function = module, forward
             if is_layer:
@@ -236,7 +237,7 @@ class Tracer(TorchFunctionMode):
                 result = forward(*args, **kwargs)
             for tensor in _tensors(result):
                 frame.outputs.append(self._frozen(tensor))
-                scope.check_version(node, tensor, tensor._version)
+                scope.check_version(node, tensor, write_count(tensor))
         finally:
             self.scopes.pop()
         for code in scope.code - outer.code:
@@ -249,7 +250,7 @@ class Tracer(TorchFunctionMode):
         for at, each in enumerate(args):
             if id(each) in seen and any(each is other for other in args[:at]):
                 value, each = seen[id(each)][0], each.view_as(each)
-                seen[id(each)] = value, each, each._version
+                seen[id(each)] = value, each, write_count(each)
             yield each
 
     def _results(
@@ -263,7 +264,7 @@ class Tracer(TorchFunctionMode):
         untouched = {
             id(each)
             for each, was in zip(given, versions, strict=True)
-            if each._version == was and not getattr(node.module, "inplace", False)
+            if write_count(each) == was and not getattr(node.module, "inplace", False)
         }
         # A call may hand its input back, as dropout does in eval mode. Later reads of
         # the input and of the result must still be told apart.
@@ -286,7 +287,7 @@ class Tracer(TorchFunctionMode):
             return func(*args, **kwargs)
         with self._listen(False):
             name, given = name_of(func), _tensors((args, kwargs))
-            versions = [each._version for each in given]
+            versions = [write_count(each) for each in given]
             plain_args, plain_kwargs = map_leaves(sizes.plain, (args, kwargs))
             result = func(*plain_args, **plain_kwargs)
             if name in ("shape", "size", "numel"):

@@ -11,7 +11,7 @@ from fcgen.importer.write.entries import Body, Entry, Ref, SizeOf
 
 
 def is_numbered(module: nn.Module) -> bool:
-    return any(name.isdigit() for name in module._modules)
+    return any(name.isdigit() for name, _ in module.named_children())
 
 
 def is_chain(module: nn.Module) -> bool:

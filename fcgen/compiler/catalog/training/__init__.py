@@ -1,6 +1,7 @@
 """The keys of a `train` recipe, and the losses, optimizers and schedulers it can name."""
 
 from fcgen.compiler.catalog.options import COUNT, POSITIVE, SIZE, Accepts, Option
+from fcgen.compiler.catalog.training.default_loss import TargetKind, default_loss
 from fcgen.compiler.catalog.training.entries import Entry, find
 from fcgen.compiler.catalog.training.losses import LOSSES, Loss, Output
 from fcgen.compiler.catalog.training.optimizers import OPTIMIZERS
@@ -16,6 +17,8 @@ __all__ = [
     "Loss",
     "Output",
     "Scheduler",
+    "TargetKind",
+    "default_loss",
     "find",
 ]
 
