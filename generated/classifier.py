@@ -18,9 +18,7 @@ class Classifier(nn.Module):
         self.linear3 = nn.Linear(64, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, 128)
-        x = self.relu1(x)
-        x = self.linear2(x)  # (batch, 64)
-        x = self.relu2(x)
+        x = self.relu1(self.linear1(x))  # (batch, 128)
+        x = self.relu2(self.linear2(x))  # (batch, 64)
         out: Tensor = self.linear3(x)  # (batch, 2)
         return out

@@ -13,9 +13,7 @@ class HiddenBlock(nn.Module):
         self.relu1 = nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, width)
-        x = self.bn1(x)
-        out: Tensor = self.relu1(x)
+        out: Tensor = self.relu1(self.bn1(self.linear1(x)))  # (batch, width)
         return out
 
 

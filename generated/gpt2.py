@@ -25,8 +25,7 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         batch, seq, width = x.shape
-        x = self.c_attn(x)  # (batch, seq, 3 * width)
-        x = x.reshape(batch, seq, 3, self.heads, width // self.heads)
+        x = self.c_attn(x).reshape(batch, seq, 3, self.heads, width // self.heads)
         qkv = x.permute(2, 0, 3, 1, 4)  # (3, batch, heads, seq, width // heads)
         x = F.scaled_dot_product_attention(
             qkv[0],
@@ -35,8 +34,7 @@ class Attention(nn.Module):
             dropout_p=self.dropout if self.training else 0.0,
             is_causal=True,
         )  # (batch, heads, seq, width // heads)
-        x = x.transpose(1, 2).reshape(batch, seq, width)  # (batch, seq, width)
-        x = self.c_proj(x)
+        x = self.c_proj(x.transpose(1, 2).reshape(batch, seq, width))
         out: Tensor = self.drop(x)
         return out
 
@@ -56,10 +54,8 @@ class MLP(nn.Module):
         self.drop = nn.Dropout(dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.c_fc(x)  # (batch, seq, 4 * width)
-        x = self.gelu(x)
-        x = self.c_proj(x)  # (batch, seq, width)
-        out: Tensor = self.drop(x)
+        x = self.gelu(self.c_fc(x))  # (batch, seq, 4 * width)
+        out: Tensor = self.drop(self.c_proj(x))  # (batch, seq, width)
         return out
 
 
@@ -74,12 +70,8 @@ class Block(nn.Module):
         self.mlp = MLP(width, dropout)
 
     def forward(self, x: Tensor) -> Tensor:
-        h = self.ln_1(x)
-        h = self.attn(h)
-        x = x + h
-        h = self.ln_2(x)
-        h = self.mlp(h)
-        out: Tensor = x + h
+        x = x + self.attn(self.ln_1(x))
+        out: Tensor = x + self.mlp(self.ln_2(x))
         return out
 
 
@@ -118,10 +110,7 @@ class GPT2(nn.Module):
         seq = tokens.shape[1]
         wte = self.wte(tokens)  # (batch, seq, width)
         positions = torch.arange(seq, device=tokens.device)  # (seq,)
-        wpe = self.wpe(positions)  # (seq, width)
-        x = wte + wpe
-        x = self.drop(x)
+        x = self.drop(wte + self.wpe(positions))  # (batch, seq, width)
         x = self.h(x)
-        x = self.ln_f(x)
-        out: Tensor = self.lm_head(x)  # (batch, seq, vocab_size)
+        out: Tensor = self.lm_head(self.ln_f(x))  # (batch, seq, vocab_size)
         return out

@@ -29,9 +29,7 @@ class LSTMLanguageModel(nn.Module):
         nn.init.zeros_(self.decoder.bias)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        x = self.encoder(tokens)  # (batch, seq, width)
-        x = self.dropout1(x)
+        x = self.dropout1(self.encoder(tokens))  # (batch, seq, width)
         x, _ = self.rnn(x)
-        x = self.dropout2(x)
-        out: Tensor = self.decoder(x)  # (batch, seq, vocab_size)
+        out: Tensor = self.decoder(self.dropout2(x))  # (batch, seq, vocab_size)
         return out

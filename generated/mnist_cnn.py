@@ -24,15 +24,9 @@ class MnistCNN(nn.Module):
         self.fc2 = nn.Linear(128, 10)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.conv1(x)  # (batch, 32, 26, 26)
-        x = self.relu1(x)
-        x = self.conv2(x)  # (batch, 64, 24, 24)
-        x = self.relu2(x)
-        x = self.pool1(x)  # (batch, 64, 12, 12)
-        x = self.dropout1(x)
-        x = self.flatten1(x)  # (batch, 9216)
-        x = self.fc1(x)  # (batch, 128)
-        x = self.relu3(x)
-        x = self.dropout2(x)
+        x = self.relu1(self.conv1(x))  # (batch, 32, 26, 26)
+        x = self.pool1(self.relu2(self.conv2(x)))  # (batch, 64, 12, 12)
+        x = self.flatten1(self.dropout1(x))  # (batch, 9216)
+        x = self.dropout2(self.relu3(self.fc1(x)))  # (batch, 128)
         out: Tensor = self.fc2(x)  # (batch, 10)
         return out

@@ -15,6 +15,5 @@ class MnistLinear(nn.Module):
         self.linear = nn.Linear(784, 10)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.flatten1(x)  # (batch, 784)
-        out: Tensor = self.linear(x)  # (batch, 10)
+        out: Tensor = self.linear(self.flatten1(x))  # (batch, 10)
         return out

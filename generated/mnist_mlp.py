@@ -20,9 +20,7 @@ class MnistMLP(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.flatten1(x)  # (batch, 784)
-        x = self.linear_1(x)  # (batch, 64)
-        x = self.relu1(x)
-        x = self.linear_2(x)
-        x = self.relu2(x)
+        x = self.relu1(self.linear_1(x))  # (batch, 64)
+        x = self.relu2(self.linear_2(x))
         out: Tensor = self.linear_final(x)  # (batch, 10)
         return out

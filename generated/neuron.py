@@ -19,6 +19,5 @@ class Neuron(nn.Module):
         self.activation = nn.Sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear(x)  # (batch, 1)
-        out: Tensor = self.activation(x)
+        out: Tensor = self.activation(self.linear(x))  # (batch, 1)
         return out

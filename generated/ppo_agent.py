@@ -29,10 +29,8 @@ class Tower(nn.Module):
         nn.init.zeros_(self.linear3.bias)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, 64)
-        x = self.tanh1(x)
-        x = self.linear2(x)
-        x = self.tanh2(x)
+        x = self.tanh1(self.linear1(x))  # (batch, 64)
+        x = self.tanh2(self.linear2(x))
         out: Tensor = self.linear3(x)  # (batch, out_features)
         return out
 

@@ -30,13 +30,8 @@ class BasicBlock(nn.Module):
         self.relu2 = nn.ReLU(inplace=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        h = self.conv1(x)
-        h = self.bn1(h)
-        h = self.relu1(h)
-        h = self.conv2(h)
-        h = self.bn2(h)
-        downsample = self.downsample(x)
-        x = h + downsample
+        h = self.relu1(self.bn1(self.conv1(x)))
+        x = self.bn2(self.conv2(h)) + self.downsample(x)
         out: Tensor = self.relu2(x)
         return out
 
@@ -72,15 +67,11 @@ class ResNet18(nn.Module):
         self.fc = nn.Linear(512, num_classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.conv1(x)  # (batch, 64, (height + 1) // 2, (width + 1) // 2)
-        x = self.bn1(x)
-        x = self.relu1(x)
+        x = self.relu1(self.bn1(self.conv1(x)))
         x = self.maxpool(x)  # (batch, 64, (height + 3) // 4, (width + 3) // 4)
         x = self.layer1(x)
         x = self.layer2(x)  # (batch, 128, (height + 7) // 8, (width + 7) // 8)
         x = self.layer3(x)  # (batch, 256, (height + 15) // 16, (width + 15) // 16)
         x = self.layer4(x)  # (batch, 512, (height + 31) // 32, (width + 31) // 32)
-        x = self.avgpool(x)  # (batch, 512, 1, 1)
-        x = self.flatten1(x)  # (batch, 512)
-        out: Tensor = self.fc(x)  # (batch, num_classes)
+        out: Tensor = self.fc(self.flatten1(self.avgpool(x)))  # (batch, num_classes)
         return out

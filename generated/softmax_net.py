@@ -17,8 +17,6 @@ class SoftmaxNet(nn.Module):
         self.softmax = nn.Softmax(dim=-1)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, 10)
-        x = self.activation(x)
-        x = self.linear2(x)  # (batch, 5)
-        out: Tensor = self.softmax(x)
+        x = self.activation(self.linear1(x))  # (batch, 10)
+        out: Tensor = self.softmax(self.linear2(x))  # (batch, 5)
         return out

@@ -17,8 +17,6 @@ class TwoThreeTwo(nn.Module):
         self.sigmoid2 = nn.Sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, 3)
-        x = self.sigmoid1(x)
-        x = self.linear2(x)  # (batch, 2)
-        out: Tensor = self.sigmoid2(x)
+        x = self.sigmoid1(self.linear1(x))  # (batch, 3)
+        out: Tensor = self.sigmoid2(self.linear2(x))  # (batch, 2)
         return out

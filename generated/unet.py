@@ -27,12 +27,8 @@ class DoubleConv(nn.Module):
         self.relu2 = nn.ReLU(inplace=True)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.conv1(x)  # (batch, out_channels, height, width)
-        x = self.bn1(x)
-        x = self.relu1(x)
-        x = self.conv2(x)
-        x = self.bn2(x)
-        out: Tensor = self.relu2(x)
+        x = self.relu1(self.bn1(self.conv1(x)))  # (batch, out_channels, height, width)
+        out: Tensor = self.relu2(self.bn2(self.conv2(x)))
         return out
 
 
@@ -73,8 +69,7 @@ class Up(nn.Module):
         _, _, height, width = skip.shape
         x = self.up(x)  # (batch, skip_channels, 2 * low_height, 2 * low_width)
         x = F.pad(x, [0, width - x.shape[3], 0, height - x.shape[2]])
-        x = torch.cat([skip, x], dim=1)  # (batch, 2 * skip_channels, height, width)
-        out: Tensor = self.conv(x)  # (batch, skip_channels, height, width)
+        out: Tensor = self.conv(torch.cat([skip, x], dim=1))
         return out
 
 

@@ -12,8 +12,7 @@ class HiddenBlock(nn.Module):
         self.relu1 = nn.ReLU()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.linear1(x)  # (batch, width)
-        out: Tensor = self.relu1(x)
+        out: Tensor = self.relu1(self.linear1(x))  # (batch, width)
         return out
 
 
@@ -50,6 +49,5 @@ class WideAndDeep(nn.Module):
         x = self.embedding(categories)  # (batch, fields, embedding_size)
         x = self.flatten1(x)  # (batch, embedding_size * fields)
         x = self.hidden(x)
-        deep = self.deep(x)  # (batch, 1)
-        out: Tensor = wide + deep
+        out: Tensor = wide + self.deep(x)  # (batch, 1)
         return out

@@ -17,8 +17,6 @@ class XOR(nn.Module):
         self.sigmoid2 = nn.Sigmoid()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.hidden_layer(x)  # (batch, hidden_size)
-        x = self.sigmoid1(x)
-        x = self.output_layer(x)  # (batch, 1)
-        out: Tensor = self.sigmoid2(x)
+        x = self.sigmoid1(self.hidden_layer(x))  # (batch, hidden_size)
+        out: Tensor = self.sigmoid2(self.output_layer(x))  # (batch, 1)
         return out

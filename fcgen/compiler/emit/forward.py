@@ -1,9 +1,11 @@
 """A method that runs steps, such as `forward`, with a shape beside each change."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from fcgen.compiler.emit.code import TENSOR, Function, Parameter
 from fcgen.compiler.emit.names import with_names
+from fcgen.compiler.emit.nesting import nest
 from fcgen.compiler.emit.statements import (
     Assign,
     Return,
@@ -14,6 +16,7 @@ from fcgen.compiler.emit.steps import StepWriter
 from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.emit.values import Attributes, Values
 from fcgen.compiler.emit.variables import Variables
+from fcgen.compiler.resolve.definitions import StepDef
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import (
@@ -25,7 +28,6 @@ from fcgen.compiler.symbolic.nodes import (
     Symbol,
     rewrite,
     rewrite_inside,
-    symbols_in,
 )
 
 _LONGEST_SHAPE = 60
@@ -45,8 +47,9 @@ class Forward:
         ]
 
     def method(self, name: str, size_names: Mapping[Expr, str]) -> Function:
-        statements = [self._with_shape(each, size_names) for each in self.statements]
-        statements = self.values.read_sizes() + self._returning(statements)
+        comment = partial(_shape_comment, size_names)
+        statements = nest(self._with_return(), self.variables, comment)
+        statements = self.values.read_sizes() + self._returning_at_once(statements)
         named = with_names(statements, self.variables.choose_names(statements))
         count = len(self.unit.outputs)
         returns = Index(Name("tuple"), (TENSOR,) * count) if count > 1 else TENSOR
@@ -63,46 +66,28 @@ class Forward:
             parameters.append(Parameter(self.values.sizes[size].id, Name("int")))
         return tuple(parameters)
 
-    def _with_shape(
-        self, statement: Statement, size_names: Mapping[Expr, str]
-    ) -> Statement:
-        """The statement, with its result's shape as a comment if it changes that."""
-        if not isinstance(statement, Assign) or isinstance(statement.value, Symbol):
-            return statement
-        results = symbols_in(statement.target)
-        if len(results) != 1:
-            return statement
-        defined = self.variables.results[next(iter(results))].defined
-        shape = defined.outputs[0].shape
-        if defined.inputs and defined.inputs[0].shape == shape:
-            return statement
-
-        def named(size: Expr) -> Value:
-            if size in size_names:
-                return Name(size_names[size])
-            return size if isinstance(size, Binding) else rewrite_inside(size, named)
-
-        shown = rewrite(shape, named)
-        if first_binding(shown) is not None or len(show(shown)) > _LONGEST_SHAPE:
-            return statement
-        return statement._replace(comment=show(shown))
-
-    def _returning(self, statements: list[Statement]) -> list[Statement]:
+    def _with_return(self) -> list[Statement]:
         returned = tuple(self.variables[ref] for ref in self.unit.outputs)
         if len(returned) > 1:
-            return [*statements, Return(returned)]
-        (output,) = returned
-        match statements[-1:]:
-            case [Assign(target, value, _, comment)] if target is output:
-                if self._is_typed(value):
-                    return [*statements[:-1], Return(value, comment)]
-        result = (
-            self.variables.results.get(output) if isinstance(output, Symbol) else None
-        )
-        if result is not None and len(result.defined.outputs) > 1:
-            out = self.variables.fresh("out")  # An unpacked result has no annotation.
-            return [*statements, Assign(out, output, TENSOR), Return(out)]
-        return [*statements, Return(output)]
+            return [*self.statements, Return(returned)]
+        if self._is_annotated(returned[0]):
+            return [*self.statements, Return(returned[0])]
+        out = self.variables.fresh("out")
+        return [*self.statements, Assign(out, returned[0], TENSOR), Return(out)]
+
+    def _is_annotated(self, value: Expr) -> bool:
+        """False for one of several results of a step, which are unpacked."""
+        if isinstance(value, Symbol) and value in self.variables.results:
+            return len(self.variables.results[value].defined.outputs) == 1
+        return True
+
+    def _returning_at_once(self, statements: list[Statement]) -> list[Statement]:
+        """`out: Tensor = ...` is only there for type checkers; drop it if they agree."""
+        match statements[-2:]:
+            case [Assign(target, value, _, comment), Return(returned)]:
+                if target is returned and self._is_typed(value):
+                    return [*statements[:-2], Return(value, comment)]
+        return statements
 
     def _is_typed(self, value: Value) -> bool:
         """Whether a type checker knows the value to be a Tensor, and not `Any`."""
@@ -112,3 +97,28 @@ class Forward:
             case FunctionCall(Attribute(of, "reshape" | "permute")):
                 return of in self.variables.inputs
         return False
+
+
+def _shape_comment(
+    size_names: Mapping[Expr, str], line: Assign, steps: tuple[StepDef, ...]
+) -> str:
+    """The shape of a line's result, if its steps change it and it is worth reading."""
+    if not any(map(_changes_shape, steps)) or len(steps[-1].outputs) > 1:
+        return ""
+    match line.value:
+        case FunctionCall(Attribute(_, "reshape" | "view"), sizes) if -1 not in sizes:
+            return ""  # The call spells it out.
+
+    def named(size: Expr) -> Value:
+        if size in size_names:
+            return Name(size_names[size])
+        return size if isinstance(size, Binding) else rewrite_inside(size, named)
+
+    shape = rewrite(steps[-1].outputs[0].shape, named)
+    if first_binding(shape) is not None or len(show(shape)) > _LONGEST_SHAPE:
+        return ""
+    return show(shape)
+
+
+def _changes_shape(step: StepDef) -> bool:
+    return not step.inputs or step.inputs[0].shape != step.outputs[0].shape

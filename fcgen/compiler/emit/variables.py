@@ -33,6 +33,11 @@ class Result(NamedTuple):
     is_named: bool  # the author named it, and refers to it by that name
     is_output: bool
 
+    @property
+    def marks_stage(self) -> bool:
+        """Whether it keeps its variable: nothing else would show the name it was given."""
+        return self.is_named and self.defined.step.form in ("formula", "use")
+
 
 class Variables:
     def __init__(self, unit: Unit) -> None:
@@ -87,6 +92,12 @@ class Variables:
             symbols.append(self._bind(ref, wanted))
             self.results[symbols[-1]] = Result(defined, is_named, ref in self.outputs)
         return tuple(symbols)
+
+    def likely_name(self, symbol: Symbol) -> str:
+        """A name about as long as the one that `choose_names` will give."""
+        result = self.results.get(symbol)
+        is_own = result is None or result.is_named or result.is_output
+        return symbol.id if is_own else _CHAIN[0]
 
     def choose_names(self, statements: list[Statement]) -> dict[Symbol, str]:
         mentions: dict[Symbol, list[int]] = {each: [-1] for each in self.inputs}

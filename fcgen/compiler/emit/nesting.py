@@ -1,0 +1,214 @@
+"""Nesting calls where a person would: `x = x + self.attn(self.norm(x))`.
+
+A line moves only into the line after it, and only if all still runs in the same order,
+so random draws and in-place layers are not disturbed.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.emit.layout import fits_on_a_line
+from fcgen.compiler.emit.names import with_names
+from fcgen.compiler.emit.statements import Assign, Statement, all_values, replacing
+from fcgen.compiler.emit.variables import Variables
+from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef
+from fcgen.compiler.symbolic import Expr, Value
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Comprehension,
+    Conditional,
+    Index,
+    Keyword,
+    Logical,
+    Name,
+    Symbol,
+    rewrite,
+    symbols_in,
+    walk,
+)
+
+_MOST_MODULES = 3  # on one line
+_INDENT = 8
+_NORMS = (
+    Family.BATCH_NORM,
+    Family.INSTANCE_NORM,
+    Family.GROUP_NORM,
+    Family.FEATURE_NORM,
+)
+# These neither draw random numbers nor write to a tensor.
+_PURE = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION)
+_MAIN = (*_PURE, Family.EMBEDDING, Family.RECURRENT, Family.ATTENTION)
+
+
+class _Part(Enum):
+    """What a step is to a reader, who expects about one `LAYER` or `STAGE` a line."""
+
+    FORMULA = auto()
+    MINOR = auto()  # such as an activation, a dropout or a pool
+    NORM = auto()
+    LAYER = auto()
+    STAGE = auto()  # a block, a group, a repeat or a custom module
+
+
+_TRAILING = {_Part.MINOR, _Part.NORM}  # these follow a layer on its line
+
+
+class _Line(NamedTuple):
+    statement: Statement
+    steps: tuple[StepDef, ...] = ()  # that it runs; the last gives its result
+
+
+def nest(
+    statements: list[Statement],
+    variables: Variables,
+    comment: Callable[[Assign, tuple[StepDef, ...]], str],
+) -> list[Statement]:
+    """The statements in fewer lines. `comment` is given a line and its steps."""
+    nester = _Nester(statements, variables, comment)
+    lines = list(map(nester.line, statements))
+    done: list[_Line] = []
+    for line, following in zip(lines, [*lines[1:], None], strict=False):
+        joined = line
+        while done and nester.may_join(done[-1], line, following):
+            if (longer := nester.join(done[-1], joined)) is None:
+                break
+            joined = longer
+            done.pop()
+        done.append(joined)
+    return [line.statement for line in done]
+
+
+class _Nester:
+    def __init__(
+        self,
+        statements: list[Statement],
+        variables: Variables,
+        comment: Callable[[Assign, tuple[StepDef, ...]], str],
+    ) -> None:
+        self.variables, self.comment = variables, comment
+        self.mentions = Counter(_symbols(all_values(statements)))
+
+    def line(self, statement: Statement) -> _Line:
+        if not isinstance(statement, Assign) or isinstance(statement.value, Symbol):
+            return _Line(statement)
+        results = symbols_in(statement.target)
+        steps = tuple({self.variables.results[each].defined for each in results})
+        return _Line(statement._replace(comment=self.comment(statement, steps)), steps)
+
+    def may_join(self, inner: _Line, reader: _Line, following: _Line | None) -> bool:
+        """Whether `reader` alone reads the result of `inner`, and both suit one line."""
+        match inner.statement, reader.statement:
+            case Assign(Symbol() as result), Assign(_, value) if inner.steps:
+                if self.mentions[result] != 2 or result not in symbols_in(value):
+                    return False
+                if self.variables.results[result].marks_stage:
+                    return False
+                if not reader.steps:
+                    return value is result
+                return _reads_well(inner, reader, following)
+        return False
+
+    def join(self, inner: _Line, outer: _Line) -> _Line | None:
+        """One line for both; None if it is too much, or would run in another order."""
+        first, second = inner.statement, outer.statement
+        assert isinstance(first, Assign) and isinstance(second, Assign)
+        steps = inner.steps + outer.steps
+        value = rewrite(second.value, replacing({first.target: first.value}))
+        joined = second._replace(value=value)
+        joined = joined._replace(comment=self.comment(joined, steps))
+        if not outer.steps:  # A copy, for a step that may be skipped.
+            return _Line(joined, steps)
+        modules = sum(_part(step) is not _Part.FORMULA for step in steps)
+        if modules > _MOST_MODULES or not _keeps_order(inner, outer):
+            return None
+        # A shape is worth a line of its own; but the docstring has the last, and an
+        # activation or a norm belongs with its layer.
+        keeps_shape = (
+            any(each.comment and self._fits(each) for each in (first, second))
+            and second.annotation is None
+            and (bool(second.comment) or _part(steps[-1]) not in _TRAILING)
+        )
+        fits = self._fits(joined if keeps_shape else joined._replace(comment=""))
+        return _Line(joined, steps) if fits else None
+
+    def _fits(self, statement: Assign) -> bool:
+        symbols = symbols_in((statement.target, statement.value))
+        names = {each: self.variables.likely_name(each) for each in symbols}
+        return fits_on_a_line(with_names([statement], names)[0], _INDENT)
+
+
+def _symbols(value: Value) -> list[Symbol]:
+    """Each symbol, as often as it stands in the value."""
+    if isinstance(value, Symbol):
+        return [value]
+    return [symbol for part in _parts_of(value) for symbol in _symbols(part)]
+
+
+def _parts_of(value: Value) -> tuple[Value, ...]:
+    """What Python evaluates first, from left to right."""
+    if isinstance(value, Expr):
+        return value.fields
+    return value if isinstance(value, tuple) else ()
+
+
+def _family(defined: StepDef) -> Family | None:
+    made = (defined.second_call or defined).made
+    return made.kind.family if isinstance(made, LayerDef) else None
+
+
+def _part(defined: StepDef) -> _Part:
+    if isinstance((defined.second_call or defined).made, FormulaDef):
+        return _Part.FORMULA
+    if (family := _family(defined)) is None:
+        return _Part.STAGE
+    if family in _NORMS:
+        return _Part.NORM
+    return _Part.LAYER if family in _MAIN else _Part.MINOR
+
+
+def _reads_well(inner: _Line, reader: _Line, following: _Line | None) -> bool:
+    parts, last = set(map(_part, inner.steps)), inner.steps[-1]
+    match _part(reader.steps[-1]):
+        case _Part.FORMULA:
+            return True
+        case _Part.MINOR | _Part.NORM:
+            return _part(last) is not _Part.STAGE
+        case _Part.STAGE:
+            return parts <= {_Part.FORMULA, _Part.NORM}
+    layers = sum(_part(step) in (_Part.LAYER, _Part.STAGE) for step in inner.steps)
+    if layers:  # Only branches that meet, as in a gate.
+        return layers > 1 and _part(last) is _Part.FORMULA
+    # Where an activation follows the layer, that belongs on its line instead.
+    after = {_part(step) for step in following.steps} if following else set()
+    is_followed = bool(after & _TRAILING)
+    return _Part.NORM in parts or _Part.MINOR not in parts or not is_followed
+
+
+def _keeps_order(inner: _Line, outer: _Line) -> bool:
+    """Whether `inner` can run where `outer` reads its result."""
+    first, second = inner.statement, outer.statement
+    assert isinstance(first, Assign) and isinstance(second, Assign)
+    value, earlier = second.value, list[Value]()
+    while value is not first.target:
+        match value:
+            case Conditional() | Logical() | Comprehension():
+                return False  # It might not run, or run again.
+            case Attribute(_, "shape" | "dtype" | "device"):
+                return False
+        parts = _parts_of(value)
+        at = next(i for i, e in enumerate(parts) if first.target in symbols_in(e))
+        earlier += parts[:at]
+        value = parts[at]
+    if all(map(_only_looks_up, walk(tuple(earlier)))):
+        return True
+    is_one_formula = list(map(_part, outer.steps)) == [_Part.FORMULA]
+    return is_one_formula and all(_family(step) in _PURE for step in inner.steps)
+
+
+def _only_looks_up(node: Expr) -> bool:
+    if isinstance(node, Index):
+        return isinstance(node.at, int | str)
+    return isinstance(node, Symbol | Name | Attribute | Keyword)
