@@ -109,30 +109,33 @@ def _are_flags(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
+def _are_whole(values: Floats) -> bool:
+    return not (values % 1).any()
+
+
 def _is_classification(
     answers: Answers, rows: Indices, distinct: Floats, head: Head
 ) -> bool:
     if head.loss and head.loss.target == "classes":
         return True
-    if answers.shape and len(head.shape) <= len(answers.shape):
-        # An output for each value: several yes-or-no answers, or several numbers.
+    if _has_output_for_each_value(answers, head):
         by_numbers = head.loss and head.loss.target == "numbers"
         return _are_flags(distinct) and not by_numbers
     if head.loss and head.loss.target == "binary":
-        fractions = (distinct % 1).any() and 0 <= distinct[0] and distinct[-1] <= 1
+        fractions = not _are_whole(distinct) and 0 <= distinct[0] and distinct[-1] <= 1
         return len(distinct) == 2 or not fractions
     if head.loss and head.ending not in _GIVES_PROBABILITIES:
         return False
     if answers.words or head.ending in ("softmax", "log_softmax"):
         return True
-    if head.width == len(distinct) and not (distinct % 1).any():
+    if head.width == len(distinct) and _are_whole(distinct):
         return True
     return answers.looks_like_classes(rows) and (len(distinct) == 2 or head.width > 1)
 
 
 def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
     count = len(distinct)
-    fractions = answers.words is None and (distinct % 1).any()
+    fractions = answers.words is None and not _are_whole(distinct)
     if count > MOST_CLASSES or (count >= 20 and (fractions or count > 0.8 * size)):
         raise Refusal(
             f"the target {shown(answers.name)} has {count:,} different values among "
@@ -141,13 +144,7 @@ def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
             if answers.words
             else "to predict a number, use loss: mse and end with a linear layer",
         )
-    elementwise = bool(answers.shape) and len(head.shape) <= len(answers.shape)
-    single = count == 2 and head.ending not in ("softmax", "log_softmax")
-    if head.loss and head.loss.target == "classes":
-        single = False
-    elif not elementwise:
-        by_sigmoid = head.ending == "sigmoid" or head.loss is not None
-        single &= head.width == 1 or (by_sigmoid and head.width != 2)
+    single = count == 2 and _answers_yes_or_no(answers, head)
     by_ending = {"sigmoid": "bce", "softmax": "nll", "log_softmax": "nll"}
     otherwise = "bce_with_logits" if single else "cross_entropy"
     loss = head.loss or LOSSES[by_ending.get(head.ending, otherwise)]
@@ -165,6 +162,22 @@ def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
         tuple(shape),
         f"{count:,} classes: {shown_list(labels)}",
     )
+
+
+def _answers_yes_or_no(answers: Answers, head: Head) -> bool:
+    """Whether two classes share a single output, rather than having one each."""
+    if head.ending in ("softmax", "log_softmax"):
+        return False
+    if head.loss and head.loss.target == "classes":
+        return False
+    if head.width == 1 or _has_output_for_each_value(answers, head):
+        return True
+    return head.width != 2 and (head.ending == "sigmoid" or head.loss is not None)
+
+
+def _has_output_for_each_value(answers: Answers, head: Head) -> bool:
+    """As for several flags or several numbers: no axis is left for classes."""
+    return bool(answers.shape) and len(head.shape) <= len(answers.shape)
 
 
 def _quantity(answers: Answers, values: Floats, head: Head) -> Task:

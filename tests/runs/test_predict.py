@@ -3,6 +3,7 @@ import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fcgen.runs import predicting
@@ -119,6 +120,16 @@ def test_only_a_subclass_of_module_is_constructed(fcgen, expected):
             assert outcome.status == status
             assert ("not a subclass of nn.Module" in outcome.err) == bool(status)
             assert not Path("made").exists()
+
+
+def test_a_spec_that_needed_a_free_size_to_be_set_still_predicts(fcgen, trained):
+    Path("net.yaml").write_text(
+        "{name: Net, input: [seq, 1], layers: [linear: 1], expect: {output: [3, 1]}}"
+    )
+    x = np.random.default_rng(0).normal(size=(30, 3))
+    np.savez("d.npz", x=x[..., None], y=2 * x)
+    trained("--data d.npz --set seq=3 --epochs 1")
+    assert len(fcgen("predict run --data d.npz").rows) == 30
 
 
 def test_a_later_format_is_refused(fcgen, expected):

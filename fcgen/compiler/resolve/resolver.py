@@ -85,7 +85,8 @@ def _resolve(
         requirements,
         spec.train,
     )
-    if all(
+    # A stored run does not record the free sizes under which its claims held.
+    if not stored and all(
         names[name] == spec.model.params[name].default.value
         for name in spec.model.params
     ):
