@@ -13,6 +13,8 @@ from fcgen.compiler.read.value_schemas import ValueSchema, types_within
 from fcgen.text import short, suggest
 
 _SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
+# Unicode's categories of spaces, invisible marks, dashes and quotes.
+_LOOK_ALIKES = ("Zs", "Cf", "Pd", "Pi", "Pf")
 _DTYPE_WORDS = {"long": "int64", "int": "int64", "float": "float32"}
 
 
@@ -20,7 +22,8 @@ def odd_character(text: str) -> str | None:
     """Word processors and web pages put in look-alikes of spaces, dashes and quotes."""
     for character in text[:200]:
         category = unicodedata.category(character)
-        is_odd = category in ("Zs", "Cf", "Pd", "Pi", "Pf") or character in "：，−"
+        is_full_width = unicodedata.east_asian_width(character) == "F"
+        is_odd = category in _LOOK_ALIKES or is_full_width or character == "−"
         if is_odd and not character.isascii():
             name = unicodedata.name(character, "").lower()
             return (

@@ -19,11 +19,12 @@ class ValueSchema(NamedTuple):
     is_recursive: bool = False  # the items of a list or mapping have this same schema
 
 
-def _typed(*types: str, **more: Any) -> Schema:
+def _typed(*types: str, **more: object) -> Schema:
     return {"type": types[0] if len(types) == 1 else list(types), **more}
 
 
 def exactly(pattern: str) -> str:
+    """A pattern that must match all of the text."""
     return rf"^{pattern}(?![\s\S])"  # Python's $ also matches before a last newline.
 
 
@@ -32,11 +33,14 @@ _SIZE = _typed("integer", "string", minimum=1)
 _SHAPE = _typed("integer", "string", "array", minimum=1, items=_SIZE)
 _SCALARS = ("number", "boolean", "string")
 _WORD = exactly("[A-Za-z_][A-Za-z0-9_-]*")
-_MIXED_LIST = _typed(
-    "array", allOf=[{"contains": _TEXT}, {"contains": _typed("integer")}]
-)
+# Only items of one type are compared, as jsonschema takes quadratic time over others.
+_UNIQUE_OF_ONE_TYPE: Schema = {
+    "if": {"anyOf": [{"items": _TEXT}, {"items": _typed("integer")}]},
+    "then": {"uniqueItems": True},
+    "else": False,
+}
 _MAPPING = ValueSchema(_typed("object"), "a mapping")
-_PART = r"[^\s.:/\\]+"
+_IDENTIFIER = r"[^\s.:/\\]+"
 
 _SCHEMAS = {
     Holds.TEXT: ValueSchema(_TEXT, "text"),
@@ -53,7 +57,7 @@ _SCHEMAS = {
     ),
     Holds.CONTAINER: ValueSchema(_typed("string", "null"), "a name or null"),
     Holds.CLASS_PATH: ValueSchema(
-        _typed("string", pattern=exactly(rf"{_PART}(\.{_PART})+")),
+        _typed("string", pattern=exactly(rf"{_IDENTIFIER}(\.{_IDENTIFIER})+")),
         "a module's path, a dot and a class",
     ),
     Holds.FORMULA: ValueSchema(_TEXT, "a formula"),
@@ -89,8 +93,7 @@ _SCHEMAS = {
         _typed("string", "object"), "a name, alone or with options"
     ),
     Holds.ALLOWED: ValueSchema(
-        _typed("array", items=_typed("string", "integer", pattern=_WORD), minItems=1)
-        | {"uniqueItems": True, "not": _MIXED_LIST},
+        _typed("array", items={"pattern": _WORD}, minItems=1) | _UNIQUE_OF_ONE_TYPE,
         "a list of different words, or of different whole numbers",
     ),
     Holds.MAPPING: _MAPPING,

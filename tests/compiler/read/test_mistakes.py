@@ -15,6 +15,7 @@ SLIPS = {
         ("- linear:64", "linear:64", "linear: 64"),
         ("- linear 64", "linear 64", "linear: 64"),
         ("- linear:\xa064", "linear:\xa064", "U+00A0"),
+        ("- relu\ntrain: {loss: ｍｓｅ}", "ｍｓｅ", "fullwidth"),
         ("- nn.ReLU()", "nn.ReLU()", "- relu"),
         ("- {type: Linear, out_features: 4}", "type", "- linear: "),
         ("- relu\n  - tanh", "relu", "line up the dashes"),
@@ -154,6 +155,12 @@ def test_a_spec_without_layers_and_input_hears_of_both():
         "a spec needs layers",
         "a spec needs input or inputs",
     ]
+
+
+def test_a_long_one_of_with_two_types_is_one_mistake():
+    items = ", ".join(f"w{n}, {n}" for n in range(2_000))
+    [found] = read(f"{HEAD}- relu\nparams: {{a: {{default: 1, one_of: [{items}]}}}}")[1]
+    assert found.code == "bad-value"
 
 
 def test_a_duplicate_names_both_lines():
