@@ -38,12 +38,26 @@ BLOCK = (
     "blocks:\n  B: {input: [n], tensors: {s: {shape: [n]}}, layers: [expr: prev + s]}\n"
     "layers: [{name: a, B: {}}, tanh, use: a]"
 )
+WHILE_TRAINING = (
+    "params: {p: 0.5}\nlayers: [expr: 2 * prev if training else tanh(prev)]"
+)
 
 # The old spec, a piece of it, and what takes that piece's place.
 EDITS = {
     "compatible": {
         "a comment": (MLP, "layers", "# Hello\nlayers"),
         "an inserted dropout": (MLP, "relu", "relu, dropout: 0.5"),
+        "a condition on training, turned round": (
+            WHILE_TRAINING,
+            "2 * prev if training else tanh(prev)",
+            "tanh(prev) if not training else 2 * prev",
+        ),
+        "a condition that eval mode settles": (
+            WHILE_TRAINING,
+            "training",
+            "training and p > 0",
+        ),
+        "noise while training": (WHILE_TRAINING, "2 * prev", "randn_like(prev)"),
         "a dropout rate": (ATTENTION, "0.1", "0.3"),
         "init and frozen": (NAMED, "a,", "a, frozen: true, init: {bias: 1.0},"),
         "a harmless inplace": (MLP, "relu", "relu: {inplace: true}"),
@@ -85,6 +99,7 @@ EDITS = {
         "an unused layer's name": (TWO + "]", "name: a", "name: c"),
     },
     "different": {
+        "the branch for eval mode": (WHILE_TRAINING, "training", "not training"),
         "an activation": (MLP, "relu", "tanh"),
         "a stride": (CONV, "size: 3", "size: 3, stride: 2"),
         "a norm's eps": ("layers: [layer_norm: {}]", "{}", "{eps: 0.1}"),

@@ -24,6 +24,11 @@ _FEATURES_LAST = frozenset(
     }
 )
 _WITH_DIM = frozenset({Family.REDUCTION, Family.ALONG_AXIS, Family.SPLIT})
+# The result's values are those of the first input, perhaps in other places.
+MOVING_VALUES = frozenset(
+    {Family.IDENTITY, Family.CONTIGUOUS, Family.PERMUTE, Family.RESHAPE, Family.VIEW}
+    | {Family.EXPAND, Family.INDEX}
+)
 MOVING_AXES = frozenset(
     {Family.PERMUTE, Family.RESHAPE, Family.VIEW, Family.MATRIX_PRODUCT}
 )

@@ -1,6 +1,5 @@
 """A network with the indexes that checks share. Each is made once, when first asked."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -34,11 +33,16 @@ class Graph:
         return endings(self.flow)
 
     @cached_property
-    def readers(self) -> Counter[Result]:
-        """How many leaves read each result. Being an output counts as one more."""
-        counts = Counter(each for leaf in self.leaves for each in set(leaf.inputs))
-        counts.update(self.network.outputs)
-        return counts
+    def readers(self) -> dict[Result, list[Node]]:
+        readers: dict[Result, list[Node]] = {}
+        for leaf in self.leaves:
+            for each in set(leaf.inputs):
+                readers.setdefault(each, []).append(leaf)
+        return readers
+
+    def count_uses(self, result: Result) -> int:
+        """How many leaves read it. Being an output counts as one more."""
+        return len(self.readers.get(result, ())) + self.network.outputs.count(result)
 
     @cached_property
     def parents(self) -> dict[Node, Node]:
@@ -81,10 +85,17 @@ class Graph:
     def _by_path(self) -> dict[str, Node]:
         return {leaf.path: leaf for leaf in self.leaves}
 
+    def owner(self, leaf: Node) -> Node:
+        """The leaf itself, or under `use` the first call of the module that runs again."""
+        return self._by_path.get(leaf.reuses, leaf) if leaf.reuses else leaf
+
+    def tied_to(self, leaf: Node) -> Node | None:
+        """The layer whose weight this one was given by `tie`."""
+        key = next((entry.shares for entry in leaf.stored if entry.shares), None)
+        return self._by_path[key.removesuffix(".weight")] if key else None
+
     def weights(self, leaf: Node) -> list[Stored]:
-        """A leaf's parameters; under `use`, those of the module that runs again."""
-        owner = self._by_path.get(leaf.reuses, leaf) if leaf.reuses else leaf
-        return [entry for entry in owner.stored if not entry.buffer]
+        return [entry for entry in self.owner(leaf).stored if not entry.buffer]
 
     def trains(self, leaf: Node) -> bool:
         return any(not entry.frozen for entry in self.weights(leaf))

@@ -10,22 +10,13 @@ from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.lint.finding import Code, Finding, named
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.resolve.definitions import LayerDef, Start
 from fcgen.compiler.resolve.network import Node, Result
-from fcgen.compiler.symbolic import Value
 
 STACKED_LINEAR = Code("stacked-linear", "warning")
 STACKED_ACTIVATION = Code("stacked-activation", "warning")
-CONSTANT_INIT = Code("constant-init", "warning")
 
 _WEIGHTED = (Family.LINEAR, Family.CONVOLUTION)
 _AFFINE = (Family.DROPOUT, Family.BATCH_NORM, Family.IDENTITY, Family.RESHAPE)
-# Layers that treat all units alike, so units that come in equal go out equal.
-_UNITWISE = (
-    *_AFFINE,
-    *(Family.ACTIVATION, Family.RECTIFIER, Family.SOFTMAX, Family.SOFTMIN),
-    *(Family.POOL, Family.AVERAGE_POOL),
-)
 
 
 def _stacked_linears(graph: Graph) -> Iterator[Finding]:
@@ -50,7 +41,7 @@ def _linear_before(graph: Graph, leaf: Node) -> tuple[Node | None, list[Result]]
     between = [leaf.inputs[0]]
     while maker := graph.makers.get(between[-1]):
         same = maker.kind is leaf.kind
-        if not (same or _is_affine(graph, maker)) or graph.readers[between[-1]] > 1:
+        if not (same or _is_affine(graph, maker)) or graph.count_uses(between[-1]) > 1:
             break
         if same:
             return maker, between
@@ -151,67 +142,5 @@ def _harm(first: Ending, second: Operation) -> str:
     return "all negative scores count alike" if is_rectified else ""
 
 
-def _constant_inits(graph: Graph) -> Iterator[Finding]:
-    """One constant layer is fine, as in a zeroed branch: a random neighbour tells its
-    units apart. Two in a row are not."""
-    if not graph.has_inits:
-        return
-    for leaf in graph.layers(*_WEIGHTED):
-        if _constant(graph, leaf, "weight") is None:
-            continue
-        first = graph.makers.get(leaf.inputs[0])
-        while first and first.family in _UNITWISE and _feeds_one(graph, first):
-            first = graph.makers.get(first.inputs[0])
-        if first and _starts_alike(graph, first):
-            yield CONSTANT_INIT.at(
-                first,
-                f"the weights of this {first.title} and of {named(leaf)} each start at "
-                "one value, so its units get the same gradient and never learn apart",
-                "start it with a random scheme, such as kaiming_normal",
-            )
-    for leaf in graph.layers(Family.RECTIFIER):
-        first = graph.makers.get(leaf.inputs[0])
-        if first and _starts_alike(graph, first) and _starts_at_zero(graph, first):
-            yield CONSTANT_INIT.at(
-                first,
-                f"this {first.title} starts at all zeros, where {named(leaf)} passes "
-                "no gradient, so it never learns",
-                "start its weight with a random scheme, such as kaiming_normal",
-            )
-
-
-def _feeds_one(graph: Graph, leaf: Node) -> bool:
-    return graph.readers[leaf.outputs[0]] == 1
-
-
-def _starts_alike(graph: Graph, leaf: Node) -> bool:
-    if leaf.family not in _WEIGHTED or _constant(graph, leaf, "weight") is None:
-        return False
-    units = leaf.option("out_features") or leaf.option("out_channels")
-    # A random bias is enough to tell the units apart.
-    biased = leaf.option("bias") and _constant(graph, leaf, "bias") is None
-    return units > 1 and not biased and graph.trains(leaf) and _feeds_one(graph, leaf)
-
-
-def _starts_at_zero(graph: Graph, leaf: Node) -> bool:
-    weight, bias = (_constant(graph, leaf, each) for each in ("weight", "bias"))
-    return weight == 0 and bias in (0, None)
-
-
-def _constant(graph: Graph, leaf: Node, parameter: str) -> Value:
-    """The one value that a parameter starts at, or None."""
-    defined = graph.definition_of(leaf)
-    if defined is None or not isinstance(defined.made, LayerDef):
-        return None
-    starts = (each for each in defined.made.starts if each.weight.name == parameter)
-    return next(map(_one_value, starts), None)
-
-
-def _one_value(start: Start) -> Value:
-    if start.scheme is None:
-        return None if type(start.value) is tuple else start.value
-    return {"zeros": 0, "ones": 1}.get(start.scheme, start.options.get("val"))
-
-
-CODES = (STACKED_LINEAR, STACKED_ACTIVATION, CONSTANT_INIT)
-CHECKS = (_stacked_linears, _stacked_activations, _constant_inits)
+CODES = (STACKED_LINEAR, STACKED_ACTIVATION)
+CHECKS = (_stacked_linears, _stacked_activations)

@@ -34,14 +34,19 @@ def read_options(
     return all_read
 
 
-def keys_for(inits: dict[str, dict[str, Init]], step: Step, site: Site) -> list[str]:
-    """The keys of the top-level `init` that cover a layer, the most exact last.
+def covers(key: str, kind: str, torch_class: str) -> bool:
+    """Whether a key of the top-level `init` applies to a layer.
 
     `batch_norm` and `batch_norm1d` cover a BatchNorm1d, whichever way it was written.
     """
-    exact = fold_spelling(site.torch_class)
-    covering = (fold_spelling(step.entry.kind), exact, exact[:-2])
-    return sorted((key for key in inits if fold_spelling(key) in covering), key=len)
+    exact = fold_spelling(torch_class)
+    return fold_spelling(key) in (fold_spelling(kind), exact, exact[:-2])
+
+
+def keys_for(inits: dict[str, dict[str, Init]], step: Step, site: Site) -> list[str]:
+    """The keys of the top-level `init` that cover a layer, the most exact last."""
+    keys = (key for key in inits if covers(key, step.entry.kind, site.torch_class))
+    return sorted(keys, key=len)
 
 
 def weight_shape(weights: Iterable[Weight]) -> Shape | None:

@@ -110,3 +110,24 @@ def test_random_in_eval(name):
     first, *others = (use() for _ in range(4))
     differs = not all(torch.equal(first, other) for other in others)
     assert differs == KINDS[name].random_in_eval
+
+
+BOUNDS = {
+    "sigmoid": (0, 1),
+    "softmax": (0, 1),
+    "log_softmax": (-torch.inf, 0),
+    "tanh": (-1, 1),
+    "positive": (0, torch.inf),
+}
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, k in KINDS.items() if k.output_range in (*BOUNDS, "kept")]
+)
+def test_output_range(name):
+    use = Use(name)
+    use.module.eval()
+    x = use.inputs[0].detach() * 10
+    low, high = BOUNDS.get(KINDS[name].output_range, (x.min(), x.max()))
+    out = use([x])
+    assert low <= out.min() and out.max() <= high

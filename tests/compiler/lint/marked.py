@@ -30,3 +30,13 @@ def chain(shape, layers, rest=""):
     """A spec with one layer a line. The layers are given with `;` between them."""
     lines = [f"  - {layer.strip()}" for layer in layers.split(";")]
     return "\n".join([f"input: {shape}", "layers:", *lines, rest])
+
+
+def codes(text):
+    return [found.code for found in compile_text(text).diagnostics]
+
+
+def spec(inputs, layers, rest=""):
+    """A whole spec. `inputs` is one shape, or a mapping of several."""
+    text = "name: Net\n" + chain(inputs, layers, rest)
+    return text.replace("input:", "inputs:", 1) if inputs[0] == "{" else text

@@ -1,0 +1,216 @@
+"""A causal layer hides later steps in vain if another layer on the way shows them.
+
+This follows each axis from the inputs to the outputs. An output without the steps, such
+as their mean or the last of them, may depend on them all.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from fcgen.compiler.analysis.axes import origins, working_axes
+from fcgen.compiler.analysis.dataflow import Dataflow, Operation
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.layers.checks import per_axis
+from fcgen.compiler.lint.finding import Code, Finding
+from fcgen.compiler.lint.graph import Graph
+
+FUTURE_LEAK = Code("future-leak", "warning")
+
+_POOLS = (Family.POOL, Family.AVERAGE_POOL)
+_FIXES = {
+    Family.MATRIX_PRODUCT: "mask its scores too, before the softmax",
+    Family.RECURRENT: "remove `bidirectional: true`",
+    Family.CONVOLUTION: "pad only at the front, as in `zero_pad1d: [2, 0]` for a kernel of 3",
+}
+_OTHER_FIX = "let it work on each step alone, or on earlier steps only"
+
+
+class _Sight(IntEnum):
+    """Which steps an attention mask lets a step see. Of two masks, the greater holds."""
+
+    ALL = 0
+    EARLIER = 1
+    UNKNOWN = 2
+
+
+class _Steps(NamedTuple):
+    """What has happened along one axis."""
+
+    origin: tuple[Operation, int]  # where the axis was made
+    causal: Operation | None = None  # the first operation that hid later steps
+    leak: Operation | None = None  # the first that showed them
+
+    def joined(self, other: "_Steps") -> "_Steps":
+        if other.origin != self.origin:
+            return other if other.causal and not self.causal else self
+        return _Steps(self.origin, self.causal or other.causal, self.leak or other.leak)
+
+    def after(self, operation: Operation, sight: _Sight) -> "_Steps":
+        if sight is _Sight.EARLIER:
+            return self._replace(causal=self.causal or operation)
+        if sight is _Sight.UNKNOWN or FUTURE_LEAK.name in operation.node.ignore:
+            return self
+        return self._replace(leak=self.leak or operation)
+
+
+def _future_leaks(graph: Graph) -> Iterator[Finding]:
+    flow = graph.flow
+    attentions = list(flow.having(Family.ATTENTION))
+    has_scores = attentions or any(flow.having(Family.MATRIX_PRODUCT))
+    sights = _sights(flow) if has_scores else {}
+    if not any(map(_is_causal, attentions)) and _Sight.EARLIER not in sights.values():
+        return
+    axes = _Axes(flow, sights).steps
+    for _, causal, leak in (
+        steps for each in flow.outputs for steps in axes[each].values()
+    ):
+        if causal and leak:
+            yield FUTURE_LEAK.at(
+                leak.node,
+                f"this {_title(leak)} lets each step see later ones, which the causal "
+                f"{_title(causal)} on line {causal.node.span.line} hides, so the output "
+                "for a step depends on its future",
+                f"{_fix(leak)}; {FUTURE_LEAK.if_meant}",
+            )
+
+
+def _title(operation: Operation) -> str:
+    return "attention" if operation.family is Family.MATRIX_PRODUCT else operation.name
+
+
+def _fix(leak: Operation) -> str:
+    if leak.family is Family.ATTENTION and _is_causal(leak):
+        return "it sees all of its memory: give it a memory of other steps"
+    if leak.family is Family.ATTENTION:
+        return f"give it {'`causal: true`' if leak.is_layer else 'is_causal=True'} too"
+    return _FIXES.get(leak.family, _OTHER_FIX)
+
+
+def _is_causal(attention: Operation) -> bool:
+    return (
+        attention.arguments["causal" if attention.is_layer else "is_causal"]
+        is not False
+    )
+
+
+def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
+    """The masks over pairs of steps, and the scores and weights that they are applied to."""
+    sights: dict[Operation, _Sight] = {}
+    for each in flow.operations:
+        is_product = each.family in (Family.MATRIX_PRODUCT, Family.ATTENTION)
+        if each.rank < 2 or is_product or each.node.stored and each.is_layer:
+            continue
+        rows, columns = each.type.shape[-2:]
+        if each.family is Family.TRIANGLE:
+            is_band = each.arguments["diagonal"] not in (-1, 0, 1)
+            sights[each] = _Sight.UNKNOWN if is_band else _Sight.EARLIER
+        elif inherited := [sights[x] for x in each.inputs if x in sights]:
+            sights[each] = max(inherited)
+        elif rows == columns != 1 and (each in flow.sources or not each.type.is_float):
+            # As in `positions[:, None] >= positions`.
+            orders = each.name in ("<", "<=", ">", ">=") and not each.type.batch_axes
+            sights[each] = _Sight.EARLIER if orders else _Sight.UNKNOWN
+    return sights
+
+
+class _Axes:
+    def __init__(self, flow: Dataflow, sights: dict[Operation, _Sight]) -> None:
+        self.sights = sights
+        self.steps: dict[Operation, dict[int, _Steps]] = {}
+        # For what was computed from all the steps at once, such as their mean.
+        self.summaries: dict[Operation, _Steps] = {}
+        for each in flow.operations:
+            self.steps[each] = axes = self._inherited(each)
+            self._attend(each, axes)
+            self._summarise(each, axes)
+            for axis in _mixed_axes(each):
+                if axis in axes:
+                    axes[axis] = axes[axis].after(each, _Sight.ALL)
+
+    def _inherited(self, operation: Operation) -> dict[int, _Steps]:
+        shape = operation.type.shape
+        if (
+            not operation.type.batch_axes
+        ):  # Positions and the like hold no sample's steps.
+            return {}
+        axes: dict[int, _Steps] = {}
+        for number, each in enumerate(operation.inputs):
+            before = self.steps[each]
+            for axis, origin in enumerate(origins(operation, number) if before else ()):
+                if origin is not None and (steps := before.get(origin)):
+                    axes[axis] = axes[axis].joined(steps) if axis in axes else steps
+        if (
+            operation.family is Family.ALONG_AXIS
+        ):  # It may reorder the steps, or add some.
+            for axis in working_axes(operation):
+                axes.pop(axis, None)
+        if (
+            operation.family is Family.LINEAR
+            and operation.inputs[0].type.shape == shape
+        ):
+            steps = self.steps[operation.inputs[0]].get(len(shape) - 1)
+            if steps and steps.causal:
+                axes[len(shape) - 1] = steps.after(operation, _Sight.ALL)
+        return {
+            axis: axes.get(axis) or _Steps((operation, axis))
+            for axis, size in enumerate(shape)
+            if size != 1
+        }
+
+    def _attend(self, operation: Operation, axes: dict[int, _Steps]) -> None:
+        axis = operation.rank - 2
+        for values, sight in self._attended(operation) if axis in axes else ():
+            keys = self.steps[values].get(values.rank - 2)
+            if keys and keys.origin == axes[axis].origin:
+                axes[axis] = axes[axis].joined(keys).after(operation, sight)
+
+    def _attended(self, operation: Operation) -> list[tuple[Operation, _Sight]]:
+        """The sequences that it takes weighted sums of, and how much it sees of each."""
+        inputs, kind = operation.inputs, operation.node.kind
+        if operation.family is Family.MATRIX_PRODUCT:
+            return [(inputs[1], self.sights.get(inputs[0], _Sight.ALL))]
+        if operation.family is not Family.ATTENTION:
+            return []
+        sight = _Sight.EARLIER if _is_causal(operation) else _Sight.ALL
+        if kind is None:
+            mask = operation.arguments["attn_mask"]
+            return [(operation.arguments["value"], self.sights.get(mask, sight))]
+        sequences = [each for each in inputs if each.rank == 3]  # Masks have two axes.
+        if kind.calling == "decoder":
+            return [(sequences[0], sight), (sequences[1], _Sight.ALL)]
+        return [(sequences[-1], sight)]
+
+    def _summarise(self, operation: Operation, axes: dict[int, _Steps]) -> None:
+        for each in operation.inputs:
+            if summary := self.summaries.get(each):
+                same = [x for x in axes if axes[x].origin == summary.origin]
+                axes.update({axis: axes[axis].joined(summary) for axis in same})
+                if not same:
+                    self.summaries[operation] = summary
+        if operation.family is Family.REDUCTION or operation.family in _POOLS:
+            left = {steps.origin for steps in axes.values()}
+            for steps in self.steps[operation.inputs[0]].values():
+                if steps.causal and steps.origin not in left:
+                    self.summaries[operation] = steps.after(operation, _Sight.ALL)
+
+
+def _mixed_axes(operation: Operation) -> list[int]:
+    """The axes along which, other than by attention, an item sees later items."""
+    family, arguments, rank = operation.family, operation.arguments, operation.rank
+    if family is Family.RECURRENT and rank == 3:
+        return [1] if arguments["bidirectional"] else []
+    if (family is Family.CONVOLUTION or family in _POOLS) and rank == 3:
+        # A wider window keeps the length only by padding at both ends.
+        (kernel,) = per_axis(arguments.get("kernel_size", 1), 1)
+        keeps_length = operation.inputs[0].type.shape[2] == operation.type.shape[2]
+        return [2] if keeps_length and kernel != 1 else []
+    if family in (Family.INSTANCE_NORM, Family.GROUP_NORM):
+        return list(range(2, rank))
+    if family is Family.FEATURE_NORM:
+        return list(range(rank - len(per_axis(arguments["normalized_shape"], 1)), rank))
+    return working_axes(operation) if family is Family.SOFTMAX else []
+
+
+CODES = (FUTURE_LEAK,)
+CHECKS = (_future_leaks,)

@@ -1,0 +1,146 @@
+"""Weights that start where training cannot easily get away from."""
+
+import math
+from collections.abc import Iterator
+
+from fcgen.compiler.analysis.axes import MOVING_VALUES
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.graph import Graph
+from fcgen.compiler.resolve.definitions import LayerDef, Start
+from fcgen.compiler.resolve.initial import covers
+from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.symbolic import Value
+
+CONSTANT_INIT = Code("constant-init", "warning")
+TIED_INIT = Code("tied-init", "warning")
+
+_WEIGHTED = (Family.LINEAR, Family.CONVOLUTION)
+# Layers that treat all units alike, so units that come in equal go out equal.
+_UNITWISE = (
+    *(Family.IDENTITY, Family.RESHAPE, Family.DROPOUT, Family.BATCH_NORM),
+    *(Family.ACTIVATION, Family.RECTIFIER, Family.SOFTMAX, Family.SOFTMIN),
+    *(Family.POOL, Family.AVERAGE_POOL),
+)
+_WIDEST_LOGITS = 4  # With this spread, a softmax starts all but sure of a random class.
+
+
+def _constant_inits(graph: Graph) -> Iterator[Finding]:
+    """One constant layer is fine, as in a zeroed branch: a random neighbour tells its
+    units apart. Two in a row are not."""
+    if not graph.has_inits:
+        return
+    for leaf in graph.layers(*_WEIGHTED):
+        if _constant(graph, leaf, "weight") is None:
+            continue
+        first = graph.makers.get(leaf.inputs[0])
+        while first and first.family in _UNITWISE and _feeds_one(graph, first):
+            first = graph.makers.get(first.inputs[0])
+        if first and _starts_alike(graph, first):
+            yield CONSTANT_INIT.at(
+                first,
+                f"the weights of this {first.title} and of {named(leaf)} each start at "
+                "one value, so its units get the same gradient and never learn apart",
+                "start it with a random scheme, such as kaiming_normal",
+            )
+    for leaf in graph.layers(Family.RECTIFIER):
+        first = graph.makers.get(leaf.inputs[0])
+        if first and _starts_alike(graph, first) and _starts_at_zero(graph, first):
+            yield CONSTANT_INIT.at(
+                first,
+                f"this {first.title} starts at all zeros, where {named(leaf)} passes "
+                "no gradient, so it never learns",
+                "start its weight with a random scheme, such as kaiming_normal",
+            )
+
+
+def _feeds_one(graph: Graph, leaf: Node) -> bool:
+    return graph.count_uses(leaf.outputs[0]) == 1
+
+
+def _starts_alike(graph: Graph, leaf: Node) -> bool:
+    if leaf.family not in _WEIGHTED or _constant(graph, leaf, "weight") is None:
+        return False
+    units = leaf.option("out_features") or leaf.option("out_channels")
+    # A random bias is enough to tell the units apart.
+    biased = leaf.option("bias") and _constant(graph, leaf, "bias") is None
+    return units > 1 and not biased and graph.trains(leaf) and _feeds_one(graph, leaf)
+
+
+def _starts_at_zero(graph: Graph, leaf: Node) -> bool:
+    weight, bias = (_constant(graph, leaf, each) for each in ("weight", "bias"))
+    return weight == 0 and bias in (0, None)
+
+
+def _constant(graph: Graph, leaf: Node, parameter: str) -> Value:
+    """The one value that a parameter starts at, or None."""
+    start = _start(graph, leaf, parameter)
+    return _one_value(start) if start else None
+
+
+def _start(graph: Graph, leaf: Node, parameter: str) -> Start | None:
+    """How `init` starts a parameter. None where PyTorch's default holds."""
+    defined = graph.definition_of(leaf)
+    if defined is None or not isinstance(defined.made, LayerDef):
+        return None
+    return next((s for s in defined.made.starts if s.weight.name == parameter), None)
+
+
+def _one_value(start: Start) -> Value:
+    if start.scheme is None:
+        return None if type(start.value) is tuple else start.value
+    return {"zeros": 0, "ones": 1}.get(start.scheme, start.options.get("val"))
+
+
+def _tied_inits(graph: Graph) -> Iterator[Finding]:
+    for leaf in graph.leaves:
+        owner = graph.tied_to(leaf)
+        if owner is None or not graph.trains(owner):  # A frozen weight gets loaded.
+            continue
+        keys = (
+            key for key in graph.spec.init if covers(key, leaf.title, leaf.torch_class)
+        )
+        dropped = [key for key in keys if "weight" in graph.spec.init[key]]
+        faults = []
+        if dropped and _start(graph, owner, "weight") is None:
+            faults.append(f"the top-level init for {dropped[-1]} does not apply to it")
+        if (spread := _spread_of_logits(graph, leaf, owner)) >= _WIDEST_LOGITS:
+            faults.append(
+                f"its outputs start with a standard deviation of about {spread:.0f}"
+            )
+        if faults:
+            yield TIED_INIT.at(
+                leaf,
+                f"this {leaf.title} shares the weight of {named(owner)}, which keeps its "
+                f"own start, so {' and '.join(faults)}",
+                f"start the shared weight on {owner.name}, as in "
+                "`init: {weight: {normal: {std: 0.02}}}`",
+            )
+
+
+def _spread_of_logits(graph: Graph, head: Node, table: Node) -> float:
+    """The standard deviation of a tied head's first outputs, or 0 if that is not known."""
+    if head.family is not Family.LINEAR or table.family is not Family.EMBEDDING:
+        return 0
+    start = _start(graph, table, "weight")
+    std = 1 if start is None else start.options.get("std")  # PyTorch's is N(0, 1).
+    if not isinstance(std, int | float) or not _reads_unit_scale(graph, head):
+        return 0
+    # A formula after the head may scale its outputs down.
+    is_scaled = any(
+        each.form == "formula" for each in graph.readers.get(head.outputs[0], ())
+    )
+    return 0 if is_scaled else std * math.sqrt(head.option("in_features"))
+
+
+def _reads_unit_scale(graph: Graph, head: Node) -> bool:
+    """Whether its input comes from a norm, or from a layer that ends with one."""
+    source = graph.flow.maker(head.inputs[0])
+    while source.family in MOVING_VALUES or source.family is Family.DROPOUT:
+        source = source.inputs[0]
+    is_transformer = "norm_first" in source.arguments
+    return is_transformer or source.family is Family.FEATURE_NORM
+
+
+CODES = (CONSTANT_INIT, TIED_INIT)
+CHECKS = (_constant_inits, _tied_inits)
