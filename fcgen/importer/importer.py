@@ -111,8 +111,10 @@ def _settle(made: Made, frame: Frame, samples: Samples, notes: list[str]) -> Imp
     possible = {node.module for node in calls}
     possible -= {node.module for node in calls if custom_options(node) is None}
     opaque: dict[nn.Module, Unsupported] = {}
+    made.model.train()
+    kept_in_eval = {each for each in made.model.modules() if not each.training}
     while True:
-        starts = Starts(made.starts)
+        starts = Starts(made.starts, kept_in_eval)
         try:
             data = spec_data(lower(frame, starts, opaque), made.name, samples.inputs)
             text, network, warnings = _compile(data)

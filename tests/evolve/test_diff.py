@@ -48,6 +48,13 @@ def test_edges_ties_inits_and_tensors_are_listed(diff):
     assert [tensor["key"] for tensor in entry["tensors"]] == ["s"]
 
 
+def test_statistics_that_start_to_move_are_listed(diff):
+    old = "layers: [linear: 4, {batch_norm: , frozen: true}]"
+    (layer,) = diff(old, old.replace("true", "parameters"))["layers"]
+    (detail,) = layer["details"]
+    assert (detail["old"], detail["new"]) == ("True", "parameters")
+
+
 def test_a_long_repeat_takes_one_line(write, run):
     old = "layers: [repeat: {times: 1500, layers: [linear: 4, relu]}]"
     out = run("diff", *write(old, old.replace("relu", "tanh"))).out

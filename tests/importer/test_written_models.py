@@ -323,6 +323,46 @@ def test_initialisation_frozen_layers_and_free_tensors():
     assert spec["layers"][3]["init"] == {"bias": 0.1}
 
 
+@pytest.mark.parametrize("frozen", [True, "parameters"])
+def test_a_frozen_norm_moves_as_the_original_does(frozen):
+    class Tuned(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.norm = nn.BatchNorm1d(5).requires_grad_(False)
+
+        def train(self, mode=True):
+            super().train(mode)
+            self.norm.train(mode and frozen == "parameters")
+            return self
+
+        def forward(self, x):
+            return self.norm(x)
+
+    assert spec_of(Tuned, "5")["layers"][0]["frozen"] == frozen
+
+
+@pytest.mark.parametrize("is_cleared", [True, False])
+def test_a_filled_padding_row_is_pointed_out(is_cleared):
+    def make():
+        net = nn.Sequential(nn.Embedding(9, 4, padding_idx=1))
+        nn.init.normal_(net[0].weight, std=0.5)
+        if is_cleared:
+            net[0].weight.data[1].zero_()
+        return net
+
+    _, text, notes = imported(make, "3:int64")
+    assert "std: 0.5" in text
+    assert any("differently" in note for note in notes) != is_cleared
+
+
+def test_an_upcast_is_kept():
+    def forward(self, x):
+        wide = x.to(torch.float32)
+        return (wide * wide.pow(2).mean(-1, keepdim=True).rsqrt()).to(x.dtype)
+
+    assert str(spec_of(model(forward), "5")["layers"]).count("float()") == 1
+
+
 def test_an_initialisation_that_no_scheme_describes_is_pointed_out():
     def make():
         net = nn.Sequential(nn.Linear(9, 9))

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from fcgen.compiler.catalog.families import Family, Range
-from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.functions import ENTRIES
 from fcgen.compiler.catalog.functions.operands import TRAINING, Application, Tensor
-from fcgen.compiler.catalog.functions.operators import OPERATORS, SUM_OF_RESULTS
+from fcgen.compiler.catalog.functions.operators import SUM_OF_RESULTS
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Network, Node, Result
 from fcgen.compiler.symbolic.evaluation import substitute
-
-_ENTRIES = FUNCTIONS | OPERATORS
 
 
 class Operation:
@@ -127,6 +125,6 @@ class Dataflow:
         if name == "index":
             operation.family, operation.range = Family.INDEX, "kept"
         else:
-            entry = _ENTRIES[name]
+            entry = ENTRIES[name]
             operation.family, operation.range = entry.family, entry.output_range
         return self._add(operation)

@@ -39,6 +39,7 @@ def _one_of(*words: str) -> Accepts:
     return Accepts(words=words, fixed=True)
 
 
+ONLY_PARAMETERS = "parameters"  # a value of `frozen`
 _SHAPE = Accepts(int, minimum=1, length=ANY_LENGTH)
 _LAYERS = Key(
     "layers", Holds.LAYERS, REQUIRED, "The layers, in order.", "[{linear: 64}, relu]"
@@ -173,7 +174,14 @@ BESIDE_KIND = Section(
             "How each parameter starts: a scheme, a constant or literal values.",
             "{weight: xavier_uniform, bias: zeros}",
         ),
-        Key("frozen", BOOL, False, "The parameters do not train.", "true"),
+        Key(
+            "frozen",
+            BOOL._replace(words=(ONLY_PARAMETERS,)),
+            False,
+            "Training changes neither the parameters nor a norm's running statistics. "
+            f"With `{ONLY_PARAMETERS}`, the statistics still move.",
+            "true",
+        ),
         Key(
             "tie", Holds.NAME, None, "Share `weight` with this earlier layer.", "embed"
         ),

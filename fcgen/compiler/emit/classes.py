@@ -3,8 +3,10 @@
 import builtins
 from dataclasses import replace
 
+from fcgen.compiler.analysis.batching import needs_batch_check
+from fcgen.compiler.analysis.precision import plan_casts
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit import signatures
+from fcgen.compiler.emit import signatures, snippets
 from fcgen.compiler.emit.arguments import as_function, as_init
 from fcgen.compiler.emit.code import (
     TENSOR,
@@ -18,6 +20,7 @@ from fcgen.compiler.emit.code import (
 )
 from fcgen.compiler.emit.constructor import Constructor
 from fcgen.compiler.emit.forward import Forward
+from fcgen.compiler.emit.guards import batch_check
 from fcgen.compiler.emit.imports import unshadowed
 from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.names import AMBIGUOUS, Names
@@ -56,6 +59,7 @@ class Classes:
         self, network: Network, sharing: frozenset[Step] = frozenset()
     ) -> None:
         self.sharing = sharing
+        self.casts = plan_casts(network)
         self.written: list[Code] = []
         self.imports: dict[tuple[str, str], str] = {}
         self.defined: dict[Step, StepDef] = {}
@@ -76,7 +80,8 @@ class Classes:
             doc = signatures.describe(
                 definition, network.requirements if is_model else ()
             )
-            code = self._named(definition, network.container)
+            checks_batch = is_model and needs_batch_check(network)
+            code = self._named(definition, network.container, checks_batch)
             self.written.append(code._replace(name=definition.name, doc=doc))
 
     def steps_that_share(self) -> frozenset[Step]:
@@ -126,11 +131,19 @@ class Classes:
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))
 
-    def _named(self, definition: Definition, container: str | None) -> Class | Function:
+    def _named(
+        self, definition: Definition, container: str | None, checks_batch: bool
+    ) -> Class | Function:
         sizes = frozenset(each.symbol for each in definition.arguments)
         outputs = tuple(ref for ref, _ in definition.outputs)
         unit = Unit(
-            "named", definition, definition.inputs, definition.steps, outputs, sizes
+            "named",
+            definition,
+            definition.inputs,
+            definition.steps,
+            outputs,
+            sizes,
+            checks_batch=checks_batch,
         )
         if not definition.plan.by_position:
             return self._with_attributes(unit)[0]
@@ -160,13 +173,15 @@ class Classes:
         block, holder = Block(), on_self(container)
         Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
         constructor, _ = as_function(unit, block, self._class_names)
-        (ref,) = unit.inputs
+        ((ref, type_),) = unit.inputs.items()
         x = "x" if ref.name == "input" else ref.name
         out = Name(Names([x]).fresh("out"))
         body: list[Statement] = [
             Assign(out, call(holder, Name(x)), TENSOR),
             Return(out),
         ]
+        if unit.checks_batch:
+            body.insert(0, batch_check(x, type_))
         parameters = (Parameter("self"), Parameter(x, TENSOR))
         forward = Function("forward", parameters, TENSOR, body)
         return Class("", (*as_init(unshadowed(constructor)), forward))
@@ -175,6 +190,12 @@ class Classes:
         block = Block()
         holder = block.module_local("model", "model")
         Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
+        if unit.checks_batch:
+            (type_,) = unit.inputs.values()
+            hook = snippets.BATCH_HOOK._replace(body=(batch_check("x", type_),))
+            block.call_method(
+                holder, "register_forward_pre_hook", call(self.snippet(hook))
+            )
         block.add(Return(block.take_back(holder)))
         function, _ = as_function(unit, block, self._class_names)
         return unshadowed(function._replace(returns=Name("nn.Sequential")))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 
+from fcgen.compiler.analysis.weights import may_hold_statistics, padding_row_to_clear
 from fcgen.compiler.emit import modules, snippets, weights
 from fcgen.compiler.emit.calls import adapter
 from fcgen.compiler.emit.chains import Chain
@@ -11,7 +12,7 @@ from fcgen.compiler.emit.code import on_self
 from fcgen.compiler.emit.guards import write_guards
 from fcgen.compiler.emit.layout import fits_on_a_line
 from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.statements import Assign
+from fcgen.compiler.emit.statements import Assign, Evaluate
 from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.resolve.definitions import (
     CallDef,
@@ -69,7 +70,7 @@ class Constructor:
         self, steps: tuple[StepDef, ...], holder: Expr, class_name: str
     ) -> None:
         chain = Chain(self.block, holder, class_name)
-        self._entries(steps, chain, frozen=False)
+        self._entries(steps, chain)
         chain.flush()
 
     def _item(self, defined: StepDef, holder: Holder) -> None:
@@ -161,7 +162,7 @@ class Constructor:
         step, made = defined.step, defined.made
         if isinstance(made, GroupDef):
             chain = Chain(self.block, None, self._group_class(step))
-            self._entries(made.steps, chain, frozen=False)
+            self._entries(made.steps, chain)
             self._guard(defined)
             return chain.as_call()
         self._guard(defined)
@@ -192,7 +193,7 @@ class Constructor:
         elif isinstance(made, RepeatDef):
             looped = needs_loop(self.file, defined, self.unit)
             chain = Chain(block, holder, "nn.ModuleList" if looped else "nn.Sequential")
-            self._passes(defined, chain, frozen=False)
+            self._passes(defined, chain)
         else:
             block.add(Assign(holder, self._call(defined)))
         if isinstance(made, LayerDef):
@@ -200,20 +201,32 @@ class Constructor:
                 shared = Attribute(self.holders[step.tie], "weight")
                 block.add(Assign(Attribute(holder, "weight"), shared))
             weights.initialise_layer(block, holder, made)
-        if defined.frozen is not False:
+            if (row := padding_row_to_clear(step, self.file.defined)) is not None:
+                weights.clear_row(block, holder, row)
+        self._freeze(defined, holder)
+
+    def _freeze(self, defined: StepDef, holder: Expr) -> None:
+        block, whole = self.block, defined.holds_statistics
+        if whole is False or not may_hold_statistics(defined):
+            whole = False
+        else:
+            with block.provided(whole):
+                block.add(Evaluate(call(self.file.snippet(snippets.FREEZE), holder)))
+        if defined.frozen is not False and defined.frozen is not whole:
             with block.provided(defined.frozen):
                 block.call_method(holder, "requires_grad_", False)
 
     def _entries(
-        self, steps: tuple[StepDef, ...], chain: Chain, frozen: Condition
+        self, steps: tuple[StepDef, ...], chain: Chain, spliced: StepDef | None = None
     ) -> None:
+        """`spliced` is the repeat around the steps, if it has no module to freeze."""
         for defined in steps:
             made = defined.made
             is_weightless = isinstance(made, FormulaDef) or (
                 isinstance(made, LayerDef) and not made.weights
             )
-            if not is_weightless:
-                defined = replace(defined, frozen=any_of((frozen, defined.frozen)))
+            if spliced is not None and not is_weightless:
+                defined = _frozen_with(defined, spliced)
             is_named = defined.step.entry.name is not None and defined.by_position
             key = defined.step.name if is_named else ""
             if defined.step.is_spliced:
@@ -251,12 +264,12 @@ class Constructor:
 
     def _splice(self, defined: StepDef, chain: Chain) -> None:
         if defined.when is True:
-            self._passes(defined, chain, defined.frozen)
+            self._passes(defined, chain)
         elif defined.when is False:
             self._placeholders(defined, chain)
         else:
             with self._either(defined.when, chain) as otherwise:
-                self._passes(defined, chain, defined.frozen)
+                self._passes(defined, chain)
             with otherwise:
                 self._placeholders(defined, chain)
 
@@ -273,7 +286,7 @@ class Constructor:
                     chain.add(_IDENTITY)
             chain.flush()
 
-    def _passes(self, defined: StepDef, chain: Chain, frozen: Condition) -> None:
+    def _passes(self, defined: StepDef, chain: Chain) -> None:
         repeat, body, outer = defined.made, defined.step.body, self.unit
         assert isinstance(repeat, RepeatDef) and body is not None
         chain.flush()
@@ -286,7 +299,8 @@ class Constructor:
             if body.is_flat or body.is_one_block:
                 known = known_in_loop(outer.known_sizes, repeat.carried)
                 self.unit = outer._replace(known_sizes=known)
-                self._entries(repeat.steps, chain, frozen)
+                spliced = defined if defined.step.is_spliced else None
+                self._entries(repeat.steps, chain, spliced)
                 self.unit = outer
             else:
                 inner = self.file.body_class(defined, outer)
@@ -296,3 +310,11 @@ class Constructor:
         for each, local in zip(repeat.carried, held, strict=True):
             if isinstance(each.after, Fold):
                 self.block.known[each.after] = local
+
+
+def _frozen_with(inner: StepDef, outer: StepDef) -> StepDef:
+    return replace(
+        inner,
+        frozen=any_of((outer.frozen, inner.frozen)),
+        holds_statistics=any_of((outer.holds_statistics, inner.holds_statistics)),
+    )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from fcgen.compiler.emit.code import TENSOR, Function, Parameter
+from fcgen.compiler.emit.guards import batch_check
 from fcgen.compiler.emit.names import with_names
 from fcgen.compiler.emit.nesting import nest
 from fcgen.compiler.emit.statements import (
@@ -40,20 +41,33 @@ class Forward:
     def __init__(self, file: File, unit: Unit, attributes: Attributes) -> None:
         self.file, self.unit = file, unit
         self.variables = Variables(unit)
-        self.values = Values(unit, self.variables, attributes)
+        self.values = Values(unit, self.variables, attributes, file.casts)
         self.writer = StepWriter(file, unit, self.values)
         self.statements = [
             statement for step in unit.steps for statement in self.writer.write(step)
         ]
+        self.returned = tuple(self.values.tensor(ref, None) for ref in unit.outputs)
+        self.statements += self.values.dtypes.take_definitions()
 
     def method(self, name: str, size_names: Mapping[Expr, str]) -> Function:
         comment = partial(_shape_comment, size_names)
         statements = nest(self._with_return(), self.variables, comment)
-        statements = self.values.read_sizes() + self._returning_at_once(statements)
+        statements = self._opening() + self._returning_at_once(statements)
         named = with_names(statements, self.variables.choose_names(statements))
         count = len(self.unit.outputs)
         returns = Index(Name("tuple"), (TENSOR,) * count) if count > 1 else TENSOR
         return Function(name, self._parameters(), returns, without_self_copies(named))
+
+    def _opening(self) -> list[Statement]:
+        inputs = zip(
+            self.variables.inputs.values(), self.unit.inputs.values(), strict=True
+        )
+        checks = [
+            batch_check(name, type_)
+            for name, type_ in inputs
+            if self.unit.checks_batch and type_.sample_shape
+        ]
+        return [*checks, *self.values.read_sizes(), *self.values.dtypes.at_start]
 
     def _parameters(self) -> tuple[Parameter, ...]:
         parameters = [Parameter("self")]
@@ -67,7 +81,7 @@ class Forward:
         return tuple(parameters)
 
     def _with_return(self) -> list[Statement]:
-        returned = tuple(self.variables[ref] for ref in self.unit.outputs)
+        returned = self.returned
         if len(returned) > 1:
             return [*self.statements, Return(returned)]
         if self._is_annotated(returned[0]):

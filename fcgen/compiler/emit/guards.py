@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
+from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.statements import Raise
+from fcgen.compiler.emit.statements import Evaluate, Raise, Statement
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.resolve.needs import is_size
 from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
 from fcgen.compiler.symbolic.evaluation import assuming
-from fcgen.compiler.symbolic.nodes import Comparison, symbols_in
+from fcgen.compiler.symbolic.nodes import Attribute, Comparison, Name, call, symbols_in
 
 
 def write_guards(
@@ -39,3 +40,9 @@ def _sides(failed: Value) -> tuple[Value, ...]:
             shown = [str(e) if isinstance(e, int) else e for e in (left, right)]
             return ": ", shown[0], " != ", shown[1]
     return ()
+
+
+def batch_check(name: str, type_: TensorType) -> Statement:
+    """Unlike an `if`, `torch._assert` can be traced by torch.fx."""
+    has_rank = Comparison("==", call(Attribute(Name(name), "dim")), len(type_.shape))
+    return Evaluate(call("torch._assert", has_rank, f"{name} must be {type_}"))

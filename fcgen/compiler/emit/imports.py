@@ -60,6 +60,11 @@ def ambiguity_codes(file: Iterable[Code]) -> list[str]:
     return sorted(codes)
 
 
+def calls_untyped(file: Iterable[Code]) -> bool:
+    """Whether a strict type checker would refuse a call, as PyTorch has no hints for it."""
+    return any("torch._assert" in _dotted_names(code) for code in file)
+
+
 def import_sections(file: Iterable[Code]) -> list[list[str]]:
     used = {name.partition(".")[0] for code in file for name in _dotted_names(code)}
     standard = [line for name, line in _STANDARD.items() if name in used]

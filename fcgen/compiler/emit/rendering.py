@@ -49,6 +49,7 @@ def render(network: Network, origin: str) -> str:
     return template.render(
         origin=comment_text(origin),
         lifted_lints=imports.ambiguity_codes(file.written),
+        calls_untyped=imports.calls_untyped(file.written),
         import_sections=imports.import_sections(file.written),
         custom_imports=custom_imports,
         definitions=file.written,

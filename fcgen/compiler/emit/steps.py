@@ -38,6 +38,10 @@ class StepWriter:
         }
 
     def write(self, defined: StepDef) -> list[Statement]:
+        statements = self._statements(defined)
+        return self.values.dtypes.take_definitions() + statements
+
+    def _statements(self, defined: StepDef) -> list[Statement]:
         step = defined.step
         # The step that made the module: an earlier one, for a `use`.
         maker = self.file.defined[step.reuses] if step.reuses else defined
@@ -46,7 +50,7 @@ class StepWriter:
         if conditions == [] and not is_loop:
             return self._assign(defined, self._code(step, maker))
         # The result starts as what the step passes on, and changes if the step runs.
-        passed_on = self.variables[step.reads[step.passes_on]]
+        passed_on = self.values.tensor(step.reads[step.passes_on], step)
         if conditions is None:
             return self._assign(defined, StepCode(passed_on))
         code = None if is_loop else self._code(step, maker)
@@ -103,9 +107,9 @@ class StepWriter:
 
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
-            return StepCode(self.values.read(maker.made.code, step.reads))
+            return StepCode(self.values.read(self.file.casts.formulas[step], step))
         module = self._module(maker.step)
-        inputs = [self.variables[ref] for ref in step.reads]
+        inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
             named = {
                 option: self.variables[ref]

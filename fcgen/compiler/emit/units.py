@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
+from fcgen.compiler.analysis.precision import Casts
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.code import Snippet
 from fcgen.compiler.resolve.definitions import CustomDef, Definition, StepDef
@@ -20,6 +21,7 @@ class Unit(NamedTuple):
     outputs: tuple[Ref, ...]
     known_sizes: frozenset[Symbol]  # those that a constructor can be told
     modules: tuple[Step, ...] = ()  # passed to forward, for `use`
+    checks_batch: bool = False  # that its inputs have their batch dimension
 
 
 class InnerClass(NamedTuple):
@@ -35,6 +37,7 @@ class File(Protocol):
 
     defined: dict[Step, StepDef]
     tied_to: set[Step]
+    casts: Casts
 
     def body_class(self, repeat: StepDef, unit: Unit) -> InnerClass: ...
 

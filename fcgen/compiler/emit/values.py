@@ -1,7 +1,14 @@
 """How a method reaches what is no tensor: sizes from its inputs, params from `self`."""
 
-from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE
+from fcgen.compiler.analysis.precision import Casts
+from fcgen.compiler.catalog.functions.operands import (
+    DEVICE,
+    FLOAT_DTYPE,
+    PRECISE_DTYPE,
+    as_float,
+)
 from fcgen.compiler.emit.code import UNUSED, on_self
+from fcgen.compiler.emit.dtypes import Dtypes
 from fcgen.compiler.emit.lists import as_python
 from fcgen.compiler.emit.names import Names
 from fcgen.compiler.emit.statements import Assign, Statement
@@ -9,7 +16,7 @@ from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
 from fcgen.compiler.resolve.needs import find_size, is_size
-from fcgen.compiler.resolve.plan import Ref
+from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Condition, Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -46,9 +53,11 @@ class Attributes:
 
 class Values:
     def __init__(
-        self, unit: Unit, variables: Variables, attributes: Attributes
+        self, unit: Unit, variables: Variables, attributes: Attributes, casts: Casts
     ) -> None:
         self.unit, self.variables, self.attributes = unit, variables, attributes
+        self.casts = casts
+        self.dtypes = Dtypes(unit, variables, casts, attributes.dtype_anchor)
         self.sizes: dict[Symbol, Name] = {}  # the variable of each
 
     @property
@@ -88,10 +97,17 @@ class Values:
             return self.attributes.store(when, f"use_{step}")
         return self.read(when)
 
-    def read(self, value: Value, operands: tuple[Ref, ...] = ()) -> Value:
-        """A value as the method reads it. In a formula, `operands` are `$0`, `$1`..."""
+    def tensor(self, ref: Ref, reader: Step | None) -> Expr:
+        """A result as a step reads it. Without a step, as the method returns it."""
+        if (reader, ref) in self.casts.rounded_reads:
+            return as_float(self.variables[ref], self.dtypes.model())
+        return self.variables[ref]
+
+    def read(self, value: Value, formula: Step | None = None) -> Value:
+        """A value as the method reads it. What a formula reads is `$0`, `$1`..."""
+        operands = formula.reads if formula else ()
         placeholders: dict[Expr, Expr] = {
-            Name(f"${number}"): self.variables[ref]
+            Name(f"${number}"): self.tensor(ref, formula)
             for number, ref in enumerate(operands)
         }
 
@@ -103,16 +119,11 @@ class Values:
                     self.variables[(operands or self.variables.lasting())[0]], "device"
                 )
             if part is FLOAT_DTYPE:
-                return Attribute(self._float_tensor(operands), "dtype")
+                return self.dtypes.model(operands)
+            if part is PRECISE_DTYPE:
+                return self.dtypes.precise()
             if part in placeholders:
                 return placeholders[part]
             return rewrite_inside(part, replace)
 
         return rewrite(as_python(value), replace)
-
-    def _float_tensor(self, operands: tuple[Ref, ...]) -> Expr:
-        types = self.variables.types
-        for ref in (*operands, *self.variables.lasting()):
-            if ref in types and types[ref].is_float:
-                return self.variables[ref]
-        return self.attributes.dtype_anchor()

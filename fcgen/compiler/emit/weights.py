@@ -8,7 +8,13 @@ from fcgen.compiler.emit.modules import written_arguments
 from fcgen.compiler.emit.statements import Assert, Assign, Declare, Evaluate, With
 from fcgen.compiler.resolve.definitions import LayerDef, Start, TensorDef
 from fcgen.compiler.symbolic import Expr, Value
-from fcgen.compiler.symbolic.nodes import Attribute, Comparison, ListDisplay, call
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Comparison,
+    Index,
+    ListDisplay,
+    call,
+)
 
 _FILLED = {0.0: "zeros", 1.0: "ones"}
 
@@ -26,6 +32,11 @@ def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
             block.add(Assert(exists))  # Its type is optional.
         with block.provided(present):
             _initialise(block, tensor, start)
+
+
+def clear_row(block: Block, holder: Expr, row: Value) -> None:
+    weights = Index(Attribute(holder, "weight"), block.lower(row))
+    block.add(Evaluate(call("nn.init.zeros_", weights)))
 
 
 def write_tensor(block: Block, tensor: TensorDef) -> None:

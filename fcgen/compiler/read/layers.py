@@ -1,12 +1,12 @@
 """Reading a list of layers."""
 
-from fcgen.compiler.catalog.forms import BESIDE_KIND, find_builtin
+from fcgen.compiler.catalog.forms import BESIDE_KIND, ONLY_PARAMETERS, find_builtin
 from fcgen.compiler.catalog.keys import Holds, Named, names_of
 from fcgen.compiler.read import hints, unknown_words
 from fcgen.compiler.read.inits import read_inits
 from fcgen.compiler.read.located import Located, Mistakes
 from fcgen.compiler.read.sections import as_pairs, read_options, read_section
-from fcgen.compiler.read.spec import Entry
+from fcgen.compiler.read.spec import Entry, Given
 from fcgen.compiler.read.values import check_holds
 from fcgen.text import short
 
@@ -126,6 +126,8 @@ class LayerReader:
         entry.sources = beside.list_under("from")
         entry.when = beside.given_under("when")
         entry.frozen = beside.given_under("frozen")
+        if entry.frozen and entry.frozen.value == ONLY_PARAMETERS:
+            entry.frozen, entry.holds_statistics = Given(True, entry.frozen.span), False
         entry.tie = beside.given_under("tie")
         entry.ignore = beside.list_under("ignore")
         entry.init, has_bad_init = read_inits(beside.pairs_under("init"), self.mistakes)

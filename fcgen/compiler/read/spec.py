@@ -57,6 +57,7 @@ class Entry:
     when: Given | None = None
     init: dict[str, Init] = field(default_factory=dict)
     frozen: Given | None = None
+    holds_statistics: bool = True  # whether `frozen` covers running statistics too
     tie: Given | None = None
     ignore: tuple[Given, ...] = ()
     # A mistake in it was already reported. Only `kind` ("" if unknown), `is_block`,

@@ -174,6 +174,7 @@ class Classes:
                     tuple(map(_shortened, outputs)),
                     when,
                     frozen,
+                    frozen if entry.holds_statistics else False,
                     (*scope.guards, *guards_of(site)),
                     frame.by_position,
                     second_call,
@@ -211,10 +212,10 @@ class Classes:
         if not known or step.form == "broken":
             return None
         if step.form == "formula":
-            type_, code, _ = steps.run_formula(step, site, scope)
+            type_, code, made_by = steps.run_formula(step, site, scope)
             frame.usage.feeds(type_.shape, int)
             frame.usage.notice(code)
-            return FormulaDef(code), (type_,)
+            return FormulaDef(code, made_by), (type_,)
         if step.form == "custom":
             custom, type_ = run_custom(step, site, scope)
             return custom, (type_,)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
+from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.site import Weight
 from fcgen.compiler.catalog.tensors import TensorType
@@ -67,6 +68,7 @@ class LayerDef(NamedTuple):
 
 class FormulaDef(NamedTuple):
     code: Value
+    made_by: Application | int  # its last function, or the input that it is
 
 
 # Lists and mappings stay as the author wrote them.
@@ -118,6 +120,7 @@ class StepDef:
     outputs: tuple[TensorType, ...]
     when: Condition
     frozen: Condition
+    holds_statistics: Condition  # it is frozen, running statistics included
     guards: tuple[Guard, ...]  # they count only while `when` holds
     by_position: bool  # it stands in an nn.Sequential
     second_call: "StepDef | None" = None  # of a `use`: its layer, on these inputs

@@ -31,6 +31,7 @@ class Frame:
     prefix: str = ""  # of paths, with its dot
     positions: Iterator[int] | None = None  # where keys go by position
     frozen: bool = False
+    holds_statistics: bool = False
     ignore: frozenset[str] = frozenset()
     callers: tuple[tuple[str, Span], ...] = ()
     notes: tuple[str, ...] = ()  # the uses and passes around it, innermost first
@@ -45,6 +46,7 @@ class Frame:
             f"{path}." if path else "",
             positions,
             self.frozen,
+            self.holds_statistics,
             self.ignore,
             self.callers,
             self.notes,

@@ -111,11 +111,13 @@ class Instances:
         node = None
         try:
             if entry.ignore or entry.frozen:
+                frozen = frame.scope.condition(entry.frozen, "frozen", False) is True
                 frame = replace(
                     frame,
                     ignore=frame.ignore.union(given.value for given in entry.ignore),
-                    frozen=frame.scope.condition(entry.frozen, "frozen", False) is True
-                    or frame.frozen,
+                    frozen=frame.frozen or frozen,
+                    holds_statistics=frame.holds_statistics
+                    or (frozen and entry.holds_statistics),
                 )
             place = Place(step, name, inputs, site, frame)
             if frame.scope.condition(entry.when, "when", True):
@@ -201,6 +203,7 @@ class Instances:
             dict(zip(plan.inputs, place.inputs, strict=True)),
             prefix=f"{place.path}.",
             frozen=frame.frozen,
+            holds_statistics=frame.holds_statistics,
             ignore=frame.ignore,
             callers=(*frame.callers, (plan.name, span)),
             notes=(with_values(note, given), *frame.notes),

@@ -17,7 +17,13 @@ def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
     if step.entry.init or inits:
         initial.resolve_starts(step, site, frame.scope, inits)
     stored = [
-        Stored(f"{place.path}.{each.name}", each.shape, each.buffer, frame.frozen, None)
+        Stored(
+            f"{place.path}.{each.name}",
+            each.shape,
+            each.buffer,
+            frame.holds_statistics if each.buffer else frame.frozen,
+            None,
+        )
         for each in site.weights
     ]
     if step.tie in frame.called:

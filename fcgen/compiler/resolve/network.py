@@ -46,7 +46,7 @@ class Stored(NamedTuple):
     key: str
     shape: Shape
     buffer: bool
-    frozen: bool
+    frozen: bool  # training does not change it
     shares: str | None  # the key of the earlier entry that is the same tensor
 
     @property

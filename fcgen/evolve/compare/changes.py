@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any, Literal, NamedTuple
 
 from fcgen.compiler.analysis.modes import eval_options, passes_on
+from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import LayerDef, Start, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Stored
@@ -200,9 +201,14 @@ def _stored_details(was: Node, now: Node, now_at: dict[str, str]) -> Iterator[De
     before, after = partner(was), partner(now)
     if (before and now_at.get(before, before)) != after and now.form != "formula":
         yield Detail("shares weights with", before, after)
-    frozen = [any(entry.frozen for entry in leaf.stored) for leaf in (was, now)]
-    if frozen[0] != frozen[1]:
-        yield Detail("frozen", show(frozen[0]), show(frozen[1]), in_eval=False)
+    if _frozen(was) != _frozen(now):
+        yield Detail("frozen", _frozen(was), _frozen(now), in_eval=False)
+
+
+def _frozen(leaf: Node) -> str:
+    is_frozen = any(entry.frozen for entry in leaf.stored)
+    statistics_move = any(entry.buffer and not entry.frozen for entry in leaf.stored)
+    return ONLY_PARAMETERS if is_frozen and statistics_move else show(is_frozen)
 
 
 def _place(leaf: Node) -> Hashable:

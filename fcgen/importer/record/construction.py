@@ -31,6 +31,7 @@ class Start(NamedTuple):
 
     scheme: str
     options: dict[str, Any]
+    before_zeroing: "Start | None" = None  # if the last write set a part of it to zero
 
 
 class Made(NamedTuple):
@@ -199,4 +200,8 @@ class _Writes(TorchFunctionMode):
             names = [option.name for option in SCHEMES[scheme].options]
             given = given or dict(zip(names, args[1:], strict=False)) | kwargs
             start = Start(scheme, {key: given[key] for key in names if key in given})
-        self.starts[tensor.untyped_storage().data_ptr()] = tensor, start
+        address = tensor.untyped_storage().data_ptr()
+        written = args[2] if name == "__setitem__" else tensor if is_part else 1
+        if address in self.starts and not torch.as_tensor(written).any():
+            start = start._replace(before_zeroing=self.starts[address][1])
+        self.starts[address] = tensor, start

@@ -4,7 +4,10 @@ import math
 from functools import partial
 from typing import Any
 
+import torch
+
 from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.functions.function import ANY
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.construction import arguments_of
 from fcgen.importer.record.graph import (
@@ -110,12 +113,26 @@ def _passes_on(node: Node, readers: sequences.Readers) -> Value | None:
         is_idle = all(each and each.name == "reshape" for each in after)
     elif node.name == "squeeze":
         is_idle = x.shape == node.outputs[0].shape
+    elif node.name == "float" and x.dtype == torch.float32:
+        is_idle = not any(each and _is_upcast_for(node, each) for each in after)
     elif node.name == "if":
         is_idle = x is node.args[1]
     else:
         is_off = "dropout" in node.name and node.kwargs.get("training") is False
         is_idle = is_off or CASTS.get(x.dtype) == node.name
     return x if is_idle else None
+
+
+def _is_upcast_for(cast: Node, reader: Node) -> bool:
+    """Whether the cast would matter in half precision.
+
+    In float32, `.to(torch.float32)` looks like `.to(x.dtype)`, so what follows decides.
+    """
+    if reader.module:
+        return False
+    function = FUNCTIONS.get(reader.name)
+    is_nonlinear = function is not None and function.nonlinear == ANY
+    return is_nonlinear or cast.function is torch.Tensor.float
 
 
 def _as_layer(

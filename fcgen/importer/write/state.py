@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.importer.record.construction import Start
 from fcgen.importer.record.graph import Unsupported
@@ -14,8 +15,9 @@ LITERAL_VALUES = 256
 
 
 class Starts:
-    def __init__(self, noted: dict[int, Start]) -> None:
+    def __init__(self, noted: dict[int, Start], kept_in_eval: set[nn.Module]) -> None:
         self.noted = noted
+        self.kept_in_eval = kept_in_eval  # the modules that `train()` leaves alone
         self.lost: set[int] = set()  # tensors whose initialisation no scheme describes
 
     def of_layer(self, layer: nn.Module) -> dict[str, Any]:
@@ -24,6 +26,8 @@ class Starts:
         is_norm = "Norm" in type(layer).__name__
         for name, tensor in layer.named_parameters():
             if start := self.noted.get(id(tensor)):
+                if start.before_zeroing and _only_padding_is_zero(layer):
+                    start = start.before_zeroing
                 described = self._described(
                     tensor, start, f"init.{name.replace('.', '/')}"
                 )
@@ -32,10 +36,22 @@ class Starts:
                 )
                 if list(described.values()) != [usual]:
                     options |= described
+        is_literal = isinstance(options.get("init.weight"), tuple)
+        if _padding_is_filled(layer) and not is_literal:
+            self.lost.add(id(layer.weight))
+        frozen = self._frozen(layer)
+        return options | ({"frozen": frozen} if frozen else {})
+
+    def _frozen(self, layer: nn.Module) -> bool | str:
         trains = [each.requires_grad for each in layer.parameters()]
         if any(trains) and not all(trains):
             raise Unsupported("a spec freezes all of a layer's parameters, or none")
-        return options | ({"frozen": True} if trains and not any(trains) else {})
+        is_frozen = bool(trains) and not any(trains)
+        if not getattr(layer, "track_running_stats", False):
+            return is_frozen
+        if layer in self.kept_in_eval:
+            return not any(trains)
+        return is_frozen and ONLY_PARAMETERS
 
     def free_tensor(self, name: str, tensor: Tensor) -> Entry:
         if tensor.dtype != torch.float32:
@@ -74,6 +90,18 @@ class Starts:
             convert = option.accepts.scalar or str
             described[f"{key}.{option.name}"] = convert(value)
         return described
+
+
+def _padding_is_filled(layer: nn.Module) -> bool:
+    row = getattr(layer, "padding_idx", None)
+    return row is not None and bool(layer.get_parameter("weight")[row].any())
+
+
+def _only_padding_is_zero(layer: nn.Module) -> bool:
+    if getattr(layer, "padding_idx", None) is None or _padding_is_filled(layer):
+        return False
+    weight = layer.get_parameter("weight")
+    return int((weight == 0).sum()) == weight.shape[1]
 
 
 def _is_uniform(tensor: Tensor) -> bool:

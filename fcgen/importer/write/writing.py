@@ -172,7 +172,7 @@ class _Writer:
         if "tie" in entry.options:
             item["tie"] = self.names[entry.options["tie"].entry]
         if entry.options.get("frozen") and entry.kind in KINDS:
-            item["frozen"] = True
+            item["frozen"] = entry.options["frozen"]
         return item
 
     def _form(self, entry: Entry, read: Any, previous: Entry | None) -> tuple[str, Any]:

@@ -4,6 +4,7 @@ from fcgen.compiler.catalog.functions import (
     creation,
     elementwise,
     indexing,
+    operators,
     products,
     reductions,
     resizing,
@@ -20,6 +21,8 @@ FAMILIES = {
     "New tensors": creation.FUNCTIONS,
 }
 FUNCTIONS = {each.name: each for family in FAMILIES.values() for each in family}
+# By `Application.function`. Only "index" and "if" have no entry.
+ENTRIES = FUNCTIONS | operators.OPERATORS | {"$add": operators.SUM_OF_RESULTS}
 
 # `view` fails on some layouts of memory; `reshape` is a view wherever that can be.
 SYNONYMS = {"view": "reshape", "concat": "cat", "bmm": "matmul", "mm": "matmul"}

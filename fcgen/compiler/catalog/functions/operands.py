@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias, cast
 
 from fcgen.compiler.catalog.tensors import Shape, TensorType
-from fcgen.compiler.symbolic import Size, show
+from fcgen.compiler.symbolic import Expr, Size, show
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Concatenation,
@@ -23,7 +23,8 @@ from fcgen.compiler.symbolic.types import describe
 
 TRAINING = Symbol("training", Role.PARAM, bool, owner="fcgen")
 DEVICE = Name("$device")
-FLOAT_DTYPE = Name("$dtype")
+FLOAT_DTYPE = Name("$dtype")  # the model's
+PRECISE_DTYPE = Name("$precise")  # float32, or the model's where that is wider
 
 
 class Application:
@@ -113,7 +114,7 @@ def method(of: Value, id: str, *arguments: Value) -> FunctionCall:
     return call(Attribute(of, id), *arguments)
 
 
-def as_float(code: Value, dtype: Name = FLOAT_DTYPE) -> FunctionCall:
+def as_float(code: Value, dtype: Expr = FLOAT_DTYPE) -> FunctionCall:
     """Code that gives the tensor in a float dtype, by default the model's."""
     match code:
         case FunctionCall("torch.arange", (*ends, device)):

@@ -1,0 +1,60 @@
+"""What a constructor must do to a module's state, beyond `init` and `requires_grad`."""
+
+from collections.abc import Mapping
+
+from fcgen.compiler.resolve.definitions import (
+    CallDef,
+    CustomDef,
+    Definition,
+    LayerDef,
+    Start,
+    StepDef,
+    all_steps,
+)
+from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.symbolic import Value
+
+
+def may_hold_statistics(step: StepDef) -> bool:
+    """Whether a norm with running statistics, or an author's own module, is inside."""
+    waiting, opened = [step], set[Definition]()
+    while waiting:
+        for each in all_steps([waiting.pop()]):
+            match each.made:
+                case LayerDef(weights=weights) if any(w.buffer for w in weights):
+                    return True
+                case CustomDef():
+                    return True
+                case CallDef(block=block) if block not in opened:
+                    opened.add(block)
+                    waiting += block.steps
+    return False
+
+
+def padding_row_to_clear(step: Step, defined: Mapping[Step, StepDef]) -> Value:
+    """The layer's `padding_idx`, if an `init` or a `tie` has filled that row; or None.
+
+    Literal values stay as the author wrote them.
+    """
+    row, first = _layer(step, defined).options.get("padding_idx"), step
+    if row is None:
+        return None
+    while first.tie is not None:
+        first = first.tie
+    owner = _layer(first, defined)
+    start = next((each for each in owner.starts if each.weight.name == "weight"), None)
+    if start is not None and _keeps_row(start):
+        return None
+    is_clear = owner.options.get("padding_idx") == row and not (start and first is step)
+    return None if is_clear else row
+
+
+def _layer(step: Step, defined: Mapping[Step, StepDef]) -> LayerDef:
+    layer = defined[step].made
+    assert isinstance(layer, LayerDef)
+    return layer
+
+
+def _keeps_row(start: Start) -> bool:
+    is_literal = isinstance(start.value, tuple)
+    return is_literal or start.scheme == "zeros" or start.value == 0

@@ -1,0 +1,68 @@
+"""How a method names the model's float dtype, and the precise one."""
+
+from collections.abc import Callable
+
+from fcgen.compiler.analysis.precision import Casts
+from fcgen.compiler.catalog.functions.operands import PRECISE_DTYPE
+from fcgen.compiler.emit.statements import Assign, Statement
+from fcgen.compiler.emit.units import Unit
+from fcgen.compiler.emit.variables import Variables
+from fcgen.compiler.resolve.plan import Ref
+from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Attribute, Name, call, walk
+
+
+class Dtypes:
+    """Where every float has the model's dtype, any tensor at hand shows it. Elsewhere
+    it is kept in a variable: from the start if an input has it, or else from its first
+    use. `anchor` gives a buffer that has it, for when no tensor does."""
+
+    def __init__(
+        self, unit: Unit, variables: Variables, casts: Casts, anchor: Callable[[], Expr]
+    ) -> None:
+        self.variables, self.wide, self.anchor = variables, casts.wide, anchor
+        self.at_start: list[Statement] = []
+        self._before_step: list[Statement] = []
+        self._model: Name | None = None
+        self._precise: Name | None = None
+        self._inputs = [ref for ref in unit.inputs if self._has_model_dtype(ref)]
+        steps = [each.step for each in unit.steps]
+        results = (*unit.inputs, *(ref for step in steps for ref in step.gives))
+        codes = tuple(casts.formulas.get(step) for step in steps)
+        self._are_mixed = not self.wide.isdisjoint(results) or PRECISE_DTYPE in walk(
+            codes
+        )
+
+    def model(self, operands: tuple[Ref, ...] = ()) -> Expr:
+        if not self._are_mixed:
+            return self._of_any(*operands)
+        if self._model is None:
+            self._model = self._define("dtype", self._of_any(*self._inputs))
+        return self._model
+
+    def precise(self) -> Expr:
+        if self._precise is None:
+            wider = call("torch.promote_types", self.model(), Name("torch.float32"))
+            self._precise = self._define("precise", wider)
+        return self._precise
+
+    def take_definitions(self) -> list[Statement]:
+        """The statements that must come before the code that was just written."""
+        taken, self._before_step = self._before_step, []
+        return taken
+
+    def _define(self, wanted: str, value: Expr) -> Name:
+        name = self.variables.fresh(wanted)
+        statements = self.at_start if self._inputs else self._before_step
+        statements.append(Assign(name, value))
+        return name
+
+    def _of_any(self, *preferred: Ref) -> Expr:
+        for ref in (*preferred, *self.variables.lasting()):
+            if self._has_model_dtype(ref):
+                return Attribute(self.variables[ref], "dtype")
+        return Attribute(self.anchor(), "dtype")
+
+    def _has_model_dtype(self, ref: Ref) -> bool:
+        types = self.variables.types
+        return ref in types and types[ref].is_float and ref not in self.wide
