@@ -1,5 +1,6 @@
 """The keys of a spec, and the forms that give its layers structure."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.keys import (
@@ -142,6 +143,7 @@ _FORMS = (
 FORMS = {form.name: form for form in _FORMS}
 
 
+@lru_cache(maxsize=1024)
 def find_builtin(word: str) -> Named | None:
     """The kind or form that the word names, whatever its case and underscores."""
     return find_kind(word) or FORMS.get(fold_spelling(word))

@@ -83,15 +83,15 @@ class LayerReader:
     def read_builtin(self, entry: Entry, builtin: Named, written: Located) -> None:
         options = read_options(builtin, written, self.mistakes)
         entry.broken |= options.is_broken
-        contents = {key.name: key.accepts for key in builtin.options}
         for name, option in options.mapping().items():
-            if option.is_broken or contents[name] is Holds.LAYER:
+            if option.is_broken:
                 continue
-            if contents[name] is Holds.LAYERS:
+            content = next(key.accepts for key in builtin.options if key.name == name)
+            if content is Holds.LAYERS:
                 entry.layers = self.entries(option)
             elif (builtin.name, name) == ("module", "args"):
                 self.read_module_arguments(entry, option)
-            else:
+            elif content is not Holds.LAYER:
                 entry.options[name] = option.given()
         if builtin.name == "mlp":
             activation = options.get("activation") or Located("relu", entry.span)
@@ -130,5 +130,7 @@ class LayerReader:
             entry.frozen, entry.holds_statistics = Given(True, entry.frozen.span), False
         entry.tie = beside.given_under("tie")
         entry.ignore = beside.list_under("ignore")
-        entry.init, has_bad_init = read_inits(beside.pairs_under("init"), self.mistakes)
-        entry.broken |= beside.is_broken or has_bad_init
+        entry.broken |= beside.is_broken
+        if inits := beside.get("init"):
+            entry.init, has_bad_init = read_inits(inits.mapping(), self.mistakes)
+            entry.broken |= has_bad_init

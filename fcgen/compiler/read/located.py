@@ -42,8 +42,10 @@ class Located:
 
     def get(self, key: str) -> "Located | None":
         """What a mapping has under the key, unless that is absent or mistaken."""
-        found: Located | None = self.mapping().get(key)
-        return None if found is None or found.value is MISTAKEN else found
+        if type(self.value) is not dict or key not in self.value:
+            return None
+        found: Located = self.value[key]
+        return None if found.value is MISTAKEN else found
 
     def mapping(self) -> dict[str, "Located"]:
         """The pairs of a mapping; anything else has none."""

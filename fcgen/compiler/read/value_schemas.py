@@ -7,7 +7,7 @@ its own piece, which is faster and tells which mistake was made.
 from functools import cache
 from typing import Any, NamedTuple
 
-from fcgen.compiler.catalog.keys import ByName, ChoiceOf, Content, Holds, Section
+from fcgen.compiler.catalog.keys import ByName, ChoiceOf, Content, Holds
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
 
 Schema = dict[str, Any]
@@ -143,14 +143,13 @@ def or_null(schema: Schema) -> Schema:
 
 def outer_type(content: Content) -> Accepts | Holds:
     """What a value must be before anything inside it is looked at."""
-    match content:
-        case ByName(may_be_empty=False):
-            return Holds.FILLED_MAPPING
-        case Section() | ByName():
-            return Holds.MAPPING
-        case ChoiceOf():
-            return Holds.CHOICE
-    return content
+    if isinstance(content, (Accepts, Holds)):
+        return content
+    if isinstance(content, ChoiceOf):
+        return Holds.CHOICE
+    if isinstance(content, ByName) and not content.may_be_empty:
+        return Holds.FILLED_MAPPING
+    return Holds.MAPPING
 
 
 @cache
