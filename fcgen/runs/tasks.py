@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fcgen.compiler.catalog.families import Range
-from fcgen.compiler.catalog.training import LOSSES, Loss
+from fcgen.compiler.catalog.training import Loss, default_loss
 from fcgen.data.answers import MOST_CLASSES, Answers
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.decisions import standardising
@@ -145,9 +145,7 @@ def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
             else "to predict a number, use loss: mse and end with a linear layer",
         )
     single = count == 2 and _answers_yes_or_no(answers, head)
-    by_ending = {"sigmoid": "bce", "softmax": "nll", "log_softmax": "nll"}
-    otherwise = "bce_with_logits" if single else "cross_entropy"
-    loss = head.loss or LOSSES[by_ending.get(head.ending, otherwise)]
+    loss = head.loss or default_loss("flags" if single else "classes", head.ending)
     link: Link = "softmax" if loss.target == "classes" else "sigmoid"
     if head.ending in _GIVES_PROBABILITIES:
         link = "exp" if head.ending == "log_softmax" else "none"
@@ -181,7 +179,7 @@ def _has_output_for_each_value(answers: Answers, head: Head) -> bool:
 
 
 def _quantity(answers: Answers, values: Floats, head: Head) -> Task:
-    loss = head.loss or LOSSES["mse"]
+    loss = head.loss or default_loss("numbers", head.ending)
     columns = values.reshape(-1, answers.shape[-1] if answers.shape else 1).T
     ending = "sigmoid" if loss.target == "binary" else head.ending
     center, scale = zip(*(_scaling(column, ending) for column in columns), strict=True)

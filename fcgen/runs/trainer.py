@@ -146,6 +146,8 @@ class Trainer:
         except KeyboardInterrupt:
             self.console.warn("interrupted; the same command with --resume goes on")
             raise
+        if history.stopped == "diverged":
+            self.console.warn(f"training stopped early: {history.divergence}")
         self.console.say(history.outcome())
         return self._finish(draft, model, history) if draft else None
 
@@ -170,7 +172,7 @@ class Trainer:
                     history.objective.name,
                     history.loss,
                     history.validation_loss,
-                    history.best_epoch if history.kept_best else None,
+                    history.kept_epoch,
                 ),
             }
         )

@@ -28,10 +28,6 @@ class History:
         return len(self.loss)
 
     @property
-    def kept_best(self) -> bool:
-        return self.kept_epoch is not None
-
-    @property
     def watched(self) -> list[float]:
         """The validation losses, or the training losses where there are none."""
         return self.validation_loss or self.loss

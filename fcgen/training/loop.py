@@ -49,8 +49,8 @@ def train(
     """Train `model` in place, and leave it on the device in eval mode.
 
     `on_epoch` is called after each epoch, in every process. A snapshot that it takes,
-    passed as `resume` with the same data and recipe, leads to the same weights as a
-    run without a break. In a process group, give every process all of the data.
+    passed as `resume` with the same model, data and recipe, leads to the same weights
+    as a run without a break. In a process group, give every process all of the data.
     """
     device = choose_device(device)
     with ExitStack() as stack:

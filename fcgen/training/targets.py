@@ -21,7 +21,7 @@ def kind_of(targets: Tensor, output: Tensor) -> TargetKind:
     if output.ndim == 2 and _is_one_hot(targets):
         return "classes"
     constant_floats = targets.is_floating_point() and targets.min() == targets.max()
-    return "flags" if _are_whole(targets) and not constant_floats else "fractions"
+    return "flags" if _are_whole(targets) and not constant_floats else "probabilities"
 
 
 def align(

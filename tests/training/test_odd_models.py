@@ -52,6 +52,7 @@ class Ends(nn.Linear):
         (lambda y: y.log_softmax(1).exp(), Y, "nll"),
         (lambda y: y[:, 0], torch.zeros(40), "mse"),
         (lambda y: y[:, 0], X[:, 0].sigmoid(), "mse"),
+        (lambda y: y.log_softmax(1), X[:, :3].softmax(1), "cross_entropy"),
     ],
 )
 def test_the_loss_follows_the_operation_that_made_the_values(ending, targets, loss):

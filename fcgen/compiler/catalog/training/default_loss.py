@@ -1,33 +1,29 @@
 """The loss that `fit` and `fcgen train` use where the recipe names none."""
 
-from typing import Literal
+from typing import Literal, assert_never
 
 from fcgen.compiler.catalog.training.losses import LOSSES, Loss
 
 TargetKind = Literal[
     "classes",  # one class of several, as its number or as a one-hot row
     "flags",  # a 0 or a 1 for each output
-    "fractions",  # a number from 0 to 1 for each output
+    "probabilities",  # a number from 0 to 1 for each output
     "numbers",
 ]
 
-# For each kind: the loss after each operation that calls for its own, and after any other.
-_AFTER_PROBABILITIES = {
-    "sigmoid": "bce",
-    "softmax": "bce",
-    "log_softmax": "cross_entropy",  # Its own log_softmax then changes nothing.
-}
-_CHOICES: dict[TargetKind, tuple[dict[str, str], str]] = {
-    "classes": (
-        {"sigmoid": "bce", "softmax": "nll", "log_softmax": "nll"},
-        "cross_entropy",
-    ),
-    "flags": (_AFTER_PROBABILITIES, "bce_with_logits"),
-    "fractions": (_AFTER_PROBABILITIES, "mse"),
-    "numbers": ({}, "mse"),
-}
-
 
 def default_loss(targets: TargetKind, last_operation: str) -> Loss:
-    by_operation, otherwise = _CHOICES[targets]
-    return LOSSES[by_operation.get(last_operation, otherwise)]
+    match targets:
+        case "classes":
+            losses = {"sigmoid": "bce", "softmax": "nll", "log_softmax": "nll"}
+            return LOSSES[losses.get(last_operation, "cross_entropy")]
+        case "flags" | "probabilities" if last_operation == "log_softmax":
+            return LOSSES["cross_entropy"]  # Its own log_softmax changes nothing.
+        case "flags" if last_operation in ("sigmoid", "softmax"):
+            return LOSSES["bce"]
+        case "flags":
+            return LOSSES["bce_with_logits"]
+        case "probabilities" | "numbers":
+            return LOSSES["mse"]
+        case _:
+            assert_never(targets)
