@@ -100,9 +100,7 @@ class GPT2(nn.Module):
         self.wpe = nn.Embedding(context, width)
         nn.init.normal_(self.wpe.weight, std=0.02)
         self.drop = nn.Dropout(dropout)
-        self.h = nn.Sequential()
-        for _ in range(depth):
-            self.h.append(Block(width, heads, dropout))
+        self.h = nn.Sequential(*(Block(width, heads, dropout) for _ in range(depth)))
         self.ln_f = nn.LayerNorm(width)
         self.lm_head = nn.Linear(width, vocab_size, bias=False)
         self.lm_head.weight = self.wte.weight

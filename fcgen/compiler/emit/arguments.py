@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.code import Function, Parameter
+from fcgen.compiler.emit.idioms import idiomatic
 from fcgen.compiler.emit.locals import name_locals, prune, skip_copies
 from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.names import CALLED_BUILTINS, Names, with_names
@@ -28,7 +29,7 @@ def as_function(
     taken = Names(class_names)
     names = _name_arguments(unit, arguments, taken)
     local_names = name_locals(statements, block.locals, Names(taken, CALLED_BUILTINS))
-    body = without_self_copies(with_names(statements, names | local_names))
+    body = idiomatic(without_self_copies(with_names(statements, names | local_names)))
     parameters = (signatures.parameter(a, names[a.symbol], is_named) for a in arguments)
     return Function("", tuple(parameters), None, body), names
 

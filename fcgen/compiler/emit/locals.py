@@ -20,6 +20,8 @@ from fcgen.compiler.emit.statements import (
     bodies,
     flattened,
     own_values,
+    replacing,
+    rewritten,
 )
 from fcgen.compiler.resolve.names import numbered_names
 from fcgen.compiler.symbolic.nodes import Symbol, call, symbols_in
@@ -74,20 +76,19 @@ def _pruned_loop(loop: For, locals: Mapping[Symbol, Local], read: set[Symbol]) -
 
 
 def skip_copies(statements: list[Statement], locals: Mapping[Symbol, Local]) -> None:
-    """Make `b = value; a = b` into `a = value`, where nothing else mentions `b`."""
+    """Make `b = value; a = f(b)` into `a = value; a = f(a)`, if that is all `b` does."""
     everything = list(flattened(statements))
     mentions = Counter(s for each in everything for s in symbols_in(own_values(each)))
     for listed in (statements, *(body for each in everything for body in bodies(each))):
-        kept: list[Statement] = []
-        for each in listed:
-            before = _size_set_by(kept[-1], locals) if kept else None
-            match kept[-1:], each:
-                case [Assign(_, value)], Assign(Symbol() as target, Symbol() as copied):
-                    if copied is before and mentions[copied] == 2:
-                        kept.pop()
-                        each = Assign(target, value)
-            kept.append(each)
-        listed[:] = kept
+        for at in reversed(range(1, len(listed))):
+            first, second = pair = listed[at - 1 : at + 1]
+            b, a = _size_set_by(first, locals), _size_set_by(second, locals)
+            if a is None or b is None or a.type != b.type or mentions[b] != 2:
+                continue
+            assert isinstance(second, Assign)
+            if b in symbols_in(second.value) and a not in symbols_in(second.value):
+                listed[at - 1 : at + 1] = rewritten(pair, replacing({b: a}))
+                mentions[a] += 1
 
 
 def name_locals(

@@ -10,6 +10,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
 from fcgen.compiler.emit.layout import fits_on_a_line
 from fcgen.compiler.emit.names import with_names
 from fcgen.compiler.emit.statements import Assign, Statement, all_values, replacing
@@ -40,7 +41,6 @@ _NORMS = (
 )
 # These neither draw random numbers nor write to a tensor.
 _PURE = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION)
-_MAIN = (*_PURE, Family.EMBEDDING, Family.RECURRENT, Family.ATTENTION)
 
 
 class _Part(Enum):
@@ -166,7 +166,7 @@ def _part(defined: StepDef) -> _Part:
         return _Part.STAGE
     if family in _NORMS:
         return _Part.NORM
-    return _Part.LAYER if family in _MAIN else _Part.MINOR
+    return _Part.LAYER if family in MAIN_FAMILIES else _Part.MINOR
 
 
 def _reads_well(inner: _Line, reader: _Line, following: _Line | None) -> bool:

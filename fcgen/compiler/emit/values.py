@@ -17,7 +17,7 @@ from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
 from fcgen.compiler.resolve.needs import find_size, is_size
 from fcgen.compiler.resolve.plan import Ref, Step
-from fcgen.compiler.symbolic import Condition, Expr, Value
+from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Index,
@@ -25,6 +25,8 @@ from fcgen.compiler.symbolic.nodes import (
     Symbol,
     rewrite,
     rewrite_inside,
+    symbols_in,
+    walk,
 )
 
 
@@ -84,12 +86,14 @@ class Values:
         return statements
 
     def symbol(self, symbol: Symbol) -> Expr:
-        is_readable = find_size(symbol, self.unit.inputs.values()) is not None
-        if is_size(symbol) and (is_readable or self.unit.role == "body"):
+        if is_size(symbol) and (self._is_readable(symbol) or self.unit.role == "body"):
             if symbol not in self.sizes:
                 self.sizes[symbol] = self.variables.fresh(symbol.id)
             return self.sizes[symbol]
         return self.attributes.store(symbol, symbol.id)
+
+    def _is_readable(self, size: Symbol) -> bool:
+        return find_size(size, self.unit.inputs.values()) is not None
 
     def condition(self, when: Condition, step: str) -> Value:
         """A `when`. One that needs several values is decided in the constructor."""
@@ -110,6 +114,14 @@ class Values:
             Name(f"${number}"): self.tensor(ref, formula)
             for number, ref in enumerate(operands)
         }
+
+        # Beside other sizes that go by name, `batch` reads better than `x.shape[0]`.
+        if any(map(is_size, symbols_in(value))) and self._is_readable(BATCH):
+            for number, ref in enumerate(operands):
+                type_ = self.variables.types.get(ref)
+                first_size = Index(Attribute(Name(f"${number}"), "shape"), 0)
+                if type_ and type_.shape[:1] == (BATCH,) and first_size in walk(value):
+                    placeholders[first_size] = self.symbol(BATCH)
 
         def replace(part: Expr) -> Value:
             if isinstance(part, Symbol):

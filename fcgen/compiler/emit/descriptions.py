@@ -1,0 +1,117 @@
+"""Names and first lines for classes that the spec does not name or describe."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.emit.units import Unit
+from fcgen.compiler.resolve.definitions import (
+    CallDef,
+    CustomDef,
+    LayerDef,
+    StepDef,
+    all_steps,
+)
+
+_LONGEST_LINE = 78
+_MOST_LISTED = 4
+# The families of the layers that give a network its character, each with its word.
+MAIN_FAMILIES = {
+    Family.LINEAR: "Linear",
+    Family.BILINEAR: "Bilinear",
+    Family.CONVOLUTION: "Conv",
+    Family.EMBEDDING: "Embedding",
+    Family.RECURRENT: "Recurrent",
+    Family.ATTENTION: "Attention",
+}
+
+
+def class_name(defined: StepDef, may_be_its_own: bool) -> str:
+    """A name for the class of a formula, or of a repeat's passes.
+
+    It is the step's own name if that is made of words, unlike `x0` or `emb_l`.
+    """
+    step, kind = defined.step, defined.step.entry.kind
+    words = re.findall(r"[^\d_]+", step.name)
+    is_own = step.entry.name is not None and all(len(word) > 1 for word in words)
+    own = _camel_case(step.name) if is_own and may_be_its_own else ""
+    if step.form == "formula":
+        return own or _camel_case("formula" if kind == "expr" else kind)
+    if own:
+        return re.sub(r"(?<=..[^isu])s$", "", own).removesuffix("Block") + "Block"
+    if kind == "mlp":
+        return "MLPBlock"
+    match _main_steps([defined])[:1]:
+        case [StepDef(made=LayerDef() as layer)]:
+            return MAIN_FAMILIES.get(layer.kind.family, layer.torch_class) + "Block"
+        case [module]:
+            return _class_of(module).removesuffix("Block") + "Stage"
+    return "FormulaBlock"
+
+
+def first_line(unit: Unit, noun: str) -> str:
+    """What the class is made of. `noun` is `block` or `network`."""
+    if unit.role == "formula":
+        return "A formula as a module, so that it can stand in an nn.Sequential."
+    if _is_chain(unit):
+        chain = " -> ".join(map(_class_of, unit.steps))
+        if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE:
+            return f"{chain}."
+    classes = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
+    if not classes:
+        return "A formula, with no layers."
+    ending = ", with a residual connection." if _has_residual(unit) else "."
+    for count in range(_MOST_LISTED, 0, -1):
+        listed = classes if len(classes) <= count else [*classes[:count], "other"]
+        line = f"A {noun} of {_with_and(listed)} layers{ending}"
+        if len(line) <= _LONGEST_LINE:
+            break
+    return line
+
+
+def _camel_case(text: str) -> str:
+    words = text.replace("mlp", "MLP").split("_")
+    return "".join(word[:1].upper() + word[1:] for word in words)
+
+
+def _with_and(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
+
+
+def _class_of(defined: StepDef) -> str:
+    """Empty for a step that makes no module, or only holds others."""
+    match defined.made:
+        case LayerDef(torch_class=name) | CustomDef(class_name=name):
+            return name
+        case CallDef(block=block):
+            return block.name
+    return ""
+
+
+def _main_steps(steps: Iterable[StepDef]) -> list[StepDef]:
+    """The blocks and main layers; or else all modules."""
+    modules = list(filter(_class_of, all_steps(steps)))
+    main = [
+        each
+        for each in modules
+        if not isinstance(each.made, LayerDef) or each.made.kind.family in MAIN_FAMILIES
+    ]
+    return main or modules
+
+
+def _is_chain(unit: Unit) -> bool:
+    """Whether it is modules that always run, each on the result of the one before."""
+    pairs = pairwise(each.step for each in unit.steps)
+    return all(after.reads == before.gives for before, after in pairs) and all(
+        _class_of(each) and each.when is True for each in unit.steps
+    )
+
+
+def _has_residual(unit: Unit) -> bool:
+    steps = [each.step for each in unit.steps if each.when is True]
+    return any(
+        step.entry.kind == "residual"
+        or (step.entry.kind == "add" and not unit.inputs.keys().isdisjoint(step.reads))
+        for step in steps
+    )

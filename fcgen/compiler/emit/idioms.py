@@ -1,0 +1,99 @@
+"""Saying a constructor's finished statements as a person would."""
+
+from fcgen.compiler.emit.statements import (
+    Assign,
+    Evaluate,
+    For,
+    If,
+    Statement,
+    Update,
+    bodies,
+)
+from fcgen.compiler.symbolic import Value, invert
+from fcgen.compiler.symbolic.nodes import (
+    Attribute,
+    Binary,
+    Comprehension,
+    Conditional,
+    FunctionCall,
+    ListDisplay,
+    Name,
+    Product,
+    Starred,
+    Sum,
+    call,
+)
+
+
+def idiomatic(statements: list[Statement]) -> list[Statement]:
+    kept: list[Statement] = []
+    for statement in statements:
+        for body in bodies(statement):
+            body[:] = idiomatic(body)
+        if kept and (filled := _filled_at_once(kept[-1], statement)) is not None:
+            kept[-1] = filled
+        else:
+            kept.append(_as_change(statement))
+    return kept
+
+
+def _as_change(statement: Statement) -> Statement:
+    """`n += k` for `n = n + k`, and an `if` for `n = k if c else n`."""
+    match statement:
+        case Assign(Name() as name, Conditional(test, then, otherwise)):
+            if otherwise is name:
+                return If(test, [_as_change(Assign(name, then))], [])
+            if then is name:
+                return If(invert(test), [_as_change(Assign(name, otherwise))], [])
+        case Assign(Name() as name, Binary("//", left, right)) if left is name:
+            return Update(name, "//", right)
+        case Assign(Name() as name, Sum(terms, constant)) if name in terms:
+            others = tuple(each for each in terms if each is not name)
+            if others:
+                return Update(name, "+", Sum(others, constant))
+            return Update(name, "+" if constant > 0 else "-", abs(constant))
+        case Assign(Name() as name, Product(times, factors)) if (
+            factors.count(name) == 1
+        ):
+            others = tuple(each for each in factors if each is not name)
+            return Update(name, "*", Product(times, others) if others else times)
+    return statement
+
+
+def _filled_at_once(before: Statement, statement: Statement) -> Statement | None:
+    """One statement for a container that is made and then added to, if there is one."""
+    match before:
+        case Assign(holder, FunctionCall(str(container), given) as made):
+            added = _added_modules(statement, holder)
+        case _:
+            return None
+    if added is None or any(map(_is_keyed, given)):
+        return None
+    if container != "nn.ModuleList":
+        return before._replace(value=call(container, *given, *added))
+    match made.arguments, added:
+        case (), (Starred(generator),):
+            return before._replace(value=call(container, generator))
+        case (), _:
+            return before._replace(value=call(container, ListDisplay(added)))
+        case (ListDisplay(items),), _:
+            return before._replace(value=call(container, ListDisplay(items + added)))
+    return None
+
+
+def _is_keyed(argument: Value) -> bool:
+    return isinstance(argument, FunctionCall) and argument.function == "OrderedDict"
+
+
+def _added_modules(statement: Statement, holder: Value) -> tuple[Value, ...] | None:
+    """What the statement adds to the holder, as arguments; None if it does more."""
+    match statement:
+        case Evaluate(FunctionCall(Attribute(of, "append"), added)) if of is holder:
+            return added
+        case Evaluate(FunctionCall(Attribute(of, "extend"), (ListDisplay(added),))):
+            return added if of is holder else None
+        case For(targets, items, [Evaluate() as only]):
+            match _added_modules(only, holder):
+                case (module,):
+                    return (Starred(Comprehension(module, targets, items, True)),)
+    return None
