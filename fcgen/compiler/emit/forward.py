@@ -1,8 +1,9 @@
 """A method that runs steps, such as `forward`, with a shape beside each change."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 
+from fcgen.compiler.catalog.tensors import Shape
 from fcgen.compiler.emit.code import TENSOR, Function, Parameter
 from fcgen.compiler.emit.guards import batch_check
 from fcgen.compiler.emit.names import with_names
@@ -50,7 +51,7 @@ class Forward:
         self.statements += self.values.dtypes.take_definitions()
 
     def method(self, name: str, size_names: Mapping[Expr, str]) -> Function:
-        comment = partial(_shape_comment, size_names)
+        comment = partial(_shape_comment, cache(partial(_shape_text, size_names)))
         statements = nest(self._with_return(), self.variables, comment)
         statements = self._opening() + self._returning_at_once(statements)
         named = with_names(statements, self.variables.choose_names(statements))
@@ -114,7 +115,7 @@ class Forward:
 
 
 def _shape_comment(
-    size_names: Mapping[Expr, str], line: Assign, steps: tuple[StepDef, ...]
+    text: Callable[[Shape], str], line: Assign, steps: tuple[StepDef, ...]
 ) -> str:
     """The shape of a line's result, if its steps change it and it is worth reading."""
     if not any(map(_changes_shape, steps)) or len(steps[-1].outputs) > 1:
@@ -122,16 +123,20 @@ def _shape_comment(
     match line.value:
         case FunctionCall(Attribute(_, "reshape" | "view"), sizes) if -1 not in sizes:
             return ""  # The call spells it out.
+    return text(steps[-1].outputs[0].shape)
+
+
+def _shape_text(size_names: Mapping[Expr, str], shape: Shape) -> str:
+    """Empty if the shape is too long, or holds a size that has no name here."""
 
     def named(size: Expr) -> Value:
         if size in size_names:
             return Name(size_names[size])
         return size if isinstance(size, Binding) else rewrite_inside(size, named)
 
-    shape = rewrite(steps[-1].outputs[0].shape, named)
-    if first_binding(shape) is not None or len(show(shape)) > _LONGEST_SHAPE:
-        return ""
-    return show(shape)
+    shown = rewrite(shape, named)
+    text = show(shown) if first_binding(shown) is None else ""
+    return text if len(text) <= _LONGEST_SHAPE else ""
 
 
 def _changes_shape(step: StepDef) -> bool:

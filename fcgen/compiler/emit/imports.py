@@ -1,11 +1,11 @@
 """The names that a file's code takes from outside, and the imports that give them."""
 
 import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable
 
 from fcgen.compiler.emit.code import Class, Code, Function, Snippet
 from fcgen.compiler.emit.names import AMBIGUOUS
-from fcgen.compiler.emit.statements import all_values, replacing, rewritten
+from fcgen.compiler.emit.statements import all_values, rewritten
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     FunctionCall,
@@ -60,29 +60,34 @@ def ambiguity_codes(file: Iterable[Code]) -> list[str]:
     return sorted(codes)
 
 
-def calls_untyped(file: Iterable[Code]) -> bool:
+def calls_untyped(names: Container[str]) -> bool:
     """Whether a strict type checker would refuse a call, as PyTorch has no hints for it."""
-    return any("torch._assert" in _dotted_names(code) for code in file)
+    return "torch._assert" in names
 
 
-def import_sections(file: Iterable[Code]) -> list[list[str]]:
-    used = {name.partition(".")[0] for code in file for name in _dotted_names(code)}
+def import_sections(names: Iterable[str]) -> list[list[str]]:
+    used = {name.partition(".")[0] for name in names}
     standard = [line for name, line in _STANDARD.items() if name in used]
     torch = [line for name, line in _TORCH.items() if name in used]
     torch.append(f"from torch import {'Tensor, nn' if 'Tensor' in used else 'nn'}")
     return [section for section in (standard, torch) if section]
 
 
-def _dotted_names(code: Code) -> Iterator[str]:
+def dotted_names(file: Iterable[Code]) -> set[str]:
+    """Every name that the file reads or calls, such as `x` and `torch.cat`."""
+    names: set[str] = set()
     values: list[Value] = []
-    if isinstance(code, Snippet):
-        yield from code.imports
-        values.append(all_values(code.body))
-    for function in _functions(code):
-        values += [*map(tuple, function.parameters), function.returns]
-        values.append(all_values(function.body))
-    # Rewriting spells out a default such as `math.sqrt(2)`, which is held as a number.
-    for node in walk(rewrite(tuple(values), replacing({}))):
-        match node:
-            case Name(name) | FunctionCall(str(name)):
-                yield name
+    for code in file:
+        if isinstance(code, Snippet):
+            names.update(code.imports)
+            values.append(all_values(code.body))
+        for function in _functions(code):
+            # This spells out a default such as `math.sqrt(2)`, which is held as a number.
+            values.append(rewrite(tuple(map(tuple, function.parameters)), lambda e: e))
+            values += [function.returns, all_values(function.body)]
+    for node in walk(tuple(values)):
+        if isinstance(node, Name):
+            names.add(node.id)
+        elif isinstance(node, FunctionCall) and isinstance(node.function, str):
+            names.add(node.function)
+    return names

@@ -58,7 +58,7 @@ def show_statements(statements: Iterable[Statement], indent: int) -> str:
 def fits_on_a_line(statement: Statement, indent: int) -> bool:
     """Whether the statement and its comment need no break."""
     line = _first_line(statement)
-    return fits(f"{' ' * indent}{line}{_remark(line.comment)}")
+    return indent + width(f"{line}{_remark(line.comment)}") <= LINE_LENGTH
 
 
 def show_class_header(name: str, base: str) -> str:

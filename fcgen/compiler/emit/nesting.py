@@ -12,7 +12,6 @@ from typing import NamedTuple
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
 from fcgen.compiler.emit.layout import fits_on_a_line
-from fcgen.compiler.emit.names import with_names
 from fcgen.compiler.emit.statements import Assign, Statement, all_values, replacing
 from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef
@@ -124,26 +123,33 @@ class _Nester:
         modules = sum(_part(step) is not _Part.FORMULA for step in steps)
         if modules > _MOST_MODULES or not _keeps_order(inner, outer):
             return None
+        if self._fits(joined):
+            return _Line(joined, steps)
         # A shape is worth a line of its own; but the docstring has the last, and an
         # activation or a norm belongs with its layer.
-        keeps_shape = (
-            any(each.comment and self._fits(each) for each in (first, second))
-            and second.annotation is None
+        would_lose_shape = (
+            second.annotation is None
             and (bool(second.comment) or _part(steps[-1]) not in _TRAILING)
+            and any(each.comment and self._fits(each) for each in (first, second))
         )
-        fits = self._fits(joined if keeps_shape else joined._replace(comment=""))
-        return _Line(joined, steps) if fits else None
+        if would_lose_shape or not self._fits(joined._replace(comment="")):
+            return None
+        return _Line(joined, steps)
 
     def _fits(self, statement: Assign) -> bool:
-        symbols = symbols_in((statement.target, statement.value))
-        names = {each: self.variables.likely_name(each) for each in symbols}
-        return fits_on_a_line(with_names([statement], names)[0], _INDENT)
+        saved = sum(
+            len(each.id) - len(self.variables.likely_name(each))
+            for each in _symbols((statement.target, statement.value))
+        )
+        return fits_on_a_line(statement, _INDENT - saved)
 
 
 def _symbols(value: Value) -> list[Symbol]:
     """Each symbol, as often as it stands in the value."""
     if isinstance(value, Symbol):
         return [value]
+    if not symbols_in(value):
+        return []
     return [symbol for part in _parts_of(value) for symbol in _symbols(part)]
 
 

@@ -45,12 +45,13 @@ def render(network: Network, origin: str) -> str:
         layout.show_import(module, name if alias == name else f"{name} as {alias}")
         for (module, name), alias in sorted(file.imports.items())
     ]
+    names = imports.dotted_names(file.written)
     template = _environment().get_template("module.py.j2")
     return template.render(
         origin=comment_text(origin),
         lifted_lints=imports.ambiguity_codes(file.written),
-        calls_untyped=imports.calls_untyped(file.written),
-        import_sections=imports.import_sections(file.written),
+        calls_untyped=imports.calls_untyped(names),
+        import_sections=imports.import_sections(names),
         custom_imports=custom_imports,
         definitions=file.written,
     )

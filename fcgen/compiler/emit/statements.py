@@ -1,6 +1,6 @@
 """Python's statements as data. `layout` prints them.
 
-A field called `body` or `otherwise` holds statements, and every other holds a value.
+A statement's fields are values, followed by any lists of statements: see `bodies`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -8,8 +8,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.symbolic import Expr, Value, invert
 from fcgen.compiler.symbolic.nodes import rewrite, rewrite_inside
-
-_BODIES = ("body", "otherwise")
 
 
 class Assign(NamedTuple):
@@ -85,8 +83,8 @@ def bodies(statement: Statement) -> list[list[Statement]]:
 
 def own_values(statement: Statement) -> tuple[Value, ...]:
     """The statement's values, without those in its bodies."""
-    fields = (field for field in statement._fields if field not in _BODIES)
-    return tuple(getattr(statement, field) for field in fields)
+    values: tuple[Any, ...] = statement
+    return values[: len(values) - len(bodies(statement))]
 
 
 def flattened(statements: Iterable[Statement]) -> Iterator[Statement]:
@@ -107,22 +105,20 @@ def rewritten(
     """The statements, with `nodes.rewrite` applied to every value."""
 
     def changed(statement: Statement) -> Statement:
-        fields: dict[str, Any] = statement._asdict()
-        for field, held in fields.items():
-            change = rewritten if field in _BODIES else rewrite
-            fields[field] = change(held, replace)
-        return type(statement)(**fields)
+        inside = (rewritten(body, replace) for body in bodies(statement))
+        fields: tuple[Any, ...] = (*rewrite(own_values(statement), replace), *inside)
+        return type(statement)(*fields)
 
     return list(map(changed, statements))
 
 
 def replacing(replacements: Mapping[Any, Value]) -> Callable[[Expr], Value]:
-    """A function for `rewrite` and `rewritten` that replaces just these nodes."""
+    """A function for `rewrite` and `rewritten`. Each node to replace holds a symbol."""
 
     def replace(part: Expr) -> Value:
         if part in replacements:
             return replacements[part]
-        return rewrite_inside(part, replace)
+        return rewrite_inside(part, replace) if part.symbols else part
 
     return replace
 
