@@ -18,6 +18,8 @@ class Autoencoder(nn.Module):
         code_size: int = 16,
     ) -> None:
         super().__init__()
+        if min(features, *hidden_sizes, code_size) < 1:
+            raise ValueError("features, hidden_sizes and code_size must be at least 1")
         self.encoder = nn.Sequential()
         in_features = features
         for width in hidden_sizes:

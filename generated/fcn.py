@@ -30,6 +30,8 @@ class FCN(nn.Module):
         out_size: int = 5,
     ) -> None:
         super().__init__()
+        if min(in_size, *hidden_sizes, out_size) < 1:
+            raise ValueError("in_size, hidden_sizes and out_size must be at least 1")
         self.hidden = nn.Sequential()
         features = in_size
         for width in hidden_sizes:

@@ -19,6 +19,8 @@ class LSTMLanguageModel(nn.Module):
         dropout: float = 0.2,
     ) -> None:
         super().__init__()
+        if min(vocab_size, width) < 1:
+            raise ValueError("vocab_size and width must be at least 1")
         self.encoder = nn.Embedding(vocab_size, width)
         nn.init.uniform_(self.encoder.weight, a=-0.1, b=0.1)
         self.dropout1 = nn.Dropout(dropout)

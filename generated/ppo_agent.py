@@ -47,6 +47,8 @@ class PPOAgent(nn.Module):
 
     def __init__(self, observations: int = 17, actions: int = 6) -> None:
         super().__init__()
+        if min(observations, actions) < 1:
+            raise ValueError("observations and actions must be at least 1")
         self.log_std = nn.Parameter(torch.zeros(1, actions))
         self.value = Tower(observations)
         self.mean = Tower(observations, out_features=actions, out_gain=0.01)

@@ -20,6 +20,8 @@ class VAE(nn.Module):
         self, features: int = 784, hidden: int = 400, latent: int = 20
     ) -> None:
         super().__init__()
+        if min(features, hidden, latent) < 1:
+            raise ValueError("features, hidden and latent must be at least 1")
         self.encoder = nn.Sequential(nn.Linear(features, hidden), nn.ReLU())
         self.mu = nn.Linear(hidden, latent)
         self.log_var = nn.Linear(hidden, latent)

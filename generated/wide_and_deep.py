@@ -34,6 +34,11 @@ class WideAndDeep(nn.Module):
         hidden_sizes: Sequence[int] = (128, 64),
     ) -> None:
         super().__init__()
+        if min(crossed_size, fields, vocabulary, embedding_size, *hidden_sizes) < 1:
+            raise ValueError(
+                "crossed_size, fields, vocabulary, embedding_size and hidden_sizes "
+                "must be at least 1"
+            )
         self.wide = nn.Linear(crossed_size, 1)
         self.embedding = nn.Embedding(vocabulary, embedding_size)
         self.flatten1 = nn.Flatten()

@@ -11,6 +11,8 @@ class XOR(nn.Module):
 
     def __init__(self, hidden_size: int = 2) -> None:
         super().__init__()
+        if hidden_size < 1:
+            raise ValueError(f"hidden_size must be at least 1, got {hidden_size}")
         self.hidden_layer = nn.Linear(2, hidden_size)
         self.sigmoid1 = nn.Sigmoid()
         self.output_layer = nn.Linear(hidden_size, 1)

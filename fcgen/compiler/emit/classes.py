@@ -20,7 +20,7 @@ from fcgen.compiler.emit.code import (
 )
 from fcgen.compiler.emit.constructor import Constructor
 from fcgen.compiler.emit.forward import Forward
-from fcgen.compiler.emit.guards import batch_check
+from fcgen.compiler.emit.guards import batch_check, write_guards
 from fcgen.compiler.emit.imports import unshadowed
 from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.names import AMBIGUOUS, Names
@@ -36,7 +36,6 @@ from fcgen.compiler.resolve.definitions import (
     all_steps,
 )
 from fcgen.compiler.resolve.names import IN_GENERATED_CODE
-from fcgen.compiler.resolve.needs import known_in_loop
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr, show
@@ -96,11 +95,8 @@ class Classes:
         assert isinstance(made, RepeatDef) and body is not None
         self.types[body.input] = made.input
         inputs = {ref: self.types[ref] for ref in (body.input, *body.outer_results)}
-        known = known_in_loop(unit.known_sizes, made.carried)
         modules = tuple(body.outer_modules)
-        inner = Unit(
-            "body", unit.owner, inputs, made.steps, (body.output,), known, modules
-        )
+        inner = Unit("body", unit.owner, inputs, made.steps, (body.output,), modules)
         general = "mlp" if step.entry.kind == "mlp" else ""
         return self._inner_class(step, inner, general, "Block")
 
@@ -108,7 +104,7 @@ class Classes:
         step = formula.step
         alone = replace(formula, when=True, guards=())
         inputs = {step.reads[0]: formula.inputs[0]}
-        inner = Unit("formula", unit.owner, inputs, (alone,), step.gives, frozenset())
+        inner = Unit("formula", unit.owner, inputs, (alone,), step.gives)
         general = "formula" if step.entry.kind == "expr" else step.entry.kind
         return self._inner_class(step, inner, general, "")
 
@@ -134,7 +130,6 @@ class Classes:
     def _named(
         self, definition: Definition, container: str | None, checks_batch: bool
     ) -> Class | Function:
-        sizes = frozenset(each.symbol for each in definition.arguments)
         outputs = tuple(ref for ref, _ in definition.outputs)
         unit = Unit(
             "named",
@@ -142,7 +137,6 @@ class Classes:
             definition.inputs,
             definition.steps,
             outputs,
-            sizes,
             checks_batch=checks_batch,
         )
         if not definition.plan.by_position:
@@ -153,7 +147,7 @@ class Classes:
 
     def _with_attributes(self, unit: Unit) -> tuple[Class, InnerClass]:
         """A class with an attribute for each step."""
-        attributes, block = Attributes(unit), Block()
+        attributes, block = Attributes(unit), _guarded_block(unit)
         forward = Forward(self, unit, attributes)
         passed = _pass_in_sizes(unit, block)
         for value, attribute in attributes.stored.items():
@@ -170,7 +164,7 @@ class Classes:
 
     def _with_container(self, unit: Unit, container: str) -> Class:
         """A class whose one attribute is an nn.Sequential of all the steps."""
-        block, holder = Block(), on_self(container)
+        block, holder = _guarded_block(unit), on_self(container)
         Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
         constructor, _ = as_function(unit, block, self._class_names)
         ((ref, type_),) = unit.inputs.items()
@@ -187,7 +181,7 @@ class Classes:
         return Class("", (*as_init(unshadowed(constructor)), forward))
 
     def _bare_sequential(self, unit: Unit) -> Function:
-        block = Block()
+        block = _guarded_block(unit)
         holder = block.module_local("model", "model")
         Constructor(self, unit, block).sequence(unit.steps, holder, "nn.Sequential")
         if unit.checks_batch:
@@ -222,6 +216,14 @@ class Classes:
 
     def _new_name(self, wanted: str) -> str:
         return self._class_names.take(self._new_names.fresh(wanted))
+
+
+def _guarded_block(unit: Unit) -> Block:
+    """A constructor's first statements, which check its arguments."""
+    block = Block()
+    if unit.role == "named":
+        write_guards(block, unit.owner.guards)
+    return block
 
 
 def _pass_in_sizes(unit: Unit, block: Block) -> dict[Symbol, Expr]:

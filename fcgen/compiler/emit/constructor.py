@@ -24,7 +24,6 @@ from fcgen.compiler.resolve.definitions import (
     StepDef,
 )
 from fcgen.compiler.resolve.names import stem
-from fcgen.compiler.resolve.needs import known_in_loop
 from fcgen.compiler.resolve.plan import Holder, Step
 from fcgen.compiler.symbolic import Condition, Expr, Value, any_of, is_free
 from fcgen.compiler.symbolic.nodes import (
@@ -52,7 +51,7 @@ class Constructor:
     def attributes(self) -> None:
         """Each step as an attribute of its own name."""
         for tensor in self.unit.owner.tensors if self.unit.role == "named" else ():
-            write_guards(self.block, self.unit, tensor.name, tensor.guards)
+            write_guards(self.block, tensor.guards, tensor.name)
             weights.write_tensor(self.block, tensor)
         for defined in self.unit.steps:
             holder = on_self(defined.step.name)
@@ -120,7 +119,7 @@ class Constructor:
                 self.block.lower(tuple(s for s in type_.shape if not is_free(s)))
 
     def _guard(self, defined: StepDef, when: Condition = True) -> None:
-        write_guards(self.block, self.unit, defined.step.name, defined.guards, when)
+        write_guards(self.block, defined.guards, defined.step.name, when)
 
     def _is_one_call(self, defined: StepDef) -> bool:
         """Whether one expression makes the module, with no statement after it."""
@@ -181,8 +180,11 @@ class Constructor:
         return self.block.lower(code)
 
     def _group_class(self, step: Step) -> str:
-        in_chain = step.entry.kind == "residual" and self.file.defined[step].by_position
-        return self.file.snippet(snippets.RESIDUAL) if in_chain else "nn.Sequential"
+        defined = self.file.defined[step]
+        if step.entry.kind != "residual" or not defined.by_position:
+            return "nn.Sequential"
+        code = snippets.CHECKED_RESIDUAL if defined.checks_shapes else snippets.RESIDUAL
+        return self.file.snippet(code)
 
     def _fill(self, defined: StepDef, holder: Expr) -> None:
         step, made, block = defined.step, defined.made, self.block
@@ -287,8 +289,9 @@ class Constructor:
             chain.flush()
 
     def _passes(self, defined: StepDef, chain: Chain) -> None:
-        repeat, body, outer = defined.made, defined.step.body, self.unit
+        repeat, body = defined.made, defined.step.body
         assert isinstance(repeat, RepeatDef) and body is not None
+        self._guard(defined)
         chain.flush()
         variables = tuple(each.variable for each in repeat.carried)
         starts = tuple(each.start for each in repeat.carried)
@@ -297,13 +300,10 @@ class Constructor:
             repeat.targets, repeat.items, variables, starts, steps
         ) as held:
             if body.is_flat or body.is_one_block:
-                known = known_in_loop(outer.known_sizes, repeat.carried)
-                self.unit = outer._replace(known_sizes=known)
                 spliced = defined if defined.step.is_spliced else None
                 self._entries(repeat.steps, chain, spliced)
-                self.unit = outer
             else:
-                inner = self.file.body_class(defined, outer)
+                inner = self.file.body_class(defined, self.unit)
                 made = self.block.lower(call(inner.name, *inner.arguments))
                 chain.add(made, draws=True)
             chain.flush()

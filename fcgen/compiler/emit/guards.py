@@ -1,44 +1,42 @@
 """The checks in a constructor, for arguments that PyTorch would take and get wrong."""
 
 from collections.abc import Iterable
+from contextlib import ExitStack
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.statements import Evaluate, Raise, Statement
-from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Guard
-from fcgen.compiler.resolve.needs import is_size
 from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
-from fcgen.compiler.symbolic.evaluation import assuming
-from fcgen.compiler.symbolic.nodes import Attribute, Comparison, Name, call, symbols_in
+from fcgen.compiler.symbolic.nodes import Attribute, Comparison, Name, call
 
 
 def write_guards(
-    block: Block,
-    unit: Unit,
-    owner: str,
-    guards: Iterable[Guard],
-    when: Condition = True,
+    block: Block, guards: Iterable[Guard], owner: str = "", when: Condition = True
 ) -> None:
     """`owner` names the step in the message, and `when` is its condition."""
-    for condition, message, *_ in guards:
-        if assuming(when, condition) is True:
-            continue
-        failed = all_of((when, invert(condition)))
-        is_known = set(filter(is_size, symbols_in(condition))) <= unit.known_sizes
-        if is_known and isinstance(failed, Expr) and failed not in block.checked:
-            with block.provided(failed):
-                sides = _sides(block.lower(invert(condition)))
-                block.add(Raise("ValueError", (f"{owner}: {message}", *sides)))
-            block.checked[failed] = None
+    for guard in guards if when is not False else ():
+        message = f"{owner}: {guard.message}" if owner else guard.message
+        with ExitStack() as inside:
+            for item, items in guard.loops:
+                inside.enter_context(block.loop(item, items))
+            inside.enter_context(
+                block.provided(all_of((when, invert(guard.condition))))
+            )
+            block.add(Raise("ValueError", (message, *_values(block, guard))))
 
 
-def _sides(failed: Value) -> tuple[Value, ...]:
-    """The end of the message: the two sizes that differ, if that is what failed."""
-    match failed:
-        case Comparison("!=", left, right):
-            shown = [str(e) if isinstance(e, int) else e for e in (left, right)]
-            return ": ", shown[0], " != ", shown[1]
+def _values(block: Block, guard: Guard) -> tuple[Value, ...]:
+    """The end of the message: the value at fault, or the two sizes that differ."""
+    if isinstance(guard.shown, Expr):
+        shown = block.lower(guard.shown)
+        return ", got ", call("repr", shown) if guard.shown.type is str else shown
+    match guard.condition:
+        case Comparison("==", left, right):
+            sides = [
+                str(e) if isinstance(e, int) else block.lower(e) for e in (left, right)
+            ]
+            return ": ", sides[0], " != ", sides[1]
     return ()
 
 

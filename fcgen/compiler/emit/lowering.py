@@ -41,7 +41,6 @@ class Block:
         self.statements: list[Statement] = []
         self.locals: dict[Symbol, Local] = {}
         self.known: ChainMap[Expr, Symbol] = ChainMap()  # the local that holds a value
-        self.checked: ChainMap[Expr, None] = ChainMap()  # failures already ruled out
 
     def add(self, statement: Statement) -> None:
         self.statements.append(statement)
@@ -67,11 +66,10 @@ class Block:
 
     @contextmanager
     def inside(self, statements: list[Statement]) -> Iterator[None]:
-        outer = self.statements, self.known, self.checked
-        self.statements = statements
-        self.known, self.checked = self.known.new_child(), self.checked.new_child()
+        outer = self.statements, self.known
+        self.statements, self.known = statements, self.known.new_child()
         yield
-        self.statements, self.known, self.checked = outer
+        self.statements, self.known = outer
 
     @contextmanager
     def provided(self, condition: Value) -> Iterator[If]:

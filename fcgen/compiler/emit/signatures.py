@@ -1,8 +1,10 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
+import textwrap
+
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.code import Parameter
-from fcgen.compiler.resolve.definitions import Argument, Definition
+from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.symbolic import Expr, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol
@@ -12,17 +14,17 @@ _WIDTH = 80
 _LONGEST_SIZE = 32
 
 
-def annotation(type_: Type, words: tuple[str, ...] = ()) -> Expr:
+def annotation(type_: Type, words: Choices = ()) -> Expr:
     if isinstance(type_, ListOf):
         return Index(Name("Sequence"), annotation(type_.item, words))
     if isinstance(type_, Row):
         return _generic("tuple", tuple(annotation(item, words) for item in type_.items))
-    if type_ is str and words:
+    if words and type_ is type(words[0]):
         return _generic("Literal", words)
     return Name(type_.__name__)
 
 
-def _generic(name: str, items: tuple[Expr | str, ...]) -> Expr:
+def _generic(name: str, items: tuple[Expr | str | int, ...]) -> Expr:
     return Index(Name(name), items[0] if len(items) == 1 else items)
 
 
@@ -47,7 +49,21 @@ def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
         shapes = item.join(["Shapes:", *map("{}: {}".format, names, sides)])
     title = "Requires" + ", with the default arguments" * bool(definition.arguments)
     required = item.join([f"{title}:", *requirements]) if requirements else ""
-    return "\n\n".join(filter(None, (doc, shapes, required)))
+    arguments = _arguments(definition, item)
+    return "\n\n".join(filter(None, (doc, shapes, arguments, required)))
+
+
+def _arguments(definition: Definition, item: str) -> str:
+    """The `Args:` section, for the params that have a `doc`."""
+    lines = []
+    for each in definition.arguments:
+        if words := each.doc.split():
+            text = f"{each.name}: {' '.join(words)}"
+            wrapped = textwrap.wrap(
+                text, _WIDTH - 4, break_long_words=False, break_on_hyphens=False
+            )
+            lines.append("\n        ".join(wrapped))
+    return item.join(["Args:", *lines]) if lines else ""
 
 
 def _shape(type_: TensorType, input: TensorType | None = None) -> str:

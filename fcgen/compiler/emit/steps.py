@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from fcgen.compiler.emit import snippets
 from fcgen.compiler.emit.calls import LayerCall, StepCode, call_layer
 from fcgen.compiler.emit.code import TENSOR, on_self
 from fcgen.compiler.emit.statements import (
@@ -26,6 +27,8 @@ from fcgen.compiler.symbolic.nodes import (
     Name,
     Not,
     call,
+    rewrite,
+    rewrite_inside,
 )
 
 
@@ -107,7 +110,8 @@ class StepWriter:
 
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
-            return StepCode(self.values.read(self.file.casts.formulas[step], step))
+            code = self.values.read(self.file.casts.formulas[step], step)
+            return StepCode(self._checked_sum(code) if maker.checks_shapes else code)
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
@@ -119,8 +123,19 @@ class StepWriter:
             site = LayerCall(module, module, inputs, named, temporary, read)
             return call_layer(self.file, maker.made, site)
         if maker.step.entry.kind == "residual":
-            return StepCode(Binary("+", inputs[0], call(module, *inputs)))
+            code = Binary("+", inputs[0], call(module, *inputs))
+            return StepCode(self._checked_sum(code) if maker.checks_shapes else code)
         return StepCode(call(module, *inputs))
+
+    def _checked_sum(self, code: Value) -> Value:
+        def checked(part: Expr) -> Value:
+            match part:
+                case Binary("+", left, right):
+                    add = self.file.snippet(snippets.ADD_ALIKE)
+                    return call(add, rewrite(left, checked), right)
+            return rewrite_inside(part, checked)
+
+        return rewrite(code, checked)
 
     def _loop(self, repeat: StepDef, carried: Expr) -> Statement:
         body, made = repeat.step.body, repeat.made

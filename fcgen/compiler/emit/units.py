@@ -19,7 +19,6 @@ class Unit(NamedTuple):
     inputs: dict[Ref, TensorType]
     steps: tuple[StepDef, ...]
     outputs: tuple[Ref, ...]
-    known_sizes: frozenset[Symbol]  # those that a constructor can be told
     modules: tuple[Step, ...] = ()  # passed to forward, for `use`
     checks_batch: bool = False  # that its inputs have their batch dimension
 

@@ -94,10 +94,13 @@ def hold_to_choices(
             for argument, choices in limited.get(definition.name, ())
             for guard in _guards(argument.name, argument.symbol, choices)
         )
+    errors = findings.errors
     for node in root.walk() if limited else ():
         for argument, choices in limited.get(node.title, ()):
             if node.form == "block":
                 _check_use(node, argument, choices, definitions[-1], findings)
+        if node is root and findings.errors > errors:
+            break  # Its blocks would only refuse the same word again.
     return [each for d in definitions for each in _idle_words(d, uses)]
 
 

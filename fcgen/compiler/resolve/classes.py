@@ -77,7 +77,8 @@ class Classes:
 
     def _define(self, plan: Plan) -> Definition | None:
         source = plan.source
-        role = Role.FREE if source is self.spec.model else Role.SIZE
+        is_model = source is self.spec.model
+        role = Role.FREE if is_model else Role.SIZE
         sizes = {
             k: Symbol(k, role, int, plan.name) for k in signature.size_names(source)
         }
@@ -116,10 +117,11 @@ class Classes:
         leading = [
             Argument(each, int) for each in sizes.values() if each in frame.needed
         ]
+        params = [usage.argument(p, source.params[p.id], is_model) for p in defaults]
         return Definition(
             plan.name,
             source.doc,
-            (*leading, *(usage.argument(p, source.params[p.id]) for p in defaults)),
+            (*leading, *params),
             inputs,
             tuple((ref, frame.types[ref]) for ref in plan.outputs),
             tuple(tensors),

@@ -13,7 +13,7 @@ from fcgen.compiler.symbolic import Condition, Size, Value
 from fcgen.compiler.symbolic.nodes import Symbol, Targets
 from fcgen.compiler.symbolic.types import Type
 
-Choices: TypeAlias = tuple[str, ...] | tuple[int, ...]
+Choices: TypeAlias = tuple[str | int, ...]
 
 
 class Argument(NamedTuple):
@@ -22,7 +22,7 @@ class Argument(NamedTuple):
     symbol: Symbol
     type: Type
     default: Value = None  # None where there is none
-    words: tuple[str, ...] = ()  # those of `one_of`, or else that its options allow
+    words: Choices = ()  # for its annotation: from `one_of`, or the options it feeds
     is_used: bool = True
     one_of: Choices = ()
     doc: str = ""

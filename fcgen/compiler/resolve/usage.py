@@ -2,7 +2,7 @@
 
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Param
-from fcgen.compiler.resolve.definitions import Argument
+from fcgen.compiler.resolve.definitions import Argument, Choices
 from fcgen.compiler.resolve.words import WordUses, words_in
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.algebra import coerce
@@ -32,9 +32,9 @@ class Usage:
         self.seen: set[Symbol] = set()
         # The list that each loop variable runs over.
         self._loops: dict[Symbol, Value] = {}
-        self._fed: set[tuple[Expr, type, tuple[str, ...]]] = set()
+        self._fed: set[tuple[Expr, type, Choices]] = set()
         self._scalars: dict[Symbol, set[type]] = {}
-        self._words: dict[Symbol, tuple[str, ...]] = {}
+        self._words: dict[Symbol, Choices] = {}
         self._lengths: dict[Symbol, int] = {}
 
     def loops_over(self, targets: Targets, items: Value) -> None:
@@ -58,7 +58,7 @@ class Usage:
         for part in walk(value, into_bindings=False):
             self.feeds(_integers_in(part), int)
 
-    def feeds(self, value: Value, scalar: type, words: tuple[str, ...] = ()) -> None:
+    def feeds(self, value: Value, scalar: type, words: Choices = ()) -> None:
         """Note that the value goes where that kind of scalar, or one of the words, goes."""
         waiting = [(value, scalar, words)]
         while waiting:
@@ -112,14 +112,16 @@ class Usage:
             found.append(Argument(variable, type_, None, self._words.get(variable, ())))
         return tuple(found)
 
-    def argument(self, param: Symbol, written: Param) -> Argument:
+    def argument(self, param: Symbol, written: Param, is_model: bool) -> Argument:
         type_, default = param.type, self.defaults[param]
         if self._scalars.get(param) == {float}:
             type_ = _as_floats(type_)
         if param in self._lengths and isinstance(type_, ListOf):
             type_ = Row((type_.item,) * self._lengths[param])
         one_of = written.one_of.value if written.one_of else ()
-        words = tuple(words_in(one_of)) or self._words.get(param, ())
+        # A caller computes the integers that it passes, so a Literal would not fit them.
+        is_literal = is_model or words_in(one_of)
+        words = one_of if one_of and is_literal else self._words.get(param, ())
         default, is_used = coerce(default, type_), param in self.seen
         return Argument(param, type_, default, words, is_used, one_of, written.doc)
 

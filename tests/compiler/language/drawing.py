@@ -14,15 +14,35 @@ SIZES = {2: ["n"], 3: ["seq", "n"], 4: ["c", "height", "wide"]}
 
 
 def draw_params(rng):
+    length = rng.choice([0, 1, 2, 2, 3])
     return {
         "w": rng.choice([1, 2, 4, 6]),
-        "ws": [rng.choice([2, 4, 6]) for _ in range(rng.choice([0, 1, 2, 2, 3]))],
+        "ws": [rng.choice([2, 4, 6]) for _ in range(length)],
+        "slopes": [rng.choice([0, 1, 2]) for _ in range(length)],
+        "act": rng.choice(["relu", "tanh"]),
         "depth": rng.choice([0, 1, 2, 3]),
         "k": rng.choice([1, 2, 3]),
         "flag": rng.random() < 0.6,
         "rate": rng.choice([0, 0.25]),
         "kernel": [rng.choice([1, 3]), rng.choice([1, 2])],
     }
+
+
+def draw_risky_params(rng):
+    """Other values for a few params, which validation is likely to refuse."""
+    risky = {
+        "w": [-1, 0, 1, 3, 8, 12],
+        "ws": [[], [0], [4, 0], [1, 1], [3, 5, 7, 1]],
+        "slopes": [[], [1], [1, 1, 2, 2]],
+        "act": ["swish"],
+        "depth": [-1, 4],
+        "k": [-1, 0, 1, 4, 9],
+        "flag": [True, False],
+        "rate": [-0.5, 1.5],
+        "kernel": [[0, 1], [9, 9], [8, 1]],
+    }
+    names = rng.sample(list(risky), rng.choice([1, 2, 2, 3]))
+    return {name: rng.choice(risky[name]) for name in names}
 
 
 @dataclass
@@ -59,6 +79,7 @@ class Drawer:
 
     def width(self, place):
         others = ("2 * w", "w + k", "len(ws) + 2", "ws[-1] if ws else w", "min(w, 4)")
+        others += ("(w + k) // 2", "5 - k")
         return self.pick(
             4, 4, 6, "w", "w", self.pick(*others), *place.loops, *place.loops
         )
@@ -97,6 +118,9 @@ class Drawer:
             scheme = self.pick("xavier_uniform", {"normal": {"std": "1 / sqrt(w)"}})
             spec["init"] = {"linear": {"weight": scheme, "bias": 0.1}}
         spec["layers"] = self.layers(place, self.rng.randint(1, 6))
+        if place.rank == 2 and self.chance(0.15):
+            rows = {"expr": f"prev.reshape(-1, {spec['params']['w']})"}
+            spec["layers"] += [{"linear": "w"}, rows]
         named = [each for each in place.results if each != "input"]
         if not chain and len(named) > 1 and self.chance(0.3):
             spec["outputs"] = self.pick(named[-2:], named[-1], named[0])
@@ -152,7 +176,7 @@ class Drawer:
     def entry(self, place, beside):
         forms = [self.layer] * 6 + [self.formula] * ("from" not in beside) * 2
         if place.depth < 3:
-            forms += [self.repeat, self.repeat, self.group, self.block]
+            forms += [self.repeat, self.repeat, self.group, self.block, self.idiom]
         if place.modules and not place.chain:
             forms += [self.use]
         return self.pick(*forms)(place)
@@ -180,6 +204,7 @@ class Drawer:
             ({"linear": {"in_features": 4, "out_features": width}}, rank),
             ({self.pick("relu", "gelu", "tanh", "prelu", "identity"): None}, rank),
             ({"leaky_relu": "rate"}, rank),
+            ({self.pick("relu", "silu"): {"inplace": self.pick(True, "flag")}}, rank),
             ({"dropout": "rate"}, rank),
             ({"softmax": -1}, rank),
             ({self.pick("layer_norm", "rms_norm", "batch_norm"): None}, rank),
@@ -249,6 +274,7 @@ class Drawer:
             ({"expr": "cat([prev, prev * prev], dim=-1)"}, rank),
             ({"expr": "prev + arange(prev.shape[-1]) / 10"}, rank),
             ({"expr": f"prev[:, :{size}]"}, rank),
+            ({"expr": self.pick("prev[:, -k:]", "prev[..., k - 1:]")}, rank),
             ({"permute": [0, *self.rng.sample(range(1, rank), rank - 1)]}, rank),
             ({"reshape": [self.pick(2, "k"), -1]}, 3),
         ]
@@ -301,6 +327,28 @@ class Drawer:
         inner = self.inside(place, chain=True, flat=False, keep=keep)
         return {kind: self.layers(inner, self.pick(1, 2, 3))}, inner.rank
 
+    def idiom(self, place):
+        """Layers that are right together for some params only."""
+        picks = [{"when": f"act == '{kind}'", kind: None} for kind in ("relu", "tanh")]
+        optional = self.pick(
+            {"when": self.condition(place), "layer_norm": None},
+            {"repeat": {"times": "depth", "layers": ["layer_norm"]}},
+        )
+        overwriting = [optional, {"relu": {"inplace": True}}, "tanh"]
+        zipped = {
+            "for": ["each", "slope"],
+            "in": "zip(ws, slopes)",
+            "layers": [{"linear": "each"}, {"leaky_relu": "slope"}],
+        }
+        crop = {"expr": self.pick("prev[..., :k]", "prev[..., ::k]")}
+        entry = self.pick(
+            {"sequential": picks},
+            {"residual": overwriting},
+            {"repeat": zipped},
+            {"residual": [crop]},
+        )
+        return entry, place.rank
+
     def block(self, place):
         known = dict(self.blocks)
         fitting = [k for k, (_, rank, _) in self.blocks.items() if rank == place.rank]
@@ -323,10 +371,14 @@ class Drawer:
             "ws": "ws",
             "flag": "not flag",
             "kernel": "kernel",
+            "k": "k",
+            "act": self.pick("act", "act", "'none'"),
         }
         entry = {
             name: {key: value for key, value in passed.items() if self.chance(0.6)}
         }
+        if "ws" in entry[name]:
+            entry[name]["slopes"] = "slopes"
         if "inputs" in self.blocks[name][0]:
             others = [
                 each for each, rank in place.results.items() if rank == place.rank

@@ -66,6 +66,7 @@ class Interpreter:
 
     def __init__(self, spec, thorough=False):
         self.spec, self.thorough = spec, thorough
+        self.text = repr(spec)
         self.modules = {}
         self.frozen = set()
 
@@ -77,7 +78,7 @@ class Interpreter:
         declared = block.get("inputs") or {"input": block["input"]}
         names = block.get("params", {}) | params | {"batch": len(inputs[0])}
         if self.thorough and len(names["ws"]) < 2:
-            names["ws"] = [4, 6]
+            names["ws"], names["slopes"] = [4, 6], [0, 1]
         for shape, tensor in zip(declared.values(), inputs, strict=True):
             shape = shape["shape"] if isinstance(shape, dict) else shape
             for size, actual in zip(shape, tensor.shape[1:], strict=True):
@@ -111,6 +112,8 @@ class Interpreter:
 
     def step(self, written, inputs, names, results, earlier, path):
         kind, options, entry = split(written)
+        if "act ==" in entry.get("when", "") and names["act"] not in self.text:
+            raise ValueError("the spec knows no such word")
         if not (self.thorough or value(entry.get("when", True), names)):
             return inputs[0]
         if inputs[0].numel() > 50_000 or max(inputs[0].shape, default=0) > 2_000:
@@ -119,6 +122,8 @@ class Interpreter:
         result = self.run(kind, options, entry, inputs, names, results, earlier, path)
         if isinstance(result, torch.Tensor) and not result.numel():
             raise ValueError("fcgen takes no empty tensor")
+        if isinstance(result, torch.Tensor) and len(result) != len(inputs[0]):
+            raise ValueError("the drawn specs keep one row a sample")
         if value(entry.get("frozen", False), names):
             for key in self.modules.keys() - before:
                 self.frozen.update(self.modules[key].parameters())
@@ -149,6 +154,10 @@ class Interpreter:
                 items = value(
                     options.get("in", f"range({options.get('times')})"), names
                 )
+                if value(options.get("times", 0), names) < 0:
+                    raise ValueError("a count cannot be negative")
+                if "slopes" in options.get("in", ""):
+                    items = list(zip(names["ws"], names["slopes"], strict=True))
                 if self.thorough and "times" in options:
                     items = range(2)
                 for number, item in enumerate(items):
@@ -166,6 +175,8 @@ class Interpreter:
             case "concat":
                 return torch.cat(value(options["of"], results), options["dim"])
             case "expr":
+                if "-k:" in options and names["k"] < 1:
+                    raise ValueError("there are no last 0 items")
                 return value(options, names | results)
             case "permute":
                 return x.permute(options)
@@ -182,6 +193,9 @@ class Interpreter:
             k: value(v, names | results if k in MASKS else names)
             for k, v in options.items()
         }
+        options.pop(
+            "inplace", None
+        )  # It may save memory, and must change nothing else.
         own = {
             key: options.pop(key)
             for key in (*MASKS, "causal", "returns")

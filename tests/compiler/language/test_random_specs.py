@@ -14,7 +14,7 @@ from fcgen.compiler.pipeline import compile_bytes
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import symbols_in
 from fcgen.runtime.loading import load_source
-from tests.compiler.language.drawing import draw_params, draw_spec
+from tests.compiler.language.drawing import draw_params, draw_risky_params, draw_spec
 from tests.compiler.language.interpreter import Interpreter, Outputs, TooLarge, value
 from tests.tools import check_with_ruff_and_mypy
 
@@ -27,6 +27,7 @@ SHAPE_ERRORS = {
     "not-divisible",
     "bad-tie",
 }
+REFUSALS = RuntimeError, ValueError, AssertionError, IndexError, ZeroDivisionError
 
 
 def compiled(spec, overrides=None):
@@ -59,7 +60,7 @@ def interpret(spec, params, inputs, thorough=False):
 def torch_fails(spec, params, thorough):
     try:
         _, outputs = interpret(spec, params, draw_inputs(spec, params), thorough)
-    except (RuntimeError, ValueError, AssertionError, IndexError):
+    except REFUSALS:
         return True
     return any(each.numel() == 0 for each in outputs)
 
@@ -96,6 +97,29 @@ def check_run(spec, make, params, network, with_free_sizes):
     sum(out.sum() for out in as_list(model.train()(*inputs))).backward()
 
 
+def check_refused(spec, make, params):
+    """With params that validation refuses, the class raises or is right all the same."""
+    try:
+        inputs = draw_inputs(spec, params)
+        given = [each.clone() for each in inputs]
+        torch.manual_seed(0)
+        outputs = as_list(make(**params).eval()(*given))
+    except REFUSALS:
+        return "refused, and raises"
+    _, expected = interpret(spec, params, inputs)
+    torch.testing.assert_close(outputs, expected, atol=1e-6, rtol=1e-6, equal_nan=True)
+    torch.testing.assert_close(given, inputs)
+    return "refused, and right"
+
+
+def check_risky(spec, make, params):
+    result, general = compiled(spec, params | FREE), compiled(spec, params)
+    if not (result.network and general.network):
+        return check_refused(spec, make, params)
+    check_run(spec, make, params, result.network, general.network)
+    return "runs"
+
+
 def check_seed(seed):
     """What became of the spec: at its defaults, and at other params."""
     spec, outcomes = draw_spec(seed), []
@@ -120,6 +144,11 @@ def check_seed(seed):
             outcomes.append("shape error")
         else:
             outcomes.append(" ".join(sorted(codes)) or "not built")
+        if make and outcomes[-1] != "runs":
+            outcomes.append(check_refused(spec, make, params))
+    rng = random.Random(seed)
+    for _ in range(2 if make else 0):
+        outcomes.append(check_risky(spec, make, draw_risky_params(rng)))
     return outcomes
 
 
@@ -145,7 +174,8 @@ def test_fcgen_and_torch_agree(part, float64):
             raise
     print(outcomes)
     assert outcomes["runs"] > outcomes.total() / 3
-    assert outcomes["shape error"] > outcomes.total() / 10
+    assert outcomes["shape error"] > outcomes.total() / 15
+    assert outcomes["refused, and raises"] > outcomes.total() / 15
 
 
 def test_the_code_passes_ruff_and_mypy(tmp_path):

@@ -63,8 +63,8 @@ def _filled(call: Call, sizes: tuple[Scalar, ...], total: Size) -> Shape:
 
 
 def _assume_one_row(call: Call, rows: Size, is_one_a_sample: Condition) -> None:
-    """A -1 that does not join whole axes of the input is most likely the batch."""
-    leading = (product(call.x.shape[:rank]) for rank in range(call.x.rank + 1))
+    """A -1 is most likely the batch, unless it joins the first of several axes."""
+    leading = (product(call.x.shape[:rank]) for rank in range(call.x.rank))
     if isinstance(is_one_a_sample, Expr) and rows not in leading:
         message = "the -1 must stand for the batch"
         call.site.assumptions.append(Requirement(is_one_a_sample, message))
