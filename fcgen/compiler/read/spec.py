@@ -84,6 +84,10 @@ class Param(NamedTuple):
     doc: str
     one_of: Given | None  # a tuple of words, or of whole numbers
 
+    @property
+    def choices(self) -> tuple[str | int, ...]:
+        return self.one_of.value if self.one_of else ()
+
 
 @dataclass(slots=True)
 class Block:

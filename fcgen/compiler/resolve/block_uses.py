@@ -49,7 +49,7 @@ def _argument(block: Block, name: str, given: Given, scope: Scope) -> Value:
     param = block.params[name]
     value = scope.compute(_quote_words(given, param.default.value, scope), name)
     value = like_default(name, value, param.default.value)
-    check_choice(name, value, param.one_of.value if param.one_of else ())
+    check_choice(name, value, param.choices)
     return value
 
 

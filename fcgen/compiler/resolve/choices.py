@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
-from fcgen.compiler.read.spec import Param
+from fcgen.compiler.read.spec import Block, Param
 from fcgen.compiler.resolve.definitions import (
     Argument,
     CallDef,
@@ -21,27 +21,26 @@ from fcgen.compiler.symbolic.types import ListOf, Row, describe
 from fcgen.text import closest, joined, short
 
 
-def check_one_of(param: Param) -> None:
-    """Whether the param's own default is among its choices."""
-    if param.one_of is None:
+def check_defaults(block: Block, findings: Findings) -> None:
+    """A default that is not among its param's choices breaks the block."""
+    for param in () if block.broken else block.params.values():
+        try:
+            _check_default(param)
+        except Problem as problem:
+            findings.add_problem(problem, param.default.span)
+            block.broken = True
+
+
+def _check_default(param: Param) -> None:
+    if not param.choices:
         return
-    name, choices = param.name.value, param.one_of.value
-    kinds = {type(each) for each in choices}
-    if kinds not in ({str}, {int}):
-        message = f"the choices of {name} must be all words, or all whole numbers"
-        help = "list them as in one_of: [relu, tanh]"
-        raise Problem("wrong-type", message, help, param.one_of.span)
-    kind = kinds.pop()
+    name, kind = param.name.value, type(param.choices[0])
     if not _items(param.default.value, kind) and param.default.value != ():
         wanted, got = describe(kind), describe(type_of(param.default.value))
         message = f"each choice of {name} is {wanted}, but its default is {got}"
         help = "make one of the choices the default"
-        raise Problem("wrong-type", message, help, param.default.span)
-    try:
-        check_choice(name, param.default.value, choices)
-    except Problem as problem:
-        problem.span = param.default.span
-        raise
+        raise Problem("wrong-type", message, help)
+    check_choice(name, param.default.value, param.choices)
 
 
 def check_choice(name: str, value: Value, choices: Choices, advice: str = "") -> None:

@@ -10,7 +10,6 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Given, Spec
 from fcgen.compiler.resolve import block_uses, initial, loops, needs, signature, steps
-from fcgen.compiler.resolve.choices import check_one_of
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -87,11 +86,6 @@ class Classes:
             for name, value in signature.defaults(source).items()
         }
         names: dict[str, Value] = {each.id: each for each in defaults}
-        for param in source.params.values():
-            try:
-                check_one_of(param)
-            except Problem as problem:
-                self._report(problem, param.default.span)
         usage = Usage(defaults, self.word_uses)
         frame = _Frame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
         frame.by_position = plan.by_position

@@ -9,7 +9,7 @@ from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.assumptions import check_assumptions
-from fcgen.compiler.resolve.choices import hold_to_choices
+from fcgen.compiler.resolve.choices import check_choice, check_defaults, hold_to_choices
 from fcgen.compiler.resolve.claims import check_claims
 from fcgen.compiler.resolve.classes import Classes
 from fcgen.compiler.resolve.definitions import Definition
@@ -51,6 +51,8 @@ def _resolve(
     spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool
 ) -> Network | None:
     errors = findings.errors
+    for source in (spec.model, *spec.blocks.values()):
+        check_defaults(source, findings)
     plan, blocks = plan_spec(spec, findings)
     names = _model_names(spec, overrides, findings)
     instances = Instances(spec, findings)
@@ -104,7 +106,9 @@ def _model_names(
     for name, value in overrides.items():
         try:
             if name in model.params:
-                names[name] = signature.like_default(name, value, names[name])
+                typed = signature.like_default(name, value, names[name])
+                check_choice(name, typed, model.params[name].choices)
+                names[name] = typed
             elif name in sizes:
                 names[name] = Scope({}).check(value, SIZE, name)
         except Problem as problem:

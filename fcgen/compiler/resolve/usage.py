@@ -118,7 +118,7 @@ class Usage:
             type_ = _as_floats(type_)
         if param in self._lengths and isinstance(type_, ListOf):
             type_ = Row((type_.item,) * self._lengths[param])
-        one_of = written.one_of.value if written.one_of else ()
+        one_of = written.choices
         # A caller computes the integers that it passes, so a Literal would not fit them.
         is_literal = is_model or words_in(one_of)
         words = one_of if one_of and is_literal else self._words.get(param, ())

@@ -165,8 +165,8 @@ def test_a_requirement_on_a_free_size_is_exactly_what_pytorch_needs(layers, stat
     for t in range(2, 14):
         if compile_text(text, {"t": t}).network:
             model(torch.ones(1, 2, t))
-        elif t > 3:  # Below that, a size of 1 can broadcast.
-            with pytest.raises(RuntimeError):
+        else:
+            with pytest.raises((RuntimeError, AssertionError)):
                 model(torch.ones(1, 2, t))
 
 

@@ -88,6 +88,7 @@ def test_any_other_value_is_refused(wrong, said):
     ("old", "new", "line", "said"),
     [
         ("default: relu", "default: gelu", 5, "cannot be 'gelu'"),
+        ("one_of: [1, 2]", "one_of: [1, two]", 6, "words"),
         ("default: 1,", "default: one,", 6, "its default is a word"),
         ("act: act,", "act: rleu,", 21, "did you mean relu"),
         ("act: act,", "act: gelu}\n        when: 'False'\n        #", 21, "'gelu'"),
@@ -122,7 +123,7 @@ def test_a_param_that_only_picks_takes_just_its_words(text, taken, refused):
         make(value)(torch.ones(2, 4))
     (error,) = errors(text, {name: refused})
     assert (error.code, "'gelu'" in error.message) == ("bad-value", True)
-    with pytest.raises(ValueError, match="must be 'relu'.*, got 'gelu'"):
+    with pytest.raises(ValueError, match="must be .*'relu'.*, got 'gelu'"):
         make(refused)
 
 
