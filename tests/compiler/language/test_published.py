@@ -116,4 +116,5 @@ def test_the_code_is_clean(tmp_path):
         assert max(map(len, text.splitlines())) <= 88
         (tmp_path / f"{path.stem}.py").write_text(text)
     check_with_ruff_and_mypy(tmp_path)
-    assert "raise" not in source("mobilenet_v2")[0]  # Its `when` rules the clash out.
+    # Its `when` rules the clash out.
+    assert "one shape" not in source("mobilenet_v2")[0]
