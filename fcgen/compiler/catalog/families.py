@@ -1,10 +1,10 @@
 """What layers and tensor functions have in common, so that nothing goes by a name."""
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 from typing import Literal
 
 
-class Family(Enum):
+class Family(StrEnum):
     """What a layer or a function does. The lints of a family hold for all its members."""
 
     LINEAR = auto()

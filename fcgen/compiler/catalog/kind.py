@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     inputs: tuple[int, int] = (1, 1)  # the fewest and the most that it reads
     calling: Calling = "plain"
     always: tuple[tuple[str, object], ...] = ()  # arguments that are not a choice
+    spatial_axes: int = 0  # after the channels, where it takes only so many
     keeps_shape: bool = False  # so checking can go on past a mistake in it
     takes_unbatched: bool = False  # may read a result that has no batch axis
     random_in_eval: bool = False  # two calls on one input differ, even in eval mode

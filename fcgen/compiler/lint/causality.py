@@ -14,10 +14,12 @@ from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers.checks import per_axis
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
+from fcgen.compiler.symbolic import Size
 
 FUTURE_LEAK = Code("future-leak", "warning")
 
 _POOLS = (Family.POOL, Family.AVERAGE_POOL)
+_SUMMING = (*_POOLS, Family.REDUCTION, Family.MATRIX_PRODUCT)
 _FIXES = {
     Family.MATRIX_PRODUCT: "mask its scores too, before the softmax",
     Family.RECURRENT: "remove `bidirectional: true`",
@@ -57,8 +59,11 @@ class _Steps(NamedTuple):
 def _future_leaks(graph: Graph) -> Iterator[Finding]:
     flow = graph.flow
     attentions = list(flow.having(Family.ATTENTION))
-    has_scores = attentions or any(flow.having(Family.MATRIX_PRODUCT))
-    sights = _sights(flow) if has_scores else {}
+    products = (each for each in flow.having(Family.MATRIX_PRODUCT) if each.rank > 1)
+    lengths = {each.type.shape[-2] for each in (*attentions, *products)}
+    if not lengths or not any(_may_leak(each, lengths) for each in flow.operations):
+        return
+    sights = _sights(flow)
     if not any(map(_is_causal, attentions)) and _Sight.EARLIER not in sights.values():
         return
     axes = _Axes(flow, sights).steps
@@ -73,6 +78,17 @@ def _future_leaks(graph: Graph) -> Iterator[Finding]:
                 "for a step depends on its future",
                 f"{_fix(leak)}; {FUTURE_LEAK.if_meant}",
             )
+
+
+def _may_leak(operation: Operation, lengths: set[Size]) -> bool:
+    """A quick test, which spares most causal networks the work of following their axes."""
+    family = operation.family
+    if family is Family.ATTENTION:
+        has_memory = operation.is_layer and len(operation.inputs) > 1
+        return has_memory or not _is_causal(operation)
+    if family in (Family.LINEAR, Family.FEATURE_NORM):
+        return operation.type.shape[-1] in lengths or len(_mixed_axes(operation)) > 1
+    return family in _SUMMING or bool(_mixed_axes(operation))
 
 
 def _title(operation: Operation) -> str:
@@ -99,7 +115,8 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
     sights: dict[Operation, _Sight] = {}
     for each in flow.operations:
         is_product = each.family in (Family.MATRIX_PRODUCT, Family.ATTENTION)
-        if each.rank < 2 or is_product or each.node.stored and each.is_layer:
+        has_weights = each.is_layer and each.node.stored
+        if each.rank < 2 or is_product or has_weights:
             continue
         rows, columns = each.type.shape[-2:]
         if each.family is Family.TRIANGLE:

@@ -95,8 +95,8 @@ def carried_symbol(
     width = scope.names.get("width", scope.names.get(MLP_WIDTH))
     is_taken = isinstance(width, Symbol) and not is_size(width)
     plane = ("rows", "columns") if is_taken else ("height", "width")
-    kinds = (each.entry.kind for each in steps_within([repeat], set()) if each.kind)
-    convolves = len(input.shape) == 3 and any(kind.endswith("1d") for kind in kinds)
+    kinds = (each.kind for each in steps_within([repeat], set()) if each.kind)
+    convolves = len(input.shape) == 3 and any(kind.spatial_axes == 1 for kind in kinds)
     names = {
         2: ("features",),
         3: ("channels", "length") if convolves else ("length", "features"),

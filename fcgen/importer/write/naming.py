@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.spec import Given
@@ -94,9 +95,10 @@ def size_names(
 
     Also returns, for each name that counts features, its value in each use.
     """
-    kinds = [each.kind for each in body.walk()]
-    is_1d = any(kind.endswith("1d") for kind in kinds)
-    is_last = "linear" in kinds and not any(k.endswith(("2d", "3d")) for k in kinds)
+    kinds = [KINDS[each.kind] for each in body.walk() if each.kind in KINDS]
+    is_1d = any(kind.spatial_axes == 1 for kind in kinds)
+    has_linear = any(kind.family is Family.LINEAR for kind in kinds)
+    is_last = has_linear and all(kind.spatial_axes < 2 for kind in kinds)
     named: dict[tuple[str, tuple[int, ...]], str] = {}
     sizes: list[tuple[Any, ...]] = []
     widths = {}

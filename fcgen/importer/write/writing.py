@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.graph import Unsupported
 from fcgen.importer.record.samples import Input
@@ -234,7 +235,8 @@ def _layer(entry: Entry, read: Any) -> Any:
     stated = without_defaults(
         entry.options, {each.name: each.default for each in kind.options}
     )
-    if kind.stem == "pool" and stated.get("stride") == stated.get("kernel_size"):
+    is_pool = kind.family in (Family.POOL, Family.AVERAGE_POOL)
+    if is_pool and stated.get("stride") == stated.get("kernel_size"):
         stated.pop("stride", None)
     if kind.main == "p" and "p" in entry.options:  # A rate is worth seeing.
         stated = {"p": entry.options["p"]} | stated

@@ -212,6 +212,7 @@ KINDS = (
                 ),
             ),
             stem="conv",
+            spatial_axes=dims,
             output_range="unbounded",
         )
         for dims in SPATIAL_AXES
@@ -245,6 +246,7 @@ KINDS = (
                 ),
             ),
             stem="conv",
+            spatial_axes=dims,
             output_range="unbounded",
         )
         for dims in SPATIAL_AXES

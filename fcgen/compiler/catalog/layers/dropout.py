@@ -69,7 +69,7 @@ KINDS = (
             f"Dropout{dims}d",
             "Zeroes whole random channels while training.",
             partial(_channels, dims=dims),
-        )
+        )._replace(spatial_axes=dims)
         for dims in SPATIAL_AXES
     ),
     _dropout(

@@ -159,7 +159,8 @@ def _by_rank(
     torch_name = name.title().replace("_", "")
     for dims in SPATIAL_AXES:
         names = f"{name}{dims}d", f"{torch_name}{dims}d"
-        yield _norm(*names, family, doc, partial(rule, dims=dims), *options, stem=stem)
+        kind = _norm(*names, family, doc, partial(rule, dims=dims), *options, stem=stem)
+        yield kind._replace(spatial_axes=dims)
 
 
 _EPS = Option("eps", NON_NEGATIVE, 1e-5, "Added to the variance.")

@@ -113,6 +113,7 @@ def _pools(
             options(dims),
             main=main,
             stem="pool",
+            spatial_axes=dims,
             output_range=output_range,
             nonlinear=family is not Family.AVERAGE_POOL,
             random_in_eval=rule is _fractional,

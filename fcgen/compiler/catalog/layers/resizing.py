@@ -75,6 +75,7 @@ def _pads(family: str, mode: str, doc: str, *options: Option) -> Iterator[Kind]:
             partial(_pad, family=family, mode=mode, dims=dims),
             (padding, *options),
             main=None if options else "padding",
+            spatial_axes=dims,
             saves_input=mode in ("reflect", "replicate"),
         )
 
