@@ -52,6 +52,11 @@ EDITS = {
             "2 * prev if training else tanh(prev)",
             "tanh(prev) if not training else 2 * prev",
         ),
+        "two results by mode, turned round": (
+            TWO + ", expr: a if training else b]",
+            "a if training else b",
+            "b if not training else a",
+        ),
         "a condition that eval mode settles": (
             WHILE_TRAINING,
             "training",
@@ -99,6 +104,11 @@ EDITS = {
         "an unused layer's name": (TWO + "]", "name: a", "name: c"),
     },
     "different": {
+        "the result for eval mode": (
+            "inputs: {a: [4], b: [4]}\nlayers: [expr: a if training else b]",
+            "training",
+            "not training",
+        ),
         "the branch for eval mode": (WHILE_TRAINING, "training", "not training"),
         "an activation": (MLP, "relu", "tanh"),
         "a stride": (CONV, "size: 3", "size: 3, stride: 2"),

@@ -1,6 +1,6 @@
 """A forward pass as one flat list, in which layers and tensor functions look alike."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from fcgen.compiler.catalog.families import Family, Range
@@ -78,13 +78,6 @@ class Dataflow:
             self._makers[result], self.sources[source] = source, result
         return self._makers[result]
 
-    def reaching_outputs(self) -> set[Operation]:
-        reached = set(self.outputs)
-        for each in reversed(self.operations):
-            if each in reached:
-                reached.update(each.inputs)
-        return reached
-
     def _add(self, operation: Operation) -> Operation:
         self.operations.append(operation)
         return operation
@@ -128,3 +121,16 @@ class Dataflow:
             entry = ENTRIES[name]
             operation.family, operation.range = entry.family, entry.output_range
         return self._add(operation)
+
+
+def results_behind(
+    ends: Iterable[Result],
+    leaves: list[Node],
+    reads: Callable[[Node], Iterable[Result]] = lambda leaf: leaf.inputs,
+) -> set[Result]:
+    """The ends, and all that they are computed from."""
+    reached = set(ends)
+    for leaf in reversed(leaves):
+        if leaf.outputs[0] in reached:
+            reached.update(reads(leaf))
+    return reached

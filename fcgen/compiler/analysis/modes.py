@@ -2,16 +2,23 @@
 
 from functools import lru_cache
 
+from fcgen.compiler.analysis.dataflow import results_behind
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.traits import traits
 from fcgen.compiler.catalog.options import AXIS
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.resolve.network import Network, Node, Result
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import evaluate
-from fcgen.compiler.symbolic.nodes import Conditional, Name, rewrite, rewrite_inside
+from fcgen.compiler.symbolic.nodes import (
+    Conditional,
+    Name,
+    rewrite,
+    rewrite_inside,
+    walk,
+)
 
 # Layers that, in eval mode, give back just what they read.
 IDLE_IN_EVAL = frozenset({Family.IDENTITY, Family.DROPOUT})
@@ -43,10 +50,25 @@ def _settled(condition: Value, training: bool) -> bool | None:
     return holds if isinstance(holds, bool) else None
 
 
+def eval_formula(formula: Node) -> tuple[Value, list[Result]]:
+    """Its code in eval mode, and the inputs that this names, numbered as it names them."""
+    code = in_mode(formula.formula, False)
+    inputs: dict[Expr, Result] = {
+        Name(f"${n}"): x for n, x in enumerate(formula.inputs)
+    }
+    named = [part for part in walk(code) if part in inputs]
+    numbers = {name: Name(f"${number}") for number, name in enumerate(named)}
+
+    def renumber(part: Expr) -> Value:
+        return numbers[part] if part in numbers else rewrite_inside(part, renumber)
+
+    return rewrite(code, renumber), [inputs[name] for name in named]
+
+
 def passes_on(leaf: Node, training: bool) -> bool:
-    """Whether it gives back the very tensor that it reads first."""
+    """Whether it gives back the very tensor that it reads."""
     if leaf.form == "formula":
-        return in_mode(leaf.formula, training) is Name("$0")
+        return isinstance(in_mode(leaf.formula, training), Name)
     if training and leaf.family is Family.DROPOUT:
         return not leaf.option("p")
     return leaf.family in IDLE_IN_EVAL
@@ -68,14 +90,23 @@ def sample_mixer(network: Network) -> Node | None:
 
     `ignore` makes no difference here, and the author's own modules are not looked into.
     """
-    reached, first = set(network.outputs), None
-    for leaf in reversed(network.root.leaves()):
-        if leaf.outputs[0] in reached:
-            reached.update(leaf.inputs)
-            mixes = any(s.code == "samples-mix" and s.in_eval for s in leaf.suspicions)
-            if mixes or uses_batch_statistics(leaf):
-                first = leaf
-    return first
+    leaves = network.root.leaves()
+    needed = results_behind(network.outputs, leaves, _read_in_eval)
+    return next(
+        (x for x in leaves if x.outputs[0] in needed and _mixes_samples(x)), None
+    )
+
+
+def _read_in_eval(leaf: Node) -> list[Result]:
+    return eval_formula(leaf)[1] if leaf.form == "formula" else list(leaf.inputs)
+
+
+def _mixes_samples(leaf: Node) -> bool:
+    if leaf.family is Family.RESHAPE:
+        return False  # Merging the batch with other axes is suspect, but mixes nothing.
+    return uses_batch_statistics(leaf) or any(
+        each.code == "samples-mix" and each.in_eval for each in leaf.suspicions
+    )
 
 
 def eval_options(layer: Node) -> dict[str, Value]:

@@ -132,6 +132,8 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
 
 
 class _Axes:
+    """For each operation, what has happened along each axis of its result."""
+
     def __init__(self, flow: Dataflow, sights: dict[Operation, _Sight]) -> None:
         self.sights = sights
         self.steps: dict[Operation, dict[int, _Steps]] = {}
@@ -147,9 +149,8 @@ class _Axes:
 
     def _inherited(self, operation: Operation) -> dict[int, _Steps]:
         shape = operation.type.shape
-        if (
-            not operation.type.batch_axes
-        ):  # Positions and the like hold no sample's steps.
+        # Positions and the like hold no sample's steps.
+        if not operation.type.batch_axes:
             return {}
         axes: dict[int, _Steps] = {}
         for number, each in enumerate(operation.inputs):
@@ -157,15 +158,13 @@ class _Axes:
             for axis, origin in enumerate(origins(operation, number) if before else ()):
                 if origin is not None and (steps := before.get(origin)):
                     axes[axis] = axes[axis].joined(steps) if axis in axes else steps
-        if (
-            operation.family is Family.ALONG_AXIS
-        ):  # It may reorder the steps, or add some.
+        # A flip or a cat may reorder the steps, or add some.
+        if operation.family is Family.ALONG_AXIS:
             for axis in working_axes(operation):
                 axes.pop(axis, None)
-        if (
-            operation.family is Family.LINEAR
-            and operation.inputs[0].type.shape == shape
-        ):
+        # A linear makes a new axis, unless it maps the steps to as many steps.
+        is_linear = operation.family is Family.LINEAR
+        if is_linear and operation.inputs[0].type.shape == shape:
             steps = self.steps[operation.inputs[0]].get(len(shape) - 1)
             if steps and steps.causal:
                 axes[len(shape) - 1] = steps.after(operation, _Sight.ALL)
@@ -199,6 +198,7 @@ class _Axes:
         return [(sequences[-1], sight)]
 
     def _summarise(self, operation: Operation, axes: dict[int, _Steps]) -> None:
+        """A summary of the steps leaks where it meets those steps again."""
         for each in operation.inputs:
             if summary := self.summaries.get(each):
                 same = [x for x in axes if axes[x].origin == summary.origin]

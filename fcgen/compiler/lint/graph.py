@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from fcgen.compiler.analysis.dataflow import Dataflow, Operation
+from fcgen.compiler.analysis.dataflow import Dataflow, Operation, results_behind
 from fcgen.compiler.analysis.gradients import passes_gradient_to
 from fcgen.compiler.analysis.ranges import Ending, endings
 from fcgen.compiler.catalog.families import Family
@@ -109,17 +109,10 @@ class Graph:
 
     @cached_property
     def reach_output(self) -> set[Result]:
-        reached = set(self.network.outputs)
-        for leaf in reversed(self.leaves):
-            if leaf.outputs[0] in reached:
-                reached.update(leaf.inputs)
-        return reached
+        return results_behind(self.network.outputs, self.leaves)
 
     @cached_property
     def receive_gradient(self) -> set[Result]:
         """The results that a gradient from the outputs can flow back to."""
-        reached = {each for each in self.network.outputs if each.type.is_float}
-        for leaf in reversed(self.leaves):
-            if leaf.outputs[0] in reached:
-                reached.update(passes_gradient_to(leaf))
-        return reached
+        floats = (each for each in self.network.outputs if each.type.is_float)
+        return results_behind(floats, self.leaves, passes_gradient_to)

@@ -78,42 +78,38 @@ def _loss(graph: Graph) -> Iterator[Finding]:
 
     choice, span = parse_choice(LOSSES, written), graph.spec.train_spans["loss"]
     loss, ending = choice.entry, graph.endings[graph.flow.outputs[0]]
-    named_loss = f"{loss.name} on line {span.line}"
+    loss_at = f"{loss.name} on line {span.line}"
     yield from _class_weights(graph, choice, span)
     if finding := (
-        _unsuited(graph, ending, loss, named_loss)
-        or _other_rows(graph, named_loss, span)
-        or _one_class(graph, loss, named_loss, span)
-        or _other_axis(graph, ending, loss, named_loss)
-        or _distorted(graph, ending, loss, named_loss)
+        _unsuited(graph, ending, loss, loss_at)
+        or _other_rows(graph, loss_at, span)
+        or _one_class(graph, loss, loss_at, span)
+        or _other_axis(graph, ending, loss, loss_at)
+        or _distorted(graph, ending, loss, loss_at)
     ):
         yield finding
 
 
-def _unsuited(
-    graph: Graph, ending: Ending, loss: Loss, named_loss: str
-) -> Finding | None:
-    fix, node = (
-        _FIXES.get(loss.name, _FOR_NUMBERS).get(ending.range),
-        ending.operation.node,
-    )
+def _unsuited(graph: Graph, ending: Ending, loss: Loss, loss_at: str) -> Finding | None:
+    node = ending.operation.node
+    fix = _FIXES.get(loss.name, _FOR_NUMBERS).get(ending.range)
     if fix is None:
         return None
     return LOSS_MISMATCH.at(
         node,
         f"this {ending.name} makes the output {_HOLDS[ending.range]}, but the loss "
-        f"{named_loss} needs {_NEEDS[loss.expects]}",
+        f"{loss_at} needs {_NEEDS[loss.expects]}",
         graph.help_for_activation(node, fix),
     )
 
 
-def _other_rows(graph: Graph, named_loss: str, span: Span) -> Finding | None:
+def _other_rows(graph: Graph, loss_at: str, span: Span) -> Finding | None:
     output = graph.network.outputs[0]
     if output.type.shape[:1] == (BATCH,):
         return None
     return LOSS_MISMATCH.at(
         graph.makers.get(output) or span,
-        f"the output is {output.type}, but the loss {named_loss} needs a row for each sample",
+        f"the output is {output.type}, but the loss {loss_at} needs a row for each sample",
         "keep the batch as dimension 0 of the output",
     )
 
@@ -124,20 +120,20 @@ def _loss_axis(graph: Graph) -> int:
     return rank - 1 if rank <= 3 else 1
 
 
-def _one_class(graph: Graph, loss: Loss, named_loss: str, span: Span) -> Finding | None:
+def _one_class(graph: Graph, loss: Loss, loss_at: str, span: Span) -> Finding | None:
     output, axis = graph.network.outputs[0], _loss_axis(graph)
     if loss.target != "classes" or (axis > 0 and output.type.shape[axis] != 1):
         return None
     return LOSS_MISMATCH.at(
         graph.makers.get(output) or span,
-        f"the output {output.type} has one score, but the loss {named_loss} needs one for "
+        f"the output {output.type} has one score, but the loss {loss_at} needs one for "
         "each class",
         "give the last layer an output for each class, or use loss: bce_with_logits",
     )
 
 
 def _other_axis(
-    graph: Graph, ending: Ending, loss: Loss, named_loss: str
+    graph: Graph, ending: Ending, loss: Loss, loss_at: str
 ) -> Finding | None:
     last, shape = ending.operation, graph.network.outputs[0].type.shape
     if loss.name != "nll" or not last.is_layer or ending.range != "log_softmax":
@@ -152,13 +148,13 @@ def _other_axis(
     return LOSS_MISMATCH.at(
         last.node,
         f"log_softmax runs over axis {axis} of {last.type}, but the classes "
-        f"that the loss {named_loss} picks from lie on axis {classes}",
+        f"that the loss {loss_at} picks from lie on axis {classes}",
         f"write log_softmax: {classes}",
     )
 
 
 def _distorted(
-    graph: Graph, ending: Ending, loss: Loss, named_loss: str
+    graph: Graph, ending: Ending, loss: Loss, loss_at: str
 ) -> Finding | None:
     output = graph.network.outputs[0]
     last = graph.makers.get(output)
@@ -169,7 +165,7 @@ def _distorted(
             return (LOSS_MISMATCH if fails else DISTORTED_OUTPUT).at(
                 last,
                 f"{last.title} zeroes and rescales the answers themselves, just before "
-                f"the loss {named_loss}",
+                f"the loss {loss_at}",
                 "move it before the last layer that has weights",
             )
         last = graph.makers.get(last.inputs[0])
@@ -178,7 +174,7 @@ def _distorted(
     if clipped and product(ending.operation.type.shape) == product(output.type.shape):
         return DISTORTED_OUTPUT.at(
             ending.operation.node,
-            f"this {ending.name} flattens the negative logits that the loss {named_loss} "
+            f"this {ending.name} flattens the negative logits that the loss {loss_at} "
             "gets, so a class can stop learning",
             graph.help_for_activation(ending.operation.node, _END_WITH_SCORES),
         )
@@ -188,10 +184,8 @@ def _distorted(
 def _class_weights(graph: Graph, loss: Choice[Loss], span: Span) -> Iterator[Finding]:
     option = "weight" if loss.entry.target == "classes" else "pos_weight"
     # The class's own shape: training sets a width that is a param from the data.
-    shape, weights = (
-        graph.network.definition.outputs[0][1].shape,
-        loss.options.get(option),
-    )
+    shape = graph.network.definition.outputs[0][1].shape
+    weights = loss.options.get(option)
     if type(weights) is tuple and len(shape) > 1:
         width = shape[_loss_axis(graph) if option == "weight" else -1]
         if type(width) is int and width != len(weights):

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 
-from fcgen.compiler.analysis.modes import eval_options, in_mode
+from fcgen.compiler.analysis.modes import eval_formula, eval_options
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.symbolic import Expr, Size, Value
@@ -19,14 +19,16 @@ from fcgen.compiler.symbolic.nodes import (
 
 def commutes(node: Node) -> bool:
     """Two operands only: with three, their order changes the rounding."""
-    match in_mode(node.formula, False):
+    match eval_formula(node)[0]:
         case Binary("+" | "*", Name("$0"), Name("$1")):
-            return len(node.inputs) == 2
+            return True
     return False
 
 
 def operands(node: Node) -> list[Result]:
     """Its inputs, with those that options name in an order that is always the same."""
+    if node.form == "formula":
+        return eval_formula(node)[1]
     named = [key for key, value in node.options if isinstance(value, TensorType)]
     count = len(node.inputs) - len(named)
     by_option = dict(zip(named, node.inputs[count:], strict=True))
@@ -39,7 +41,7 @@ def operation(node: Node, sizes: Mapping[Symbol, Size]) -> Hashable:
     `sizes` has what each free size is called in the network that it is compared with.
     """
     if node.form == "formula":
-        return _with_sizes(in_mode(node.formula, False), sizes), len(node.inputs)
+        return _with_sizes(eval_formula(node)[0], sizes)
     if node.form == "custom":
         return node.title, repr(sorted(node.options))
     return node.torch_class, *sorted(eval_options(node).items())

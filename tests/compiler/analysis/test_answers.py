@@ -98,6 +98,8 @@ def test_takes_channels_first(shape, layers, expected):
         "expr: prev - prev.mean(0) if training else prev",
         "expr: prev if training else prev - prev.mean(0)",
         "expr: (prev.flip(0) if training else prev) - prev.mean(0)",
+        "softmax: 0; expr: prev if training else input",
+        "unflatten: {dim: 1, unflattened_size: [2, 2]}; flatten: {start_dim: 0, end_dim: 1}; expr: 'prev.reshape(batch, 4)'",
         "softmax: 0; {from: input, linear: 2}",
     ],
 )
