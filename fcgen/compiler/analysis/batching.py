@@ -37,8 +37,12 @@ def needs_batch_check(network: Network) -> bool:
     layers = [each.made for each in steps if isinstance(each.made, LayerDef)]
     # A linear refuses whatever a flatten has made of an input that lacks an axis.
     has_linear = any(each.kind.family is Family.LINEAR for each in layers)
+    # A named size is read from the inputs of its class, by its axis.
+    input_rank = max(
+        len(each.shape) for d in network.definitions for each in d.inputs.values()
+    )
     return any(
-        _misreads(each) and not (has_linear and _flattens_samples(each))
+        _misreads(each, input_rank) and not (has_linear and _flattens_samples(each))
         for each in steps
     )
 
@@ -50,14 +54,16 @@ def _flattens_samples(step: StepDef) -> bool:
     return is_reshape and len(step.outputs[0].shape) == _VECTORS
 
 
-def _misreads(step: StepDef) -> bool:
+def _misreads(step: StepDef, input_rank: int) -> bool:
     """Whether it could run on a tensor that lacks the batch, and take another axis for it."""
     made = step.made
     rank = max(len(each.shape) for each in (*step.inputs, *step.outputs))
     if isinstance(made, LayerDef):
         return rank > _VECTORS and not _layer_keeps_to_last_axis(made)
     if isinstance(made, FormulaDef):
-        return _counts_axes(made.code, rank) or _formula_misreads(made.made_by, rank)
+        return _counts_axes(made.code, max(rank, input_rank)) or _formula_misreads(
+            made.made_by, rank
+        )
     return False
 
 

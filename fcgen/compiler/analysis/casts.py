@@ -6,7 +6,7 @@ round a position of 1,500 to a multiple of 8, so this rewrites their code.
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions import ENTRIES
@@ -74,10 +74,39 @@ def _in(code: Value, dtype: Name) -> Value:
 
 def with_casts(tensor: Tensor, inputs: Sequence[Precision]) -> Cast:
     """`inputs` has the precision of each of the formula's inputs."""
+    result = _visit(tensor, inputs)
+    code = _with_rounded_sizes(result.code, inputs)
+    return result if code is result.code else Cast(tensor, code, result.precision)
+
+
+def _with_rounded_sizes(code: Value, inputs: Sequence[Precision]) -> Value:
+    """`(a @ b).shape` must run too, so its tensors get the model's dtype."""
+    rounded: dict[Value, Value] = {
+        Name(f"${number}"): as_float(Name(f"${number}"))
+        for number, precision in enumerate(inputs)
+        if precision >= Precision.EITHER
+    }
+
+    def round_inputs(part: Expr) -> Value:
+        return rounded[part] if part in rounded else rewrite_inside(part, round_inputs)
+
+    def round_in_sizes(part: Expr) -> Value:
+        if not _reads_shape(part):
+            return rewrite_inside(part, round_in_sizes)
+        return part if part.of in rounded else rewrite_inside(part, round_inputs)
+
+    return rewrite(code, round_in_sizes) if rounded else code
+
+
+def _reads_shape(part: Expr) -> TypeGuard[Attribute]:
+    return isinstance(part, Attribute) and part.id in ("shape", "size")
+
+
+def _visit(tensor: Tensor, inputs: Sequence[Precision]) -> Cast:
     made_by = tensor.made_by
     if isinstance(made_by, int):
         return Cast(tensor, tensor.code, inputs[made_by])
-    operands = [with_casts(each, inputs) for each in made_by.tensors]
+    operands = [_visit(each, inputs) for each in made_by.tensors]
     if not operands:
         precision = Precision.MASK if made_by.function == "ones" else Precision.MODEL
         return Cast(tensor, tensor.code, precision)
@@ -137,7 +166,8 @@ def _computed(tensor: Tensor, made_by: Application, operands: list[Cast]) -> Cas
         precision = Precision.MODEL
     elif precision is Precision.PRECISE and _is_outer_product(made_by):
         # Autocast rounds the factors of `@`, and leaves those of `*` alone.
-        return Cast(tensor, Binary("*", *(each.code for each in numbers)), precision)
+        left, right = numbers
+        return Cast(tensor, Binary("*", left.code, right.code), precision)
     is_wide = precision >= Precision.EITHER
     return Cast(tensor, _code(tensor, [*others, *numbers], is_wide), precision)
 
@@ -211,8 +241,6 @@ def _replaced(code: Value, changes: Mapping[Value, Value]) -> Value:
     def replace(part: Expr) -> Value:
         if part in changes:
             return changes[part]
-        if isinstance(part, Attribute) and part.id in ("shape", "size"):
-            return part
-        return rewrite_inside(part, replace)
+        return part if _reads_shape(part) else rewrite_inside(part, replace)
 
     return rewrite(code, replace)

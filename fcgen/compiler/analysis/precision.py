@@ -7,6 +7,7 @@ if nothing else needs it, or else by the step that reads it.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from fcgen.compiler.analysis.casts import Cast, Precision, moves_values, with_casts
@@ -14,7 +15,6 @@ from fcgen.compiler.catalog.functions.operands import Application, Tensor
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     FormulaDef,
-    GroupDef,
     LayerDef,
     RepeatDef,
     StepDef,
@@ -33,43 +33,36 @@ _JOINS = ("+", "$add", "cat", "stack")
 class Casts(NamedTuple):
     formulas: dict[Step, Value]  # each one's code, which may name `PRECISE_DTYPE`
     wide: set[Ref]  # the results that may be more precise than the model
-    rounded_reads: set[tuple[Step | None, Ref]]  # for a step, or as the model's output
+    # By a step, or by a `return`. A formula rounds only what it passes on when skipped.
+    rounded_reads: set[tuple[Step | None, Ref]]
+
+    def rounds_when_skipped(self, step: Step) -> bool:
+        """Whether it is a formula that an nn.Identity cannot stand in for."""
+        is_formula = step in self.formulas
+        return is_formula and (step, step.reads[step.passes_on]) in self.rounded_reads
 
 
 class _Edge(NamedTuple):
-    """`target` has the dtype of `source`, unless `reader` rounds it on the way."""
+    """`target` has the dtype of `source`, unless that is rounded on the way."""
 
     source: Ref
     target: Ref
-    reader: Step | None = None  # None where there is no line of code for a cast
+    can_round: bool = False  # there is a line of code to hold the cast
+    reader: Step | None = None  # whose line it is; None for a `return`
 
 
 def plan_casts(network: Network) -> Casts:
     steps = [s for each in network.definitions for s in all_steps(each.steps)]
-    formulas = [each for each in steps if isinstance(each.made, FormulaDef)]
+    plan = network.definition.plan
     edges = list(_edges(steps))
-    if network.definition.plan.by_position:
-        edges += [_Edge(ref, _MODEL_DTYPE) for ref in network.definition.plan.outputs]
-    uncastable = [(e.target, e.source) for e in edges if e.reader is None]
-    narrow = _reached([_MODEL_DTYPE], uncastable, lambda ref: True)
+    edges += [_Edge(ref, _MODEL_DTYPE, not plan.by_position) for ref in plan.outputs]
+    fixed = [(each.target, each.source) for each in edges if not each.can_round]
+    narrow = _reached([_MODEL_DTYPE], fixed, lambda ref: True)
     needed = _needed(steps, edges, narrow)
-
-    # A step rounds what it reads if it must, or if nothing behind it needs more.
-    targets = defaultdict[tuple[Step, Ref], set[Ref]](set)
-    for source, target, reader in edges:
-        if reader is not None:
-            targets[reader, source].add(target)
-    rounded = {
-        (reader, source)
-        for (reader, source), fed in targets.items()
-        if not fed.isdisjoint(narrow)
-        or (fed.isdisjoint(needed) and reader.form != "formula")
-    }
-    kept = [each for each in edges if (each.reader, each.source) not in rounded]
-    codes, wide = _spread(formulas, kept, needed, rounded)
-    returned = [(None, ref) for ref in network.definition.plan.outputs]
-    reads = {(reader, ref) for reader, ref in (*rounded, *returned) if ref in wide}
-    return Casts(codes, wide, reads)
+    rounded = _rounded_reads(edges, narrow, needed)
+    kept = [e for e in edges if not (e.can_round and (e.reader, e.source) in rounded)]
+    codes, wide = _spread(steps, kept, needed)
+    return Casts(codes, wide, {(step, ref) for step, ref in rounded if ref in wide})
 
 
 def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
@@ -78,28 +71,47 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
     for each in steps:
         step = each.step
         called = defined[step.reuses] if step.reuses else each
-        reader = None if each.by_position or step in looped else step
         reads, gives, made = step.reads, step.gives, called.made
+        # An nn.Sequential has no lines between its modules, but a formula has its own.
+        has_line = isinstance(made, FormulaDef) or not (
+            each.by_position or step in looped
+        )
+        read = partial(_Edge, can_round=has_line, reader=step)
         if each.when is not True or called.when is not True:
-            yield _Edge(reads[step.passes_on], gives[0], reader)
+            yield read(reads[step.passes_on], gives[0])
         if isinstance(made, CallDef):
             plan = made.block.plan
-            for read, input in zip(reads, plan.inputs, strict=True):
-                yield _Edge(read, input, reader)
-            yield from map(_Edge, plan.outputs, gives)
+            yield from map(read, reads, plan.inputs)
+            yield from map(partial(_Edge, can_round=True), plan.outputs, gives)
         elif body := called.step.body:
-            yield _Edge(reads[0], body.input, reader)
+            yield read(reads[0], body.input)
             yield _Edge(body.output, gives[0])
             if isinstance(made, RepeatDef):
                 yield _Edge(body.output, body.input)
-            if not (
-                isinstance(made, GroupDef) and called.step.entry.kind != "residual"
-            ):
-                yield _Edge(reads[0], gives[0], reader)
+            if isinstance(made, RepeatDef) or called.step.entry.kind == "residual":
+                yield read(reads[0], gives[0])
         elif not isinstance(made, FormulaDef):
-            keeps_dtype = isinstance(made, LayerDef) and not made.weights
-            for read in reads:
-                yield _Edge(read, gives[0] if keeps_dtype else _MODEL_DTYPE, reader)
+            target = gives[0] if _is_weightless(called) else _MODEL_DTYPE
+            yield from (read(ref, target) for ref in reads)
+
+
+def _is_weightless(step: StepDef) -> bool:
+    return isinstance(step.made, LayerDef) and not step.made.weights
+
+
+def _rounded_reads(
+    edges: list[_Edge], narrow: set[Ref], needed: set[Ref]
+) -> set[tuple[Step | None, Ref]]:
+    """A read is rounded if it must be, or if nothing after the step needs more."""
+    targets = defaultdict[tuple[Step | None, Ref], set[Ref]](set)
+    for source, target, can_round, reader in edges:
+        if can_round:
+            targets[reader, source].add(target)
+    return {
+        read
+        for read, fed in targets.items()
+        if not fed.isdisjoint(narrow) or fed.isdisjoint(needed)
+    }
 
 
 def _needed(steps: list[StepDef], edges: list[_Edge], narrow: set[Ref]) -> set[Ref]:
@@ -111,7 +123,7 @@ def _needed(steps: list[StepDef], edges: list[_Edge], narrow: set[Ref]) -> set[R
         if isinstance(made, FormulaDef) and _only_joins(made.made_by):
             backwards += [(step.gives[0], read) for read in step.reads]
         elif isinstance(made, FormulaDef) or (
-            isinstance(made, LayerDef) and made.kind.nonlinear and not made.weights
+            _is_weightless(each) and step.kind and step.kind.nonlinear
         ):
             computed_with += step.reads
     return _reached(computed_with, backwards, lambda ref: ref not in narrow)
@@ -145,48 +157,49 @@ def _reached(
 
 
 def _spread(
-    formulas: list[StepDef],
-    edges: list[_Edge],
-    needed: set[Ref],
-    rounded: set[tuple[Step, Ref]],
+    steps: list[StepDef], edges: list[_Edge], needed: set[Ref]
 ) -> tuple[dict[Step, Value], set[Ref]]:
     """Each formula's code, and the wide results.
 
     A formula is visited again whenever one of its inputs turns out more precise.
     """
+    formulas = {s.step: s for s in steps if isinstance(s.made, FormulaDef)}
     precisions = defaultdict[Ref, Precision](lambda: Precision.MODEL)
     targets = defaultdict[Ref, list[Ref]](list)
-    readers = defaultdict[Ref, list[StepDef]](list)
-    for source, target, _ in edges:
-        targets[source].append(target)
-    for each in formulas:
-        for read in each.step.reads:
-            readers[read].append(each)
-
-    def result_of(formula: StepDef) -> Cast:
-        step, made = formula.step, formula.made
-        assert isinstance(made, FormulaDef)
-        inputs = [
-            Precision.MODEL if (step, read) in rounded else precisions[read]
-            for read in step.reads
-        ]
-        tensor = Tensor(formula.outputs[0], made.code, made_by=made.made_by)
-        result = with_casts(tensor, inputs)
-        return result if step.gives[0] in needed else result.rounded()
-
-    codes: dict[Step, Value] = {}
+    readers = defaultdict[Ref, list[Step]](list)
+    for edge in edges:
+        targets[edge.source].append(edge.target)
+    for step in formulas:
+        for read in step.reads:
+            readers[read].append(step)
     waiting = dict.fromkeys(reversed(formulas))
-    while waiting:
-        formula, _ = waiting.popitem()
-        result = result_of(formula)
-        codes[formula.step] = result.code
-        # Another caller, or a `when`, may put the model's dtype in the same place.
-        precision = min(result.precision, Precision.EITHER)
-        gaining = [formula.step.gives[0]]
+
+    def raise_to(precision: Precision, first: Ref) -> None:
+        gaining = [first]
         while gaining:
             if precisions[ref := gaining.pop()] < precision:
                 precisions[ref] = precision
                 gaining += targets[ref]
-                waiting |= dict.fromkeys(readers[ref])
-    wide = {ref for ref, each in precisions.items() if each is Precision.EITHER}
-    return codes, wide
+                waiting.update(dict.fromkeys(readers[ref]))
+
+    for each in filter(_is_weightless, steps):
+        if each.outputs[0].is_float and not each.inputs[0].is_float:
+            raise_to(Precision.EITHER, each.step.gives[0])  # PyTorch gives float32.
+    codes: dict[Step, Value] = {}
+    while waiting:
+        step, _ = waiting.popitem()
+        result = _result(formulas[step], [precisions[read] for read in step.reads])
+        if step.gives[0] not in needed:
+            result = result.rounded()
+        codes[step] = result.code
+        # Another caller, or a `when`, may put the model's dtype in the same place.
+        raise_to(min(result.precision, Precision.EITHER), step.gives[0])
+    return codes, {ref for ref, each in precisions.items() if each is Precision.EITHER}
+
+
+def _result(formula: StepDef, inputs: list[Precision]) -> Cast:
+    made = formula.made
+    assert isinstance(made, FormulaDef)
+    return with_casts(
+        Tensor(formula.outputs[0], made.code, made_by=made.made_by), inputs
+    )

@@ -102,7 +102,8 @@ class Classes:
 
     def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass:
         step = formula.step
-        alone = replace(formula, when=True, guards=())
+        when = self.defined[step].when if self.casts.rounds_when_skipped(step) else True
+        alone = replace(formula, when=when, guards=())
         inputs = {step.reads[0]: formula.inputs[0]}
         inner = Unit("formula", unit.owner, inputs, (alone,), step.gives)
         general = "formula" if step.entry.kind == "expr" else step.entry.kind

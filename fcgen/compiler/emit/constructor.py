@@ -229,6 +229,9 @@ class Constructor:
             )
             if spliced is not None and not is_weightless:
                 defined = _frozen_with(defined, spliced)
+            if self.file.casts.rounds_when_skipped(defined.step):
+                self._guard(defined, defined.when)
+                defined = replace(defined, when=True, guards=())  # Its class decides.
             is_named = defined.step.entry.name is not None and defined.by_position
             key = defined.step.name if is_named else ""
             if defined.step.is_spliced:

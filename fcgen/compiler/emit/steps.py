@@ -110,7 +110,7 @@ class StepWriter:
 
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
-            code = self.values.read(self.file.casts.formulas[step], step)
+            code = self.values.read(self.file.casts.formulas[step], step.reads)
             return StepCode(self._checked_sum(code) if maker.checks_shapes else code)
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]

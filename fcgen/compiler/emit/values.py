@@ -107,11 +107,10 @@ class Values:
             return as_float(self.variables[ref], self.dtypes.model())
         return self.variables[ref]
 
-    def read(self, value: Value, formula: Step | None = None) -> Value:
-        """A value as the method reads it. What a formula reads is `$0`, `$1`..."""
-        operands = formula.reads if formula else ()
+    def read(self, value: Value, operands: tuple[Ref, ...] = ()) -> Value:
+        """A value as the method reads it. In a formula, `operands` are `$0`, `$1`..."""
         placeholders: dict[Expr, Expr] = {
-            Name(f"${number}"): self.tensor(ref, formula)
+            Name(f"${number}"): self.variables[ref]
             for number, ref in enumerate(operands)
         }
 

@@ -9,6 +9,8 @@ from collections import Counter
 import pytest
 import torch
 
+from fcgen.compiler.analysis.casts import Precision, with_casts
+from fcgen.compiler.catalog.functions.operands import Tensor
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.formulas import traits
 from fcgen.compiler.symbolic import BATCH
@@ -111,6 +113,27 @@ def check_result(case, text, formula):
     assert (doubled.dtype == torch.float64) == formula.type.is_float
 
 
+def check_casts(case, formula):
+    """They change nothing in float64, and give a bfloat16 model its own dtype."""
+    rng = random.Random(case.seed)
+    inputs = [
+        rng.choice([Precision.MODEL, Precision.EITHER])
+        if each.is_float
+        else Precision.MODEL
+        for each in case.inputs.values()
+    ]
+    tensor = Tensor(formula.type, formula.code, made_by=formula.made_by)
+    cast = with_casts(tensor, inputs).rounded()
+    values = case.values(dtype=torch.float64) | {"precise": torch.float64}
+    close(*(case.run(each, values, dtype=torch.float64) for each in (cast, formula)))
+    values = case.values(dtype=torch.bfloat16) | {"precise": torch.float32}
+    for name, precision in zip(case.inputs, inputs, strict=True):
+        if precision is Precision.EITHER and rng.random() < 0.7:
+            values[name] = values[name].float()
+    result = case.run(cast, values, dtype=torch.bfloat16)
+    assert (result.dtype == torch.bfloat16) == formula.type.is_float
+
+
 def check_samples_stay_apart(case, formula):
     values = case.values(dtype=torch.float64)
     whole = case.run(formula, values, dtype=torch.float64)
@@ -205,6 +228,7 @@ def check(case, text, seen):
         return None
     try:
         check_result(case, text, formula)
+        check_casts(case, formula)
     except RuntimeError as error:
         if "ZeroDivisionError" not in str(error):  # a matter of data
             raise

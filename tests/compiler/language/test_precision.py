@@ -41,6 +41,13 @@ SPECS = {
     + f"style: sequential, layers: [{ANGLES}, flatten, expr: sin(prev), linear: 4]}}",
     "timesteps at the end of a chain": TIMES
     + f"style: sequential, container: null, layers: [{ANGLES}, expr: sin(prev)]}}",
+    **{
+        f"an optional step in a chain, {is_on}": TIMES
+        + f"""params: {{waves: {is_on}}}, style: sequential, layers: [{ANGLES},
+            {{expr: sin(prev), when: waves}}, layer_norm, linear: 4]}}"""
+        for is_on in ("true", "false")
+    },
+    "a layer on integers": TIMES + "layers: [expr: 'prev[:, None]', tanh, linear: 4]}",
     "timesteps through blocks": TIMES
     + f"""blocks: {{
         Angles: {{input: [], layers: [{ANGLES}]}},

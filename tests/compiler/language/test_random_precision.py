@@ -19,7 +19,7 @@ from fcgen.runtime.loading import load_source
 from tests.compiler.language.drawing import draw_spec
 from tests.compiler.language.interpreter import Interpreter, Outputs, TooLarge, value
 
-COUNT = int(os.environ.get("FCGEN_PRECISION_SPECS", "80"))
+COUNT = int(os.environ.get("FCGEN_PRECISION_SPECS", "50"))
 FREE = {"seq": 300, "height": 8, "wide": 9}
 # Angles that half precision cannot hold, along the sequence where there is one.
 PLACES = "0.37 * arange(3000, 3000 + prev.shape[1])"

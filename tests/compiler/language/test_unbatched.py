@@ -23,6 +23,7 @@ MISREADING = [
     "expr: 'prev[:, -1]'",
     "expr: prev @ prev.mT",
     "expr: 'prev / prev.shape[1]'",
+    "expr: 'prev + arange(prev.shape[1])'",
     "repeat: {times: 2, layers: [gru: 4]}",
 ]
 
@@ -59,6 +60,12 @@ def test_a_dense_network_takes_one_bare_sample(shape, layers):
 
 def test_a_flatten_before_a_linear_needs_no_check():
     assert "_assert" not in source_of(spec("flatten, linear: 2"))
+
+
+def test_a_size_that_is_read_by_its_axis_needs_the_check():
+    layers = "{name: places, expr: arange(seq)}, expr: 'input + places[:, None]'"
+    with pytest.raises(AssertionError, match=r"\(batch, seq, 4\)"):
+        class_of(spec(layers, shape="[seq, 4]"))()(torch.randn(4, 4))
 
 
 def test_only_the_model_checks():
