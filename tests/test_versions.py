@@ -1,4 +1,13 @@
-"""The versions that pyproject.toml declares are those that the tests run with."""
+"""The versions that pyproject.toml declares are those that the tests run with.
+
+The exception is the oldest torch, whose wheel from PyPI brings gigabytes of CUDA. After
+a change in how fcgen calls torch, run the suite with conda-forge's small build:
+
+    micromamba create -p /tmp/oldest -c conda-forge python=3.12 pytorch-cpu=2.6 pip
+    /tmp/oldest/bin/pip install -e ".[train]" pytest pytest-xdist scikit-learn \\
+        onnx onnxruntime onnxscript transformers ruff mypy
+    /tmp/oldest/bin/pytest
+"""
 
 import os
 import re
@@ -48,7 +57,6 @@ def test_the_generated_code_does_not_depend_on_hashing(seed):
 @pytest.mark.online
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="old releases lack its wheels")
 def test_the_lowest_versions_pass_the_tests_that_use_them(tmp_path):
-    # The dev extra already holds torch at its lowest version.
     pins = [f"{name}=={lowest}" for name, lowest in LOWEST.items() if name != "torch"]
     python("-m", "pip", "install", "--target", tmp_path, *pins)
     ahead = {"PYTHONPATH": str(tmp_path)}

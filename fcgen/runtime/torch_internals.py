@@ -201,8 +201,9 @@ def fused_adam(
         steps[0].add_(one)
     else:
         torch._foreach_add_(steps, 1)
-    kernel: Callable[..., None]
-    kernel = torch._fused_adamw_ if decoupled else torch._fused_adam_
+    kernel: Callable[..., None] = (
+        torch._fused_adamw_ if decoupled else torch._fused_adam_
+    )
     kernel(*tensors, **settings)
 
 

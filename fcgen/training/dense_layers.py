@@ -1,6 +1,5 @@
 """Forward and backward, written out for each layer of the dense step."""
 
-import math
 from collections.abc import Callable, Mapping
 
 import torch
@@ -43,7 +42,7 @@ class Linear(DenseLayer):
         self.transposed = self.weight.t()
         # A product is slow when its rows are too short to fill a vector register.
         self.narrow = module.in_features < 16 and module.out_features >= 64
-        self.onednn_rows = math.inf
+        self.onednn_rows = 0.0  # from this many rows, or never
         if (
             self.weight.dtype == torch.float32
             and min(self.weight.shape) > 1
@@ -54,7 +53,7 @@ class Linear(DenseLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         self.x = x
-        self.onednn = x.shape[0] >= self.onednn_rows
+        self.onednn = 0 < self.onednn_rows <= x.shape[0]
         if self.onednn:
             return onednn_linear(x, self.weight, self.bias)
         if self.bias is None:
@@ -104,11 +103,12 @@ class BatchNorm(Norm):
         self.count = module.num_batches_tracked if module.training else None
         if module.training and not module.track_running_stats:
             self.running, self.count = (None, None), None
+        self.one = torch.tensor(1)  # A Python number is wrapped anew in each call.
 
     def forward(self, x: Tensor) -> Tensor:
         momentum = self.momentum or 0.0
         if self.count is not None:
-            self.count.add_(1)
+            self.count.add_(self.one)
             if self.momentum is None:
                 momentum = 1 / self.count.item()
         self.x = x

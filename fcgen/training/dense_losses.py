@@ -23,7 +23,7 @@ def written_out(objective: Objective, targets: Tensor) -> LossAndGradient | None
 
     def mse(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:
         error = y - targets
-        flat, count = error.reshape(-1), error.numel()
+        flat, count = error.ravel(), error.numel()
         return flat.dot(flat).item() / count, error.mul_(two_over(count))
 
     def bce(y: Tensor, targets: Tensor) -> tuple[float, Tensor]:

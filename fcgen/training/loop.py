@@ -70,7 +70,9 @@ def train(
         training = Training(model, setup, step, recipe)
         if resume is not None:
             training.restore(resume)
-        training.run(on_epoch)
+        # Inference mode spares each operation the last of autograd's bookkeeping.
+        with torch.inference_mode(not step.uses_autograd):
+            training.run(on_epoch)
     model.eval()
     return training.history
 
@@ -89,8 +91,6 @@ class Training:
         if step.flat is not None and recipe.optimizer.name in FUNCTIONAL:
             parameters = [step.flat]
         self.optimizer = ScheduledOptimizer(recipe, parameters, len(self.batches.sizes))
-        # Inference mode spares each operation the last of autograd's bookkeeping.
-        self.grad_mode = torch.inference_mode(not step.uses_autograd)
         self.weights = Weights(model, step.flat, self.processes.device)
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
@@ -161,12 +161,11 @@ class Training:
         batches = self.only_batch or self.batches.shuffled(self.first_seed - epoch)
         update, gradients = self.optimizer.step, self.step.gradients
         total: float | Tensor = 0.0
-        with self.grad_mode:
-            for batch in batches:
-                if batch.whole_weight:
-                    total += update(partial(gradients, batch)) * batch.weight
-                else:
-                    self.optimizer.skip_batch()
+        for batch in batches:
+            if batch.whole_weight:
+                total += update(partial(gradients, batch)) * batch.weight
+            else:
+                self.optimizer.skip_batch()
         return total
 
     @torch.no_grad()

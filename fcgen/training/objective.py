@@ -84,7 +84,7 @@ class Objective:
         labels = targets.cpu().reshape(len(targets), -1)
         counted = labels != self.options["ignore_index"]
         if (class_weights := self.options["weight"]) is not None:
-            weights = class_weights.detach().cpu()[labels.where(counted, 0)]
+            weights: Tensor = class_weights.detach().cpu()[labels.where(counted, 0)]
             return weights.where(counted, 0).sum(1, dtype=torch.float64)
         return None if counted.all() else counted.sum(1, dtype=torch.float64)
 

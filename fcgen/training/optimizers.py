@@ -73,9 +73,12 @@ class Adam(FunctionalOptimizer):
         for parameter, state in self.parameters:
             if (grad := parameter.grad) is None:
                 continue
-            # The fused kernel pairs elements by their place in memory.
-            fused = fused and parameter.is_contiguous() and grad.is_contiguous()
-            values.append(_data(parameter))
+            value = parameter
+            if parameter.requires_grad:  # The dense step's flat tensor does not.
+                value = parameter.detach()
+                # The fused kernel pairs elements by their place in memory.
+                fused = fused and value.is_contiguous() and grad.is_contiguous()
+            values.append(value)
             grads.append(grad)
             means.append(state["exp_avg"])
             squares.append(state["exp_avg_sq"])
@@ -113,7 +116,9 @@ class SGD(FunctionalOptimizer):
         values, grads, states, momenta = [], [], [], []
         for parameter, state in self.parameters:
             if (grad := parameter.grad) is not None:
-                values.append(_data(parameter))
+                values.append(
+                    parameter.detach() if parameter.requires_grad else parameter
+                )
                 grads.append(grad)
                 states.append(state)
                 momenta.append(state.get("momentum_buffer"))
@@ -135,10 +140,6 @@ class SGD(FunctionalOptimizer):
             for state, momentum in zip(states, momenta, strict=True):
                 state["momentum_buffer"] = momentum
         return loss
-
-
-def _data(parameter: Tensor) -> Tensor:
-    return parameter.detach() if parameter.requires_grad else parameter
 
 
 FUNCTIONAL = {"adam": Adam, "adamw": Adam, "sgd": SGD}
