@@ -118,12 +118,12 @@ class Drawer:
             scheme = self.pick("xavier_uniform", {"normal": {"std": "1 / sqrt(w)"}})
             spec["init"] = {"linear": {"weight": scheme, "bias": 0.1}}
         spec["layers"] = self.layers(place, self.rng.randint(1, 6))
-        if place.rank == 2 and self.chance(0.15):
-            rows = {"expr": f"prev.reshape(-1, {spec['params']['w']})"}
-            spec["layers"] += [{"linear": "w"}, rows]
         named = [each for each in place.results if each != "input"]
         if not chain and len(named) > 1 and self.chance(0.3):
             spec["outputs"] = self.pick(named[-2:], named[-1], named[0])
+        elif place.rank == 2 and self.chance(0.15):
+            rows = {"expr": f"prev.reshape(-1, {spec['params']['w']})"}
+            spec["layers"] += [{"linear": "w"}, rows]
         if self.blocks:
             spec["blocks"] = {name: block for name, (block, *_) in self.blocks.items()}
         return spec
@@ -274,7 +274,14 @@ class Drawer:
             ({"expr": "cat([prev, prev * prev], dim=-1)"}, rank),
             ({"expr": "prev + arange(prev.shape[-1]) / 10"}, rank),
             ({"expr": f"prev[:, :{size}]"}, rank),
-            ({"expr": self.pick("prev[:, -k:]", "prev[..., k - 1:]")}, rank),
+            (
+                {
+                    "expr": self.pick(
+                        "prev[:, -k:]", "prev[..., k - 1:]", "prev[:, k - 1:]"
+                    )
+                },
+                rank,
+            ),
             ({"permute": [0, *self.rng.sample(range(1, rank), rank - 1)]}, rank),
             ({"reshape": [self.pick(2, "k"), -1]}, 3),
         ]
