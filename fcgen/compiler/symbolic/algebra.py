@@ -349,6 +349,3 @@ def minimum(left: Size, right: Size) -> Size:
 
 def maximum(left: Size, right: Size) -> Size:
     return cast(Size, extreme("max", left, right))
-
-
-chain = concatenate  # bridge

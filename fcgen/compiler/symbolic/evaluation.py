@@ -49,8 +49,6 @@ from fcgen.compiler.symbolic.nodes import (
 from fcgen.text import suggest
 
 _MOST_UNROLLED = 64
-
-
 _Name = TypeVar("_Name", bound=str | Symbol)
 
 

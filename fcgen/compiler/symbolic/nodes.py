@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from types import EllipsisType
 from typing import (
-    Any,
     ClassVar,
     Literal,
     Self,
@@ -58,21 +57,6 @@ class Expr:
     label: ClassVar[str] = ""
     # `algebra.operate`, which builds on this module and so sets it.
     operate: ClassVar[Callable[[Operator, "Value", "Value"], "Value"]]
-
-    @property
-    def op(self) -> str:  # bridge
-        return self.label or str(self.fields[0])
-
-    @property
-    def args(self) -> tuple[Any, ...]:  # bridge
-        fields: Any = self.fields
-        if self.label == "sum":
-            return (*fields[0], fields[1])
-        if self.label in ("product", "call"):
-            return (fields[0], *fields[1])
-        if self.label in ("chain", "list", "dict"):
-            return tuple(fields[0])
-        return self.fields if self.label else self.fields[1:]
 
     def __bool__(self) -> bool:
         raise TypeError("an expression is neither true nor false; test `is True`")
@@ -678,11 +662,7 @@ def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Value:
         return tuple([rewrite(item, replace) for item in value])
     if type(value) is Real:
         value = value.written
-    if not isinstance(value, Expr):
-        return value
-    if (new := replace(value)) is NotImplemented:  # bridge
-        return rewrite_inside(value, replace)
-    return new
+    return replace(value) if isinstance(value, Expr) else value
 
 
 def rewrite_inside(node: _Kind, replace: Callable[[Expr], Value]) -> _Kind:
@@ -691,28 +671,3 @@ def rewrite_inside(node: _Kind, replace: Callable[[Expr], Value]) -> _Kind:
 
 
 BATCH = Symbol("batch", Role.FREE, owner="fcgen")
-
-# bridge: all that follows goes once its users are converted.
-BOXES = ("fold", "shared")
-name, symbol = Name, Symbol
-_KINDS: dict[str, Any] = {kind.label: kind for kind in Expr.__subclasses__()}
-_KINDS |= dict.fromkeys(["+", "-", "*", "/", "//", "%", "**", "@", "&", "|"], Binary)
-_KINDS |= dict.fromkeys(("and", "or"), Logical)
-
-
-def node(op: str, *args: Any, type: Type = object) -> Expr:
-    kind = _KINDS.get(op, Comparison)
-    if op == "sum":
-        args = (args[:-1], args[-1])
-    elif op in ("product", "call"):
-        args = (args[0], args[1:])
-    elif op in ("chain", "list", "dict"):
-        args = (args,)
-    elif not kind.label:
-        args = (op, *args)
-    made: Expr = _intern(kind, type, *args)
-    return made
-
-
-def is_op(value: Any, op: str) -> bool:
-    return isinstance(value, Expr) and value.op == op

@@ -71,7 +71,7 @@ class Case:
 
     def values(self, batch=SAMPLES, seed=0, dtype=torch.float32):
         generator = torch.Generator().manual_seed(self.seed + seed)
-        values = {"batch": batch} | {s.args[0]: n for s, n in self.sizes.items()}
+        values = {"batch": batch} | {s.id: n for s, n in self.sizes.items()}
         for name, type_ in self.inputs.items():
             value = sample(type_, self.sizes | {BATCH: batch}, generator)
             values[name] = value.to(dtype).requires_grad_() if type_.is_float else value

@@ -89,7 +89,7 @@ def test_code_passes_mypy(tmp_path):
 def test_code_compiles_as_one_graph():
     sizes, generator = {BATCH: 3, SEQ: 5, H: 7, D: 6}, torch.Generator().manual_seed(0)
     values = {id: sample(each, sizes, generator) for id, each in TENSORS.items()}
-    numbers = {each.args[0]: size for each, size in sizes.items()}
+    numbers = {each.id: size for each, size in sizes.items()}
     run = run_code(f"lambda {', '.join(values)}: [{', '.join(all_code())}]", numbers)
     compiled = torch.compile(run, fullgraph=True, backend="eager")
     torch.testing.assert_close(compiled(**values), run(**values))

@@ -78,7 +78,7 @@ def check_run(spec, make, params, network, with_free_sizes):
     sizes = FREE | {"batch": 3}
     for each in (network, with_free_sizes):
         shapes = tuple(result.type.shape for result in each.outputs)
-        numbers = {symbol: sizes[symbol.args[0]] for symbol in symbols_in(shapes)}
+        numbers = {symbol: sizes[symbol.id] for symbol in symbols_in(shapes)}
         assert list(substitute(shapes, numbers)) == [out.shape for out in outputs]
     state = {key: tuple(tensor.shape) for key, tensor in model.state_dict().items()}
     assert {entry.key: entry.shape for entry in network.state()} == state

@@ -21,7 +21,7 @@ from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import show
-from fcgen.compiler.symbolic.algebra import chain
+from fcgen.compiler.symbolic.algebra import concatenate
 from fcgen.compiler.symbolic.nodes import (
     Starred,
     Symbol,
@@ -76,7 +76,9 @@ def display(items: Sequence[Scalar], written: Value = None) -> Scalar:
     """The list of these items. One that was written `*list` is a list itself."""
     stars = [isinstance(item.written, Starred) for item in items]
     pairs = list(zip(items, stars, strict=True))
-    value = chain(*(item.value if star else (item.value,) for item, star in pairs))
+    value = concatenate(
+        *(item.value if star else (item.value,) for item, star in pairs)
+    )
     code: list[Value] = []
     for item, star in pairs:
         if star and type(item.code) is tuple:
