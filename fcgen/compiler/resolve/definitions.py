@@ -80,6 +80,17 @@ class CustomDef(NamedTuple):
     class_name: str
     args: dict[str, CustomArgument]
 
+    @property
+    def values(self) -> Value:
+        """Its arguments, with tuples in place of lists and mappings."""
+        return _as_tuples(self.args)
+
+
+def _as_tuples(value: CustomArgument) -> Value:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
 
 class CallDef(NamedTuple):
     block: "Definition"

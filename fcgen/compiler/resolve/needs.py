@@ -6,7 +6,6 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     Carried,
-    CustomArgument,
     CustomDef,
     FormulaDef,
     LayerDef,
@@ -49,19 +48,11 @@ def of_step(defined: StepDef) -> frozenset[Symbol]:
         # It becomes a module of its own, which sees no tensor but its input.
         code = symbols_in(made.code)
         values += [each for each in code if find_size(each, defined.inputs) is None]
-    elif isinstance(made, CustomDef):
-        values.append(_as_tuples(made.args))
-    elif isinstance(made, CallDef):
+    elif isinstance(made, CustomDef) or isinstance(made, CallDef):
         values.append(made.values)
     elif isinstance(made, RepeatDef):
         values.append(made.items)
     return symbols_in(tuple(values))
-
-
-def _as_tuples(value: CustomArgument) -> Value:
-    if isinstance(value, dict):
-        value = list(value.values())
-    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def before_loop(

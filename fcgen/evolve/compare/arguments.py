@@ -156,8 +156,10 @@ def _constants(values: tuple[Value, ...]) -> Iterator[Value]:
 
 def _expressions(step: StepDef) -> Value:
     match step.made:
-        case LayerDef(options=options) | CustomDef(args=options):
+        case LayerDef(options=options):
             return step.when, tuple(options.values())
+        case CustomDef() as custom:
+            return step.when, custom.values
         case FormulaDef(code=value) | CallDef(values=value) | RepeatDef(items=value):
             return step.when, value
     return step.when
@@ -171,7 +173,7 @@ def within_reach(
     reached: dict[StepDef, set[tuple[str, str]]] = {}
     calls = set()
 
-    def visit(steps: tuple[StepDef, ...], known: dict[Expr, Value]) -> None:
+    def visit(steps: tuple[StepDef, ...], known: dict[Symbol, Value]) -> None:
         for step in steps:
             made = step.made
             if _settled(step.when, known) is False:
@@ -197,7 +199,7 @@ def within_reach(
     return reached
 
 
-def _open_parts(step: StepDef, known: dict[Expr, Value]) -> Iterator[tuple[str, str]]:
+def _open_parts(step: StepDef, known: dict[Symbol, Value]) -> Iterator[tuple[str, str]]:
     """What the varied params decide and eval mode feels, with their names blanked."""
 
     def blank(part: Expr) -> Value:
@@ -225,7 +227,7 @@ def _open_parts(step: StepDef, known: dict[Expr, Value]) -> Iterator[tuple[str, 
                 yield option, written(value)
 
 
-def _settled(value: Value, known: dict[Expr, Value]) -> Value:
+def _settled(value: Value, known: dict[Symbol, Value]) -> Value:
     """The value, or None if it depends on more than is known."""
     try:
         value = substitute(value, known)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from fcgen.compiler.analysis.aliasing import aliased_inputs, writes_in_place
 from fcgen.compiler.analysis.modes import is_random_in_eval, passes_on
 from fcgen.compiler.resolve.network import Network, Node, Result
-from fcgen.compiler.symbolic import Expr, Size
+from fcgen.compiler.symbolic import Size
+from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare import operations
 
 # Ends the one key that stands for all of a custom module's, which are not known.
@@ -25,7 +26,7 @@ class Value:
 
 
 class Graph:
-    def __init__(self, network: Network, sizes: Mapping[Expr, Size]) -> None:
+    def __init__(self, network: Network, sizes: Mapping[Symbol, Size]) -> None:
         self.network, self.leaves = network, network.root.leaves()
         state = network.state()
         self.shapes: dict[str, Hashable] = {entry.key: entry.shape for entry in state}
@@ -42,7 +43,7 @@ class Graph:
         counted = [leaf.outputs[0] for leaf in self.leaves] if self.is_ordered else []
         self.outputs = [self._read(each) for each in (*network.outputs, *counted)]
 
-    def _add_leaves(self, sizes: Mapping[Expr, Size]) -> None:
+    def _add_leaves(self, sizes: Mapping[Symbol, Size]) -> None:
         nodes = list(self.network.root.walk())
         self._blocks = {
             n.path: n.reuses for n in nodes if n.form == "block" and n.reuses

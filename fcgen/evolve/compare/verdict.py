@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fcgen.compiler.resolve.network import Network, Result
-from fcgen.compiler.symbolic import BATCH, Expr, Size
+from fcgen.compiler.symbolic import BATCH, Size
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare.graph import ANY_KEY, Graph, number
@@ -124,9 +124,9 @@ def _moved(old: Sequence[Result], new: Sequence[Result]) -> list[str]:
     return [x for x in dict.fromkeys(was) if x in now and was.index(x) != now.index(x)]
 
 
-def _bind_sizes(old: Network, new: Network) -> dict[Expr, Size]:
+def _bind_sizes(old: Network, new: Network) -> dict[Symbol, Size]:
     """What each free size of the new network is, when it gets the old one's inputs."""
-    sizes: dict[Expr, Size] = {}
+    sizes: dict[Symbol, Size] = {}
     for was, now in zip(old.inputs, new.inputs, strict=False):
         for given, size in zip(was.type.shape, now.type.shape, strict=False):
             if isinstance(size, Symbol) and size is not BATCH:
@@ -134,7 +134,9 @@ def _bind_sizes(old: Network, new: Network) -> dict[Expr, Size]:
     return sizes
 
 
-def _input_faults(old: Network, new: Network, sizes: dict[Expr, Size]) -> Iterator[str]:
+def _input_faults(
+    old: Network, new: Network, sizes: dict[Symbol, Size]
+) -> Iterator[str]:
     if len(old.inputs) != len(new.inputs):
         yield f"the number of inputs goes from {len(old.inputs)} to {len(new.inputs)}"
     elif moved := _moved(old.inputs, new.inputs):

@@ -104,6 +104,7 @@ class _Recorder:
         node = self.leaves[len(self.steps)]
         shape = substitute(node.outputs[0].type.shape, {BATCH: 1})
         if isinstance(value, PackedSequence):
+            assert isinstance(shape[1], int)
             value, _ = pad_packed_sequence(value, True, total_length=shape[1])
         got = tuple(value.shape) if isinstance(value, Tensor) else type(value).__name__
         if got != shape:
