@@ -11,7 +11,7 @@ from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import Application, Scalar
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef, all_steps
-from fcgen.compiler.resolve.needs import is_size
+from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic.nodes import (
     Attribute,

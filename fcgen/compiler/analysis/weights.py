@@ -6,8 +6,8 @@ from fcgen.compiler.resolve.definitions import (
     CallDef,
     CustomDef,
     Definition,
+    Initializer,
     LayerDef,
-    Start,
     StepDef,
     all_steps,
 )
@@ -42,10 +42,14 @@ def padding_row_to_clear(step: Step, defined: Mapping[Step, StepDef]) -> Value:
     while first.tie is not None:
         first = first.tie
     owner = _layer(first, defined)
-    start = next((each for each in owner.starts if each.weight.name == "weight"), None)
-    if start is not None and _keeps_row(start):
+    initializer = next(
+        (each for each in owner.initializers if each.weight.name == "weight"), None
+    )
+    if initializer is not None and _keeps_row(initializer):
         return None
-    is_clear = owner.options.get("padding_idx") == row and not (start and first is step)
+    is_clear = owner.options.get("padding_idx") == row and not (
+        initializer and first is step
+    )
     return None if is_clear else row
 
 
@@ -55,6 +59,6 @@ def _layer(step: Step, defined: Mapping[Step, StepDef]) -> LayerDef:
     return layer
 
 
-def _keeps_row(start: Start) -> bool:
-    is_literal = isinstance(start.value, tuple)
-    return is_literal or start.scheme == "zeros" or start.value == 0
+def _keeps_row(initializer: Initializer) -> bool:
+    is_literal = isinstance(initializer.value, tuple)
+    return is_literal or initializer.scheme == "zeros" or initializer.value == 0

@@ -11,7 +11,7 @@ from fcgen.compiler.emit.names import CALLED_BUILTINS, Names, with_names
 from fcgen.compiler.emit.statements import Evaluate, without_self_copies
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument
-from fcgen.compiler.resolve.needs import is_size
+from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.symbolic.nodes import Attribute, Symbol, call
 
 

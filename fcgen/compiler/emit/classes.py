@@ -123,7 +123,7 @@ class Classes:
         for ref, tensor in zip(
             definition.plan.tensors, definition.tensors, strict=True
         ):
-            self.types[ref] = TensorType(tensor.start.weight.shape)
+            self.types[ref] = TensorType(tensor.initializer.weight.shape)
         for each in all_steps(definition.steps):
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))

@@ -132,7 +132,7 @@ class Constructor:
             named = {each.step.entry.name is None for each in made.steps}
             return len(named) < 2 and all(map(self._is_one_call, made.steps))
         if isinstance(made, LayerDef):
-            return not (made.starts or step.tie or step in self.file.tied_to)
+            return not (made.initializers or step.tie or step in self.file.tied_to)
         return True
 
     def _choice(self, defined: StepDef) -> Value:

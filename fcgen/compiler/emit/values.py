@@ -14,8 +14,8 @@ from fcgen.compiler.emit.names import Names
 from fcgen.compiler.emit.statements import Assign, Statement
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.emit.variables import Variables
+from fcgen.compiler.resolve.dependencies import find_size, is_size
 from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
-from fcgen.compiler.resolve.needs import find_size, is_size
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value
 from fcgen.compiler.symbolic.nodes import (

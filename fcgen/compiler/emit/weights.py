@@ -6,7 +6,7 @@ from fcgen.compiler.emit.code import SELF, TENSOR, on_self
 from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.modules import written_arguments
 from fcgen.compiler.emit.statements import Assert, Assign, Declare, Evaluate, With
-from fcgen.compiler.resolve.definitions import LayerDef, Start, TensorDef
+from fcgen.compiler.resolve.definitions import Initializer, LayerDef, TensorDef
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -20,8 +20,8 @@ _FILLED = {0.0: "zeros", 1.0: "ones"}
 
 
 def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
-    for start in layer.starts:
-        name, present = start.weight.name, start.weight.present
+    for initializer in layer.initializers:
+        name, present = initializer.weight.name, initializer.weight.present
         tensor: Expr = Attribute(holder, name)
         exists = Comparison("is not", tensor, None)
         if name not in ("weight", "bias"):
@@ -31,7 +31,7 @@ def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
         elif name == "bias" and layer.kind.family is Family.CONVOLUTION:
             block.add(Assert(exists))  # Its type is optional.
         with block.provided(present):
-            _initialise(block, tensor, start)
+            _initialise(block, tensor, initializer)
 
 
 def clear_row(block: Block, holder: Expr, row: Value) -> None:
@@ -40,14 +40,14 @@ def clear_row(block: Block, holder: Expr, row: Value) -> None:
 
 
 def write_tensor(block: Block, tensor: TensorDef) -> None:
-    start, holder = tensor.start, on_self(tensor.name)
-    value = block.lower(_new_tensor(start))
-    if start.weight.buffer:
+    initializer, holder = tensor.initializer, on_self(tensor.name)
+    value = block.lower(_new_tensor(initializer))
+    if initializer.weight.buffer:
         write_buffer(block, tensor.name, value)
     else:
         block.add(Assign(holder, call("nn.Parameter", value)))
-    if start.scheme is not None and not _filling(start):
-        _initialise(block, holder, start)
+    if initializer.scheme is not None and not _filling(initializer):
+        _initialise(block, holder, initializer)
 
 
 def write_buffer(block: Block, name: str, value: Value, **options: Value) -> None:
@@ -55,41 +55,43 @@ def write_buffer(block: Block, name: str, value: Value, **options: Value) -> Non
     block.call_method(SELF, "register_buffer", name, value, **options)
 
 
-def _new_tensor(start: Start) -> Expr:
-    shape = start.weight.shape
+def _new_tensor(initializer: Initializer) -> Expr:
+    shape = initializer.weight.shape
     sizes = shape or ((),)
-    if filling := _filling(start):
+    if filling := _filling(initializer):
         return call(f"torch.{filling}", *sizes)
-    if start.scheme is not None:
+    if initializer.scheme is not None:
         return call("torch.empty", *sizes)
-    if isinstance(start.value, tuple) or not shape:
-        return _literal(start.value)
-    if isinstance(start.value, float):
-        return call("torch.full", shape, start.value)
-    return call("torch.full", shape, call("float", start.value))
+    if isinstance(initializer.value, tuple) or not shape:
+        return _literal(initializer.value)
+    if isinstance(initializer.value, float):
+        return call("torch.full", shape, initializer.value)
+    return call("torch.full", shape, call("float", initializer.value))
 
 
-def _initialise(block: Block, tensor: Expr, start: Start) -> None:
-    if filling := _filling(start):
+def _initialise(block: Block, tensor: Expr, initializer: Initializer) -> None:
+    if filling := _filling(initializer):
         made = call(f"nn.init.{filling}_", tensor)
-    elif start.scheme is not None:
-        scheme = SCHEMES[start.scheme]
-        arguments = written_arguments(scheme.options, start.options)
+    elif initializer.scheme is not None:
+        scheme = SCHEMES[initializer.scheme]
+        arguments = written_arguments(scheme.options, initializer.options)
         made = call(f"nn.init.{scheme.function}", tensor, *arguments)
-    elif isinstance(start.value, tuple):
-        copy = call(Attribute(tensor, "copy_"), block.lower(_literal(start.value)))
+    elif isinstance(initializer.value, tuple):
+        copy = call(
+            Attribute(tensor, "copy_"), block.lower(_literal(initializer.value))
+        )
         block.add(With(call("torch.no_grad"), [Evaluate(copy)]))
         return
     else:
-        made = call("nn.init.constant_", tensor, start.value)
+        made = call("nn.init.constant_", tensor, initializer.value)
     block.add(Evaluate(block.lower(made)))
 
 
-def _filling(start: Start) -> str:
+def _filling(initializer: Initializer) -> str:
     """`zeros` or `ones`, however the author said it; or else nothing."""
-    if start.scheme is None and type(start.value) is float:
-        return _FILLED.get(start.value, "")
-    return start.scheme if start.scheme in ("zeros", "ones") else ""
+    if initializer.scheme is None and type(initializer.value) is float:
+        return _FILLED.get(initializer.value, "")
+    return initializer.scheme if initializer.scheme in ("zeros", "ones") else ""
 
 
 def _literal(values: Value) -> Expr:

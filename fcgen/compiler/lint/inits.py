@@ -7,8 +7,8 @@ from fcgen.compiler.analysis.axes import MOVING_VALUES
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.lint.finding import Code, Finding, named
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.resolve.definitions import LayerDef, Start
-from fcgen.compiler.resolve.initial import covers
+from fcgen.compiler.resolve.definitions import Initializer, LayerDef
+from fcgen.compiler.resolve.initializers import covers
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.symbolic import Value
 
@@ -74,22 +74,25 @@ def _starts_at_zero(graph: Graph, leaf: Node) -> bool:
 
 def _constant(graph: Graph, leaf: Node, parameter: str) -> Value:
     """The one value that a parameter starts at, or None."""
-    start = _start(graph, leaf, parameter)
-    return _one_value(start) if start else None
+    initializer = _initializer(graph, leaf, parameter)
+    return _one_value(initializer) if initializer else None
 
 
-def _start(graph: Graph, leaf: Node, parameter: str) -> Start | None:
+def _initializer(graph: Graph, leaf: Node, parameter: str) -> Initializer | None:
     """How `init` starts a parameter. None where PyTorch's default holds."""
     defined = graph.definition_of(leaf)
     if defined is None or not isinstance(defined.made, LayerDef):
         return None
-    return next((s for s in defined.made.starts if s.weight.name == parameter), None)
+    return next(
+        (s for s in defined.made.initializers if s.weight.name == parameter), None
+    )
 
 
-def _one_value(start: Start) -> Value:
-    if start.scheme is None:
-        return None if type(start.value) is tuple else start.value
-    return {"zeros": 0, "ones": 1}.get(start.scheme, start.options.get("val"))
+def _one_value(initializer: Initializer) -> Value:
+    if initializer.scheme is None:
+        return None if type(initializer.value) is tuple else initializer.value
+    value = initializer.options.get("val")
+    return {"zeros": 0, "ones": 1}.get(initializer.scheme, value)
 
 
 def _tied_inits(graph: Graph) -> Iterator[Finding]:
@@ -102,7 +105,7 @@ def _tied_inits(graph: Graph) -> Iterator[Finding]:
         )
         dropped = [key for key in keys if "weight" in graph.spec.init[key]]
         faults = []
-        if dropped and _start(graph, owner, "weight") is None:
+        if dropped and _initializer(graph, owner, "weight") is None:
             faults.append(f"the top-level init for {dropped[-1]} does not apply to it")
         if (spread := _spread_of_logits(graph, leaf, owner)) >= _WIDEST_LOGITS:
             faults.append(
@@ -122,8 +125,9 @@ def _spread_of_logits(graph: Graph, head: Node, table: Node) -> float:
     """The standard deviation of a tied head's first outputs, or 0 if that is not known."""
     if head.family is not Family.LINEAR or table.family is not Family.EMBEDDING:
         return 0
-    start = _start(graph, table, "weight")
-    std = 1 if start is None else start.options.get("std")  # PyTorch's is N(0, 1).
+    initializer = _initializer(graph, table, "weight")
+    # PyTorch's own is N(0, 1).
+    std = 1 if initializer is None else initializer.options.get("std")
     if not isinstance(std, int | float) or not _reads_unit_scale(graph, head):
         return 0
     # A formula after the head may scale its outputs down.

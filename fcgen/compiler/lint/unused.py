@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.lint.sources import ignoring, not_ignored
-from fcgen.compiler.resolve import needs
+from fcgen.compiler.resolve import dependencies
 from fcgen.compiler.resolve.definitions import (
     Definition,
     FormulaDef,
@@ -125,7 +125,7 @@ def _symbols(steps: Iterable[StepDef]) -> set[Expr]:
 def _own_symbols(defined: StepDef) -> frozenset[Expr]:
     code = defined.made.code if isinstance(defined.made, FormulaDef) else ()
     shapes = tuple(each.shape for each in defined.outputs)
-    return needs.of_step(defined) | symbols_in((code, shapes))
+    return dependencies.of_step(defined) | symbols_in((code, shapes))
 
 
 def _only_for(dead: list[StepDef], definition: Definition) -> frozenset[Expr]:
@@ -136,7 +136,7 @@ def _only_for(dead: list[StepDef], definition: Definition) -> frozenset[Expr]:
         if each not in gone or each.step in reused:
             used |= _own_symbols(each)
     for tensor in definition.tensors:
-        used |= needs.of_start(tensor.start)
+        used |= dependencies.of_initializer(tensor.initializer)
     used |= symbols_in(tuple(each.shape for each in definition.inputs.values()))
     return frozenset(_symbols(dead) - used)
 

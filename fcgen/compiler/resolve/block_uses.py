@@ -1,7 +1,6 @@
 """One use of a block: the params that it gives, and the sizes that its inputs bind."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
@@ -53,10 +52,10 @@ def _argument(block: Block, name: str, given: Given, scope: Scope) -> Value:
     return value
 
 
-def _quote_words(given: Given, default: Any, scope: Scope) -> Given:
+def _quote_words(given: Given, default: Value, scope: Scope) -> Given:
     """Where a param takes words, a bare word that is not a name in scope is itself."""
 
-    def quote(value: Any, like: Any) -> Any:
+    def quote(value: Value, like: Value) -> Value:
         if type(value) is tuple and type(like) is tuple and like:
             last = len(like) - 1
             return tuple(quote(v, like[min(i, last)]) for i, v in enumerate(value))

@@ -9,7 +9,14 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Given, Spec
-from fcgen.compiler.resolve import block_uses, initial, loops, needs, signature, steps
+from fcgen.compiler.resolve import (
+    block_uses,
+    dependencies,
+    initializers,
+    loops,
+    signature,
+    steps,
+)
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -41,17 +48,17 @@ _Outcome = tuple[Made | StepDef, tuple[TensorType, ...]] | None
 
 
 @dataclass(slots=True)
-class _Frame:
+class _SymbolicFrame:
     scope: Scope
     usage: Usage
     types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
-    defined: dict[Step, tuple[StepDef, "_Frame"]] = field(default_factory=dict)
+    defined: dict[Step, tuple[StepDef, "_SymbolicFrame"]] = field(default_factory=dict)
     needed: set[Symbol] = field(default_factory=set)  # what the constructor has to know
     by_position: bool = False
     is_guessed: bool = False  # a mistake in a repeat hides what its variables hold
 
 
-class Classes:
+class DefinitionBuilder:
     def __init__(self, spec: Spec, findings: Findings, failed: set[Span]) -> None:
         self.spec = spec
         self.findings = findings
@@ -87,7 +94,7 @@ class Classes:
         }
         names: dict[str, Value] = {each.id: each for each in defaults}
         usage = Usage(defaults, self.word_uses)
-        frame = _Frame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
+        frame = _SymbolicFrame(Scope(names | sizes | {"batch": BATCH}, usage), usage)
         frame.by_position = plan.by_position
         for ref, input in zip(plan.inputs, source.inputs, strict=True):
             try:
@@ -99,10 +106,10 @@ class Classes:
         for ref, tensor in zip(plan.tensors, source.tensors, strict=True):
             try:
                 site = Site(ref.name, (), {})
-                start = initial.resolve_tensor(tensor, site, frame.scope)
-                frame.needed |= needs.of_start(start)
-                frame.types[ref] = TensorType(start.weight.shape)
-                tensors.append(TensorDef(ref.name, start, guards_of(site)))
+                initializer = initializers.resolve_tensor(tensor, site, frame.scope)
+                frame.needed |= dependencies.of_initializer(initializer)
+                frame.types[ref] = TensorType(initializer.weight.shape)
+                tensors.append(TensorDef(ref.name, initializer, guards_of(site)))
             except Problem as problem:
                 self._report(problem, tensor.name.span)
         defined = self._steps(plan.steps, frame)
@@ -125,7 +132,7 @@ class Classes:
             tuple(frame.scope.guards),
         )
 
-    def _steps(self, listed: list[Step], frame: _Frame) -> tuple[StepDef, ...]:
+    def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:
         defined = []
         for step in listed:
             refs = step.all_reads
@@ -141,7 +148,7 @@ class Classes:
         return tuple(defined)
 
     def _step(
-        self, step: Step, inputs: list[TensorType] | None, frame: _Frame
+        self, step: Step, inputs: list[TensorType] | None, frame: _SymbolicFrame
     ) -> StepDef | None:
         self.work += 1
         if self.work > 3 * limits.LAYERS:
@@ -175,7 +182,7 @@ class Classes:
                     frame.by_position,
                     second_call,
                 )
-                self._need(needs.of_step(defined), frame)
+                self._depend_on(dependencies.of_step(defined), frame)
         except Problem as problem:
             defined = None
             site.problems.append(problem)
@@ -184,7 +191,7 @@ class Classes:
                 self._report(each, entry.span)
         return defined
 
-    def _need(self, symbols: frozenset[Symbol], frame: _Frame) -> None:
+    def _depend_on(self, symbols: frozenset[Symbol], frame: _SymbolicFrame) -> None:
         new = symbols - frame.needed
         if free := sorted(each.id for each in new if is_free(each)):
             raise Problem(
@@ -195,7 +202,9 @@ class Classes:
             )
         frame.needed |= new
 
-    def _run(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
+    def _run(
+        self, step: Step, site: Site, frame: _SymbolicFrame, known: bool
+    ) -> _Outcome:
         scope = frame.scope
         if step.form == "layer":
             return self._layer(step, site, frame)
@@ -224,22 +233,28 @@ class Classes:
         second = self._step(first.step, inputs, again)
         return None if second is None else (second, second.outputs)
 
-    def _layer(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+    def _layer(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
         type_ = steps.run_layer(step, site, frame.scope)
         if type_ is None or step.kind is None:
             return None
-        starts = initial.resolve_starts(step, site, frame.scope, self.spec.init)
-        for key in initial.keys_for(self.spec.init, step, site):
+        chosen = initializers.resolve_initializers(
+            step, site, frame.scope, self.spec.init
+        )
+        for key in initializers.keys_for(self.spec.init, step, site):
             self.initialised.setdefault(key, set()).update(w.name for w in site.weights)
         if step.tie in frame.defined:
             theirs = frame.defined[step.tie][0].made
             assert isinstance(theirs, LayerDef)
-            initial.check_tie(step, site, initial.weight_shape(theirs.weights))
+            initializers.check_tie(
+                step, site, initializers.weight_shape(theirs.weights)
+            )
         weights = tuple(site.weights)
-        layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
+        layer = LayerDef(step.kind, site.torch_class, site.options, weights, chosen)
         return layer, (type_,)
 
-    def _block(self, step: Step, site: Site, frame: _Frame, known: bool) -> _Outcome:
+    def _block(
+        self, step: Step, site: Site, frame: _SymbolicFrame, known: bool
+    ) -> _Outcome:
         assert step.block is not None
         given = block_uses.block_arguments(step, frame.scope, site.problems)
         block = self.define(step.block)
@@ -249,7 +264,7 @@ class Classes:
         return block_uses.define_call(block, site, given, frame.scope)
 
     def _body(
-        self, body: Body, input: TensorType | None, frame: _Frame
+        self, body: Body, input: TensorType | None, frame: _SymbolicFrame
     ) -> tuple[tuple[StepDef, ...], TensorType | None]:
         frame.types.pop(body.input, None)
         if input is not None:
@@ -257,7 +272,7 @@ class Classes:
         defined = self._steps(body.steps, replace(frame, by_position=body.by_position))
         return defined, frame.types.get(body.output)
 
-    def _group(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+    def _group(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
         assert step.body is not None
         defined, type_ = self._body(step.body, next(iter(site.inputs), None), frame)
         if type_ is None or not site.inputs:
@@ -267,7 +282,7 @@ class Classes:
             type_ = steps.run_residual(site, frame.scope).type
         return GroupDef(defined), (type_,)
 
-    def _repeat(self, step: Step, site: Site, frame: _Frame) -> _Outcome:
+    def _repeat(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
         assert step.body is not None
         owner = f"loop {next(self.loop_numbers)}"
         try:
@@ -306,7 +321,7 @@ class Classes:
         starts, each = (tuple(t.shape[axis] for axis in axes) for t in (site.x, output))
         after = fold(own, targets, starts, items, each)
         carried = tuple(map(Carried, own, starts, each, after))
-        self._need(needs.before_loop(inner.needed, targets, carried), frame)
+        self._depend_on(dependencies.before_loop(inner.needed, targets, carried), frame)
         result = loops.with_sizes(input, dict(zip(axes, after, strict=True)))
         return RepeatDef(targets, items, carried, input, defined), (result,)
 

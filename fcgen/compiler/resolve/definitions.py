@@ -43,7 +43,7 @@ class Guard(NamedTuple):
     is_assumed: bool = False  # it stands only if the defaults meet it
 
 
-class Start(NamedTuple):
+class Initializer(NamedTuple):
     """How a parameter is initialised: by a scheme, or as a constant or a literal."""
 
     weight: Weight
@@ -54,7 +54,7 @@ class Start(NamedTuple):
 
 class TensorDef(NamedTuple):
     name: str
-    start: Start
+    initializer: Initializer
     guards: tuple[Guard, ...]
 
 
@@ -63,7 +63,7 @@ class LayerDef(NamedTuple):
     torch_class: str
     options: dict[str, Any]
     weights: tuple[Weight, ...]
-    starts: tuple[Start, ...]
+    initializers: tuple[Initializer, ...]
 
 
 class FormulaDef(NamedTuple):

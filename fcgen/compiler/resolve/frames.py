@@ -1,17 +1,19 @@
 """Where in the instance tree a step stands, and how to tell an author so."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
+from fcgen.compiler.catalog.functions.operands import Application
+from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.diagnostics import Span
-from fcgen.compiler.resolve.network import Form, Node, Result
+from fcgen.compiler.diagnostics import Span, Suspicion
+from fcgen.compiler.resolve.network import Node, NodeForm, Result, Stored
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.scope import Scope
-from fcgen.compiler.symbolic import Value, show
+from fcgen.compiler.symbolic import Size, Value, show
 
 _TRAIL_SHAPES = 6
 _TRAIL_STEPS = 60
@@ -53,6 +55,19 @@ class Frame:
         )
 
 
+class NodeFields(TypedDict, total=False):
+    """The fields of a `Node` that do not follow from its place."""
+
+    is_module: bool
+    kind: Kind | None
+    torch_class: str
+    options: tuple[tuple[str, object], ...]
+    formula: Value
+    made_by: Application | int
+    stored: tuple[Stored, ...]
+    children: tuple[Node, ...]
+
+
 class Place:
     """One step in its place, about to become a node."""
 
@@ -72,7 +87,13 @@ class Place:
         self.path = path or frame.prefix + name
 
     def node(
-        self, form: Form, outputs: tuple[Result, ...], title: str = "", **fields: Any
+        self,
+        form: NodeForm,
+        outputs: tuple[Result, ...],
+        title: str = "",
+        suspicions: tuple[Suspicion, ...] = (),
+        cost: Callable[[], Size] | None = None,
+        **fields: Unpack[NodeFields],
     ) -> Node:
         entry, frame = self.step.entry, self.frame
         return Node(
@@ -85,13 +106,21 @@ class Place:
             outputs,
             ignore=frame.ignore,
             callers=frame.callers,
+            suspicions=suspicions,
+            cost=cost,
             **fields,
         )
 
-    def leaf(self, form: Form, type_: TensorType, **fields: Any) -> Node:
+    def leaf(
+        self,
+        form: NodeForm,
+        type_: TensorType,
+        title: str = "",
+        **fields: Unpack[NodeFields],
+    ) -> Node:
         result = Result(self.path, type_, "node", next(iter(self.inputs), None))
         suspicions, cost = tuple(self.site.suspicions), self.site.multiply_adds
-        return self.node(form, (result,), suspicions=suspicions, cost=cost, **fields)
+        return self.node(form, (result,), title, suspicions, cost, **fields)
 
 
 def with_values(note: str, values: dict[str, Value]) -> str:

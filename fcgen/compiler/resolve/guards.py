@@ -18,6 +18,7 @@ from fcgen.compiler.resolve.definitions import (
     RepeatDef,
     StepDef,
 )
+from fcgen.compiler.resolve.dependencies import is_size, known_in_loop
 from fcgen.compiler.resolve.facts import Facts
 from fcgen.compiler.resolve.lifting import (
     Lifted,
@@ -25,7 +26,6 @@ from fcgen.compiler.resolve.lifting import (
     out_of_loop,
     out_of_when,
 )
-from fcgen.compiler.resolve.needs import is_size, known_in_loop
 from fcgen.compiler.symbolic import Condition, Expr, Value, is_free
 from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import assuming, substitute

@@ -1,16 +1,22 @@
 """Walking the model with real values: repeats are unrolled and blocks opened."""
 
 from dataclasses import replace
-from typing import Any
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Spec
-from fcgen.compiler.resolve import block_uses, initial, leaves, signature, steps
+from fcgen.compiler.resolve import block_uses, initializers, leaves, signature, steps
 from fcgen.compiler.resolve.counting import check_layer_count
-from fcgen.compiler.resolve.frames import Called, Frame, Place, trail, with_values
+from fcgen.compiler.resolve.frames import (
+    Called,
+    Frame,
+    NodeFields,
+    Place,
+    trail,
+    with_values,
+)
 from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of
 from fcgen.compiler.resolve.network import Node, Result, Stored
 from fcgen.compiler.resolve.plan import Body, Plan, Step
@@ -22,7 +28,7 @@ from fcgen.compiler.symbolic.evaluation import bind_targets
 _WITH_TRAIL = ("mismatch", "too-small", "not-divisible", "free-size", "batch-axis")
 
 
-class Instances:
+class InstanceBuilder:
     def __init__(self, spec: Spec, findings: Findings) -> None:
         self.spec = spec
         self.findings = findings
@@ -48,18 +54,31 @@ class Instances:
         inside = self._contents(plan, frame)
         if inside is None:
             return None
+        outputs, fields = inside
         name, span = plan.name, source.name.span
         return Node(
-            "block", name, "", name, span, tuple(inputs), ignore=ignore, **inside
+            "block",
+            name,
+            "",
+            name,
+            span,
+            tuple(inputs),
+            outputs,
+            ignore=ignore,
+            **fields,
         )
 
-    def _contents(self, plan: Plan, frame: Frame) -> dict[str, Any] | None:
-        """The fields of a block's node, given a frame that holds its inputs."""
+    def _contents(
+        self, plan: Plan, frame: Frame
+    ) -> tuple[tuple[Result, ...], NodeFields] | None:
+        """The outputs and other fields of a block's node, from a frame that holds its inputs."""
         stored = []
         for ref, tensor in zip(plan.tensors, plan.source.tensors, strict=True):
             site, key = Site(ref.name, (), {}), frame.prefix + ref.name
             try:
-                shape = initial.resolve_tensor(tensor, site, frame.scope).weight.shape
+                shape = initializers.resolve_tensor(
+                    tensor, site, frame.scope
+                ).weight.shape
                 frame.results[ref] = Result(key, TensorType(shape), "tensor")
                 stored.append(Stored(key, shape, tensor.buffer, frame.frozen, None))
             except Problem as problem:
@@ -67,8 +86,7 @@ class Instances:
         children = self._steps(plan.steps, frame)
         if not all(ref in frame.results for ref in plan.outputs):
             return None
-        return {
-            "outputs": tuple(frame.results[ref] for ref in plan.outputs),
+        return tuple(frame.results[ref] for ref in plan.outputs), {
             "options": tuple((k, frame.scope.names[k]) for k in plan.source.params),
             "stored": tuple(sorted(stored, key=lambda entry: entry.buffer)),
             "children": children,
@@ -209,7 +227,10 @@ class Instances:
             notes=(with_values(note, given), *frame.notes),
         )
         inside = self._contents(plan, inner)
-        return None if inside is None else place.node("block", **inside)
+        if inside is None:
+            return None
+        outputs, fields = inside
+        return place.node("block", outputs, **fields)
 
     def _body(
         self, body: Body, input: Result, frame: Frame

@@ -1,7 +1,7 @@
 """The nodes that compute something themselves: layers, formulas and custom modules."""
 
 from fcgen.compiler.read.spec import Init
-from fcgen.compiler.resolve import initial, steps
+from fcgen.compiler.resolve import initializers, steps
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
 from fcgen.compiler.resolve.network import Node, Stored
@@ -15,7 +15,7 @@ def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
     if type_ is None:
         return None
     if step.entry.init or inits:
-        initial.resolve_starts(step, site, frame.scope, inits)
+        initializers.resolve_initializers(step, site, frame.scope, inits)
     stored = [
         Stored(
             f"{place.path}.{each.name}",

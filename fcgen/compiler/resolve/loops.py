@@ -7,7 +7,7 @@ from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import COUNT
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem, Span
-from fcgen.compiler.resolve.needs import is_size
+from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.resolve.plan import Step, steps_within
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import MLP_WIDTH

@@ -15,10 +15,10 @@ from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import Span, Suspicion
 from fcgen.compiler.resolve.definitions import Definition
-from fcgen.compiler.symbolic import BATCH, Size, product
+from fcgen.compiler.symbolic import BATCH, Size, Value, product
 from fcgen.compiler.symbolic.evaluation import substitute
 
-Form = Literal[
+NodeForm = Literal[
     "layer",  # from the catalog
     "formula",  # expr, add, concat, reshape, permute, or the sum that ends a residual
     "custom",  # the author's own module
@@ -61,7 +61,7 @@ class Node:
     """One step of a forward pass. A node with children computes nothing itself: its
     results are its children's own, so the leaves alone form the whole graph."""
 
-    form: Form
+    form: NodeForm
     name: str  # among its siblings; a position where it has no name
     path: str  # dotted; for a module, as in `named_modules()`
     title: str  # the catalog's spelling, the form as written, the block or the class
@@ -74,7 +74,7 @@ class Node:
     # A layer's options, with defaults and inferred ones; a block's params; a custom
     # module's args; a pass's loop variables; a formula's params and sizes.
     options: tuple[tuple[str, Any], ...] = ()
-    formula: Any = None  # a formula's code, in which `name("$0")` is the first input
+    formula: Value = None  # a formula's code, in which the name `$0` is the first input
     made_by: Application | int = 0  # a formula's last function, or the input that it is
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
@@ -87,8 +87,7 @@ class Node:
     @property
     def multiply_adds(self) -> Size:
         """Its own, not its children's, for one sample."""
-        count: Size = substitute(self.cost(), {BATCH: 1}) if self.cost else 0
-        return count
+        return substitute(self.cost(), {BATCH: 1}) if self.cost else 0
 
     @property
     def family(self) -> Family | None:

@@ -8,7 +8,7 @@ from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.read.spec import Block, Entry
 from fcgen.compiler.symbolic import Value
 
-Form = Literal[
+StepForm = Literal[
     "layer", "formula", "custom", "block", "group", "repeat", "use", "broken"
 ]
 
@@ -37,7 +37,7 @@ class Holder:
 @dataclass(slots=True, eq=False)
 class Step:
     entry: Entry
-    form: Form
+    form: StepForm
     name: str  # its `name`, or else its stem and number
     holder: Holder | None = None  # for a step named `layers.0`, this is `layers`
     reads: tuple[Ref, ...] = ()

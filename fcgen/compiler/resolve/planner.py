@@ -10,12 +10,12 @@ from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Entry, Given, Spec
 from fcgen.compiler.resolve import edges, names
 from fcgen.compiler.resolve.namespace import Namespace
-from fcgen.compiler.resolve.plan import Body, Form, Holder, Plan, Ref, Step
+from fcgen.compiler.resolve.plan import Body, Holder, Plan, Ref, Step, StepForm
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
 from fcgen.compiler.resolve.signature import size_names
 
 _Rest = ParamSpec("_Rest")
-_FORMS: dict[str, Form] = {
+_FORMS: dict[str, StepForm] = {
     "repeat": "repeat",
     "mlp": "repeat",
     "sequential": "group",
@@ -212,7 +212,7 @@ class _Planner:
         holders[holder].add(step, item)
 
     def step(self, entry: Entry, name: str, space: Namespace, repeats: int) -> Step:
-        form: Form = "block" if entry.is_block else _FORMS.get(entry.kind, "layer")
+        form: StepForm = "block" if entry.is_block else _FORMS.get(entry.kind, "layer")
         if entry.kind == "mlp" and not entry.is_block and not entry.broken:
             entry = expand_mlp(entry)
         step = Step(entry, form, name, gives=(Ref(name, "step"),))

@@ -10,12 +10,12 @@ from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.assumptions import check_assumptions
 from fcgen.compiler.resolve.choices import check_choice, check_defaults, hold_to_choices
-from fcgen.compiler.resolve.claims import check_claims
-from fcgen.compiler.resolve.classes import Classes
+from fcgen.compiler.resolve.classes import DefinitionBuilder
 from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.resolve.expectations import check_expectations
 from fcgen.compiler.resolve.guards import place_guards
 from fcgen.compiler.resolve.inplace import limit_inplace
-from fcgen.compiler.resolve.instances import Instances
+from fcgen.compiler.resolve.instances import InstanceBuilder
 from fcgen.compiler.resolve.loops import TooManyLayers
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import steps_within
@@ -55,10 +55,10 @@ def _resolve(
         check_defaults(source, findings)
     plan, blocks = plan_spec(spec, findings)
     names = _model_names(spec, overrides, findings)
-    instances = Instances(spec, findings)
+    instances = InstanceBuilder(spec, findings)
     root = None if spec.model.broken else instances.model(plan, names)
     requirements = state_requirements(instances.requirements, findings)
-    classes = Classes(spec, findings, instances.failed)
+    classes = DefinitionBuilder(spec, findings, instances.failed)
     model = classes.define(plan)
     for block in blocks.values():
         classes.define(block)
@@ -87,12 +87,12 @@ def _resolve(
         requirements,
         spec.train,
     )
-    # A stored run does not record the free sizes under which its claims held.
+    # A stored run does not record the free sizes under which its expectations held.
     if not stored and all(
         names[name] == spec.model.params[name].default.value
         for name in spec.model.params
     ):
-        check_claims(network, spec.expect, Scope(names), findings)
+        check_expectations(network, spec.expect, Scope(names), findings)
     return network
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.frames import Place
-from fcgen.compiler.resolve.initial import check_tie
+from fcgen.compiler.resolve.initializers import check_tie
 from fcgen.compiler.resolve.network import Node, Stored
 from fcgen.compiler.symbolic import show
 

@@ -8,7 +8,7 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given, Init
 from fcgen.compiler.resolve.formulas import Formula, check_spelling, resolve_formula
-from fcgen.compiler.resolve.initial import read_options
+from fcgen.compiler.resolve.initializers import read_options
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import RESIDUAL_SUM

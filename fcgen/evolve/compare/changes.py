@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.resolve.definitions import LayerDef, Start, all_steps
+from fcgen.compiler.resolve.definitions import Initializer, LayerDef, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Stored
 from fcgen.compiler.symbolic import show
 from fcgen.evolve.compare import operations
@@ -38,7 +38,7 @@ def layer_changes(pair: Pair) -> list[Change]:
     inputs = zip(pair.old.network.inputs, pair.new.network.inputs, strict=False)
     now_at |= {was.label: now.label for was, now in inputs}
     kept, paired = set(now_at.values()), set(partners.values())
-    starts = _starts(pair.old.network), _starts(pair.new.network)
+    initializers = _initializers(pair.old.network), _initializers(pair.new.network)
     changes = [Change("removed", n, None) for n in pair.old.leaves if n not in paired]
     for now in pair.new.leaves:
         if (was := partners.get(now)) is None:
@@ -56,7 +56,7 @@ def layer_changes(pair: Pair) -> list[Change]:
                 details.append(Detail("reads", ", ".join(before), ", ".join(after)))
         if was.stored and now.stored:
             first, second = (
-                s.get(_place(n)) for s, n in zip(starts, (was, now), strict=True)
+                s.get(_place(n)) for s, n in zip(initializers, (was, now), strict=True)
             )
             if first != second:
                 details.append(Detail("init", first, second, in_eval=False))
@@ -79,15 +79,15 @@ def tensor_changes(old: Network, new: Network) -> list[Detail]:
 
 
 def _tensors(network: Network) -> dict[str, str]:
-    starts = {
-        (definition.name, tensor.name): _start_text(tensor.start)
+    initializers = {
+        (definition.name, tensor.name): _initializer_text(tensor.initializer)
         for definition in network.definitions
         for tensor in definition.tensors
     }
 
     def described(node: Node, entry: Stored) -> str:
         kind = "frozen parameter" if entry.frozen else "parameter"
-        init = starts[node.title, entry.key.split(".")[-1]]
+        init = initializers[node.title, entry.key.split(".")[-1]]
         return f"{'buffer' if entry.buffer else kind} {list(entry.shape)}, init {init}"
 
     return {
@@ -215,17 +215,20 @@ def _place(leaf: Node) -> Hashable:
     return leaf.span, leaf.torch_class
 
 
-def _starts(network: Network) -> dict[Hashable, str]:
+def _initializers(network: Network) -> dict[Hashable, str]:
     return {
         (each.step.entry.span, each.made.torch_class): ", ".join(
-            f"{start.weight.name}={_start_text(start)}" for start in each.made.starts
+            f"{initializer.weight.name}={_initializer_text(initializer)}"
+            for initializer in each.made.initializers
         )
         for definition in network.definitions
         for each in all_steps(definition.steps)
-        if isinstance(each.made, LayerDef) and each.made.starts
+        if isinstance(each.made, LayerDef) and each.made.initializers
     }
 
 
-def _start_text(start: Start) -> str:
-    options = ", ".join(f"{key}={show(value)}" for key, value in start.options.items())
-    return f"{start.scheme}({options})" if start.scheme else show(start.value)
+def _initializer_text(initializer: Initializer) -> str:
+    if not initializer.scheme:
+        return show(initializer.value)
+    options = (f"{key}={show(value)}" for key, value in initializer.options.items())
+    return f"{initializer.scheme}({', '.join(options)})"

@@ -1,4 +1,4 @@
-"""`expect`: what the author claims about the network."""
+"""`expect`: what the author expects of the network."""
 
 from fcgen.compiler.catalog.options import COUNT
 from fcgen.compiler.catalog.tensors import Shape
@@ -9,10 +9,10 @@ from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import show_shape
 
 
-def check_claims(
-    network: Network, claims: dict[str, Given], scope: Scope, findings: Findings
+def check_expectations(
+    network: Network, expectations: dict[str, Given], scope: Scope, findings: Findings
 ) -> None:
-    for key, given in claims.items():
+    for key, given in expectations.items():
         try:
             if key == "output":
                 _check_output(network, given, scope)
@@ -44,15 +44,15 @@ def _listed(shapes: list[Shape]) -> str:
     return " and ".join(f"[{show_shape(shape).strip('(,)')}]" for shape in shapes)
 
 
-def _check_count(network: Network, key: str, claimed: int) -> None:
+def _check_count(network: Network, key: str, expected: int) -> None:
     count = network.parameter_count()
-    if network.has_custom_modules and count <= claimed:
+    if network.has_custom_modules and count <= expected:
         message = f"{key} cannot be checked: a custom module's parameters are not known"
         raise Problem("unmet-expectation", message, f"remove expect.{key}")
-    if count > claimed or (count < claimed and key == "parameters"):
+    if count > expected or (count < expected and key == "parameters"):
         relation = "not" if key == "parameters" else "more than"
         raise Problem(
             "unmet-expectation",
-            f"the network has {count:,} parameters, {relation} {claimed:,}",
+            f"the network has {count:,} parameters, {relation} {expected:,}",
             f"fix the layers, or update expect.{key}; `fcgen summary` counts by layer",
         )

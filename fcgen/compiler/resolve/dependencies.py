@@ -8,9 +8,9 @@ from fcgen.compiler.resolve.definitions import (
     Carried,
     CustomDef,
     FormulaDef,
+    Initializer,
     LayerDef,
     RepeatDef,
-    Start,
     StepDef,
 )
 from fcgen.compiler.symbolic import Expr, Value
@@ -34,8 +34,9 @@ def find_size(size: Expr, inputs: Iterable[TensorType]) -> tuple[int, int] | Non
     return None
 
 
-def of_start(start: Start) -> frozenset[Symbol]:
-    return symbols_in((start.weight.shape, tuple(start.options.values()), start.value))
+def of_initializer(initializer: Initializer) -> frozenset[Symbol]:
+    options = tuple(initializer.options.values())
+    return symbols_in((initializer.weight.shape, options, initializer.value))
 
 
 def of_step(defined: StepDef) -> frozenset[Symbol]:
@@ -43,12 +44,12 @@ def of_step(defined: StepDef) -> frozenset[Symbol]:
     made, values = defined.made, list[Value]((defined.when, defined.frozen))
     if isinstance(made, LayerDef):
         values += made.options.values()
-        values += [tuple(of_start(start)) for start in made.starts]
+        values += [tuple(of_initializer(each)) for each in made.initializers]
     elif isinstance(made, FormulaDef) and defined.by_position:
         # It becomes a module of its own, which sees no tensor but its input.
         code = symbols_in(made.code)
         values += [each for each in code if find_size(each, defined.inputs) is None]
-    elif isinstance(made, CustomDef) or isinstance(made, CallDef):
+    elif isinstance(made, CustomDef | CallDef):
         values.append(made.values)
     elif isinstance(made, RepeatDef):
         values.append(made.items)
@@ -60,7 +61,7 @@ def before_loop(
 ) -> frozenset[Symbol]:
     """What is needed before a loop, given what its body needs."""
     needed = set(inside)
-    for _ in carried:
+    for _ in carried:  # One size may need another, which needs a third.
         for each in carried:
             if each.variable in needed:
                 needed |= symbols_in((each.start, each.step))

@@ -8,7 +8,7 @@ from fcgen.compiler.catalog.site import Site, Weight
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import FreeTensor, Given, Init
-from fcgen.compiler.resolve.definitions import Start
+from fcgen.compiler.resolve.definitions import Initializer
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import Value, equal, show_shape
@@ -56,9 +56,9 @@ def weight_shape(weights: Iterable[Weight]) -> Shape | None:
     )
 
 
-def resolve_starts(
+def resolve_initializers(
     step: Step, site: Site, scope: Scope, inits: dict[str, dict[str, Init]]
-) -> tuple[Start, ...]:
+) -> tuple[Initializer, ...]:
     own = step.entry.init
     by_kind = {
         k: v for key in keys_for(inits, step, site) for k, v in inits[key].items()
@@ -76,7 +76,7 @@ def resolve_starts(
             message = f"this weight is tied, so it keeps the values of {step.tie.name}"
             help = f"move this init to {step.tie.name}"
             site.problems.append(Problem("bad-init", message, help, init.span))
-    starts = []
+    initializers = []
     for name, weight in weights.items():
         chosen = own.get(name) or by_kind.get(name)
         if chosen and not (name == "weight" and step.tie):
@@ -85,14 +85,16 @@ def resolve_starts(
                 weight if len(weight.shape) > 1 else weights.get("weight", weight)
             )
             try:
-                starts.append(_start(chosen, weight, sized_by.shape, site, scope))
+                initializers.append(
+                    _initializer(chosen, weight, sized_by.shape, site, scope)
+                )
             except Problem as problem:
                 problem.span = problem.span or chosen.span
                 site.problems.append(problem)
-    return tuple(starts)
+    return tuple(initializers)
 
 
-def resolve_tensor(tensor: FreeTensor, site: Site, scope: Scope) -> Start:
+def resolve_tensor(tensor: FreeTensor, site: Site, scope: Scope) -> Initializer:
     if tensor.shape is not None:
         shape = scope.shape(tensor.shape, "a tensor's size")
     elif tensor.init.value is not None:
@@ -101,12 +103,12 @@ def resolve_tensor(tensor: FreeTensor, site: Site, scope: Scope) -> Start:
         help = "give it a shape, or a value"
         raise Problem("missing-key", f"{tensor.name.value} has no shape", help)
     weight = Weight(tensor.name.value, shape, buffer=tensor.buffer)
-    return _start(tensor.init, weight, shape, site, scope)
+    return _initializer(tensor.init, weight, shape, site, scope)
 
 
-def _start(
+def _initializer(
     init: Init, weight: Weight, fan_shape: Shape, site: Site, scope: Scope
-) -> Start:
+) -> Initializer:
     if len(fan_shape) > 1:
         fan_in, fan_out = fans(fan_shape)
         scope = scope.with_names({"fan_in": fan_in, "fan_out": fan_out})
@@ -114,14 +116,14 @@ def _start(
         value, shape = _literal(init.value, scope)
         if type(value) is tuple:
             _require_shape(site, shape, weight, "these values", "bad-init")
-        return Start(weight, None, {}, value)
+        return Initializer(weight, None, {}, value)
     scheme = SCHEMES[init.scheme or "zeros"]
     own = Site(scheme.name, (TensorType(weight.shape),), {}, (weight.name,))
     if read_options(scheme.options, init.options, scope, own):
         scheme.rule(own)
     if own.problems:
         raise own.problems[0]
-    return Start(weight, scheme.name, own.options)
+    return Initializer(weight, scheme.name, own.options)
 
 
 def _literal(given: Given, scope: Scope) -> tuple[Value, Shape]:
