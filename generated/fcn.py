@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 
 class HiddenBlock(nn.Module):
+    """Linear -> BatchNorm1d -> ReLU."""
+
     def __init__(self, in_features: int, width: int) -> None:
         super().__init__()
         self.linear1 = nn.Linear(in_features, width)

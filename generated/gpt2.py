@@ -14,6 +14,10 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int = 12, dropout: float = 0.1) -> None:
         super().__init__()
+        if width % heads != 0:
+            raise ValueError(
+                f"width must be divisible by heads, got {width} and {heads}"
+            )
         self.heads = heads
         self.dropout = dropout
         self.c_attn = nn.Linear(width, 3 * width)
@@ -41,7 +45,10 @@ class Attention(nn.Module):
 
 
 class MLP(nn.Module):
-    """Shape: (batch, seq, width) -> (batch, seq, width)"""
+    """Linear -> GELU -> Linear -> Dropout.
+
+    Shape: (batch, seq, width) -> (batch, seq, width)
+    """
 
     def __init__(self, width: int, dropout: float = 0.1) -> None:
         super().__init__()
@@ -61,7 +68,10 @@ class MLP(nn.Module):
 
 
 class Block(nn.Module):
-    """Shape: (batch, seq, width) -> (batch, seq, width)"""
+    """A block of LayerNorm, Attention and MLP layers, with a residual connection.
+
+    Shape: (batch, seq, width) -> (batch, seq, width)
+    """
 
     def __init__(self, width: int, heads: int = 12, dropout: float = 0.1) -> None:
         super().__init__()

@@ -19,6 +19,7 @@ from fcgen.compiler.emit.code import (
     on_self,
 )
 from fcgen.compiler.emit.constructor import Constructor
+from fcgen.compiler.emit.descriptions import class_name, first_line
 from fcgen.compiler.emit.forward import Forward
 from fcgen.compiler.emit.guards import batch_check, write_guards
 from fcgen.compiler.emit.imports import unshadowed
@@ -46,11 +47,6 @@ from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
 _NO_CLASS_NAMES = AMBIGUOUS.union(vars(builtins))
 
 
-def _camel_case(text: str) -> str:
-    words = text.replace("mlp", "MLP").split("_")
-    return "".join(word[:1].upper() + word[1:] for word in words)
-
-
 class Classes:
     """The steps in `sharing` have one class between them, so it is named for none."""
 
@@ -76,11 +72,16 @@ class Classes:
         self.tied_to = {step.tie for step in self.defined if step.tie}
         for definition in network.definitions:
             is_model = definition is network.definition
-            doc = signatures.describe(
-                definition, network.requirements if is_model else ()
+            unit = Unit(
+                "named",
+                definition,
+                definition.inputs,
+                definition.steps,
+                tuple(ref for ref, _ in definition.outputs),
+                checks_batch=is_model and needs_batch_check(network),
             )
-            checks_batch = is_model and needs_batch_check(network)
-            code = self._named(definition, network.container, checks_batch)
+            doc = signatures.describe(unit, is_model, network.requirements)
+            code = self._named(unit, network.container)
             self.written.append(code._replace(name=definition.name, doc=doc))
 
     def steps_that_share(self) -> frozenset[Step]:
@@ -97,8 +98,7 @@ class Classes:
         inputs = {ref: self.types[ref] for ref in (body.input, *body.outer_results)}
         modules = tuple(body.outer_modules)
         inner = Unit("body", unit.owner, inputs, made.steps, (body.output,), modules)
-        general = "mlp" if step.entry.kind == "mlp" else ""
-        return self._inner_class(step, inner, general, "Block")
+        return self._inner_class(repeat, inner)
 
     def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass:
         step = formula.step
@@ -106,8 +106,7 @@ class Classes:
         alone = replace(formula, when=when, guards=())
         inputs = {step.reads[0]: formula.inputs[0]}
         inner = Unit("formula", unit.owner, inputs, (alone,), step.gives)
-        general = "formula" if step.entry.kind == "expr" else step.entry.kind
-        return self._inner_class(step, inner, general, "")
+        return self._inner_class(formula, inner)
 
     def snippet(self, code: Snippet) -> str:
         return self._add(code, code.name)
@@ -128,19 +127,8 @@ class Classes:
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))
 
-    def _named(
-        self, definition: Definition, container: str | None, checks_batch: bool
-    ) -> Class | Function:
-        outputs = tuple(ref for ref, _ in definition.outputs)
-        unit = Unit(
-            "named",
-            definition,
-            definition.inputs,
-            definition.steps,
-            outputs,
-            checks_batch=checks_batch,
-        )
-        if not definition.plan.by_position:
+    def _named(self, unit: Unit, container: str | None) -> Class | Function:
+        if not unit.owner.plan.by_position:
             return self._with_attributes(unit)[0]
         if container:
             return self._with_container(unit, container)
@@ -195,14 +183,10 @@ class Classes:
         function, _ = as_function(unit, block, self._class_names)
         return unshadowed(function._replace(returns=Name("nn.Sequential")))
 
-    def _inner_class(
-        self, step: Step, unit: Unit, general: str, suffix: str
-    ) -> InnerClass:
-        code, inner = self._with_attributes(unit)
-        is_own = step.entry.name is not None and step not in self.sharing
-        wanted = _camel_case(step.name if is_own else general).removesuffix("Blocks")
-        wanted = wanted.removesuffix(suffix) + suffix
-        name = self._add(code, wanted)
+    def _inner_class(self, defined: StepDef, unit: Unit) -> InnerClass:
+        step, (code, inner) = defined.step, self._with_attributes(unit)
+        wanted = class_name(defined, may_be_its_own=step not in self.sharing)
+        name = self._add(code._replace(doc=first_line(unit, "block")), wanted)
         self._wanted.setdefault(name, {})[step] = wanted
         self._inner[step] = inner._replace(name=name)
         return self._inner[step]

@@ -58,14 +58,18 @@ def first_line(unit: Unit, noun: str) -> str:
         chain = " -> ".join(map(_class_of, unit.steps))
         if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE:
             return f"{chain}."
-    classes = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
-    if not classes:
+    steps = list(all_steps(unit.steps))
+    modules = list(filter(_class_of, steps))
+    if not modules:
         return "A formula, with no layers."
-    ending = ", with a residual connection." if _has_residual(unit) else "."
-    for count in range(_MOST_LISTED, 0, -1):
-        listed = classes if len(classes) <= count else [*classes[:count], "other"]
+    ending = _ending(unit)
+    if len(modules) == 1 and all(each.step.form != "repeat" for each in steps):
+        return f"One {_class_of(modules[0])} layer{ending}"
+    classes = list(dict.fromkeys(map(_class_of, modules)))
+    main = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
+    for listed in (classes, main, [*main[:2], "other"], [main[0], "other"]):
         line = f"A {noun} of {_with_and(listed)} layers{ending}"
-        if len(line) <= _LONGEST_LINE:
+        if len(listed) <= _MOST_LISTED and len(line) <= _LONGEST_LINE:
             break
     return line
 
@@ -108,10 +112,14 @@ def _is_chain(unit: Unit) -> bool:
     )
 
 
-def _has_residual(unit: Unit) -> bool:
-    steps = [each.step for each in unit.steps if each.when is True]
-    return any(
-        step.entry.kind == "residual"
-        or (step.entry.kind == "add" and not unit.inputs.keys().isdisjoint(step.reads))
-        for step in steps
-    )
+def _ending(unit: Unit) -> str:
+    """The end of the first line: what there is besides modules."""
+    for step in (each.step for each in unit.steps if each.when is True):
+        kind, reads_input = step.entry.kind, next(iter(unit.inputs)) in step.reads
+        if kind == "residual" or (kind == "add" and reads_input):
+            return ", with a residual connection."
+        if kind == "concat" and reads_input:
+            return ", concatenated with its input."
+    if any(each.step.entry.kind == "expr" for each in unit.steps):
+        return ", with formulas."
+    return "."

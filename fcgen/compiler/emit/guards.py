@@ -8,7 +8,7 @@ from fcgen.compiler.emit.lowering import Block
 from fcgen.compiler.emit.statements import Evaluate, Raise, Statement
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
-from fcgen.compiler.symbolic.nodes import Attribute, Comparison, Name, call
+from fcgen.compiler.symbolic.nodes import Attribute, Binary, Comparison, Name, call
 
 
 def write_guards(
@@ -32,6 +32,9 @@ def _values(block: Block, guard: Guard) -> tuple[Value, ...]:
         shown = block.lower(guard.shown)
         return ", got ", call("repr", shown) if guard.shown.type is str else shown
     match guard.condition:
+        case Comparison("==", Binary("%", whole, by), 0):
+            got = ", got ", block.lower(whole)
+            return (*got, " and ", block.lower(by)) if isinstance(by, Expr) else got
         case Comparison("==", left, right):
             sides = [
                 str(e) if isinstance(e, int) else block.lower(e) for e in (left, right)

@@ -1,9 +1,12 @@
 """What a class says about itself: its typed arguments and its docstring."""
 
 import textwrap
+from collections.abc import Iterable
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.code import Parameter
+from fcgen.compiler.emit.descriptions import first_line
+from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.symbolic import Expr, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
@@ -33,11 +36,10 @@ def parameter(argument: Argument, name: str, with_default: bool) -> Parameter:
     return Parameter(name, annotation(argument.type, argument.words), default)
 
 
-def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
+def describe(unit: Unit, is_model: bool, requirements: tuple[str, ...]) -> str:
+    definition = unit.owner
     inputs, outputs = definition.inputs.items(), definition.outputs
-    doc = definition.doc.strip()
-    # Without a first line above it, a docstring cannot keep an indent.
-    item = "\n    " if doc else "\n- "
+    doc = definition.doc.strip() or first_line(unit, "network" if is_model else "block")
     first = next(iter(definition.inputs.values()))
     sides = [_shape(type_) for _, type_ in inputs]
     sides += [_shape(type_, first) for _, type_ in outputs]
@@ -45,16 +47,25 @@ def describe(definition: Definition, requirements: tuple[str, ...] = ()) -> str:
     if len(sides) > 2 or len(shapes) > _WIDTH:
         names = [ref.name for ref, _ in inputs]
         names = ["x"] if names == ["input"] else names
-        names += ["returns" + f" {ref.name}" * (len(outputs) > 1) for ref, _ in outputs]
-        shapes = item.join(["Shapes:", *map("{}: {}".format, names, sides)])
-    title = "Requires" + ", with the default arguments" * bool(definition.arguments)
-    required = item.join([f"{title}:", *requirements]) if requirements else ""
-    arguments = _arguments(definition, item)
-    return "\n\n".join(filter(None, (doc, shapes, arguments, required)))
+        if len(outputs) > 1:
+            names += [f"returns {ref.name}" for ref, _ in outputs]
+        else:
+            names.append("returns")
+        shapes = _section("Shapes", map("{}: {}".format, names, sides))
+    sections = [doc, shapes, _section("Args", _arguments(definition))]
+    if is_model:
+        condition = ", with the default arguments" if definition.arguments else ""
+        sections.append(_section(f"Requires{condition}", requirements))
+    return "\n\n".join(filter(None, sections))
 
 
-def _arguments(definition: Definition, item: str) -> str:
-    """The `Args:` section, for the params that have a `doc`."""
+def _section(title: str, items: Iterable[str]) -> str:
+    lines = "".join(f"\n    {item}" for item in items)
+    return f"{title}:{lines}" if lines else ""
+
+
+def _arguments(definition: Definition) -> list[str]:
+    """An item for each param that has a `doc`."""
     lines = []
     for each in definition.arguments:
         if words := each.doc.split():
@@ -63,7 +74,7 @@ def _arguments(definition: Definition, item: str) -> str:
                 text, _WIDTH - 4, break_long_words=False, break_on_hyphens=False
             )
             lines.append("\n        ".join(wrapped))
-    return item.join(["Args:", *lines]) if lines else ""
+    return lines
 
 
 def _shape(type_: TensorType, input: TensorType | None = None) -> str:

@@ -30,6 +30,12 @@ from fcgen.compiler.resolve.definitions import (
     StepDef,
     TensorDef,
 )
+from fcgen.compiler.resolve.divisions import (
+    Division,
+    divisions_of,
+    opening_guards,
+    undivided,
+)
 from fcgen.compiler.resolve.guards import guards_of
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
@@ -54,6 +60,7 @@ class _SymbolicFrame:
     types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
     defined: dict[Step, tuple[StepDef, "_SymbolicFrame"]] = field(default_factory=dict)
     needed: set[Symbol] = field(default_factory=set)  # what the constructor has to know
+    divisions: list[Division] = field(default_factory=list)  # checked by now
     by_position: bool = False
     is_guessed: bool = False  # a mistake in a repeat hides what its variables hold
 
@@ -129,7 +136,7 @@ class DefinitionBuilder:
             defined,
             usage.loop_variables(),
             plan,
-            tuple(frame.scope.guards),
+            (*frame.scope.guards, *opening_guards(frame.divisions)),
         )
 
     def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:
@@ -155,7 +162,8 @@ class DefinitionBuilder:
             raise loops.TooManyLayers(step.entry.span)
         self.met_broken |= step.form == "broken"
         scope = Scope(frame.scope.names, frame.usage)  # to gather this step's guards
-        entry, frame, defined = step.entry, replace(frame, scope=scope), None
+        entry, checked, defined = step.entry, frame.divisions, None
+        frame = replace(frame, scope=scope, divisions=list(checked))
         site = steps.open_site(step, inputs or [])
         if inputs is None and step.form != "broken":
             site.problems += steps.misspelt(step, scope)
@@ -168,6 +176,10 @@ class DefinitionBuilder:
                 second_call = None
                 if isinstance(made, StepDef):
                     made, second_call = None, made
+                divisions = [e for e in divisions_of(site) if e not in checked]
+                outputs = tuple(undivided(e, checked + divisions) for e in outputs)
+                if when is True:
+                    checked += divisions
                 if entry.when:
                     outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
                 defined = StepDef(
@@ -229,7 +241,12 @@ class DefinitionBuilder:
         first, origin = frame.defined[step.reuses]
         inputs = [*site.inputs, *first.inputs[len(step.reads) :]]
         # Nothing is constructed for a second call, so what it needs is dropped.
-        again = replace(origin, needed=set(), defined=dict(origin.defined))
+        again = replace(
+            origin,
+            needed=set(),
+            defined=dict(origin.defined),
+            divisions=frame.divisions,
+        )
         second = self._step(first.step, inputs, again)
         return None if second is None else (second, second.outputs)
 

@@ -19,6 +19,7 @@ from fcgen.compiler.resolve.definitions import (
     StepDef,
 )
 from fcgen.compiler.resolve.dependencies import is_size, known_in_loop
+from fcgen.compiler.resolve.divisions import division_guard, division_in, divisions_of
 from fcgen.compiler.resolve.facts import Facts
 from fcgen.compiler.resolve.lifting import (
     Lifted,
@@ -40,14 +41,16 @@ from fcgen.compiler.symbolic.polynomials import difference, from_terms, terms_of
 
 def guards_of(site: Site) -> tuple[Guard, ...]:
     """The conditions of a shape rule that PyTorch would not check."""
+    divisions = divisions_of(site)
     required = (
         Guard(part, each.silent)
         for each in site.requirements
         if each.silent
         for part in _parts(each.condition)
+        if division_in(part) not in divisions
     )
     assumed = (Guard(*each, is_assumed=True) for each in site.assumptions)
-    return (*required, *assumed)
+    return (*map(division_guard, divisions), *required, *assumed)
 
 
 def _parts(condition: Expr) -> list[Expr]:

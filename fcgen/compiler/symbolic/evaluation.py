@@ -46,6 +46,7 @@ from fcgen.compiler.symbolic.nodes import (
     symbols_in,
     type_of,
 )
+from fcgen.compiler.symbolic.sums import sum_over
 from fcgen.text import suggest
 
 _MOST_UNROLLED = 64
@@ -300,6 +301,11 @@ def _fold_one(
     """One variable's fold. It leaves out the others, as they may be free sizes."""
     if steps[pick] in (variables[pick], starts[pick]):
         return starts[pick]
+    growth = steps[pick] - variables[pick]
+    if symbols_in(growth).isdisjoint(variables):
+        total = sum_over(growth, targets, items)
+        if total is not None:
+            return starts[pick] + total
     needed = {pick}
     for _ in variables:
         read = symbols_in(tuple(steps[i] for i in needed))

@@ -1,0 +1,41 @@
+"""Sums over a loop, in closed form."""
+
+from fcgen.compiler.symbolic.algebra import product
+from fcgen.compiler.symbolic.functions import apply
+from fcgen.compiler.symbolic.nodes import (
+    FunctionCall,
+    Index,
+    Size,
+    Symbol,
+    Targets,
+    Value,
+    is_integer,
+    symbols_in,
+)
+from fcgen.compiler.symbolic.polynomials import terms_of
+
+
+def sum_over(term: Size, targets: Targets, items: Value) -> Size | None:
+    """`sum(term for targets in items)` by `sum` and `len` of a list, if that can be."""
+    item: Value
+    match items, targets:
+        case FunctionCall("range", (FunctionCall("len", (listed,)),)), Symbol():
+            item = Index(listed, targets, int)
+        case FunctionCall("enumerate", (Symbol() as listed,)), (_, second):
+            item = second
+        case Symbol() as listed, _:
+            item = targets
+        case _:
+            return None
+    total: Size = 0
+    for factors, coefficient in terms_of(term).items():
+        others = [each for each in factors if each is not item]
+        # Anything but a symbol, such as a division, may fail where there is no pass.
+        if not all(isinstance(each, Symbol) for each in others):
+            return None
+        if len(factors) - len(others) > 1 or symbols_in(targets) & set(others):
+            return None
+        count = apply("sum" if item in factors else "len", listed)
+        assert is_integer(count)
+        total += product([coefficient, count, *others])
+    return total
