@@ -26,6 +26,7 @@ COMMANDS = {
     "inspect": "viewing:inspect",
     "train": "train:train",
     "predict": "train:predict",
+    "export": "export:export",
     "diff": "evolving:diff",
     "migrate": "evolving:migrate",
     "import": "importing:import_",

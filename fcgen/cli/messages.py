@@ -8,6 +8,7 @@ from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
 
 TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb", "filelock")
+EXPORT_EXTRA = ("onnx", "onnxruntime", "onnxscript")
 
 
 def explain(error: Exception) -> int:
@@ -19,10 +20,11 @@ def explain(error: Exception) -> int:
         case Refusal():
             _complain(error.message, error.help)
             return 2 if isinstance(error, UsageError) else 1
-        case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA:
+        case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA + EXPORT_EXTRA:
+            extra = "train" if name in TRAIN_EXTRA else "export"
             _complain(
-                f"this command needs the train extra: {name} is not installed",
-                'in a clone of fcgen, run pip install ".[train]"',
+                f"this command needs the {extra} extra: {name} is not installed",
+                f'in a clone of fcgen, run pip install ".[{extra}]"',
             )
             return 2
         case BrokenPipeError():  # The reader has seen enough, as `head` does.

@@ -4,18 +4,15 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import BATCH, Value, show
-from fcgen.compiler.symbolic.nodes import symbols_in
+from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
 from fcgen.evolve.compare.mapping import NoMapping
 from fcgen.evolve.compare.verdict import Pair
-from fcgen.evolve.versions import Source, read_source
+from fcgen.evolve.versions import read_source
 from fcgen.project.checking import refuse_unknown
+from fcgen.runtime.sizes import sized_networks
 
 WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
-_COMMON_SIZES = (8, 16, 32, 64, 128, 224, 256, 512, 1024)
-_TRIAL_SIZES = (*_COMMON_SIZES, *range(7, 0, -1), *range(9, 64))
 
 
 def migrate(
@@ -39,23 +36,11 @@ def migrate(
             f"cannot migrate from {old} to {new}: {reason}",
             "fcgen diff shows what changed; --set any param that training set",
         ) from None
-    sized = _with_sizes(sources[0], overrides)
+    trials = sized_networks(
+        was.require(), lambda sizes: sources[0].compile({**overrides, **sizes})
+    )
+    sized = next(trials)
 
     from fcgen.evolve.rekeying import write_rekeyed
 
     return write_rekeyed(sized, now.require(), mapping, weights, out)
-
-
-def _with_sizes(source: Source, overrides: Mapping[str, Value]) -> Network:
-    """The network, with small values that it accepts for the sizes left free."""
-    shapes = tuple(each.type.shape for each in source.network(overrides).inputs)
-    free = sorted(show(each) for each in symbols_in(shapes) - {BATCH})
-    for size in _TRIAL_SIZES:
-        if network := source.compile(
-            {**overrides, **dict.fromkeys(free, size)}
-        ).network:
-            return network
-    raise Refusal(
-        f"found no input that {source.name} accepts, to compare the outputs on",
-        "give one that it does: " + " ".join(f"--set {name}=N" for name in free),
-    )

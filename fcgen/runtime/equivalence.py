@@ -14,12 +14,9 @@ _TOLERANCE = 1e-6  # of the largest output; the same operations leave no more th
 
 def check_equal_outputs(old: nn.Module, new: nn.Module, network: Network) -> None:
     """Refuse unless they agree. `network` is the old one's, with no size left free."""
-    drawn = random_inputs(old, _sample_types(network), _BATCH)
-    # Inputs between 0 and 1 too, as a logarithm or a root makes NaN of the others.
-    bounded = [x.sigmoid() if x.is_floating_point() else x for x in drawn]
     is_shown = False
-    for inputs in (drawn, bounded):
-        pairs = list(zip(_run(old, inputs), _run(new, inputs), strict=True))
+    for inputs in trial_inputs(old, network, _BATCH):
+        pairs = list(zip(outputs_on(old, inputs), outputs_on(new, inputs), strict=True))
         if not all(_agree(*pair) for pair in pairs):
             raise Refusal(
                 "the migrated weights give other outputs than the original ones",
@@ -32,6 +29,12 @@ def check_equal_outputs(old: nn.Module, new: nn.Module, network: Network) -> Non
             "an output has no finite value, so equal outputs would show nothing",
             "check the checkpoint for NaN, with fcgen inspect",
         )
+
+
+def trial_inputs(model: nn.Module, network: Network, batch: int) -> list[list[Tensor]]:
+    """Normal inputs, and some between 0 and 1, of which a root makes no NaN."""
+    drawn = random_inputs(model, _sample_types(network), batch)
+    return [drawn, [x.sigmoid() if x.is_floating_point() else x for x in drawn]]
 
 
 def _agree(one: Tensor, other: Tensor) -> bool:
@@ -56,7 +59,7 @@ def _sample_types(network: Network) -> list[SampleType]:
     return types
 
 
-def _run(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+def outputs_on(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:
     torch.manual_seed(0)  # Some models sample in eval mode too.
     try:
         with torch.no_grad():

@@ -76,6 +76,7 @@ def test_importing_the_package_loads_nothing_else():
         (UsageError("no \x1b[2J"), 2, "error: no \\x1b[2J\n"),
         (OSError(28, "No space left", "a.py"), 2, "error: a.py: No space left\n"),
         (ModuleNotFoundError(name="torch"), 2, "train extra"),
+        (ModuleNotFoundError(name="onnxscript"), 2, "export extra"),
         (KeyboardInterrupt(), 130, ""),
     ],
 )

@@ -1,0 +1,80 @@
+"""`fcgen export SPEC`: a network and its weights as an ONNX file."""
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from fcgen.compiler.emit import render
+from fcgen.compiler.pipeline import compile_spec
+from fcgen.compiler.resolve.network import Network, Result
+from fcgen.compiler.symbolic import Value, show
+from fcgen.errors import Refusal
+from fcgen.project.files import write_atomically
+from fcgen.runtime.equivalence import outputs_on, trial_inputs
+from fcgen.runtime.loading import construct
+from fcgen.runtime.onnx_graph import (
+    Graph,
+    Port,
+    check_agreement,
+    check_destination,
+    run_graph,
+)
+from fcgen.runtime.sizes import sized_networks
+from fcgen.runtime.weights import load_weights
+
+
+def export_spec(
+    spec: Path,
+    overrides: Mapping[str, Value],
+    network: Network,
+    weights: Path,
+    out: Path,
+) -> Graph:
+    """The file is traced at one batch and size, and must also hold at others."""
+    check_destination(out)
+    model = construct(render(network, spec.name), network.name, network.params).eval()
+    load_weights(model, network, weights)
+    trials = sized_networks(
+        network, lambda sizes: compile_spec(spec, {**overrides, **sizes})
+    )
+    sized = list(islice(trials, 2))
+    samples = [*trial_inputs(model, sized[0], 3), *trial_inputs(model, sized[-1], 1)]
+
+    graph = Graph()
+    values = [graph.input(_port(each.label, each)) for each in network.inputs]
+    dynamic_axes = [
+        [axis for axis, size in enumerate(port.shape) if isinstance(size, str)]
+        for port in graph.inputs
+    ]
+    results = graph.call(model, values, samples[0], dynamic_axes)
+    for each, result in zip(network.outputs, results, strict=True):
+        graph.output(_port(each.label, each), result)
+    content = graph.to_bytes(network.name, {})
+    _check(graph, content, model, samples)
+    write_atomically(out, content)
+    return graph
+
+
+def _port(name: str, result: Result) -> Port:
+    shape = [n if isinstance(n, int) else show(n) for n in result.type.shape]
+    return Port(name, result.type.dtype, shape)
+
+
+def _check(
+    graph: Graph, content: bytes, model: nn.Module, samples: Sequence[list[Tensor]]
+) -> None:
+    is_shown = False
+    for sample in samples:
+        expected = outputs_on(model, sample)
+        feeds = {p.name: x.numpy() for p, x in zip(graph.inputs, sample, strict=True)}
+        exported = run_graph(content, feeds)
+        for port, got, own in zip(graph.outputs, exported, expected, strict=True):
+            check_agreement(port.name, got, own.numpy())
+        is_shown |= all(own.isfinite().any() for own in expected)
+    if not is_shown:
+        raise Refusal(
+            "an output has no finite value, so the export cannot be checked",
+            "check the weights for NaN, with fcgen inspect",
+        )

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+import fcgen
+from fcgen.cli import main
+
+PAIR = """
+name: Pair
+inputs:
+  mean: [seq, 3]
+  tokens: {shape: [seq], dtype: int64}
+layers:
+  - {name: words, from: tokens, embedding: {num_embeddings: 5, embedding_dim: 3}}
+  - {name: each, expr: "words + mean"}
+  - {name: pooled, expr: "each.mean(1)"}
+  - batch_norm
+  - {name: linear, linear: 2}
+outputs: [each, linear]
+"""
+EXPORT = ["export", "net.yaml", "--weights", "net.pt", "-o", "net.onnx"]
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def saved(spec):
+    Path("net.yaml").write_text(spec)
+    model = fcgen.load("net.yaml")()
+    torch.save(model.state_dict(), "net.pt")
+    return model.eval()
+
+
+def test_a_spec_keeps_its_names_and_its_free_sizes(capsys):
+    model = saved(PAIR)
+    assert main(EXPORT) == 0
+    assert "tokens: int64 [batch, seq]" in capsys.readouterr().out
+    onnx.checker.check_model("net.onnx", full_check=True)
+    assert torch.__path__[0].encode() not in Path("net.onnx").read_bytes()
+    session = onnxruntime.InferenceSession("net.onnx")
+    assert [(each.name, each.shape) for each in session.get_outputs()] == [
+        ("each", ["batch", "seq", 3]),
+        ("linear", ["batch", 2]),
+    ]
+    for batch, seq in [(1, 1), (7, 11)]:
+        mean, tokens = torch.randn(batch, seq, 3), torch.randint(5, (batch, seq))
+        found = session.run(None, {"mean": mean.numpy(), "tokens": tokens.numpy()})
+        for got, expected in zip(found, model(mean, tokens), strict=True):
+            np.testing.assert_allclose(got, expected.detach(), atol=1e-5)
+
+
+def test_an_export_that_disagrees_is_not_written(capsys):
+    saved("{name: Noisy, input: [3], layers: [expr: 'prev + randn_like(prev)']}")
+    assert main(EXPORT) == 1
+    assert "is not what the model gives" in capsys.readouterr().err
+    assert not Path("net.onnx").exists()
+
+
+def test_a_wrong_argument_is_named_and_no_file_is_lost(capsys):
+    saved(PAIR)
+    Path("net.onnx").write_text("someone's model")
+    for line, cause in [
+        (EXPORT, "fcgen did not export"),
+        ([*EXPORT[:-1], "net.pt"], "end its name in .onnx"),
+        (["export", "net.yaml", "-o", "new.onnx"], "--weights"),
+    ]:
+        assert main(line) == 2 and cause in capsys.readouterr().err
+    assert Path("net.onnx").read_text() == "someone's model"
