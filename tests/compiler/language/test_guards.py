@@ -1,9 +1,13 @@
 """Arguments that validation refuses never give a class that runs wrongly."""
 
+import json
+
 import pytest
 import torch
 import torch.nn.functional as F
 
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.catalog.options import REQUIRED
 from tests.tools import class_of, compile_text, source_of
 
 STYLES = ["subclass", "sequential"]
@@ -144,3 +148,31 @@ def test_nothing_is_checked_twice():
         repeat: {for: i, in: range(w), layers: [linear: w * 2 ** i, relu, linear: i + 1, relu]},
         mlp: ws"""
     assert source_of(net("w: 2, ws: [3]", "[w]", layers)).count("raise") == 1
+
+
+def with_option(kind, option):
+    """A valid spec of the kind alone, whose param `v` is that option; and its shape."""
+    options = {each.name: 2 for each in kind.options if each.default is REQUIRED}
+    default = option.default if type(option.default) in (int, float) else 2
+    layer = {kind.name: options | {option.name: "v"}}
+    for shape in ([4], [4, 4], [4, 4, 4], [4, 4, 4, 4]):
+        spec = {"name": "Net", "params": {"v": default}, "input": shape}
+        text = json.dumps(spec | {"layers": [layer], "ignore": ["erases-input"]})
+        if compile_text(text).network:
+            return text, shape
+    return None
+
+
+def test_no_option_of_any_layer_runs_below_its_minimum():
+    tried = 0
+    for kind in KINDS.values():
+        for option in kind.options:
+            least = option.accepts.minimum
+            if least is not None and (found := with_option(kind, option)):
+                text, shape = found
+                make = class_of(text)
+                with pytest.raises((ValueError, RuntimeError, ArithmeticError, AssertionError)):  # fmt: skip
+                    make(least - 1)(torch.ones(3, *shape))
+                    pytest.fail(f"{kind.name} runs with {option.name}={least - 1}")
+                tried += 1
+    assert tried > 100
