@@ -8,6 +8,7 @@ from fcgen.compiler.emit.code import TENSOR, on_self
 from fcgen.compiler.emit.statements import (
     Assign,
     Continue,
+    Evaluate,
     For,
     If,
     Statement,
@@ -111,7 +112,15 @@ class StepWriter:
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
             code = self.values.read(self.file.casts.formulas[step], step.reads)
-            return StepCode(self._checked_sum(code) if maker.checks_shapes else code)
+            if not maker.checks_shapes:
+                return StepCode(code)
+            if step.entry.kind == "add":
+                return StepCode(self._checked_sum(code))
+            asserts = []
+            for guard in maker.made.assertions:
+                test = self.values.read(guard.condition, step.reads)
+                asserts.append(Evaluate(call("torch._assert", test, guard.message)))
+            return StepCode(code, tuple(asserts))
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:

@@ -17,6 +17,7 @@ from fcgen.compiler.resolve import (
     signature,
     steps,
 )
+from fcgen.compiler.resolve.assertions import assertions_of
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -232,7 +233,7 @@ class DefinitionBuilder:
             type_, code, made_by = steps.run_formula(step, site, scope)
             frame.usage.feeds(type_.shape, int)
             frame.usage.notice(code)
-            return FormulaDef(code, made_by), (type_,)
+            return FormulaDef(code, made_by, assertions_of(step, site, scope)), (type_,)
         if step.form == "custom":
             custom, type_ = run_custom(step, site, scope)
             return custom, (type_,)

@@ -69,6 +69,7 @@ class LayerDef(NamedTuple):
 class FormulaDef(NamedTuple):
     code: Value
     made_by: Application | int  # its last function, or the input that it is
+    assertions: tuple[Guard, ...]  # for `forward`, if the step `checks_shapes`
 
 
 # Lists and mappings stay as the author wrote them.
@@ -135,7 +136,7 @@ class StepDef:
     guards: tuple[Guard, ...]  # they count only while `when` holds
     by_position: bool  # it stands in an nn.Sequential
     second_call: "StepDef | None" = None  # of a `use`: its layer, on these inputs
-    # An add or a residual that could broadcast, by a size that only `forward` knows.
+    # A guard of this sum or formula depends on a size that only `forward` knows.
     checks_shapes: bool = False
 
 

@@ -17,6 +17,7 @@ from fcgen.compiler.resolve.definitions import (
     Guard,
     RepeatDef,
     StepDef,
+    all_steps,
 )
 from fcgen.compiler.resolve.dependencies import is_size, known_in_loop
 from fcgen.compiler.resolve.divisions import division_guard, division_in, divisions_of
@@ -27,6 +28,7 @@ from fcgen.compiler.resolve.lifting import (
     out_of_loop,
     out_of_when,
 )
+from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import Condition, Expr, Value, is_free
 from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import assuming, substitute
@@ -73,6 +75,9 @@ def place_guards(definitions: Sequence[Definition]) -> None:
     hoister = _Hoister()
     for definition in definitions:
         hoister.hoist(definition)
+    for definition in definitions if hoister.left_to_forward else ():
+        for step in all_steps(definition.steps):
+            step.checks_shapes = step.step in hoister.left_to_forward
     pruner = _Pruner()
     for definition, sizes in reversed(bounds.positive_params(definitions).items()):
         pruner.prune(definition, sizes)
@@ -83,6 +88,7 @@ class _Hoister:
 
     def __init__(self) -> None:
         self.left_to_callers: dict[Definition, list[Lifted]] = {}
+        self.left_to_forward: set[Step] = set()
 
     def hoist(self, definition: Definition) -> None:
         told = frozenset(each.symbol for each in definition.arguments)
@@ -104,7 +110,8 @@ class _Hoister:
             for each in (*own, *self._inside(step, told)):
                 condition = truth(assuming(step.when, each.condition))
                 if is_free(condition):
-                    each.step.checks_shapes |= _may_broadcast(each)
+                    if _is_about_shapes(each.guard):
+                        self.left_to_forward.add(each.step.step)
                 elif told is None or not _is_told(condition, told):
                     unchecked.append(each)
                 elif condition is not True:
@@ -132,11 +139,6 @@ def _is_told(condition: Condition, told: frozenset[Symbol]) -> bool:
 
 def _is_about_shapes(guard: Guard) -> bool:
     return guard.shown is None and not guard.is_assumed
-
-
-def _may_broadcast(lifted: Lifted) -> bool:
-    is_sum = lifted.step.step.entry.kind in ("add", "residual")
-    return is_sum and _is_about_shapes(lifted.guard)
 
 
 def _restated(lifted: Lifted, step: StepDef) -> Guard:

@@ -84,12 +84,29 @@ def test_a_second_call_is_guarded_too():
         *((style, "residual: [max_pool1d: k]") for style in STYLES),
         ("subclass", "Skip: {k: k}"),
         ("subclass", "max_pool1d: k, add: [input, prev, input]"),
+        (
+            "subclass",
+            "adaptive_avg_pool1d: 1, {name: skip, residual: [adaptive_avg_pool1d: 1]}, {from: input, max_pool1d: 5 - k}, use: skip",
+        ),
     ],
 )
 def test_a_sum_does_not_broadcast_over_a_free_size(style, layers):
     make, x = class_of(net("k: 1", "[2, t]", layers), style), torch.ones(3, 2, 4)
     assert torch.equal(torch.fx.symbolic_trace(make())(x), make()(x))
     with pytest.raises(AssertionError, match="shape"):
+        make(k=4)(x)
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize(
+    "before", ["identity", "max_pool1d: 2, upsample: {scale_factor: 2}"]
+)
+@pytest.mark.parametrize("formula", ["prev[..., k:].sum(-1)", "prev[..., :-k]"])
+def test_a_slice_of_a_free_size_is_not_empty(style, before, formula):
+    make = class_of(net("k: 1", "[2, t]", f"{before}, expr: '{formula}'"), style)
+    x = torch.ones(3, 2, 4)
+    assert torch.fx.symbolic_trace(make(k=3))(x).sum() == 6
+    with pytest.raises(AssertionError, match="empty"):
         make(k=4)(x)
 
 
