@@ -4,10 +4,10 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fcgen.compiler.emit import imports, layout
-from fcgen.compiler.emit.classes import write_classes
-from fcgen.compiler.emit.code import Class, Code, Snippet
-from fcgen.compiler.emit.docstrings import comment_text, docstring
+from fcgen.compiler.emit.files import write_file
+from fcgen.compiler.emit.python import imports, layout
+from fcgen.compiler.emit.python.code import Class, Code, Snippet
+from fcgen.compiler.emit.python.docstrings import comment_text, docstring
 from fcgen.compiler.resolve.network import Network
 
 
@@ -40,7 +40,7 @@ def _environment() -> Environment:
 
 def render(network: Network, origin: str) -> str:
     """`origin` is how the header names the spec."""
-    file = write_classes(network)
+    file = write_file(network)
     custom_imports = [
         layout.show_import(module, name if alias == name else f"{name} as {alias}")
         for (module, name), alias in sorted(file.imports.items())

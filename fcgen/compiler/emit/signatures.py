@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Iterable
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.code import Parameter
 from fcgen.compiler.emit.descriptions import first_line
+from fcgen.compiler.emit.python.code import Parameter
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.symbolic import Expr, show, show_shape

@@ -1,6 +1,6 @@
 """The small fixed classes and functions that generated code may need."""
 
-from fcgen.compiler.emit.code import Snippet
+from fcgen.compiler.emit.python.code import Snippet
 
 RESIDUAL = Snippet("Residual", "residual.py.j2", ("Tensor", "nn"))
 CHECKED_RESIDUAL = Snippet(

@@ -4,11 +4,12 @@ from typing import Literal, NamedTuple, Protocol
 
 from fcgen.compiler.analysis.precision import Casts
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.code import Snippet
+from fcgen.compiler.emit.python.code import Snippet
+from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.resolve.definitions import CustomDef, Definition, StepDef
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr
-from fcgen.compiler.symbolic.nodes import Symbol
+from fcgen.compiler.symbolic.nodes import Symbol, Targets
 
 
 class Unit(NamedTuple):
@@ -37,6 +38,8 @@ class File(Protocol):
     defined: dict[Step, StepDef]
     tied_to: set[Step]
     casts: Casts
+    class_names: Names
+    counted: set[Targets]  # the variables of the repeats with `times`
 
     def body_class(self, repeat: StepDef, unit: Unit) -> InnerClass: ...
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict
 
-from fcgen.compiler.emit.layout import show_parameter
+from fcgen.compiler.emit.python.layout import show_parameter
 from fcgen.compiler.emit.signatures import parameter
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Value

@@ -3,8 +3,8 @@
 from itertools import groupby
 from typing import NamedTuple
 
-from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.statements import Assign
+from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.python.statements import Assign
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import Keyword, ListDisplay, call
 
@@ -19,8 +19,8 @@ class _Item(NamedTuple):
 class Chain:
     """Modules wait here until a statement has to come between them."""
 
-    def __init__(self, block: Block, holder: Expr | None, class_name: str) -> None:
-        self.block, self.holder, self.class_name = block, holder, class_name
+    def __init__(self, builder: Builder, holder: Expr | None, class_name: str) -> None:
+        self.builder, self.holder, self.class_name = builder, holder, class_name
         self.exists = False
         self.waiting: list[_Item] = []
         self.waiting_draws = False
@@ -43,18 +43,18 @@ class Chain:
             self.flush()
 
     def flush(self) -> None:
-        block, holder = self.block, self.holder
+        builder, holder = self.builder, self.holder
         runs = [list(run) for _, run in groupby(self.waiting, lambda e: bool(e.key))]
         if not self.exists:
             self.waiting = runs.pop(0) if runs else []
-            block.add(Assign(holder, self.as_call()))
+            builder.add(Assign(holder, self.as_call()))
         for run in runs:
             if run[0].key:
                 for key, module in run:
-                    block.call_method(holder, "add_module", key, module)
+                    builder.call_method(holder, "add_module", key, module)
             elif len(run) == 1:
-                block.call_method(holder, "append", run[0].module)
+                builder.call_method(holder, "append", run[0].module)
             else:
                 modules = ListDisplay(tuple(item.module for item in run))
-                block.call_method(holder, "extend", modules)
+                builder.call_method(holder, "extend", modules)
         self.exists, self.waiting, self.waiting_draws = True, [], False

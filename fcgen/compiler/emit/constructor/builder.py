@@ -1,12 +1,12 @@
 """From symbolic values to expressions that Python can run, with what must come first."""
 
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 
-from fcgen.compiler.emit.lists import as_iterable, as_python
-from fcgen.compiler.emit.locals import Local
-from fcgen.compiler.emit.statements import Assign, Evaluate, For, If, Statement
+from fcgen.compiler.emit.constructor.locals import Local
+from fcgen.compiler.emit.python.lists import as_iterable, as_python
+from fcgen.compiler.emit.python.statements import Assign, Evaluate, For, If, Statement
 from fcgen.compiler.symbolic import Expr, Size, Value, choose, maximum
 from fcgen.compiler.symbolic.bindings import innermost_first
 from fcgen.compiler.symbolic.evaluation import bind_targets, substitute
@@ -34,10 +34,14 @@ from fcgen.compiler.symbolic.types import Type
 _SIZE = Local()
 
 
-class Block:
-    """The statements of a constructor, as they are being written."""
+class Builder:
+    """The statements of a constructor, as they are being written.
 
-    def __init__(self) -> None:
+    `counted` has the variable of each repeat with `times`, which is never negative.
+    """
+
+    def __init__(self, counted: Container[Targets]) -> None:
+        self.counted = counted
         self.statements: list[Statement] = []
         self.locals: dict[Symbol, Local] = {}
         self.known: ChainMap[Expr, Symbol] = ChainMap()  # the local that holds a value
@@ -162,7 +166,7 @@ class Block:
 
     def _fold(self, fold: Fold) -> Symbol:
         """A size after a loop that ran elsewhere, such as inside a block."""
-        if (closed := _closed_form(fold)) is not None:
+        if (closed := _closed_form(fold, fold.targets in self.counted)) is not None:
             return self._let(fold.variables[fold.pick].id, closed)
         with self.loop(
             fold.targets, fold.items, fold.variables, fold.starts, fold.steps
@@ -170,7 +174,7 @@ class Block:
             return carried[fold.pick]
 
 
-def _closed_form(fold: Fold) -> Value:
+def _closed_form(fold: Fold, is_counted: bool) -> Value:
     """The size without its loop, or None."""
     variable, items = fold.variables[fold.pick], fold.items
     start, step = fold.starts[fold.pick], fold.steps[fold.pick]
@@ -179,12 +183,12 @@ def _closed_form(fold: Fold) -> Value:
         case Symbol() if symbols_in(step).isdisjoint(fold.variables):
             last = substitute(step, bind_targets(fold.targets, index(items, -1)))
             return choose(items, last, start)
-        case FunctionCall("range", (Expr() as count,)):  # The count may be negative.
+        case FunctionCall("range", (Expr() as count,)):
             if symbols_in(step).isdisjoint(changing):
                 return choose(count > 0, step, start)
             growth = step - variable
             # A division in the growth may have no value when there is no pass.
             is_plain = all(isinstance(e, Symbol | Sum | Product) for e in walk(growth))
             if is_plain and symbols_in(growth).isdisjoint(changing):
-                return start + growth * maximum(count, 0)
+                return start + growth * (count if is_counted else maximum(count, 0))
     return None

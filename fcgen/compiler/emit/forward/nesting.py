@@ -11,9 +11,14 @@ from typing import NamedTuple
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
-from fcgen.compiler.emit.layout import fits_on_a_line
-from fcgen.compiler.emit.statements import Assign, Statement, all_values, replacing
-from fcgen.compiler.emit.variables import Variables
+from fcgen.compiler.emit.forward.variables import Variables
+from fcgen.compiler.emit.python.layout import fits_on_a_line
+from fcgen.compiler.emit.python.statements import (
+    Assign,
+    Statement,
+    all_values,
+    replacing,
+)
 from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (

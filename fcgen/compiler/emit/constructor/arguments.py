@@ -3,12 +3,12 @@
 from collections.abc import Container
 
 from fcgen.compiler.emit import signatures
-from fcgen.compiler.emit.code import Function, Parameter
-from fcgen.compiler.emit.idioms import idiomatic
-from fcgen.compiler.emit.locals import name_locals, prune, skip_copies
-from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.names import CALLED_BUILTINS, Names, with_names
-from fcgen.compiler.emit.statements import Evaluate, without_self_copies
+from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.constructor.idioms import idiomatic
+from fcgen.compiler.emit.constructor.locals import name_locals, prune, skip_copies
+from fcgen.compiler.emit.python.code import Function, Parameter
+from fcgen.compiler.emit.python.names import CALLED_BUILTINS, Names, with_names
+from fcgen.compiler.emit.python.statements import Evaluate, without_self_copies
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument
 from fcgen.compiler.resolve.dependencies import is_size
@@ -16,19 +16,19 @@ from fcgen.compiler.symbolic.nodes import Attribute, Symbol, call
 
 
 def as_function(
-    unit: Unit, block: Block, class_names: Container[str]
+    unit: Unit, builder: Builder, class_names: Container[str]
 ) -> tuple[Function, dict[Symbol, str]]:
     """The function, and the name of each of its arguments, in their order."""
     read: set[Symbol] = set()
-    statements = prune(block.statements, block.locals, read)
-    skip_copies(statements, block.locals)
+    statements = prune(builder.statements, builder.locals, read)
+    skip_copies(statements, builder.locals)
     is_named = unit.role == "named"
     arguments = list(unit.owner.arguments)
     if not is_named:
-        arguments = _inner_arguments(unit, read - block.locals.keys())
+        arguments = _inner_arguments(unit, read - builder.locals.keys())
     taken = Names(class_names)
     names = _name_arguments(unit, arguments, taken)
-    local_names = name_locals(statements, block.locals, Names(taken, CALLED_BUILTINS))
+    local_names = name_locals(statements, builder.locals, Names(taken, CALLED_BUILTINS))
     body = idiomatic(without_self_copies(with_names(statements, names | local_names)))
     parameters = (signatures.parameter(a, names[a.symbol], is_named) for a in arguments)
     return Function("", tuple(parameters), None, body), names

@@ -3,9 +3,10 @@
 from functools import reduce
 
 from fcgen.compiler.emit import snippets
-from fcgen.compiler.emit.calls import LayerCall, StepCode, call_layer
-from fcgen.compiler.emit.code import TENSOR, on_self
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.emit.forward.calls import LayerCall, StepCode, call_layer
+from fcgen.compiler.emit.forward.values import Values
+from fcgen.compiler.emit.python.code import TENSOR, on_self
+from fcgen.compiler.emit.python.statements import (
     Assign,
     Continue,
     Evaluate,
@@ -16,7 +17,6 @@ from fcgen.compiler.emit.statements import (
     rewritten,
 )
 from fcgen.compiler.emit.units import File, Unit, needs_loop
-from fcgen.compiler.emit.values import Values
 from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import Expr, Value

@@ -2,10 +2,16 @@
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.inits import SCHEMES
-from fcgen.compiler.emit.code import SELF, TENSOR, on_self
-from fcgen.compiler.emit.lowering import Block
-from fcgen.compiler.emit.modules import written_arguments
-from fcgen.compiler.emit.statements import Assert, Assign, Declare, Evaluate, With
+from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.constructor.calls import written_arguments
+from fcgen.compiler.emit.python.code import SELF, TENSOR, on_self
+from fcgen.compiler.emit.python.statements import (
+    Assert,
+    Assign,
+    Declare,
+    Evaluate,
+    With,
+)
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef, TensorDef
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
@@ -19,7 +25,7 @@ from fcgen.compiler.symbolic.nodes import (
 _FILLED = {0.0: "zeros", 1.0: "ones"}
 
 
-def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
+def initialise_layer(builder: Builder, holder: Expr, layer: LayerDef) -> None:
     for initializer in layer.initializers:
         name, present = initializer.weight.name, initializer.weight.present
         tensor: Expr = Attribute(holder, name)
@@ -29,30 +35,30 @@ def initialise_layer(block: Block, holder: Expr, layer: LayerDef) -> None:
         elif present is not True:
             present = exists
         elif name == "bias" and layer.kind.family is Family.CONVOLUTION:
-            block.add(Assert(exists))  # Its type is optional.
-        with block.provided(present):
-            _initialise(block, tensor, initializer)
+            builder.add(Assert(exists))  # Its type is optional.
+        with builder.provided(present):
+            _initialise(builder, tensor, initializer)
 
 
-def clear_row(block: Block, holder: Expr, row: Value) -> None:
-    weights = Index(Attribute(holder, "weight"), block.lower(row))
-    block.add(Evaluate(call("nn.init.zeros_", weights)))
+def clear_row(builder: Builder, holder: Expr, row: Value) -> None:
+    weights = Index(Attribute(holder, "weight"), builder.lower(row))
+    builder.add(Evaluate(call("nn.init.zeros_", weights)))
 
 
-def write_tensor(block: Block, tensor: TensorDef) -> None:
+def write_tensor(builder: Builder, tensor: TensorDef) -> None:
     initializer, holder = tensor.initializer, on_self(tensor.name)
-    value = block.lower(_new_tensor(initializer))
+    value = builder.lower(_new_tensor(initializer))
     if initializer.weight.buffer:
-        write_buffer(block, tensor.name, value)
+        write_buffer(builder, tensor.name, value)
     else:
-        block.add(Assign(holder, call("nn.Parameter", value)))
+        builder.add(Assign(holder, call("nn.Parameter", value)))
     if initializer.scheme is not None and not _filling(initializer):
-        _initialise(block, holder, initializer)
+        _initialise(builder, holder, initializer)
 
 
-def write_buffer(block: Block, name: str, value: Value, **options: Value) -> None:
-    block.add(Declare(on_self(name), TENSOR))
-    block.call_method(SELF, "register_buffer", name, value, **options)
+def write_buffer(builder: Builder, name: str, value: Value, **options: Value) -> None:
+    builder.add(Declare(on_self(name), TENSOR))
+    builder.call_method(SELF, "register_buffer", name, value, **options)
 
 
 def _new_tensor(initializer: Initializer) -> Expr:
@@ -69,7 +75,7 @@ def _new_tensor(initializer: Initializer) -> Expr:
     return call("torch.full", shape, call("float", initializer.value))
 
 
-def _initialise(block: Block, tensor: Expr, initializer: Initializer) -> None:
+def _initialise(builder: Builder, tensor: Expr, initializer: Initializer) -> None:
     if filling := _filling(initializer):
         made = call(f"nn.init.{filling}_", tensor)
     elif initializer.scheme is not None:
@@ -78,13 +84,13 @@ def _initialise(block: Block, tensor: Expr, initializer: Initializer) -> None:
         made = call(f"nn.init.{scheme.function}", tensor, *arguments)
     elif isinstance(initializer.value, tuple):
         copy = call(
-            Attribute(tensor, "copy_"), block.lower(_literal(initializer.value))
+            Attribute(tensor, "copy_"), builder.lower(_literal(initializer.value))
         )
-        block.add(With(call("torch.no_grad"), [Evaluate(copy)]))
+        builder.add(With(call("torch.no_grad"), [Evaluate(copy)]))
         return
     else:
         made = call("nn.init.constant_", tensor, initializer.value)
-    block.add(Evaluate(block.lower(made)))
+    builder.add(Evaluate(builder.lower(made)))
 
 
 def _filling(initializer: Initializer) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from fcgen.compiler.analysis.precision import Casts
 from fcgen.compiler.catalog.functions.operands import PRECISE_DTYPE
-from fcgen.compiler.emit.statements import Assign, Statement
+from fcgen.compiler.emit.forward.variables import Variables
+from fcgen.compiler.emit.python.statements import Assign, Statement
 from fcgen.compiler.emit.units import Unit
-from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.plan import Ref
 from fcgen.compiler.symbolic import Expr
 from fcgen.compiler.symbolic.nodes import Attribute, Name, call, walk

@@ -7,9 +7,9 @@ long each result lives.
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.code import on_self
-from fcgen.compiler.emit.names import AMBIGUOUS, CALLED_BUILTINS, Names
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.emit.python.code import on_self
+from fcgen.compiler.emit.python.names import AMBIGUOUS, CALLED_BUILTINS, Names
+from fcgen.compiler.emit.python.statements import (
     Assign,
     Statement,
     all_values,

@@ -9,9 +9,9 @@ from collections.abc import Container, Iterator, Mapping
 from itertools import chain, islice
 from typing import NamedTuple
 
-from fcgen.compiler.emit.code import UNUSED
-from fcgen.compiler.emit.names import AMBIGUOUS
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.emit.python.code import UNUSED
+from fcgen.compiler.emit.python.names import AMBIGUOUS
+from fcgen.compiler.emit.python.statements import (
     Assign,
     For,
     If,

@@ -3,9 +3,9 @@
 import builtins
 from collections.abc import Container, Iterable
 
-from fcgen.compiler.emit.code import Class, Code, Function, Snippet
-from fcgen.compiler.emit.names import AMBIGUOUS
-from fcgen.compiler.emit.statements import all_values, rewritten
+from fcgen.compiler.emit.python.code import Class, Code, Function, Snippet
+from fcgen.compiler.emit.python.names import AMBIGUOUS
+from fcgen.compiler.emit.python.statements import all_values, rewritten
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     FunctionCall,

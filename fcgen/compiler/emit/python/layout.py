@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, assert_never
 
-from fcgen.compiler.emit import breaks
-from fcgen.compiler.emit.code import Function, Parameter
-from fcgen.compiler.emit.lines import (
+from fcgen.compiler.emit.python import breaks
+from fcgen.compiler.emit.python.code import Function, Parameter
+from fcgen.compiler.emit.python.lines import (
     LINE_LENGTH,
     NEWLINE,
     Group,
@@ -14,7 +14,7 @@ from fcgen.compiler.emit.lines import (
     fits,
     lay_out,
 )
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.emit.python.statements import (
     Assert,
     Assign,
     Continue,
@@ -211,10 +211,8 @@ def _long_raise(statement: Raise, margin: str) -> list[str]:
     literals = [spell(FormattedString(piece)) for piece in pieces]
     if not all(isinstance(each, str) for each in literals):
         return _wrap(_first_line(statement), margin)  # It needs `.format`.
-    inside: list[Part] = [part for each in literals for part in (NEWLINE, str(each))][
-        1:
-    ]
-    return lay_out(breaks.indented(f"raise {statement.error}(", inside, ")"), margin)
+    lines: list[Part] = [part for each in literals for part in (NEWLINE, str(each))]
+    return lay_out(breaks.indented(f"raise {statement.error}(", lines[1:], ")"), margin)
 
 
 def _words(message: tuple[Value, ...]) -> list[tuple[Value, ...]]:

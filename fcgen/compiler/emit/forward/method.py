@@ -3,31 +3,33 @@
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from fcgen.compiler.catalog.tensors import Shape
-from fcgen.compiler.emit.code import TENSOR, Function, Parameter
-from fcgen.compiler.emit.guards import batch_check
-from fcgen.compiler.emit.names import with_names
-from fcgen.compiler.emit.nesting import nest
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.catalog.tensors import Shape, TensorType
+from fcgen.compiler.emit.forward.nesting import nest
+from fcgen.compiler.emit.forward.steps import StepWriter
+from fcgen.compiler.emit.forward.values import Attributes, Values
+from fcgen.compiler.emit.forward.variables import Variables
+from fcgen.compiler.emit.python.code import TENSOR, Function, Parameter
+from fcgen.compiler.emit.python.names import with_names
+from fcgen.compiler.emit.python.statements import (
     Assign,
+    Evaluate,
     Return,
     Statement,
     without_self_copies,
 )
-from fcgen.compiler.emit.steps import StepWriter
 from fcgen.compiler.emit.units import File, Unit, needs_loop
-from fcgen.compiler.emit.values import Attributes, Values
-from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.definitions import StepDef
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Binding,
+    Comparison,
     FunctionCall,
     Index,
     Name,
     Symbol,
+    call,
     rewrite,
     rewrite_inside,
 )
@@ -112,6 +114,12 @@ class Forward:
             case FunctionCall(Attribute(of, "reshape" | "permute")):
                 return of in self.variables.inputs
         return False
+
+
+def batch_check(name: str, type_: TensorType) -> Statement:
+    """Unlike an `if`, `torch._assert` can be traced by torch.fx."""
+    has_rank = Comparison("==", call(Attribute(Name(name), "dim")), len(type_.shape))
+    return Evaluate(call("torch._assert", has_rank, f"{name} must be {type_}"))
 
 
 def _shape_comment(

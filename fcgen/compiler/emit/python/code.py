@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, TypeAlias
 
-from fcgen.compiler.emit.statements import Statement
+from fcgen.compiler.emit.python.statements import Statement
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import Attribute, ListDisplay, Name
 

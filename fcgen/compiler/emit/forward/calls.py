@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fcgen.compiler.emit import snippets
-from fcgen.compiler.emit.code import SELF, TENSOR, UNUSED, Snippet
-from fcgen.compiler.emit.statements import Assign, Return, Statement
+from fcgen.compiler.emit.python.code import SELF, TENSOR, UNUSED, Snippet
+from fcgen.compiler.emit.python.statements import Assign, Return, Statement
 from fcgen.compiler.emit.units import File
 from fcgen.compiler.resolve.definitions import LayerDef
 from fcgen.compiler.symbolic import Expr, Value

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 
-from fcgen.compiler.emit.statements import Statement, replacing, rewritten
+from fcgen.compiler.emit.python.statements import Statement, replacing, rewritten
 from fcgen.compiler.resolve.names import numbered_names
 from fcgen.compiler.symbolic.nodes import Name, Symbol
 

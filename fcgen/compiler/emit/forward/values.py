@@ -7,13 +7,13 @@ from fcgen.compiler.catalog.functions.operands import (
     PRECISE_DTYPE,
     as_float,
 )
-from fcgen.compiler.emit.code import UNUSED, on_self
-from fcgen.compiler.emit.dtypes import Dtypes
-from fcgen.compiler.emit.lists import as_python
-from fcgen.compiler.emit.names import Names
-from fcgen.compiler.emit.statements import Assign, Statement
+from fcgen.compiler.emit.forward.dtypes import Dtypes
+from fcgen.compiler.emit.forward.variables import Variables
+from fcgen.compiler.emit.python.code import UNUSED, on_self
+from fcgen.compiler.emit.python.lists import as_python
+from fcgen.compiler.emit.python.names import Names
+from fcgen.compiler.emit.python.statements import Assign, Statement
 from fcgen.compiler.emit.units import Unit
-from fcgen.compiler.emit.variables import Variables
 from fcgen.compiler.resolve.dependencies import find_size, is_size
 from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
 from fcgen.compiler.resolve.plan import Ref, Step

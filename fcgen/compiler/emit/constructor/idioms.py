@@ -1,6 +1,6 @@
 """Saying a constructor's finished statements as a person would."""
 
-from fcgen.compiler.emit.statements import (
+from fcgen.compiler.emit.python.statements import (
     Assign,
     Evaluate,
     For,

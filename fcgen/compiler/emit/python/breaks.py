@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import assert_never
 
-from fcgen.compiler.emit.lines import (
+from fcgen.compiler.emit.python.lines import (
     DEDENT,
     INDENT,
     NEWLINE,

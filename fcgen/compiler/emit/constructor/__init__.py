@@ -1,0 +1,1 @@
+"""Writing `__init__`, which makes the layers and gives them their weights."""

@@ -1,0 +1,43 @@
+"""The checks in a constructor, for arguments that PyTorch would take and get wrong."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.python.statements import Raise
+from fcgen.compiler.resolve.definitions import Guard
+from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
+from fcgen.compiler.symbolic.nodes import Binary, Comparison, call
+
+
+def write_guards(
+    builder: Builder, guards: Iterable[Guard], owner: str = "", when: Condition = True
+) -> None:
+    """`owner` names the step in the message, and `when` is its condition."""
+    for guard in guards if when is not False else ():
+        message = f"{owner}: {guard.message}" if owner else guard.message
+        with ExitStack() as inside:
+            for item, items in guard.loops:
+                inside.enter_context(builder.loop(item, items))
+            inside.enter_context(
+                builder.provided(all_of((when, invert(guard.condition))))
+            )
+            builder.add(Raise("ValueError", (message, *_values(builder, guard))))
+
+
+def _values(builder: Builder, guard: Guard) -> tuple[Value, ...]:
+    """The end of the message: the value at fault, or the two sizes that differ."""
+    if isinstance(guard.shown, Expr):
+        shown = builder.lower(guard.shown)
+        return ", got ", call("repr", shown) if guard.shown.type is str else shown
+    match guard.condition:
+        case Comparison("==", Binary("%", whole, by), 0):
+            got = ", got ", builder.lower(whole)
+            return (*got, " and ", builder.lower(by)) if isinstance(by, Expr) else got
+        case Comparison("==", left, right):
+            sides = [
+                str(e) if isinstance(e, int) else builder.lower(e)
+                for e in (left, right)
+            ]
+            return ": ", sides[0], " != ", sides[1]
+    return ()

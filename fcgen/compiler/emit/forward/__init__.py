@@ -1,0 +1,1 @@
+"""Writing `forward`, which runs the steps."""

@@ -1,0 +1,1 @@
+"""Python as data, and printing it as ruff would."""
