@@ -55,6 +55,13 @@ def test_statistics_that_start_to_move_are_listed(diff):
     assert (detail["old"], detail["new"]) == ("True", "parameters")
 
 
+def test_an_upcast_is_listed(diff):
+    old = "layers: [expr: prev.pow(2)]"
+    entry = diff(old, old.replace("prev", "prev.float()"))
+    assert entry["verdict"] == "compatible"
+    assert [each["what"] for each in entry["layers"][0]["details"]] == ["upcasts"]
+
+
 def test_a_long_repeat_takes_one_line(write, run):
     old = "layers: [repeat: {times: 1500, layers: [linear: 4, relu]}]"
     out = run("diff", *write(old, old.replace("relu", "tanh"))).out

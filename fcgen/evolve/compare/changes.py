@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
+from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Stored
@@ -48,6 +49,8 @@ def layer_changes(pair: Pair) -> list[Change]:
             *_operation_details(pair, was, now),
             *_stored_details(was, now, now_at),
         ]
+        if (upcasts := _upcasts(was.made_by)) != _upcasts(now.made_by):
+            details.append(Detail("upcasts", str(upcasts), str(_upcasts(now.made_by))))
         before, after = _sources(pair.old, was), _sources(pair.new, now)
         # What an added or a removed layer does to its neighbours goes without saying.
         if now_at.keys() >= set(before) and kept >= set(after):
@@ -203,6 +206,14 @@ def _stored_details(was: Node, now: Node, now_at: dict[str, str]) -> Iterator[De
         yield Detail("shares weights with", before, after)
     if _frozen(was) != _frozen(now):
         yield Detail("frozen", _frozen(was), _frozen(now), in_eval=False)
+
+
+def _upcasts(made_by: Application | int) -> int:
+    """How often a formula calls `.float()` on floats, which only half precision shows."""
+    if isinstance(made_by, int):
+        return 0
+    own = made_by.function == "float" and made_by.tensors[0].type.is_float
+    return own + sum(_upcasts(each.made_by) for each in made_by.tensors)
 
 
 def _frozen(leaf: Node) -> str:
