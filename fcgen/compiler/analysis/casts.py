@@ -117,11 +117,11 @@ def _visit(tensor: Tensor, inputs: Sequence[Precision]) -> Cast:
         precision = higher if lower == higher else min(higher, Precision.EITHER)
         return Cast(tensor, _code(tensor, operands), precision)
     if moves_values(made_by):
-        first = (
-            operands[0] if tensor.type.is_float else Cast(tensor, None, Precision.MODEL)
-        )
+        code, first = _code(tensor, operands), operands[0]
+        if not tensor.type.is_float:
+            return Cast(tensor, code, Precision.MODEL)
         only_converts = first.only_converts and len(operands) == 1
-        return Cast(tensor, _code(tensor, operands), first.precision, only_converts)
+        return Cast(tensor, code, first.precision, only_converts)
     return _computed(tensor, made_by, operands)
 
 

@@ -14,10 +14,10 @@ from collections import Counter
 import torch
 
 from fcgen.compiler.emit import render
-from fcgen.compiler.pipeline import compile_bytes
 from fcgen.runtime.loading import load_source
 from tests.compiler.language.drawing import draw_spec
-from tests.compiler.language.interpreter import Interpreter, Outputs, TooLarge, value
+from tests.compiler.language.interpreter import Interpreter, TooLarge, value
+from tests.compiler.language.test_random_specs import as_list, compiled
 
 COUNT = int(os.environ.get("FCGEN_PRECISION_SPECS", "50"))
 FREE = {"seq": 300, "height": 8, "wide": 9}
@@ -66,12 +66,6 @@ def cast(tensors, dtype):
     )
 
 
-def as_list(result):
-    if isinstance(result, Outputs):
-        return list(result.values())
-    return list(result) if isinstance(result, tuple) else [result]
-
-
 def by_hand(interpreter, inputs, dtype):
     interpreter = copy.deepcopy(interpreter)
     for module in interpreter.modules.values():
@@ -86,10 +80,8 @@ def distance(outputs, exact):
 
 
 def check(spec, outcomes):
-    network = compile_bytes(json.dumps(spec).encode(), "net.json").network
-    if not (
-        network and compile_bytes(json.dumps(spec).encode(), "net.json", FREE).network
-    ):
+    network = compiled(spec).network
+    if not (network and compiled(spec, FREE).network):
         return
     torch.manual_seed(0)
     inputs, interpreter = draw_inputs(spec), Interpreter(spec)
@@ -119,7 +111,6 @@ def test_random_specs_are_as_precise_as_by_hand():
     outcomes = Counter()
     for seed in range(COUNT):
         spec = with_detours(draw_spec(seed), random.Random(seed))
-        spec["ignore"] = ["erases-input", "softmax-of-one", "unused"]
         try:
             with warnings.catch_warnings(action="ignore"), torch.no_grad():
                 check(spec, outcomes)

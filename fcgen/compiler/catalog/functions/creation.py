@@ -1,9 +1,7 @@
 """Functions that make a new tensor."""
 
-from collections.abc import Callable
-
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
 from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import TensorType
@@ -49,9 +47,7 @@ def _like(call: Call) -> TensorType:
     return TensorType(call.x.shape, call.x.dtype)
 
 
-def _creation(
-    name: str, signature: str, rule: Callable[[Call], TensorType], random: str = ""
-) -> Function:
+def _creation(name: str, signature: str, rule: Rule, random: str = "") -> Function:
     return Function(
         name, signature, rule, method=False, gradient=False, reads=False, random=random
     )

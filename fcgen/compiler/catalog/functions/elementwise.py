@@ -1,7 +1,5 @@
 """Maths, activations, choices and conversions, one element at a time."""
 
-from collections.abc import Callable
-
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.broadcasting import (
     check_fits,
@@ -10,7 +8,7 @@ from fcgen.compiler.catalog.functions.broadcasting import (
     refuse_booleans,
     stretch_to,
 )
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
 from fcgen.compiler.catalog.functions.operands import Tensor, as_float
 from fcgen.compiler.catalog.functions.operators import arithmetic, power
 from fcgen.compiler.catalog.tensors import TensorType
@@ -79,7 +77,7 @@ def _float(call: Call) -> TensorType:
     return TensorType(call.x.shape)
 
 
-def _converted(dtype: str) -> Callable[[Call], TensorType]:
+def _converted(dtype: str) -> Rule:
     return lambda call: TensorType(
         call.x.shape, dtype, None if dtype == "bool" else call.x.type.below
     )
@@ -87,7 +85,7 @@ def _converted(dtype: str) -> Callable[[Call], TensorType]:
 
 def _maths(
     names: str,
-    rule: Callable[[Call], TensorType],
+    rule: Rule,
     saves: str,
     output_range: Range = "unknown",
     family: Family = Family.ARITHMETIC,

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.operands import Pieces, Tensor, as_float
@@ -39,6 +39,9 @@ class Function(NamedTuple):
     gradient: bool = True  # passes one back
     reads: bool = True  # looks at its arguments' values, not only at their shapes
     random: str = ""  # ANY, or the argument that makes it so
+
+
+Rule: TypeAlias = Callable[["Call"], TensorType]
 
 
 class Parameter(NamedTuple):

@@ -1,6 +1,5 @@
 """Python's operators on tensors."""
 
-from collections.abc import Callable
 from functools import partial, reduce
 
 from fcgen.compiler.catalog.families import Family
@@ -10,7 +9,7 @@ from fcgen.compiler.catalog.functions.broadcasting import (
     refuse_booleans,
     same_shape,
 )
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
 from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE, Tensor
 from fcgen.compiler.catalog.functions.products import MATMUL
 from fcgen.compiler.catalog.tensors import TensorType
@@ -112,7 +111,7 @@ def _sum_of_results(call: Call) -> TensorType:
 
 def _binary(
     operator: BinaryOperator,
-    rule: Callable[[Call], TensorType],
+    rule: Rule,
     nonlinear: str = "",
     saves: str = "",
 ) -> Function:

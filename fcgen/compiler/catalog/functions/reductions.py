@@ -1,8 +1,10 @@
 """Functions that work along a dimension: reductions, softmax, running sums."""
 
-from fcgen.compiler.catalog.families import Family
+from typing import Literal
+
+from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.broadcasting import refuse_booleans
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import product, show
@@ -100,6 +102,41 @@ def _softmax(call: Call) -> TensorType:
     return softmax_along(call, call["dim"])
 
 
+def _reduction(
+    name: str,
+    signature: str,
+    rule: Rule,
+    saves: str = "",
+    output_range: Range = "unknown",
+) -> Function:
+    """One that saves nothing for backward is linear."""
+    return Function(
+        name,
+        signature,
+        rule,
+        family=Family.REDUCTION,
+        output_range=output_range,
+        nonlinear=ANY if saves else "",
+        saves=saves,
+    )
+
+
+def _without_gradient(name: str, signature: str, rule: Rule) -> Function:
+    return _reduction(name, signature, rule)._replace(nonlinear=ANY, gradient=False)
+
+
+def _softmax_function(name: Literal["softmax", "log_softmax"]) -> Function:
+    return Function(
+        name,
+        "input:floats, dim:dim",
+        _softmax,
+        nonlinear=ANY,
+        saves="output",
+        family=Family.SOFTMAX,
+        output_range=name,
+    )
+
+
 _OVER = "dim:dims=None, keepdim:switch=False"
 _OVER_ONE = "dim:dim, keepdim:switch=False"
 _SPREAD = (
@@ -109,96 +146,23 @@ _SPREAD = (
 _BOTH = "input output"
 
 FUNCTIONS = (
-    Function("sum", f"input, {_OVER}", _sum, family=Family.REDUCTION),
-    Function(
-        "mean",
-        f"input:floats, {_OVER}",
-        _same_dtype,
-        family=Family.REDUCTION,
-        output_range="kept",
+    _reduction("sum", f"input, {_OVER}", _sum),
+    _reduction("mean", f"input:floats, {_OVER}", _same_dtype, output_range="kept"),
+    _reduction("prod", f"input, {_OVER_ONE}", _prod, saves=_BOTH),
+    _reduction("amax", f"input, {_OVER}", _same_dtype, _BOTH, output_range="kept"),
+    _reduction("amin", f"input, {_OVER}", _same_dtype, _BOTH, output_range="kept"),
+    _reduction("std", _SPREAD, _spread, saves=_BOTH),
+    _reduction("var", _SPREAD, _spread, saves="input"),
+    _reduction(
+        "logsumexp", "input:floats, dim:dims, keepdim:switch=False", _same_dtype, _BOTH
     ),
-    Function(
-        "prod",
-        f"input, {_OVER_ONE}",
-        _prod,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.REDUCTION,
-    ),
-    Function(
-        "amax",
-        f"input, {_OVER}",
-        _same_dtype,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.REDUCTION,
-        output_range="kept",
-    ),
-    Function(
-        "amin",
-        f"input, {_OVER}",
-        _same_dtype,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.REDUCTION,
-        output_range="kept",
-    ),
-    Function(
-        "std", _SPREAD, _spread, nonlinear=ANY, saves=_BOTH, family=Family.REDUCTION
-    ),
-    Function(
-        "var", _SPREAD, _spread, nonlinear=ANY, saves="input", family=Family.REDUCTION
-    ),
-    Function(
-        "logsumexp",
-        "input:floats, dim:dims, keepdim:switch=False",
-        _same_dtype,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.REDUCTION,
-    ),
-    Function(
-        "norm",
-        f"input:floats, p:number=2, {_OVER}",
-        _norm,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.REDUCTION,
-    ),
-    *(
-        Function(
-            name,
-            f"input, {over}",
-            rule,
-            nonlinear=ANY,
-            gradient=False,
-            family=Family.REDUCTION,
-        )
-        for name, over, rule in (
-            ("any", _OVER, _truth),
-            ("all", _OVER, _truth),
-            ("argmax", _OVER_ONE, _position),
-            ("argmin", _OVER_ONE, _position),
-        )
-    ),
-    Function(
-        "softmax",
-        "input:floats, dim:dim",
-        _softmax,
-        nonlinear=ANY,
-        saves="output",
-        family=Family.SOFTMAX,
-        output_range="softmax",
-    ),
-    Function(
-        "log_softmax",
-        "input:floats, dim:dim",
-        _softmax,
-        nonlinear=ANY,
-        saves="output",
-        family=Family.SOFTMAX,
-        output_range="log_softmax",
-    ),
+    _reduction("norm", f"input:floats, p:number=2, {_OVER}", _norm, saves=_BOTH),
+    _without_gradient("any", f"input, {_OVER}", _truth),
+    _without_gradient("all", f"input, {_OVER}", _truth),
+    _without_gradient("argmax", f"input, {_OVER_ONE}", _position),
+    _without_gradient("argmin", f"input, {_OVER_ONE}", _position),
+    _softmax_function("softmax"),
+    _softmax_function("log_softmax"),
     Function(
         "normalize",
         "input:floats, p:number=2.0, dim:dim=1, eps:number=1e-12",

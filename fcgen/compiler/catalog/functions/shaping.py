@@ -2,7 +2,7 @@
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import same_shape, stretch_to, widest
-from fcgen.compiler.catalog.functions.function import Call, Function
+from fcgen.compiler.catalog.functions.function import Call, Function, Rule
 from fcgen.compiler.catalog.functions.operands import Scalar, replaced
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.site import Requirement
@@ -230,24 +230,28 @@ def _stack(call: Call) -> TensorType:
     return TensorType(stacked, widest(call.tensors))
 
 
+def _view(name: str, signature: str, rule: Rule, family: Family) -> Function:
+    """A method whose result can share its input's memory."""
+    return Function(
+        name, signature, rule, "", view=True, family=family, output_range="kept"
+    )
+
+
+def _along_axis(name: str, signature: str, rule: Rule, method: bool = True) -> Function:
+    return Function(
+        name,
+        signature,
+        rule,
+        method=method,
+        family=Family.ALONG_AXIS,
+        output_range="kept",
+    )
+
+
 FUNCTIONS = (
-    Function(
-        "reshape",
-        "input, *shape:shape",
-        _reshape,
-        "",
-        view=True,
-        family=Family.RESHAPE,
-        output_range="kept",
-    ),
-    Function(
-        "flatten",
-        "input, start_dim:dim=0, end_dim:dim=-1",
-        _flatten,
-        "",
-        view=True,
-        family=Family.RESHAPE,
-        output_range="kept",
+    _view("reshape", "input, *shape:shape", _reshape, Family.RESHAPE),
+    _view(
+        "flatten", "input, start_dim:dim=0, end_dim:dim=-1", _flatten, Family.RESHAPE
     ),
     Function(
         "unflatten",
@@ -258,60 +262,12 @@ FUNCTIONS = (
         family=Family.VIEW,
         output_range="kept",
     ),
-    Function(
-        "transpose",
-        "input, dim0:dim, dim1:dim",
-        _transpose,
-        "",
-        view=True,
-        family=Family.PERMUTE,
-        output_range="kept",
-    ),
-    Function(
-        "permute",
-        "input, *dims:dims",
-        _permute,
-        "",
-        view=True,
-        family=Family.PERMUTE,
-        output_range="kept",
-    ),
-    Function(
-        "squeeze",
-        "input, dim:dims",
-        _squeeze,
-        "",
-        view=True,
-        family=Family.VIEW,
-        output_range="kept",
-    ),
-    Function(
-        "unsqueeze",
-        "input, dim:dim",
-        _unsqueeze,
-        "",
-        view=True,
-        family=Family.VIEW,
-        output_range="kept",
-    ),
-    Function(
-        "expand",
-        "input, *size:shape",
-        _expand,
-        "",
-        view=True,
-        family=Family.EXPAND,
-        output_range="kept",
-    ),
-    Function(
-        "expand_as",
-        "input, other",
-        _expand_as,
-        "",
-        view=True,
-        family=Family.EXPAND,
-        output_range="kept",
-    ),
+    _view("transpose", "input, dim0:dim, dim1:dim", _transpose, Family.PERMUTE),
+    _view("permute", "input, *dims:dims", _permute, Family.PERMUTE),
+    _view("squeeze", "input, dim:dims", _squeeze, Family.VIEW),
+    _view("unsqueeze", "input, dim:dim", _unsqueeze, Family.VIEW),
+    _view("expand", "input, *size:shape", _expand, Family.EXPAND),
+    _view("expand_as", "input, other", _expand_as, Family.EXPAND),
     Function("repeat", "input, *repeats:shape", _repeat, "", output_range="kept"),
     Function(
         "repeat_interleave",
@@ -320,32 +276,10 @@ FUNCTIONS = (
         "",
         family=Family.ALONG_AXIS,
     ),
-    Function(
-        "flip", "input, dims:dims", _flip, family=Family.ALONG_AXIS, output_range="kept"
-    ),
-    Function(
-        "roll",
-        "input, shifts:ints, dims:dims",
-        _roll,
-        family=Family.ALONG_AXIS,
-        output_range="kept",
-    ),
+    _along_axis("flip", "input, dims:dims", _flip),
+    _along_axis("roll", "input, shifts:ints, dims:dims", _roll),
     Function("tril", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
     Function("triu", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
-    Function(
-        "cat",
-        "tensors:tensors, dim:dim=0",
-        _cat,
-        method=False,
-        family=Family.ALONG_AXIS,
-        output_range="kept",
-    ),
-    Function(
-        "stack",
-        "tensors:tensors, dim:dim=0",
-        _stack,
-        method=False,
-        family=Family.ALONG_AXIS,
-        output_range="kept",
-    ),
+    _along_axis("cat", "tensors:tensors, dim:dim=0", _cat, method=False),
+    _along_axis("stack", "tensors:tensors, dim:dim=0", _stack, method=False),
 )
