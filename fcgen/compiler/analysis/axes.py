@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.catalog.functions.operands import Scalar
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size
@@ -37,10 +36,10 @@ MOVING_AXES = frozenset(
 def working_axes(operation: Operation) -> list[int]:
     """The axes that a softmax, a reduction or the like works along, counted from 0."""
     rank = max(operation.inputs[0].rank, operation.rank)  # `stack` names a new axis.
-    dims = operation.arguments.get("dim", operation.arguments.get("dims"))
-    if dims is None:  # A softmax without one runs over an image's channels.
-        return [1] if operation.family is Family.SOFTMAX else list(range(rank))
-    return [dim % rank for dim in (dims if type(dims) is tuple else (dims,))]
+    if dims := operation.integers("dim") or operation.integers("dims"):
+        return [dim % rank for dim in dims]
+    # A softmax without a `dim` runs over an image's channels.
+    return [1] if operation.family is Family.SOFTMAX else list(range(rank))
 
 
 def feature_axis(operation: Operation) -> int | None:
@@ -99,7 +98,7 @@ def _permuted(operation: Operation) -> Origins:
     if "dims" in operation.arguments:
         return [*working_axes(operation)]
     order: Origins = [*range(operation.rank)]
-    a, b = operation.arguments["dim0"], operation.arguments["dim1"]
+    a, b = operation.integers("dim0") + operation.integers("dim1")
     order[a], order[b] = order[b], order[a]
     return order
 
@@ -116,16 +115,13 @@ def _places(shape: Shape) -> dict[tuple[Size, Size], int]:
 
 
 def _indexed(operation: Operation) -> Origins:
-    items, rank = operation.arguments["at"], operation.inputs[0].rank
-    if not all(isinstance(each, Scalar) for each in items):
-        return [None] * operation.rank
-    values = [each.value for each in items]
+    values, rank = operation.items("at"), operation.inputs[0].rank
+    if not values or any(type(each) is tuple for each in values):
+        return [None] * operation.rank  # Lists and tensors pick in any order.
     spanned = rank - sum(each is not None and each is not ... for each in values)
     found: Origins = []
     axis = 0
     for value in values:
-        if type(value) is tuple:
-            return [None] * operation.rank
         if value is None:
             found.append(None)
             continue

@@ -1,14 +1,19 @@
 """A forward pass as one flat list, in which layers and tensor functions look alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
 
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions import ENTRIES
-from fcgen.compiler.catalog.functions.operands import TRAINING, Application, Tensor
+from fcgen.compiler.catalog.functions.operands import (
+    TRAINING,
+    Application,
+    Scalar,
+    Tensor,
+)
 from fcgen.compiler.catalog.functions.operators import SUM_OF_RESULTS
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Network, Node, Result
+from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.evaluation import substitute
 
 
@@ -26,7 +31,7 @@ class Operation:
         node: Node,  # the layer or the formula; for a source, the model
         type: TensorType,
         inputs: tuple["Operation", ...],
-        arguments: Mapping[str, Any],  # as in its catalog entry, defaults included
+        arguments: Mapping[str, object],  # as in its catalog entry, defaults included
         family: Family = Family.OTHER,
         range: Range = "unknown",
     ) -> None:
@@ -41,6 +46,24 @@ class Operation:
     @property
     def is_layer(self) -> bool:
         return self.node.form == "layer"
+
+    def operand(self, name: str) -> "Operation | None":
+        """The argument, if it is a tensor."""
+        value = self.arguments.get(name)
+        return value if isinstance(value, Operation) else None
+
+    def integers(self, name: str) -> list[int]:
+        """An argument that is one integer or several. Empty if it is absent."""
+        value = self.arguments.get(name)
+        items = value if isinstance(value, tuple) else (value,)
+        return [each for each in items if isinstance(each, int)]
+
+    def items(self, name: str) -> list[Value]:
+        """The items of a shape or an index. Empty if a tensor is among them."""
+        items = self.arguments[name]
+        assert isinstance(items, tuple)
+        values = [each.value for each in items if isinstance(each, Scalar)]
+        return values if len(values) == len(items) else []
 
 
 class Dataflow:
@@ -101,9 +124,11 @@ class Dataflow:
         if isinstance(made_by, int):
             return self.maker(leaf.inputs[made_by])
         name, tensors = made_by.function, made_by.tensors
-        arguments: dict[str, Any] = dict(made_by.arguments)
+        arguments = dict(made_by.arguments)
         if name == "if":
-            holds = substitute(arguments["condition"], {TRAINING: self.training})
+            condition = arguments["condition"]
+            assert isinstance(condition, Expr)
+            holds = substitute(condition, {TRAINING: self.training})
             taken = tensors[0] if holds else tensors[1]
             return self._add_part(leaf, taken.made_by, taken.type)
         inputs = tuple(self._add_part(leaf, t.made_by, t.type) for t in tensors)

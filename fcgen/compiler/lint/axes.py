@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from fcgen.compiler.analysis.axes import Layout, Order, layouts, origins
 from fcgen.compiler.analysis.dataflow import Operation
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.catalog.functions.operands import Scalar
 from fcgen.compiler.lint.finding import Code, Finding, named
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node
@@ -17,9 +16,14 @@ MISSING_FLATTEN = Code("missing-flatten", "warning")
 PARTIAL_STEP = Code("partial-step", "warning")
 
 _CHANNEL_NORMS = (Family.BATCH_NORM, Family.INSTANCE_NORM, Family.GROUP_NORM)
+_POOLS = (Family.POOL, Family.AVERAGE_POOL)
+_CHANNELS_FIRST = (Family.CONVOLUTION, *_CHANNEL_NORMS, *_POOLS)
 
 
 def _wrong_axes(graph: Graph) -> Iterator[Finding]:
+    has_picture = any(each.rank > 3 for each in graph.flow.inputs)
+    if not has_picture and not any(graph.flow.having(*_CHANNELS_FIRST)):
+        return  # All its layers agree that the features lie last.
     known = layouts(graph.flow)
     for each in graph.flow.operations if known else ():
         layout = known.get(each.inputs[0]) if each.is_layer else None
@@ -73,10 +77,7 @@ def _on_features_last(leaf: Node, order: Order, maker: str) -> Finding | None:
             f"use layer_norm, or put `permute: {permutation}` before it and undo that after; "
             f"{WRONG_AXIS.if_meant}",
         )
-    pools_all = (
-        family in (Family.POOL, Family.AVERAGE_POOL)
-        and leaf.outputs[0].type.shape[-1] == 1
-    )
+    pools_all = family in _POOLS and leaf.outputs[0].type.shape[-1] == 1
     if pools_all and len(x.shape) == 3 and x.shape[-1] != 1:
         return WRONG_AXIS.at(
             leaf,
@@ -118,11 +119,10 @@ def _partial_steps(graph: Graph) -> Iterator[Finding]:
 
 def _picked_step(index: Operation) -> int | None:
     """The `n` of `x[:, n]`. With a part of the features, it may pick one direction."""
-    x, items = index.inputs[0].type.shape, index.arguments["at"]
+    x = index.inputs[0].type.shape
     if origins(index) != [0, 2] or index.type.shape != (x[0], x[2]):
         return None
-    values = (each.value for each in items if isinstance(each, Scalar))
-    return next((value for value in values if type(value) is int), None)
+    return next((value for value in index.items("at") if type(value) is int), None)
 
 
 def _partial_step(index: Operation) -> Iterator[Finding]:

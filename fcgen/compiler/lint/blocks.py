@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.lint.sources import ignoring, not_ignored
+from fcgen.compiler.lint.ignoring import ignores, not_ignored
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import show
 
@@ -18,18 +18,18 @@ def _params_not_passed(graph: Graph) -> Iterator[Finding]:
         yield from not_ignored(graph, definition, found)
 
 
-def _left_out(steps: Iterable[Step], at_hand: set[str]) -> Iterator[Finding]:
+def _left_out(steps: Iterable[Step], in_scope: set[str]) -> Iterator[Finding]:
     for step in steps:
         entry = step.entry
-        if ignoring(step, NOT_PASSED):
+        if ignores(step, NOT_PASSED):
             continue
         if step.body is not None:
             loop = entry.options["for"].value if "for" in entry.options else ()
             variables = loop if type(loop) is tuple else (loop,)
-            yield from _left_out(step.body.steps, at_hand.union(variables))
+            yield from _left_out(step.body.steps, in_scope.union(variables))
         elif step.block is not None:
             params = step.block.source.params
-            if names := [n for n in params if n in at_hand and n not in entry.options]:
+            if names := [n for n in params if n in in_scope and n not in entry.options]:
                 own = ", ".join(f"{n}={show(params[n].default.value)}" for n in names)
                 passed = ", ".join(f"{name}: {name}" for name in names)
                 yield NOT_PASSED.at(

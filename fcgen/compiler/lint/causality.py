@@ -11,7 +11,6 @@ from typing import NamedTuple
 from fcgen.compiler.analysis.axes import origins, working_axes
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.catalog.layers.checks import per_axis
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.symbolic import Size
@@ -162,6 +161,11 @@ class _Axes:
         if operation.family is Family.ALONG_AXIS:
             for axis in working_axes(operation):
                 axes.pop(axis, None)
+        # Steps that are folded into the batch, as for a loss, still have a row each.
+        if operation.family is Family.RESHAPE and 0 not in axes:
+            before = self.steps[operation.inputs[0]]
+            if 1 in before and 1 not in origins(operation):
+                axes[0] = before[1]
         # A linear makes a new axis, unless it maps the steps to as many steps.
         is_linear = operation.family is Family.LINEAR
         if is_linear and operation.inputs[0].type.shape == shape:
@@ -190,8 +194,9 @@ class _Axes:
             return []
         sight = _Sight.EARLIER if _is_causal(operation) else _Sight.ALL
         if kind is None:
-            mask = operation.arguments["attn_mask"]
-            return [(operation.arguments["value"], self.sights.get(mask, sight))]
+            if mask := operation.operand("attn_mask"):
+                sight = self.sights.get(mask, sight)
+            return [(inputs[2], sight)]  # They are the query, the key and the value.
         sequences = [each for each in inputs if each.rank == 3]  # Masks have two axes.
         if kind.calling == "decoder":
             return [(sequences[0], sight), (sequences[1], _Sight.ALL)]
@@ -219,13 +224,13 @@ def _mixed_axes(operation: Operation) -> list[int]:
         return [1] if arguments["bidirectional"] else []
     if (family is Family.CONVOLUTION or family in _POOLS) and rank == 3:
         # A wider window keeps the length only by padding at both ends.
-        (kernel,) = per_axis(arguments.get("kernel_size", 1), 1)
+        is_wide = any(size > 1 for size in operation.integers("kernel_size"))
         keeps_length = operation.inputs[0].type.shape[2] == operation.type.shape[2]
-        return [2] if keeps_length and kernel != 1 else []
+        return [2] if keeps_length and is_wide else []
     if family in (Family.INSTANCE_NORM, Family.GROUP_NORM):
         return list(range(2, rank))
     if family is Family.FEATURE_NORM:
-        return list(range(rank - len(per_axis(arguments["normalized_shape"], 1)), rank))
+        return list(range(rank - len(operation.integers("normalized_shape")), rank))
     return working_axes(operation) if family is Family.SOFTMAX else []
 
 

@@ -167,7 +167,7 @@ def _operands(operation: Operation) -> tuple[object, object]:
 def _weak_masks(graph: Graph) -> Iterator[Finding]:
     softmaxes = list(graph.flow.having(Family.SOFTMAX))
     attentions = graph.flow.having(Family.ATTENTION)
-    masked = [each for each in attentions if each.arguments.get("attn_mask")]
+    masked = {each: mask for each in attentions if (mask := each.operand("attn_mask"))}
     if not (softmaxes or masked):
         return
     masks = _Masks(graph.flow)
@@ -178,8 +178,7 @@ def _weak_masks(graph: Graph) -> Iterator[Finding]:
         for use in uses:
             if use.fault and not (use.zeroes and use.source in heeded):
                 yield _finding(use, softmax, _USE_INF)
-    for attention in masked:
-        given = attention.arguments["attn_mask"]
+    for attention, given in masked.items():
         if given.type.is_float and given in masks.known:
             use = masks.added(attention, masks.known[given])
             if use.fault:

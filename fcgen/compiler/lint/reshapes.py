@@ -67,9 +67,7 @@ def _misplaced_batch(graph: Graph, reshape: Operation) -> Iterator[Finding]:
     if result.shape[0] is not BATCH:
         yield from _rows_for_samples(graph, leaf, x, result)
     elif (
-        leaf.title == "reshape"
-        and reshape.rank > 2
-        and reshape.arguments["shape"][1].value == -1
+        leaf.title == "reshape" and reshape.rank > 2 and reshape.items("shape")[1] == -1
     ):
         # `view(-1, 400)`, carried over from code where -1 is the batch.
         cuts = len(x.shape) == 4 and reshape.rank == 3 and _cuts_an_axis(x, result)

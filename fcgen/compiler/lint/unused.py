@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.lint.sources import ignoring, not_ignored
+from fcgen.compiler.lint.ignoring import ignores, not_ignored
 from fcgen.compiler.resolve import dependencies
 from fcgen.compiler.resolve.definitions import (
     Definition,
@@ -41,7 +41,7 @@ def _unused_in_classes(graph: Graph) -> Iterator[Finding]:
 
 def _unused_in(definition: Definition) -> Iterator[Finding]:
     plan, source = definition.plan, definition.plan.source
-    walk = _Backwards(plan.outputs)
+    walk = _Liveness(plan.outputs)
     yield from walk.through(definition.steps)
     declared = [each.name for each in source.inputs] + [t.name for t in source.tensors]
     for ref, name in zip((*plan.inputs, *plan.tensors), declared, strict=True):
@@ -49,19 +49,21 @@ def _unused_in(definition: Definition) -> Iterator[Finding]:
             message = f"nothing reads the {ref.origin} {ref.name}"
             help = f"read it with `from: {ref.name}` or in an expr, or remove it"
             yield UNUSED.at(name.span, message, help)
-    wasted = _only_for(walk.dead, definition) if walk.dead else frozenset()
+    only_in_dead_steps = (
+        _used_only_by(walk.dead, definition) if walk.dead else frozenset()
+    )
     for argument in definition.arguments:
         if param := source.params.get(argument.name):
             if not argument.is_used:
                 message = f"nothing uses the param {argument.name}"
                 help = "write its name where its value should go, or remove it"
                 yield UNUSED.at(param.name.span, message, help)
-            elif argument.symbol in wasted:
+            elif argument.symbol in only_in_dead_steps:
                 message = f"only layers that reach no output use {argument.name}"
                 yield UNUSED.at(param.name.span, message, "use them, or remove it too")
 
 
-class _Backwards:
+class _Liveness:
     """Goes from the outputs to the inputs, and reports the end of each dead branch."""
 
     def __init__(self, outputs: Iterable[Ref]) -> None:
@@ -72,19 +74,19 @@ class _Backwards:
     def through(self, steps: tuple[StepDef, ...]) -> Iterator[Finding]:
         for defined in reversed(steps):
             step, made = defined.step, defined.made
-            lifted = ignoring(step, UNUSED)
+            is_ignored = ignores(step, UNUSED)
             unread = [ref for ref in step.gives if ref not in self.read]
-            if unread and not lifted:
+            if unread and not is_ignored:
                 yield _unread(step, unread[0])
             reads = [*step.reads, *step.named_reads.values()]
             if step.body is not None:
                 reads += step.body.outer_results
             self.read.update(reads)
-            if not lifted and self.live.isdisjoint(step.gives):
+            if not is_ignored and self.live.isdisjoint(step.gives):
                 self.dead.append(defined)
                 continue
             self.live.update(reads)
-            if step.body and not lifted and isinstance(made, GroupDef | RepeatDef):
+            if step.body and not is_ignored and isinstance(made, GroupDef | RepeatDef):
                 self.live.add(step.body.output)
                 self.read.add(step.body.output)
                 yield from self.through(made.steps)
@@ -109,8 +111,8 @@ def _unused_variables(step: Step, repeat: RepeatDef) -> Iterator[Finding]:
     given, items = step.entry.options.get("for"), repeat.items
     if given is None or type(repeat.targets) is tuple or given.value[0] in "_$":
         return
-    counts = str(step.entry.options["in"].value).startswith("range")
-    if not counts and items != () and repeat.targets not in _symbols(repeat.steps):
+    only_counts = str(step.entry.options["in"].value).startswith("range")
+    if not only_counts and items != () and repeat.targets not in _symbols(repeat.steps):
         yield UNUSED.at(
             given.span,
             f"no layer of this repeat uses {given.value}",
@@ -128,12 +130,12 @@ def _own_symbols(defined: StepDef) -> frozenset[Expr]:
     return dependencies.of_step(defined) | symbols_in((code, shapes))
 
 
-def _only_for(dead: list[StepDef], definition: Definition) -> frozenset[Expr]:
+def _used_only_by(dead: list[StepDef], definition: Definition) -> frozenset[Expr]:
     """The symbols that these steps use, and nothing else in the class does."""
-    gone, used = set(all_steps(dead)), set[Expr]()
+    dead_steps, used = set(all_steps(dead)), set[Expr]()
     reused = {each.step.reuses for each in all_steps(definition.steps)}
     for each in all_steps(definition.steps):
-        if each not in gone or each.step in reused:
+        if each not in dead_steps or each.step in reused:
             used |= _own_symbols(each)
     for tensor in definition.tensors:
         used |= dependencies.of_initializer(tensor.initializer)

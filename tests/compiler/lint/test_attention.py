@@ -244,6 +244,13 @@ def test_nothing_leaks_where_no_step_should_be_blind_to_later_ones(layers):
     check(chain("[6, 8]", layers))
 
 
+def test_steps_that_are_folded_into_the_batch_still_leak():
+    layers = (
+        f"{CAUSAL[0]}; {LEAKING[0]}  # warning[future-leak]; expr: 'prev.flatten(0, 1)'"
+    )
+    check(chain("[seq, 8]", layers), "`causal: true`", "on line 4")
+
+
 @pytest.mark.parametrize(("source", "found"), [("src", []), ("tgt", ["future-leak"])])
 def test_a_decoder_may_see_all_of_another_sequence(source, found):
     layers = (

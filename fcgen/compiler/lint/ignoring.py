@@ -8,7 +8,7 @@ from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.resolve.plan import Step
 
 
-def ignoring(step: Step, code: Code) -> bool:
+def ignores(step: Step, code: Code) -> bool:
     return any(given.value == code.name for given in step.entry.ignore)
 
 
