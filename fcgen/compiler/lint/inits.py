@@ -131,14 +131,15 @@ def _spread_of_logits(graph: Graph, head: Node, table: Node) -> float:
     if not isinstance(std, int | float) or not _reads_unit_scale(graph, head):
         return 0
     # A formula after the head may scale its outputs down.
+    readers = graph.readers.get(head.outputs[0], ())
     is_scaled = any(
-        each.form == "formula" for each in graph.readers.get(head.outputs[0], ())
+        x.name in ("*", "/") for each in readers for x in graph.flow.parts(each)
     )
     return 0 if is_scaled else std * math.sqrt(head.option("in_features"))
 
 
 def _reads_unit_scale(graph: Graph, head: Node) -> bool:
-    """Whether its input comes from a norm, or from a layer that ends with one."""
+    """Whether its input comes from a norm or a transformer layer, and so is about 1."""
     source = graph.flow.maker(head.inputs[0])
     while source.family in MOVING_VALUES or source.family is Family.DROPOUT:
         source = source.inputs[0]

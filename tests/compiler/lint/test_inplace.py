@@ -11,6 +11,7 @@ import torch
 from fcgen.compiler.emit import render
 from fcgen.compiler.lint import LINTS, inplace
 from fcgen.compiler.pipeline import compile_bytes
+from fcgen.compiler.resolve import resolver
 from fcgen.runtime.loading import load_source
 from tests.compiler.lint.marked import chain, check
 
@@ -129,8 +130,10 @@ def test_verdicts_agree_with_pytorch(monkeypatch):
             continue
         found = compile_bytes(json.dumps(spec).encode(), "net.json").diagnostics
         codes = {each.code for each in found}
-        with monkeypatch.context() as patch:  # So that what is refused still builds.
+        # So that what is refused still builds, and overwrites just as it is written.
+        with monkeypatch.context() as patch:
             patch.setattr("fcgen.compiler.lint._CHECKS", ())
+            patch.setattr(resolver, "limit_inplace", lambda *_: None)
             in_training, in_eval = harm(spec, True), harm(spec, False)
         if inplace.BREAKS.name in codes:
             assert in_training == "breaks", spec

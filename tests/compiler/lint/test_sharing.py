@@ -15,6 +15,7 @@ SMALL = "{weight: {normal: {std: 0.02}}}"
 ENCODER = "transformer_encoder_layer: {nhead: 2, dim_feedforward: 8, causal: true}"
 TIES = [
     (True, f"{TOKENS % ''}; {ENCODER}; {HEAD}", f"init: {{linear: {SMALL}}}"),
+    (True, f"{TOKENS % ''}; {ENCODER}; {HEAD}; reshape: [8, 200]", ""),
     (True, f"{TOKENS % ''}; gru: 64; layer_norm; dropout; {HEAD}", ""),
     (True, f"{TOKENS % ', init: {weight: normal}'}; rms_norm; {HEAD}", ""),
     (False, f"{TOKENS % f', init: {SMALL}'}; {ENCODER}; {HEAD}", ""),
