@@ -26,6 +26,7 @@ and `history.objective.expects` what the outputs are: "logits", "log_probabiliti
 from fcgen.training.api import fit
 from fcgen.training.devices import Processes, choose_device, joined_processes
 from fcgen.training.examples import Examples
+from fcgen.training.folds import Fold, Snapshots, train_folds
 from fcgen.training.history import History
 from fcgen.training.loop import Diverged, Training, train
 from fcgen.training.prediction import predict
@@ -34,13 +35,16 @@ from fcgen.training.snapshot import Snapshot
 __all__ = [
     "Diverged",
     "Examples",
+    "Fold",
     "History",
     "Processes",
     "Snapshot",
+    "Snapshots",
     "Training",
     "choose_device",
     "fit",
     "joined_processes",
     "predict",
     "train",
+    "train_folds",
 ]

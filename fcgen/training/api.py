@@ -86,6 +86,8 @@ def _read_recipe(
 ) -> Recipe:
     for problem in recipe_problems(given):
         raise UsageError(problem.message, problem.help)
+    if given.get("folds") not in (None, 1):
+        raise UsageError("fit trains one model", "for folds, call fcgen.train")
     written = recipe_of(model)
     if spec is not None:
         # Only a spec needs the compiler.

@@ -43,8 +43,15 @@ class Recipe:
     clip_grad_norm: float | None
     precision: Literal["float32", "bfloat16"]
     seed: int
+    folds: int
     loss_below: float | None
     patience: int | None
+
+    @property
+    def watches_validation(self) -> bool:
+        """Whether the validation loss has a say in the weights."""
+        on_plateau = self.scheduler and self.scheduler.name == "reduce_lr_on_plateau"
+        return bool(self.patience or on_plateau)
 
 
 def parse_recipe(train: Mapping[str, Any] | None) -> Recipe:

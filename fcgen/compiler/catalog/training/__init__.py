@@ -13,6 +13,7 @@ __all__ = [
     "RECIPE_OPTIONS",
     "SCHEDULERS",
     "STOP_OPTIONS",
+    "TOO_MANY_FOLDS",
     "Entry",
     "Loss",
     "Output",
@@ -21,6 +22,8 @@ __all__ = [
     "default_loss",
     "find",
 ]
+
+TOO_MANY_FOLDS = 1000
 
 # The keys of `train` beside `loss`, `optimizer`, `scheduler` and `stop`.
 RECIPE_OPTIONS = (
@@ -34,6 +37,12 @@ RECIPE_OPTIONS = (
         "With bfloat16 the forward pass runs under autocast.",
     ),
     Option("seed", COUNT._replace(below=2**63), 0, "Fixes every random choice."),
+    Option(
+        "folds",
+        SIZE._replace(below=TOO_MANY_FOLDS),
+        1,
+        "How many models fcgen train makes, each scored on the rows that it left out.",
+    ),
 )
 
 STOP_OPTIONS = (
