@@ -34,7 +34,8 @@ def class_name(defined: StepDef, may_be_its_own: bool) -> str:
     """
     step, kind = defined.step, defined.step.entry.kind
     words = re.findall(r"[^\d_]+", step.name)
-    is_own = step.entry.name is not None and all(len(word) > 1 for word in words)
+    is_named = step.entry.name is not None and step.holder is None
+    is_own = is_named and all(len(word) > 1 for word in words)
     own = _camel_case(step.name) if is_own and may_be_its_own else ""
     if step.form == "formula":
         return own or _camel_case("formula" if kind == "expr" else kind)

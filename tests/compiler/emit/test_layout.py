@@ -7,7 +7,6 @@ import sys
 import tokenize
 
 import pytest
-from tests.compiler.emit.python.statements import Statements
 
 from fcgen.compiler.emit.python.code import on_self
 from fcgen.compiler.emit.python.docstrings import comment_text, docstring
@@ -19,6 +18,7 @@ from fcgen.compiler.emit.python.layout import (
 )
 from fcgen.compiler.emit.python.statements import Assign, Evaluate, Raise
 from fcgen.compiler.symbolic.nodes import Attribute, Binary, ListDisplay, Name, call
+from tests.compiler.emit.statements import Statements
 
 AWKWARD = [
     *'"""\'\\\\\n\n\n   \t\r\0\x0c\x1b\x85\xa0\u2028\u202e\ud800#{}:=',
