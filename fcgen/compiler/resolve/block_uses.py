@@ -181,5 +181,6 @@ def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
         message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
         help = "give a value like its default, or write the default as a float"
         raise Problem("wrong-type", message, help)
-    check_choice(argument.name, value, argument.words)
+    if isinstance(value, str):
+        check_choice(argument.name, value, argument.words)
     return value
