@@ -113,7 +113,7 @@ class GPT2(nn.Module):
         nn.init.normal_(self.wpe.weight, std=0.02)
         self.drop = nn.Dropout(dropout)
         if depth < 0:
-            raise ValueError(f"h: times must be at least 0, got {depth}")
+            raise ValueError(f"h: depth must be at least 0, got {depth}")
         self.h = nn.Sequential(*(Block(width, heads, dropout) for _ in range(depth)))
         self.ln_f = nn.LayerNorm(width)
         self.lm_head = nn.Linear(width, vocab_size, bias=False)

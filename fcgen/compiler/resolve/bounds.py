@@ -60,9 +60,10 @@ def within(value: Value, accepts: Accepts) -> Iterator[tuple[Condition, str]]:
 def guards_for(value: Expr, accepts: Accepts, option: str) -> Iterator[Guard]:
     if option in _CHECKED_BY_PYTORCH or (option, accepts) == ("p", PROBABILITY):
         return
+    subject = show(value) if _is_param(value) else option
     for holds, bound in within(value, accepts):
         if holds is not True:
-            yield Guard(holds, f"{option} must be {bound}", value)
+            yield Guard(holds, f"{subject} must be {bound}", value)
 
 
 def positive_params(definitions: Sequence[Definition]) -> dict[Definition, list[Value]]:

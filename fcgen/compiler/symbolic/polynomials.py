@@ -256,6 +256,8 @@ def _term_bounds(count: int, factors: Factors, positive: frozenset[Size]) -> Bou
     for least, most in (bounds(factor, positive) for factor in factors):
         ends = [a * b if a and b else 0 for a in (low, high) for b in (least, most)]
         low, high = _widened(min(ends), max(ends))
+    if len(factors) == 2 and factors[0] is factors[1]:  # a square
+        low = max(low, 0)
     if len(factors) > 1 and positive and from_terms({factors: 1}) in positive:
         low = max(low, 1)
     ends = [count * end if count else 0 for end in (low, high)]

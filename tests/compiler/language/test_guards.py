@@ -42,7 +42,7 @@ def codes(text, overrides=None):
         ("w: 8", "[4]", "{when: w != 0, linear: w - 1}", {"w": 0}, {"w": 1}, "at least 1"),
         ("d: 2", "[4]", "repeat: {times: d - 1, layers: [tanh]}", {"d": 1}, {"d": 0}, "at least 0"),
         ("k: 2", "[2, 4]", "adaptive_avg_pool1d: k - 1", {"k": 3}, {"k": 1}, "at least 1"),
-        ("e: 0.1", "[4]", "layer_norm: {eps: e}", {"e": 1.0}, {"e": -1.0}, "eps must be"),
+        ("e: 0.1", "[4]", "layer_norm: {eps: e}", {"e": 1.0}, {"e": -1.0}, "e must be at least 0"),
         ("k: 2", "[6]", "expr: 'prev[:, -k:]'", {"k": 9}, {"k": 0}, "k must be at least 1"),
         ("k: 2", "[6]", "expr: 'prev[:, k:]'", {"k": 0}, {"k": -1}, "at least 0 in a slice"),
         ("k: 2", "[6]", "expr: 'prev[:, k:].sum(1)'", {"k": 5}, {"k": 6}, "empty"),
