@@ -2,8 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
-from fcgen.compiler.symbolic import BATCH, Size, show_shape
-from fcgen.compiler.symbolic.nodes import symbols_in
+from fcgen.compiler.symbolic import BATCH, Expr, Size, show_shape
 
 Shape: TypeAlias = tuple[Size, ...]
 
@@ -32,4 +31,8 @@ class TensorType(NamedTuple):
 
     @property
     def batch_axes(self) -> list[int]:
-        return [i for i, size in enumerate(self.shape) if BATCH in symbols_in(size)]
+        return [
+            axis
+            for axis, size in enumerate(self.shape)
+            if isinstance(size, Expr) and BATCH in size.symbols
+        ]

@@ -1,11 +1,14 @@
 """The nodes that compute something themselves: layers, formulas and custom modules."""
 
+from functools import lru_cache
+
 from fcgen.compiler.read.spec import Init
 from fcgen.compiler.resolve import initializers, steps
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
 from fcgen.compiler.resolve.network import Node, Stored
 from fcgen.compiler.resolve.reuse import tied
+from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Name, walk
 
 
@@ -41,7 +44,7 @@ def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
 def formula(place: Place) -> Node:
     scope = place.frame.scope
     type_, code, made_by = steps.run_formula(place.step, place.site, scope)
-    used = (part.id for part in walk(place.step.formula) if isinstance(part, Name))
+    used = _names_in(place.step.formula)
     values = tuple((k, scope.names[k]) for k in used if k in scope.names)
     is_module = place.frame.positions is not None
     return place.leaf(
@@ -52,6 +55,11 @@ def formula(place: Place) -> Node:
         options=values,
         is_module=is_module,
     )
+
+
+@lru_cache(maxsize=1024)  # Every pass of a repeat has the same formulas.
+def _names_in(formula: Value) -> tuple[str, ...]:
+    return tuple(part.id for part in walk(formula) if isinstance(part, Name))
 
 
 def custom(place: Place) -> Node:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from math import isfinite, log2
 from typing import Literal, TypeGuard, cast, overload
 
@@ -61,7 +61,9 @@ _INTEGER: dict[str, Callable[[Size, Size], Size]] = {
     "//": polynomials.floor_divide,
     "%": polynomials.modulo,
 }
-_ORDERINGS: dict[str, Callable[[float, float], bool]] = {
+_OF_NUMBERS: dict[str, Callable[[float, float], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -225,18 +227,25 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def compare(op: ComparisonOperator, left: Value, right: Value) -> Condition:
+    if op in _OF_NUMBERS and is_integer(left) and is_integer(right):
+        return _compare_integers(op, left, right)
     if not _are_comparable(op, type_of(left), type_of(right)):
         raise _mismatch(op, left, right)
     if is_constant(left) and is_constant(right):
         return _holds(op, left, right)
-    if is_integer(left) and is_integer(right):
-        low, high = bounds(polynomials.add(left, right, -1))
-        # The difference's sign is all that matters, so try each that it can have.
-        can_be = {-1: low < 0, 0: low <= 0 <= high, 1: high > 0}
-        outcomes = {_holds(op, sign, 0) for sign in can_be if can_be[sign]}
-        if len(outcomes) == 1:
-            return outcomes.pop()
     return Comparison(op, left, right, bool)
+
+
+@lru_cache(maxsize=4096)
+def _compare_integers(op: ComparisonOperator, left: Size, right: Size) -> Condition:
+    holds = _OF_NUMBERS[op]
+    if isinstance(left, int) and isinstance(right, int):
+        return holds(left, right)
+    low, high = bounds(polynomials.add(left, right, -1))
+    # The difference's sign is all that matters, so try each that it can have.
+    can_be = {-1: low < 0, 0: low <= 0 <= high, 1: high > 0}
+    outcomes = {holds(sign, 0) for sign in can_be if can_be[sign]}
+    return outcomes.pop() if len(outcomes) == 1 else Comparison(op, left, right, bool)
 
 
 def _are_comparable(op: ComparisonOperator, left: Type, right: Type) -> bool:
@@ -246,15 +255,15 @@ def _are_comparable(op: ComparisonOperator, left: Type, right: Type) -> bool:
         if right == Row(()):
             return True
         return is_list(right) and join([left, item_type(right)]) is not object
-    return op in _ORDERINGS and {int, float}.issuperset((left, right))
+    return op in _OF_NUMBERS and {int, float}.issuperset((left, right))
 
 
 def _holds(op: ComparisonOperator, left: Value, right: Value) -> bool:
     """The comparison of two constants that are comparable."""
-    if op in _ORDERINGS:
-        return _ORDERINGS[op](cast(float, left), cast(float, right))
     if op in ("==", "!="):
         return left == right if op == "==" else left != right
+    if op in _OF_NUMBERS:
+        return _OF_NUMBERS[op](cast(float, left), cast(float, right))
     assert isinstance(right, tuple)
     return left in right if op == "in" else left not in right
 

@@ -88,7 +88,7 @@ class Call:
         self.site = site
         self.tensors = tuple(tensors)
         shapes = [each.shape for each in self.tensors] + [t.shape for t in site.inputs]
-        self.sizes = Sizes(size for shape in shapes for size in shape)
+        self.sizes = Sizes({size for shape in shapes for size in shape})
         # The author's arguments and the defaults. The signature decides their types.
         self.values: dict[str, Any] = {}
         self.codes: dict[str, Value] = {}  # those to write; a rule may change them
