@@ -11,14 +11,14 @@ from fcgen.compiler.catalog.training import (
     RECIPE_OPTIONS,
     SCHEDULERS,
     STOP_OPTIONS,
-    Entry,
     Loss,
     Scheduler,
+    TrainingEntry,
     find,
 )
 from fcgen.compiler.diagnostics import Problem
 
-_E_co = TypeVar("_E_co", bound=Entry, covariant=True)
+_E_co = TypeVar("_E_co", bound=TrainingEntry, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Choice(Generic[_E_co]):
 @dataclass(frozen=True)
 class Recipe:
     loss: Choice[Loss] | Callable[..., Any] | None  # None: chosen from the data
-    optimizer: Choice[Entry]
+    optimizer: Choice[TrainingEntry]
     scheduler: Choice[Scheduler] | None
     epochs: int
     batch_size: int | Literal["all"]

@@ -2,7 +2,7 @@
 
 from fcgen.compiler.catalog.options import COUNT, POSITIVE, SIZE, Accepts, Option
 from fcgen.compiler.catalog.training.default_loss import TargetKind, default_loss
-from fcgen.compiler.catalog.training.entries import Entry, find
+from fcgen.compiler.catalog.training.entries import TrainingEntry, find
 from fcgen.compiler.catalog.training.losses import LOSSES, Loss, Output
 from fcgen.compiler.catalog.training.optimizers import OPTIMIZERS
 from fcgen.compiler.catalog.training.schedulers import SCHEDULERS, Scheduler
@@ -14,11 +14,11 @@ __all__ = [
     "SCHEDULERS",
     "STOP_OPTIONS",
     "TOO_MANY_FOLDS",
-    "Entry",
     "Loss",
     "Output",
     "Scheduler",
     "TargetKind",
+    "TrainingEntry",
     "default_loss",
     "find",
 ]

@@ -14,7 +14,7 @@ BELOW_ONE = Accepts(float, minimum=0, below=1)
 
 
 @dataclass(frozen=True)
-class Entry:
+class TrainingEntry:
     name: str
     torch_class: str  # in torch.nn, torch.optim or torch.optim.lr_scheduler
     doc: str
@@ -22,7 +22,7 @@ class Entry:
     main: str | None = None  # the option that a bare value sets: `sgd: 0.1`
 
 
-_E = TypeVar("_E", bound=Entry)
+_E = TypeVar("_E", bound=TrainingEntry)
 
 
 def find(entries: Mapping[str, _E], word: str) -> _E | None:

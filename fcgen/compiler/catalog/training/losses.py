@@ -12,14 +12,14 @@ from fcgen.compiler.catalog.options import (
     Accepts,
     Option,
 )
-from fcgen.compiler.catalog.training.entries import Entry, by_name
+from fcgen.compiler.catalog.training.entries import TrainingEntry, by_name
 
 Output = Literal["logits", "log_probabilities", "probabilities", "values"]
 Target = Literal["classes", "binary", "numbers"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loss(Entry):
+class Loss(TrainingEntry):
     expects: Output  # what the network's last layer must give
     target: Target  # one class of several, a yes or no for each output, or numbers
 

@@ -9,12 +9,14 @@ from fcgen.compiler.catalog.options import (
     Accepts,
     Option,
 )
-from fcgen.compiler.catalog.training.entries import BELOW_ONE, Entry, by_name
+from fcgen.compiler.catalog.training.entries import BELOW_ONE, TrainingEntry, by_name
 
 
-def _optimizer(torch_class: str, doc: str, lr: float, *options: Option) -> Entry:
+def _optimizer(
+    torch_class: str, doc: str, lr: float, *options: Option
+) -> TrainingEntry:
     rate = Option("lr", NON_NEGATIVE, lr, "The learning rate.")
-    return Entry(torch_class.lower(), torch_class, doc, (rate, *options), "lr")
+    return TrainingEntry(torch_class.lower(), torch_class, doc, (rate, *options), "lr")
 
 
 def _eps(default: float) -> Option:

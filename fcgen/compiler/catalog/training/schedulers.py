@@ -15,11 +15,11 @@ from fcgen.compiler.catalog.options import (
     Accepts,
     Option,
 )
-from fcgen.compiler.catalog.training.entries import BELOW_ONE, Entry, by_name
+from fcgen.compiler.catalog.training.entries import BELOW_ONE, TrainingEntry, by_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scheduler(Entry):
+class Scheduler(TrainingEntry):
     every_batch: bool = False  # as PyTorch documents it; the others step each epoch
 
 

@@ -9,7 +9,7 @@ from fcgen.compiler.catalog.keys import ChoiceOf, Key, Section
 
 def _choice(
     name: str,
-    entries: Mapping[str, training.Entry],
+    entries: Mapping[str, training.TrainingEntry],
     default: str | None,
     doc: str,
     example: str,
