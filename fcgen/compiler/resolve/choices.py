@@ -35,7 +35,8 @@ def _check_default(param: Param) -> None:
     if not param.choices:
         return
     name, kind = param.name.value, type(param.choices[0])
-    if not _items(param.default.value, kind) and param.default.value != ():
+    is_empty = kind is int and param.default.value == ()  # [] is a list of integers.
+    if not (is_empty or _items(param.default.value, kind)):
         wanted, got = describe(kind), describe(type_of(param.default.value))
         message = f"each choice of {name} is {wanted}, but its default is {got}"
         help = "make one of the choices the default"
@@ -58,7 +59,8 @@ def check_choice(name: str, value: Value, choices: Choices, advice: str = "") ->
 def _items(value: Value, kind: type) -> list[Value]:
     if type(value) is tuple:
         return [each for item in value for each in _items(item, kind)]
-    return [value] if type(value) is kind else []
+    is_alike = type(value) is kind or (kind is int and isinstance(value, float))
+    return [value] if is_alike else []
 
 
 def hold_to_choices(

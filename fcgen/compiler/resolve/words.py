@@ -44,10 +44,10 @@ def _sources(value: Value) -> Iterator[str | Symbol]:
             yield value
         case FunctionCall(arguments=parts):
             yield from _sources(parts)
-        case Expr():
+        case Conditional(_, then, otherwise):
+            yield from _sources((then, otherwise))
+        case Expr():  # A field that is text is an operator.
             yield from _sources(tuple(f for f in value.fields if type(f) is not str))
-            if isinstance(value, Conditional):
-                yield from (f for f in value.fields if type(f) is str)
 
 
 class WordUses:

@@ -74,6 +74,7 @@ def test_the_long_form_gives_types_and_docs():
     [
         ({"act": "gelu"}, "act must be 'relu', 'tanh' or 'identity', got 'gelu'"),
         ({"depth": 3}, "depth must be 1 or 2, got 3"),
+        ({"depth": 1.5}, "depth must be 1 or 2, got 1.5"),
         ({"modes": ["zeros", "circular"]}, "'zeros' or 'reflect', got 'circular'"),
     ],
 )
@@ -89,6 +90,7 @@ def test_any_other_value_is_refused(wrong, said):
     [
         ("default: relu", "default: gelu", 5, "cannot be 'gelu'"),
         ("one_of: [1, 2]", "one_of: [1, two]", 6, "words"),
+        ("default: [zeros]", "default: []", 7, "each choice of modes is a word"),
         ("default: 1,", "default: one,", 6, "its default is a word"),
         ("act: act,", "act: rleu,", 21, "did you mean relu"),
         ("act: act,", "act: gelu}\n        when: 'False'\n        #", 21, "'gelu'"),

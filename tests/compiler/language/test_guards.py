@@ -52,7 +52,7 @@ def codes(text, overrides=None):
         ("s: 8", "[1, s, s]", "conv2d: {out_channels: 2, kernel_size: 3}, expr: 'prev.view(-1, 72)'", {}, {"s": 14}, "stand for the batch"),
         ("s: 1", "[4]", "linear: s, expr: 'prev.view(-1)'", {}, {"s": 2}, "stand for the batch"),
         ("s: 4", "[s]", "Rows", {}, {"s": 8}, "stand for the batch"),
-        ("s: 8", "[s]", "Rows", {"s": 12}, {"s": 6}, "whole rows"),
+        ("s: 8", "[s]", "Rows", {"s": 12}, {"s": 6}, "divisible by 4"),
         ("s: 4", "[2, s]", "Crop", {"s": 3}, {"s": 2}, "crop1: expr1: a dimension would be empty"),
         ("k: 1", "[2, 4]", "Skip: {k: k}", {}, {"k": 4}, "one shape"),
         ("ks: [1]", "[2, 4]", "Skips: {ks: ks}", {"ks": [1, 1]}, {"ks": [1, 4]}, "one shape"),
