@@ -23,13 +23,9 @@ class FCN(nn.Module):
         self.theNetwork = nn.Sequential()
         features = in_size
         for width in hidden_sizes:
-            self.theNetwork.extend(
-                [
-                    nn.Linear(features, width),
-                    nn.BatchNorm1d(width),
-                    nn.ReLU(inplace=True),
-                ]
-            )
+            self.theNetwork.append(nn.Linear(features, width))
+            self.theNetwork.append(nn.BatchNorm1d(width))
+            self.theNetwork.append(nn.ReLU(inplace=True))
             features = width
         self.theNetwork.append(nn.Linear(features, out_size))
 

@@ -107,13 +107,13 @@ class GPT2(nn.Module):
         super().__init__()
         if min(vocab_size, width, context) < 1:
             raise ValueError("vocab_size, width and context must be at least 1")
+        if depth < 0:
+            raise ValueError(f"h: depth must be at least 0, got {depth}")
         self.wte = nn.Embedding(vocab_size, width)
         nn.init.normal_(self.wte.weight, std=0.02)
         self.wpe = nn.Embedding(context, width)
         nn.init.normal_(self.wpe.weight, std=0.02)
         self.drop = nn.Dropout(dropout)
-        if depth < 0:
-            raise ValueError(f"h: depth must be at least 0, got {depth}")
         self.h = nn.Sequential(*(Block(width, heads, dropout) for _ in range(depth)))
         self.ln_f = nn.LayerNorm(width)
         self.lm_head = nn.Linear(width, vocab_size, bias=False)

@@ -36,10 +36,9 @@ class VAE(nn.Module):
         encoder = self.encoder(x)  # (batch, hidden)
         mu = self.mu(encoder)  # (batch, latent)
         log_var = self.log_var(encoder)  # (batch, latent)
-        z = (
-            mu + torch.randn_like(mu) * torch.exp(0.5 * log_var)
-            if self.training
-            else mu
-        )
+        if self.training:
+            z = mu + torch.randn_like(mu) * torch.exp(0.5 * log_var)
+        else:
+            z = mu
         decoder = self.decoder(z)  # (batch, features)
         return decoder, mu, log_var

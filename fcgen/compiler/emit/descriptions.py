@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.forms import FORMS
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import (
     CallDef,
@@ -54,7 +55,10 @@ def class_name(defined: StepDef, may_be_its_own: bool) -> str:
 def first_line(unit: Unit, noun: str) -> str:
     """What the class is made of. `noun` is `block` or `network`."""
     if unit.role == "formula":
-        return "A formula as a module, so that it can stand in an nn.Sequential."
+        kind = unit.steps[0].step.entry.kind
+        if kind in ("reshape", "permute"):
+            return FORMS[kind].doc
+        return "Tensor operations as a module, to stand in an nn.Sequential."
     if _is_chain(unit):
         chain = " -> ".join(map(_class_of, unit.steps))
         if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE:
@@ -62,10 +66,11 @@ def first_line(unit: Unit, noun: str) -> str:
     steps = list(all_steps(unit.steps))
     modules = list(filter(_class_of, steps))
     if not modules:
-        return "A formula, with no layers."
+        return "Tensor operations, with no layers."
     ending = _ending(unit)
     if len(modules) == 1 and all(each.step.form != "repeat" for each in steps):
-        return f"One {_class_of(modules[0])} layer{ending}"
+        name = _class_of(modules[0])
+        return f"One {name}{'' if name.endswith('Layer') else ' layer'}{ending}"
     classes = list(dict.fromkeys(map(_class_of, modules)))
     main = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
     for listed in (classes, main, [*main[:2], "other"], [main[0], "other"]):
@@ -121,6 +126,6 @@ def _ending(unit: Unit) -> str:
             return ", with a residual connection."
         if kind == "concat" and reads_input:
             return ", concatenated with its input."
-    if any(each.step.entry.kind == "expr" for each in unit.steps):
-        return ", with formulas."
+    if any(each.step.form == "formula" and each.inputs[1:] for each in unit.steps):
+        return ", with branches that join."
     return "."

@@ -3,7 +3,7 @@
 import random
 from functools import reduce
 
-from fcgen.compiler.emit import statements as s
+from fcgen.compiler.emit.python import statements as s
 from fcgen.compiler.emit.python.code import UNUSED, Function, Parameter, on_self
 from fcgen.compiler.symbolic.nodes import (
     Attribute,

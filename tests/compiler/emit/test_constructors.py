@@ -108,3 +108,17 @@ def test_classes_are_named_and_described_by_what_they_hold():
     assert lines[start + 1] == '"""One Embedding layer, concatenated with its input."""'
     assert "class CrossBlock(nn.Module):" in lines
     assert '"""A network of Embedding and Linear layers.' in lines
+
+
+def test_checks_of_arguments_come_before_any_layer():
+    repeat = "{name: h, repeat: {times: n, layers: [linear: 4]}}"
+    lines = lines_of(spec("{n: 3}", "linear: 4", repeat))
+    assert lines[lines.index("if n < 0:") - 1] == "super().__init__()"
+
+
+def test_layers_that_overflow_a_line_are_appended_one_by_one():
+    mlp = "mlp: {hidden: sizes_of_layers, norm: batch_norm, dropout: 0.25}"
+    text = spec("{sizes_of_layers: [3]}", mlp)
+    source = source_of(text, "sequential")
+    assert "self.layers.append(nn.BatchNorm1d(width))" in source
+    assert "extend" not in source

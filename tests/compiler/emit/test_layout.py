@@ -16,8 +16,8 @@ from fcgen.compiler.emit.python.layout import (
     show_signature,
     show_statements,
 )
-from fcgen.compiler.emit.python.statements import Assign, Evaluate, Raise
-from fcgen.compiler.symbolic.nodes import Attribute, Binary, ListDisplay, Name, call
+from fcgen.compiler.emit.python.statements import Assign, Raise
+from fcgen.compiler.symbolic.nodes import Binary, Name, call
 from tests.compiler.emit.statements import Statements
 
 AWKWARD = [
@@ -58,7 +58,7 @@ def test_ruff_leaves_random_statements_alone_and_their_meaning_is_kept(
     source = draw_source(seed)
     ruff("format", "--diff", source=source)
     assert source.count("fmt: skip") < 25
-    monkeypatch.setattr("fcgen.compiler.emit.lines.LINE_LENGTH", 10**6)
+    monkeypatch.setattr("fcgen.compiler.emit.python.lines.LINE_LENGTH", 10**6)
     unbroken = draw_source(seed)
     assert unbroken.count("\n") < source.count("\n")
     assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(unbroken))
@@ -90,16 +90,6 @@ def test_layers_get_a_line_each():
         "    nn.Linear(features, width),",
         "    nn.BatchNorm1d(width),",
         "    nn.ReLU(),",
-        ")",
-    ]
-    extend = Attribute(on_self("the_hidden_layers"), "extend")
-    assert lines_of(Evaluate(call(extend, ListDisplay(layers))), 0) == [
-        "self.the_hidden_layers.extend(",
-        "    [",
-        "        nn.Linear(features, width),",
-        "        nn.BatchNorm1d(width),",
-        "        nn.ReLU(),",
-        "    ]",
         ")",
     ]
 

@@ -50,6 +50,12 @@ def test_a_result_keeps_its_variable(layers):
     assert forward_of(*layers)[0].startswith("kept = ")
 
 
+def test_a_long_choice_becomes_an_if_statement():
+    noisy = "input + randn_like(input) * exp(0.5 * input) * sigmoid(input)"
+    lines = forward_of(f"{{name: z, expr: {noisy} if training else input}}", "relu")
+    assert [lines[0], *lines[2:4]] == ["if self.training:", "else:", "z = x"]
+
+
 STEPS = {
     "dropout: 0.5": nn.functional.dropout,
     "relu: {inplace: true}": torch.relu_,

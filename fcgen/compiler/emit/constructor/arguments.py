@@ -4,6 +4,7 @@ from collections.abc import Container
 
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.constructor.guards import checks_first
 from fcgen.compiler.emit.constructor.idioms import idiomatic
 from fcgen.compiler.emit.constructor.locals import name_locals, prune, skip_copies
 from fcgen.compiler.emit.python.code import Function, Parameter
@@ -21,6 +22,7 @@ def as_function(
     """The function, and the name of each of its arguments, in their order."""
     read: set[Symbol] = set()
     statements = prune(builder.statements, builder.locals, read)
+    statements = checks_first(statements, builder.locals)
     skip_copies(statements, builder.locals)
     is_named = unit.role == "named"
     arguments = list(unit.owner.arguments)

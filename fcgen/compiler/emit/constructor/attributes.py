@@ -6,14 +6,14 @@ from fcgen.compiler.emit.constructor.guards import write_guards
 from fcgen.compiler.emit.constructor.modules import IDENTITY, ModuleWriter
 from fcgen.compiler.emit.constructor.weights import write_tensor
 from fcgen.compiler.emit.python.code import on_self
-from fcgen.compiler.emit.python.layout import fits_on_a_line
+from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.statements import Assign
 from fcgen.compiler.resolve.definitions import FormulaDef, StepDef
 from fcgen.compiler.resolve.plan import Holder
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import Index, Name, call
 
-_INDENT = 12  # a method's 8, and room for the names that locals are yet to get
+_INDENT = METHOD_INDENT + 4  # with room for the names that locals are yet to get
 
 
 def write_attributes(writer: ModuleWriter) -> None:

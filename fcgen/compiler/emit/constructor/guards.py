@@ -1,13 +1,20 @@
 """The checks in a constructor, for arguments that PyTorch would take and get wrong."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import ExitStack
 
 from fcgen.compiler.emit.constructor.builder import Builder
-from fcgen.compiler.emit.python.statements import Raise
+from fcgen.compiler.emit.python.statements import (
+    For,
+    If,
+    Raise,
+    Statement,
+    all_values,
+    flattened,
+)
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
-from fcgen.compiler.symbolic.nodes import Binary, Comparison, call
+from fcgen.compiler.symbolic.nodes import Binary, Comparison, Symbol, call, symbols_in
 
 
 def write_guards(
@@ -41,3 +48,18 @@ def _values(builder: Builder, guard: Guard) -> tuple[Value, ...]:
             ]
             return ": ", sides[0], " != ", sides[1]
     return ()
+
+
+def checks_first(
+    statements: list[Statement], locals: Container[Symbol]
+) -> list[Statement]:
+    """The statements, with the checks that read only arguments moved to the top."""
+
+    def is_check(statement: Statement) -> bool:
+        inside = list(flattened([statement]))
+        own = symbols_in(tuple(e.targets for e in inside if isinstance(e, For)))
+        return all(isinstance(each, If | For | Raise) for each in inside) and not any(
+            each in locals for each in symbols_in(all_values([statement])) - own
+        )
+
+    return sorted(statements, key=lambda each: not is_check(each))

@@ -1,5 +1,6 @@
 """Saying a constructor's finished statements as a person would."""
 
+from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.statements import (
     Assign,
     Evaluate,
@@ -25,16 +26,28 @@ from fcgen.compiler.symbolic.nodes import (
 )
 
 
-def idiomatic(statements: list[Statement]) -> list[Statement]:
+def idiomatic(
+    statements: list[Statement], indent: int = METHOD_INDENT
+) -> list[Statement]:
     kept: list[Statement] = []
     for statement in statements:
         for body in bodies(statement):
-            body[:] = idiomatic(body)
+            body[:] = idiomatic(body, indent + 4)
         if kept and (filled := _filled_at_once(kept[-1], statement)) is not None:
             kept[-1] = filled
         else:
-            kept.append(_as_change(statement))
+            kept += _a_module_a_line(_as_change(statement), indent)
     return kept
+
+
+def _a_module_a_line(statement: Statement, indent: int) -> list[Statement]:
+    """An `append` for each module, where one `extend` would not fit on a line."""
+    match statement:
+        case Evaluate(FunctionCall(Attribute(of, "extend"), (ListDisplay(modules),))):
+            if not fits_on_a_line(statement, indent):
+                append = Attribute(of, "append")
+                return [Evaluate(call(append, module)) for module in modules]
+    return [statement]
 
 
 def _as_change(statement: Statement) -> Statement:

@@ -9,10 +9,12 @@ from fcgen.compiler.emit.forward.steps import StepWriter
 from fcgen.compiler.emit.forward.values import Attributes, Values
 from fcgen.compiler.emit.forward.variables import Variables
 from fcgen.compiler.emit.python.code import TENSOR, Function, Parameter
+from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import with_names
 from fcgen.compiler.emit.python.statements import (
     Assign,
     Evaluate,
+    If,
     Return,
     Statement,
     without_self_copies,
@@ -25,6 +27,7 @@ from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Binding,
     Comparison,
+    Conditional,
     FunctionCall,
     Index,
     Name,
@@ -59,7 +62,8 @@ class Forward:
         named = with_names(statements, self.variables.choose_names(statements))
         count = len(self.unit.outputs)
         returns = Index(Name("tuple"), (TENSOR,) * count) if count > 1 else TENSOR
-        return Function(name, self._parameters(), returns, without_self_copies(named))
+        body = without_self_copies(map(_branching_if_long, named))
+        return Function(name, self._parameters(), returns, body)
 
     def _opening(self) -> list[Statement]:
         inputs = zip(
@@ -120,6 +124,15 @@ def batch_check(name: str, type_: TensorType) -> Statement:
     """Unlike an `if`, `torch._assert` can be traced by torch.fx."""
     has_rank = Comparison("==", call(Attribute(Name(name), "dim")), len(type_.shape))
     return Evaluate(call("torch._assert", has_rank, f"{name} must be {type_}"))
+
+
+def _branching_if_long(statement: Statement) -> Statement:
+    """An `if` statement, for a conditional expression that is too long for a line."""
+    match statement:
+        case Assign(target, Conditional(test, then, otherwise), None):
+            if not fits_on_a_line(Assign(target, statement.value), METHOD_INDENT):
+                return If(test, [Assign(target, then)], [Assign(target, otherwise)])
+    return statement
 
 
 def _shape_comment(

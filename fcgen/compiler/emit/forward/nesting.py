@@ -12,7 +12,7 @@ from typing import NamedTuple
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
 from fcgen.compiler.emit.forward.variables import Variables
-from fcgen.compiler.emit.python.layout import fits_on_a_line
+from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.statements import (
     Assign,
     Statement,
@@ -36,7 +36,6 @@ from fcgen.compiler.symbolic.nodes import (
 )
 
 _MOST_MODULES = 3  # on one line
-_INDENT = 8
 _NORMS = (
     Family.BATCH_NORM,
     Family.INSTANCE_NORM,
@@ -146,7 +145,7 @@ class _Nester:
             len(each.id) - len(self.variables.likely_name(each))
             for each in _symbols((statement.target, statement.value))
         )
-        return fits_on_a_line(statement, _INDENT - saved)
+        return fits_on_a_line(statement, METHOD_INDENT - saved)
 
 
 def _symbols(value: Value) -> list[Symbol]:

@@ -127,9 +127,6 @@ def _links(links: Sequence[Syntax]) -> list[Part]:
     match links:
         case ["nn.Sequential", Bracket(items=[_, _, *_]) as layers]:
             parts[-1] = Group(str(layers), indented("(", one_a_line(layers.items), ")"))
-        case [*_, ".extend", Bracket(items=[Bracket(items=[_, _, *_]) as layers])]:
-            listed = indented(layers.opening, one_a_line(layers.items), layers.closing)
-            parts[-1] = Group(f"({layers})", indented("(", listed, ")"))
     return parts
 
 

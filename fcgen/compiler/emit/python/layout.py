@@ -35,6 +35,8 @@ from fcgen.compiler.symbolic.printer import spell, spell_bare, without_bool
 from fcgen.compiler.symbolic.syntax import Bracket, Operation, Run, Syntax
 from fcgen.text import width
 
+METHOD_INDENT = 8  # of a method's statements
+
 
 class _Line(NamedTuple):
     """The first line of a statement: `for `, `i`, ` in `, `range(n)`, `:`."""
