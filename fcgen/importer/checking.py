@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fcgen.importer.record.graph import Unsupported, leaves
+from fcgen.importer.record.graph import (
+    Unsupported,
+    leaves,
+)
 from fcgen.importer.record.samples import Samples, restoring
 
 TOLERANCE = 1e-4  # of an output's largest value
@@ -18,7 +21,7 @@ _UNSEEN = (
 )
 
 
-class _Trial(NamedTuple):
+class _Conditions(NamedTuple):
     batch: int
     times: int = 1  # for each free size; doubling keeps it as divisible as it was
     plus: int = 0
@@ -59,28 +62,32 @@ def check_outputs(original: nn.Module, rebuilt: nn.Module, samples: Samples) -> 
     """Compare in both modes, at several sizes, and with other weights too."""
     saved = [(tensor, tensor.data) for tensor in original.parameters()]
     try:
-        _compare(original, rebuilt, samples, _Trial(2))
-        _compare(original, rebuilt, samples, _Trial(1, modes=(False,), must_run=False))
+        _compare(original, rebuilt, samples, _Conditions(2))
+        _compare(
+            original, rebuilt, samples, _Conditions(1, modes=(False,), must_run=False)
+        )
         # A weight that starts at zero, or at one, can hide a step.
         generator = torch.Generator().manual_seed(0)
         for tensor, data in saved:
             if tensor.is_floating_point() and data.numel() and data.min() == data.max():
                 tensor.data = data + 0.1 * torch.randn(data.shape, generator=generator)
-        _compare(original, rebuilt, samples, _Trial(3, times=2, scale=4))
+        _compare(original, rebuilt, samples, _Conditions(3, times=2, scale=4))
         if samples.free:
-            _compare(original, rebuilt, samples, _Trial(2, plus=1, must_run=False))
+            _compare(original, rebuilt, samples, _Conditions(2, plus=1, must_run=False))
     finally:
         for tensor, data in saved:
             tensor.data = data
 
 
 def _compare(
-    original: nn.Module, rebuilt: nn.Module, samples: Samples, trial: _Trial
+    original: nn.Module, rebuilt: nn.Module, samples: Samples, conditions: _Conditions
 ) -> None:
-    batch = trial.batch
+    batch = conditions.batch
 
     def run(model: nn.Module, training: bool) -> list[Any]:
-        inputs = samples.draw(batch, trial.times, trial.plus, trial.scale)
+        inputs = samples.draw(
+            batch, conditions.times, conditions.plus, conditions.scale
+        )
         model.train(training)
         torch.manual_seed(batch)
         with torch.no_grad():
@@ -90,7 +97,7 @@ def _compare(
         try:
             wanted = run(original, training)
         except Exception:
-            if trial.must_run:
+            if conditions.must_run:
                 raise
             return ""
         try:
@@ -105,12 +112,12 @@ def _compare(
     rebuilt.load_state_dict(original.state_dict(), strict=True)
     # Eval mode comes second, so that it also shows what training did to the buffers.
     with restoring(original):
-        for training in trial.modes:
+        for training in conditions.modes:
             if found := difference(training):
                 where = (
                     f"{'training' if training else 'eval'} mode at batch size {batch}"
                 )
-                if samples.free and (trial.times, trial.plus) != (1, 0):
+                if samples.free and (conditions.times, conditions.plus) != (1, 0):
                     where += ", with other free sizes"
                 path = _first_to_differ(
                     original, rebuilt, partial(difference, training)

@@ -12,9 +12,13 @@ from fcgen.compiler.pipeline import compile_bytes
 from fcgen.compiler.resolve.network import Network
 from fcgen.errors import Refusal, UsageError
 from fcgen.importer.checking import check_keys, check_outputs
-from fcgen.importer.record.construction import Made, construct
+from fcgen.importer.record.construction import Constructed, construct
 from fcgen.importer.record.failures import located, running
-from fcgen.importer.record.graph import Frame, Place, Unsupported
+from fcgen.importer.record.graph import (
+    CallSite,
+    ModuleTrace,
+    Unsupported,
+)
 from fcgen.importer.record.layers import kind_of
 from fcgen.importer.record.recording import record
 from fcgen.importer.record.samples import Samples, parse_inputs
@@ -23,7 +27,7 @@ from fcgen.importer.write.grouping import group_containers
 from fcgen.importer.write.layout import lay_out
 from fcgen.importer.write.lowering import lower
 from fcgen.importer.write.simplifying import simplify
-from fcgen.importer.write.state import Starts
+from fcgen.importer.write.state import StateWriter
 from fcgen.importer.write.writing import spec_data
 from fcgen.runtime import torch_internals
 from fcgen.runtime.loading import load_source
@@ -50,39 +54,41 @@ def import_model(
         )
     shapes = parse_inputs(inputs)
     with torch.random.fork_rng(devices=[]):
-        made = construct(target, arguments or {})
-        model, samples = made.model, Samples(shapes, made.model)
-        _check_forward(made, len(shapes))
-        with running(f"running {made.name}", _INPUT_HELP), torch.no_grad():
+        constructed = construct(target, arguments or {})
+        model, samples = constructed.model, Samples(shapes, constructed.model)
+        _check_forward(constructed, len(shapes))
+        with running(f"running {constructed.name}", _INPUT_HELP), torch.no_grad():
             if any(
                 map(nn.parameter.is_lazy, model.state_dict(keep_vars=True).values())
             ):
                 model.eval()(*samples.draw(2))
-        help = _INPUT_HELP + f"; {_DOUBLED}" * bool(samples.free)
-        with running(f"running {made.name}", help):
-            frame, result = record(model, samples)
-        notes = _check_result(made, result)
+        help = f"{_INPUT_HELP}; {_DOUBLED}" if samples.free else _INPUT_HELP
+        with running(f"running {constructed.name}", help):
+            trace, result, _ = record(model, samples)
+        notes = _check_result(constructed, result)
         del result
-        for each in frame.walk():
+        for each in trace.walk():
             simplify(each)
-        for each in list(frame.walk()):
+        for each in list(trace.walk()):
             group_containers(each)
-        return _settle(made, frame, samples, notes)
+        return _write_checked(constructed, trace, samples, notes)
 
 
-def _check_forward(made: Made, count: int) -> None:
-    model = made.model
+def _check_forward(constructed: Constructed, count: int) -> None:
+    model = constructed.model
     for each in model.modules():
         is_scripted = isinstance(each, torch.jit.ScriptModule)
         if is_scripted or torch_internals.is_compiled_wrapper(each):
             help = "import the model as it is before torch.compile or torch.jit"
-            raise Refusal(f"{made.name} is compiled, in whole or in part", help)
+            raise Refusal(f"{constructed.name} is compiled, in whole or in part", help)
     if type(model).forward is nn.Module.forward and "forward" not in vars(model):
         help = "import a subclass whose forward calls its parts and returns tensors"
-        raise Refusal(f"{made.name} has no forward", help)
+        raise Refusal(f"{constructed.name} has no forward", help)
     if kind_of(model):
         help = "import a module that holds it, such as an nn.Sequential"
-        raise Refusal(f"{made.name} is a single layer, whose keys no spec has", help)
+        raise Refusal(
+            f"{constructed.name} is a single layer, whose keys no spec has", help
+        )
     try:
         inspect.signature(model.forward).bind(*range(count))
     except TypeError as error:
@@ -92,7 +98,7 @@ def _check_forward(made: Made, count: int) -> None:
         ) from None
 
 
-def _check_result(made: Made, result: Any) -> list[str]:
+def _check_result(constructed: Constructed, result: Any) -> list[str]:
     if isinstance(result, Tensor):
         return []
     several = result if isinstance(result, tuple | list) else ()
@@ -101,40 +107,50 @@ def _check_result(made: Made, result: Any) -> list[str]:
         return [] if type(result) is tuple else [note]
     message = "a spec returns one tensor or a tuple of several, and forward does not"
     help = "import a subclass whose forward returns only the tensors"
-    raise Refusal(located(message, _forward_place(made.model)), help)
+    raise Refusal(located(message, _forward_site(constructed.model)), help)
 
 
-def _settle(made: Made, frame: Frame, samples: Samples, notes: list[str]) -> Imported:
+def _write_checked(
+    constructed: Constructed, trace: ModuleTrace, samples: Samples, notes: list[str]
+) -> Imported:
     """Write the spec, with `module:` for one more class each time that fails."""
-    paths = {module: path for path, module in made.model.named_modules()}
-    calls = [node for each in frame.walk() for node in each.nodes if node.frame]
-    possible = {node.module for node in calls}
-    possible -= {node.module for node in calls if custom_options(node) is None}
+    paths = {module: path for path, module in constructed.model.named_modules()}
+    module_calls = [call for each in trace.walk() for call in each.calls if call.trace]
+    possible = {call.module for call in module_calls}
+    possible -= {call.module for call in module_calls if custom_options(call) is None}
     opaque: dict[nn.Module, Unsupported] = {}
-    made.model.train()
-    kept_in_eval = {each for each in made.model.modules() if not each.training}
+    constructed.model.train()
+    kept_in_eval = {each for each in constructed.model.modules() if not each.training}
     while True:
-        starts = Starts(made.starts, kept_in_eval)
+        state = StateWriter(constructed.inits, kept_in_eval)
         try:
-            data = spec_data(lower(frame, starts, opaque), made.name, samples.inputs)
+            data = spec_data(
+                lower(trace, state, opaque), constructed.name, samples.inputs
+            )
             text, network, warnings = _compile(data)
             with running("constructing the imported model"):
                 rebuilt = load_source(render(network, "import"), network.name)()
-            check_keys(made.model, rebuilt)
-            with running(f"running {made.name}", _DOUBLED * bool(samples.free)):
-                check_outputs(made.model, rebuilt, samples)
+            check_keys(constructed.model, rebuilt)
+            with running(
+                f"running {constructed.name}", _DOUBLED if samples.free else ""
+            ):
+                check_outputs(constructed.model, rebuilt, samples)
             break
         except Unsupported as error:
             stand_ins = (m for m in error.modules if m in possible and m not in opaque)
             if (module := next(stand_ins, None)) is None:
                 # If standing in for a module failed too, its own fault says more.
                 cause = next((opaque[m] for m in error.modules if m in opaque), error)
-                raise _refusal(cause, made.model, paths) from None
+                raise _refusal(cause, constructed.model, paths) from None
             opaque[module] = error
     kept = {type(m).__name__: error for m, error in reversed(opaque.items())}
     for name, why in kept.items():
-        notes.append(located(f"{name} stays your own class: {why.reason}", why.place))
-    if lost := [k for k, v in made.model.named_parameters() if id(v) in starts.lost]:
+        notes.append(
+            located(f"{name} stays your own class: {why.reason}", why.call_site)
+        )
+    if lost := [
+        k for k, v in constructed.model.named_parameters() if id(v) in state.lost
+    ]:
         notes.append(
             f"the spec starts {counted(len(lost), 'parameter')} differently, such as "
             f"{lost[0]}: set init before training from scratch"
@@ -143,7 +159,7 @@ def _settle(made: Made, frame: Frame, samples: Samples, notes: list[str]) -> Imp
 
 
 def _compile(data: dict[str, Any]) -> tuple[str, Network, list[str]]:
-    """A lint that fails is lifted, since the spec only says what the model does."""
+    """A lint that fails goes under `ignore`: the spec only says what the model does."""
     lifted: dict[str, Unsupported] = {}
     while True:
         lines = lay_out(data | ({"ignore": list(lifted)} if lifted else {}))
@@ -158,7 +174,7 @@ def _compile(data: dict[str, Any]) -> tuple[str, Network, list[str]]:
         entry = lines[min(first.line, len(lines)) - 1][1]
         error = lifted[first.code] = Unsupported(first.message)
         if entry:
-            error.place, error.modules = entry.place, list(entry.modules)
+            error.call_site, error.modules = entry.call_site, list(entry.modules)
     if not network.has_custom_modules:
         text += f"expect: {{parameters: {network.parameter_count()}}}\n"
     notes = [f"the spec ignores {code}: {why.reason}" for code, why in lifted.items()]
@@ -166,10 +182,10 @@ def _compile(data: dict[str, Any]) -> tuple[str, Network, list[str]]:
     return text, network, list(dict.fromkeys(notes))
 
 
-def _forward_place(module: nn.Module) -> Place | None:
+def _forward_site(module: nn.Module) -> CallSite | None:
     code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
     is_own = code and not type(module).forward.__module__.startswith("torch.")
-    return Place(code.co_filename, code.co_firstlineno, 0) if code and is_own else None
+    return CallSite(code.co_filename, code.co_firstlineno) if code and is_own else None
 
 
 def _refusal(
@@ -181,5 +197,5 @@ def _refusal(
         "move this into a submodule that takes plain arguments and gives one tensor, "
         "which the spec can then name with `module:`"
     )
-    place = error.place or _forward_place(module)
-    return Refusal(located(f"cannot import {what}: {error.reason}", place), help)
+    call_site = error.call_site or _forward_site(module)
+    return Refusal(located(f"cannot import {what}: {error.reason}", call_site), help)

@@ -1,6 +1,5 @@
 """No spec is better than one that computes something else."""
 
-import builtins
 import random
 
 import pytest
@@ -45,6 +44,7 @@ def looped(x):
         (lambda x: x.max(1).indices, "only the first result"),
         (lambda x: x if x.sum() > -1e9 else -x, "branches on a tensor's values"),
         (lambda x: -x if x.shape[0] > 64 else x, "branches on a size"),
+        (lambda x: -x if len(x) > 64 else x, "branches on a size"),
         (lambda x: -x if x.shape[1] % 8 == 7 else x, "branches on a size"),
         (lambda x: x * (1 + int(x.shape[1]) % 2), "other free sizes"),
         (lambda x: x * min(x.abs().max().item(), 1e-9), "item takes values"),
@@ -136,11 +136,12 @@ def test_a_hook_on_the_model():
 
 def test_nothing_is_left_patched_after_a_failure():
     def patched():
-        return builtins.len, nn.Module.__init__, nn.Linear.forward
+        return nn.init.eye_, nn.Module.__init__, nn.Linear.forward, "len" in globals()
 
     before = patched()
     with pytest.raises(Refusal, match="check --input"):
-        imported(lambda: nn.Sequential(linear()), "4")
+        imported(model(lambda self, x: self.a(x * len(x)), a=linear), "4")
+    imported(model(lambda self, x: x.view(len(x), -1)), "4")
     assert patched() == before
 
 

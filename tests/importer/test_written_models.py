@@ -355,6 +355,32 @@ def test_a_filled_padding_row_is_pointed_out(is_cleared):
     assert any("differently" in note for note in notes) != is_cleared
 
 
+def truncated_as_timm_does(weight):
+    low, high = (math.erf(end / 0.02 / math.sqrt(2)) for end in (-2, 2))
+    weight.data.uniform_(low, high).erfinv_().mul_(0.02 * math.sqrt(2)).add_(0.0)
+    weight.data.clamp_(min=-2.0, max=2.0)
+
+
+@pytest.mark.parametrize(
+    ("initialise", "written"),
+    [
+        (truncated_as_timm_does, {"trunc_normal": {"std": 0.02}}),
+        (lambda w: nn.init.trunc_normal_(w, std=0.1), {"trunc_normal": {"std": 0.1}}),
+        (lambda w: nn.init.orthogonal_(tensor=w, gain=2), {"orthogonal": {"gain": 2}}),
+        (lambda w: nn.init.kaiming_uniform_(w), "kaiming_uniform"),
+        (lambda w: nn.init.sparse_(w, 0.5), {"sparse": {"sparsity": 0.5}}),
+        (lambda w: nn.init.eye_(w), "eye"),
+    ],
+)
+def test_a_scheme_is_known_whatever_writes_it_makes(initialise, written):
+    def make():
+        net = nn.Sequential(nn.Linear(5, 5))
+        net.apply(lambda part: part is net or initialise(part.weight))
+        return net
+
+    assert spec_of(make, "5")["layers"][0]["init"] == {"weight": written}
+
+
 def test_an_upcast_is_kept():
     def forward(self, x):
         wide = x.to(torch.float32)

@@ -12,51 +12,41 @@ from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
+from torch import nn
 
-from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.errors import UsageError
 from fcgen.importer.record.failures import running
+from fcgen.importer.record.initialisers import NotedInit, recording_inits
 from fcgen.text import suggest
 
-_LAYERS = os.path.dirname(inspect.getfile(nn.Linear))
 _NOTE = "_fcgen_arguments"
-_METHODS = {"zero_": "zeros", "fill_": "constant", "normal_": "normal"}
-_METHODS |= {"uniform_": "uniform"}
 
 
-class Start(NamedTuple):
-    """How a parameter got its first values. The scheme is empty if it is none."""
-
-    scheme: str
-    options: dict[str, Any]
-    before_zeroing: "Start | None" = None  # if the last write set a part of it to zero
-
-
-class Made(NamedTuple):
+class Constructed(NamedTuple):
     model: nn.Module
     name: str
-    starts: dict[int, Start]  # by the tensor's id; absent where PyTorch's own applies
+    inits: dict[
+        int, NotedInit
+    ]  # by the tensor's id; absent where PyTorch's own applies
 
 
 @dataclass
-class _Arguments:
-    """Lives on the module, so that the copies which `deepcopy` makes have it too."""
+class _ConstructorArguments:
+    """Kept on the module, so that the copies which `deepcopy` makes have it too."""
 
     values: dict[str, Any]
 
-    def __deepcopy__(self, memo: object) -> "_Arguments":
+    def __deepcopy__(self, memo: object) -> "_ConstructorArguments":
         return self
 
 
 def arguments_of(module: nn.Module) -> dict[str, Any] | None:
     """The keywords that would construct the module again, if they are known."""
-    note: _Arguments | None = vars(module).get(_NOTE)
+    note: _ConstructorArguments | None = vars(module).get(_NOTE)
     return note.values if note else None
 
 
-def construct(target: str, arguments: Mapping[str, Any]) -> Made:
+def construct(target: str, arguments: Mapping[str, Any]) -> Constructed:
     initialise = nn.Module.__init__
 
     def noting(module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
@@ -64,7 +54,7 @@ def construct(target: str, arguments: Mapping[str, Any]) -> Made:
         _note_arguments(module, sys._getframe(1))
 
     torch.manual_seed(0)
-    with patch.object(nn.Module, "__init__", noting), _Writes() as writes:
+    with patch.object(nn.Module, "__init__", noting), recording_inits() as recorder:
         maker = _find(target)
         if isinstance(maker, nn.Module) and not arguments:
             model = maker
@@ -79,12 +69,12 @@ def construct(target: str, arguments: Mapping[str, Any]) -> Made:
         )
     is_own = not type(model).__module__.startswith("torch.")
     name = type(model).__name__ if is_own else target.replace(":", ".").split(".")[-1]
-    starts = {
-        id(tensor): writes.starts[tensor.data_ptr()][1]
+    inits = {
+        id(tensor): init
         for tensor in (*model.parameters(), *model.buffers())
-        if not nn.parameter.is_lazy(tensor) and tensor.data_ptr() in writes.starts
+        if (init := recorder.init_of(tensor))
     }
-    return Made(model.cpu(), name, starts)
+    return Constructed(model.cpu(), name, inits)
 
 
 def _find(target: str) -> Any:
@@ -138,6 +128,7 @@ def _check_call(target: str, maker: Any, arguments: Mapping[str, Any]) -> None:
 
 
 def _note_arguments(module: nn.Module, frame: FrameType | None) -> None:
+    """Read them from the outermost of the `__init__` methods that are running."""
     outermost = None
     while frame and frame.f_code.co_name == "__init__":
         given = inspect.getargvalues(frame)
@@ -151,57 +142,4 @@ def _note_arguments(module: nn.Module, frame: FrameType | None) -> None:
             return
         values = {name: held[name] for name in outermost.args[1:] if name in held}
         values |= held.get(outermost.keywords or "", {})
-    vars(module)[_NOTE] = _Arguments(values)
-
-
-def _is_initialiser(frame: FrameType) -> bool:
-    """Whether it runs a function of torch.nn.init, or a library's copy of one."""
-    module, name = frame.f_globals.get("__name__"), frame.f_code.co_name
-    is_copy = name.endswith("_") and name.strip("_") in SCHEMES
-    return is_copy or module in ("torch.nn.init", "torch.overrides")
-
-
-class _Writes(TorchFunctionMode):
-    """Notes the last write to each tensor's memory."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        # Holding the tensor keeps its address from being used again.
-        self.starts: dict[int, tuple[Tensor, Start]] = {}
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
-        result = func(*args, **kwargs)
-        writes = name.endswith("_") and not name.endswith(("__", "grad_"))
-        if writes or name == "__setitem__":
-            self._note(name, args, kwargs, sys._getframe(1))
-        elif name in ("randn", "rand"):
-            start = Start("normal" if name == "randn" else "uniform", {})
-            self.starts[result.data_ptr()] = result, start
-        return result
-
-    def _note(self, name: str, args: Any, kwargs: Any, frame: FrameType | None) -> None:
-        scheme, tensor, given = _METHODS.get(name, ""), next(iter(args), None), None
-        while frame and _is_initialiser(frame):
-            if "tensor" in frame.f_locals:
-                scheme, given = frame.f_code.co_name.strip("_"), dict(frame.f_locals)
-                tensor = given["tensor"]
-            frame = frame.f_back
-        if not isinstance(tensor, Tensor) or nn.parameter.is_lazy(tensor):
-            return
-        if frame and frame.f_code.co_filename.startswith(_LAYERS):
-            self.starts.pop(tensor.data_ptr(), None)
-            return
-        start = Start("", {})
-        is_part = tensor.nbytes != tensor.untyped_storage().nbytes()
-        if scheme in SCHEMES and not is_part:
-            names = [option.name for option in SCHEMES[scheme].options]
-            given = given or dict(zip(names, args[1:], strict=False)) | kwargs
-            start = Start(scheme, {key: given[key] for key in names if key in given})
-        address = tensor.untyped_storage().data_ptr()
-        written = args[2] if name == "__setitem__" else tensor if is_part else 1
-        if address in self.starts and not torch.as_tensor(written).any():
-            start = start._replace(before_zeroing=self.starts[address][1])
-        self.starts[address] = tensor, start
+    vars(module)[_NOTE] = _ConstructorArguments(values)

@@ -7,22 +7,38 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import FrameType
 
 import torch
 
 from fcgen.errors import Refusal
-from fcgen.importer.record.graph import Place, Unsupported
+from fcgen.importer.record.graph import (
+    CallSite,
+    Unsupported,
+)
 
-LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, str(Path(__file__).parents[1]))
+_LIBRARIES = os.path.dirname(torch.__file__) + os.sep, str(Path(__file__).parents[1])
 
 
-def located(message: str, place: Place | None) -> str:
+def is_library(file: str) -> bool:
+    """Whether the file is PyTorch's or the importer's, and so not the model's."""
+    return file.startswith(_LIBRARIES)
+
+
+def calling_frame() -> FrameType | None:
+    """The innermost frame that runs the model's own code."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return next((f for f in frames if not is_library(f.f_code.co_filename)), None)
+
+
+def located(message: str, call_site: CallSite | None) -> str:
     """The message with its file and line before it, and the source line after."""
-    if place is None:
+    if call_site is None:
         return message
-    source = linecache.getline(place.file, place.line).strip()
-    file = place.file.removeprefix(os.getcwd() + os.sep)
-    return f"{file}:{place.line}: {message}" + f"\n    {source[:200]}" * bool(source)
+    source = linecache.getline(call_site.file, call_site.line).strip()
+    file = call_site.file.removeprefix(os.getcwd() + os.sep)
+    message = f"{file}:{call_site.line}: {message}"
+    return f"{message}\n    {source[:200]}" if source else message
 
 
 @contextmanager
@@ -34,11 +50,11 @@ def running(doing: str, help: str = "") -> Iterator[None]:
     except (Refusal, Unsupported):
         raise
     except (Exception, SystemExit) as error:
-        place = None
+        call_site = None
         for frame, line in traceback.walk_tb(error.__traceback__):
             file = frame.f_code.co_filename
             is_python = frame.f_globals.get("__name__") in ("contextlib", "importlib")
-            if not (is_python or file.startswith((*LIBRARIES, "<"))):
-                place = Place(file, line, 0)
+            if not (is_python or is_library(file) or file.startswith("<")):
+                call_site = CallSite(file, line)
         message = f"{doing} raised {type(error).__name__}: {str(error)[:500]}"
-        raise Refusal(located(message, place), help) from error
+        raise Refusal(located(message, call_site), help) from error

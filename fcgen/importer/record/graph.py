@@ -1,120 +1,164 @@
-"""What a forward pass did: a tree of module calls, each a list of operations."""
+"""What a forward pass did: a tree of module traces, each a list of calls."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor, nn
 
+# Whatever the model's code passed to a call. Once it is recorded, its tensors are
+# TracedTensors, and the numbers that the pass worked out are TracedNumbers.
+Passed: TypeAlias = Any
 
-class Place(NamedTuple):
+
+class CallSite(NamedTuple):
     """A spot in the model's own source."""
 
     file: str
     line: int
-    offset: int  # in the bytecode, which tells two calls on one line apart
+    offset: int = 0  # in the bytecode, which tells two calls on one line apart
 
 
 @dataclass(eq=False)
-class Value:
+class TracedTensor:
     """A tensor at one moment of the pass."""
 
     shape: tuple[int, ...]
     dtype: torch.dtype
-    node: "Node | None" = None  # None for an input, and for a tensor that was there
+    made_by: "TracedCall | None" = None  # None for an input, a parameter or a buffer
     varies: bool = True  # with the inputs, the checkpoint or the seed
     contents: Tensor | None = None  # kept unless it is computed and varies
     label: str = ""  # the variable that held it
 
 
 @dataclass(frozen=True)
-class Term:
-    """A number that the pass computed. `op` is an operator, or one of these:
+class BatchSize:
+    pass
 
-    `batch`; `size` of (value, axis); `if`, which is its first argument in training.
-    """
 
-    op: str
-    args: tuple[Any, ...] = ()
+@dataclass(frozen=True)
+class AxisSize:
+    tensor: TracedTensor
+    axis: int
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    operator: str
+    left: "TracedNumber | float"
+    right: "TracedNumber | float"
+
+
+@dataclass(frozen=True)
+class ByMode:
+    """An argument that differs between training and eval mode."""
+
+    in_training: Passed
+    in_eval: Passed
+
+
+TracedNumber: TypeAlias = BatchSize | AxisSize | Arithmetic | ByMode
 
 
 @dataclass(eq=False)
-class Node:
+class TracedCall:
     """A call of a function, or of `module`."""
 
     name: str
-    args: tuple[Any, ...]
-    kwargs: dict[str, Any]
-    place: Place | None
-    outputs: list[Value] = field(default_factory=list)
-    function: Callable[..., Any] | None = None
+    args: tuple[Passed, ...]
+    kwargs: dict[str, Passed]
+    call_site: CallSite | None
+    outputs: list[TracedTensor] = field(default_factory=list)
+    function: Callable[..., Passed] | None = None
     module: nn.Module | None = None
-    frame: "Frame | None" = None  # what the module did, unless it is a catalog layer
-    options: dict[str, Any] | None = None  # once it is known to be the layer `name`
-    trouble: str = ""  # why no spec can say it
+    trace: "ModuleTrace | None" = None  # what the module did, if it is no catalog layer
+    options: dict[str, Passed] | None = None  # once it is known to be the layer `name`
+    unsupported: str = ""  # why no spec can say it
     has_effect: bool = False  # it matters even if nothing reads its result
 
     @classmethod
-    def troubled(cls, reason: str) -> "Node":
-        """Stands for what is wrong with a frame as a whole."""
-        return cls("", (), {}, None, trouble=reason, has_effect=True)
+    def refusal(cls, reason: str) -> "TracedCall":
+        """Stands for what is wrong with a trace as a whole."""
+        return cls("", (), {}, None, unsupported=reason, has_effect=True)
 
-    def reads(self) -> list[Value]:
-        return list(values_in((self.args, self.kwargs, self.options)))
+    @property
+    def is_function(self) -> bool:
+        """Whether a spec would say it in a formula."""
+        return self.module is None and self.options is None
 
-    def giving(self, like: Value, shape: tuple[int, ...] | None = None) -> Value:
-        """Give this node a result like another."""
+    def reads(self) -> list[TracedTensor]:
+        return list(tensors_in((self.args, self.kwargs, self.options)))
+
+    def replace_reads(self, others: dict[TracedTensor, TracedTensor]) -> None:
+        self.args, self.kwargs, self.options = substitute(
+            (self.args, self.kwargs, self.options), others
+        )
+
+    def giving(
+        self, like: TracedTensor, shape: tuple[int, ...] | None = None
+    ) -> TracedTensor:
+        """Give this call a result like another."""
         shape = like.shape if shape is None else shape
-        self.outputs.append(Value(shape, like.dtype, self, label=like.label))
+        self.outputs.append(TracedTensor(shape, like.dtype, self, label=like.label))
         return self.outputs[-1]
 
 
+# The calls that read each tensor. None stands for the module's caller.
+Readers: TypeAlias = dict[TracedTensor, list[TracedCall | None]]
+
+
 @dataclass(eq=False)
-class Frame:
-    """One call of a module that is not a catalog layer."""
+class ModuleTrace:
+    """One run of a module that is not a catalog layer."""
 
     module: nn.Module
-    inputs: list[Value] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
-    outputs: list[Value] = field(default_factory=list)
-    is_called: bool = True  # false for a container whose parts its parent calls
+    inputs: list[TracedTensor] = field(default_factory=list)
+    calls: list[TracedCall] = field(default_factory=list)
+    outputs: list[TracedTensor] = field(default_factory=list)
+    has_forward: bool = True  # false for a container whose parts its parent calls
     takes_tensors: bool = True  # by position, and nothing else
     gives_tensor: bool = True  # rather than a tuple or the like
-    holders: list[nn.Module] = field(default_factory=list)  # containers with no frame
+    # Containers whose parts are called from here, under names such as `layers.0`.
+    inlined_containers: list[nn.Module] = field(default_factory=list)
 
-    def walk(self) -> Iterator["Frame"]:
-        """Every frame below this one, and then this one."""
-        for node in self.nodes:
-            if node.frame:
-                yield from node.frame.walk()
+    def walk(self) -> Iterator["ModuleTrace"]:
+        """Every trace below this one, and then this one."""
+        for call in self.calls:
+            if call.trace:
+                yield from call.trace.walk()
         yield self
 
-    def readers(self) -> dict[Value, list[Node | None]]:
-        """What reads each value; None stands for the caller."""
-        found: dict[Value, list[Node | None]] = {}
-        for node in self.nodes:
-            for value in node.reads():
-                found.setdefault(value, []).append(node)
-        for value in self.outputs:
-            found.setdefault(value, []).append(None)
+    def readers(self) -> Readers:
+        found: Readers = {}
+        for call in self.calls:
+            for tensor in call.reads():
+                found.setdefault(tensor, []).append(call)
+        for tensor in self.outputs:
+            found.setdefault(tensor, []).append(None)
         return found
 
 
 class Unsupported(Exception):
-    """Something that no spec can say. Whoever catches it supplies what it lacks."""
+    """Something that no spec can say. Callers fill in its site and modules, if unset."""
 
-    def __init__(self, reason: str, help: str = "", place: Place | None = None) -> None:
+    def __init__(
+        self, reason: str, help: str = "", call_site: CallSite | None = None
+    ) -> None:
         super().__init__(reason)
-        self.reason, self.help, self.place = reason, help, place
+        self.reason, self.help, self.call_site = reason, help, call_site
         self.modules: list[nn.Module] = []  # those around it, innermost first
 
 
-def map_leaves(change: Callable[[Any], Any], given: Any) -> Any:
+def map_leaves(change: Callable[[Passed], Passed], given: Passed) -> Passed:
     """The arguments, with everything that is no container passed through `change`."""
     match given:
-        case Term(op, args):
-            return Term(op, map_leaves(change, args))
+        case AxisSize(tensor, axis):
+            return AxisSize(change(tensor), axis)
+        case Arithmetic(operator, left, right):
+            return Arithmetic(operator, *map_leaves(change, (left, right)))
+        case ByMode(in_training, in_eval):
+            return ByMode(*map_leaves(change, (in_training, in_eval)))
         case slice():
             return slice(*map_leaves(change, (given.start, given.stop, given.step)))
         case list():
@@ -127,25 +171,27 @@ def map_leaves(change: Callable[[Any], Any], given: Any) -> Any:
     return change(given)
 
 
-def leaves(given: Any) -> list[Any]:
-    found: list[Any] = []
+def leaves(given: Passed) -> list[Passed]:
+    found: list[Passed] = []
     map_leaves(found.append, given)
     return found
 
 
-def is_computed(given: Any) -> bool:
+def is_computed(given: Passed) -> bool:
     """Whether it holds a tensor, or a number that the pass worked out."""
     if isinstance(given, tuple | list):
         return any(map(is_computed, given))
-    return isinstance(given, Term | Value)
+    return isinstance(given, TracedNumber | TracedTensor)
 
 
-def values_in(given: Any) -> Iterator[Value]:
-    return (each for each in leaves(given) if isinstance(each, Value))
+def tensors_in(given: Passed) -> Iterator[TracedTensor]:
+    return (each for each in leaves(given) if isinstance(each, TracedTensor))
 
 
-def substitute(given: Any, others: dict[Value, Value]) -> Any:
-    return map_leaves(lambda x: others.get(x, x) if isinstance(x, Value) else x, given)
+def substitute(given: Passed, others: dict[TracedTensor, TracedTensor]) -> Passed:
+    return map_leaves(
+        lambda x: others.get(x, x) if isinstance(x, TracedTensor) else x, given
+    )
 
 
 def has_state(module: nn.Module) -> bool:

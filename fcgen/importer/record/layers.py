@@ -2,14 +2,20 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
 
 from torch import nn
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers import KINDS, find_kind
 from fcgen.compiler.catalog.options import INFERRED, Option
-from fcgen.importer.record.graph import Node, Term, Unsupported, Value, is_computed
+from fcgen.importer.record.graph import (
+    ByMode,
+    Passed,
+    TracedCall,
+    TracedTensor,
+    Unsupported,
+    is_computed,
+)
 
 _BY_CLASS = {getattr(nn, k.torch_class): k for k in KINDS.values() if k.torch_class}
 _FUNCTION_KINDS = {"interpolate": "upsample"}
@@ -26,8 +32,8 @@ def kind_of(module: nn.Module) -> Kind | None:
 
 
 def module_options(
-    module: nn.Module, arguments: Mapping[str, Any], rank: int
-) -> dict[str, Any]:
+    module: nn.Module, arguments: Mapping[str, Passed], rank: int
+) -> dict[str, Passed]:
     """Every option that is not inferred. The module's present attributes come first."""
     kind = kind_of(module)
     assert kind is not None
@@ -44,25 +50,25 @@ def module_options(
     return _options(kind, given, rank)
 
 
-def function_layer(node: Node) -> tuple[Kind, dict[str, Any]] | None:
+def function_layer(call: TracedCall) -> tuple[Kind, dict[str, Passed]] | None:
     """The layer that does what this call does, if there is one."""
-    kind = find_kind(_FUNCTION_KINDS.get(node.name, node.name))
-    if not (kind and kind.torch_class and kind.inputs == (1, 1) and node.args):
+    kind = find_kind(_FUNCTION_KINDS.get(call.name, call.name))
+    if not (kind and kind.torch_class and kind.inputs == (1, 1) and call.args):
         return None
-    x, *rest = node.args
+    x, *rest = call.args
     names = [option.name for option in kind.options]
-    if inspect.isfunction(node.function):
+    if inspect.isfunction(call.function):
         # Those that dispatch on `return_indices` take only *args and **kwargs.
-        names = inspect.getfullargspec(node.function).args[1:] or names
-    if not isinstance(x, Value) or len(rest) > len(names):
+        names = inspect.getfullargspec(call.function).args[1:] or names
+    if not isinstance(x, TracedTensor) or len(rest) > len(names):
         return None
-    given = dict(zip(names, rest, strict=False)) | node.kwargs
+    given = dict(zip(names, rest, strict=False)) | call.kwargs
     given.pop("inplace", None)
     if kind.name == "flatten":
         given.setdefault("start_dim", 0)
-    if "training" in given and given.pop("training") != Term("if", (True, False)):
+    if "training" in given and given.pop("training") != ByMode(True, False):
         raise Unsupported(
-            f"{node.name} ignores the mode, and a spec's layer follows it",
+            f"{call.name} ignores the mode, and a spec's layer follows it",
             "pass training=self.training",
         )
     # Norms without weights are the layers without them.
@@ -75,7 +81,7 @@ def function_layer(node: Node) -> tuple[Kind, dict[str, Any]] | None:
         if value is not None and value != _WHEN_LEFT_OUT.get(name)
     }
     whole = KINDS.get(f"adaptive_{kind.name}")
-    is_global = set(node.outputs[0].shape[2:]) == {1} and not given.get("padding")
+    is_global = set(call.outputs[0].shape[2:]) == {1} and not given.get("padding")
     if whole and is_global and is_computed(given.get("kernel_size")):
         return whole, {"output_size": 1}
     is_known = given.keys() <= {each.name for each in kind.options}
@@ -84,7 +90,7 @@ def function_layer(node: Node) -> tuple[Kind, dict[str, Any]] | None:
     return kind, _options(kind, given, len(x.shape))
 
 
-def _options(kind: Kind, given: Mapping[str, Any], rank: int) -> dict[str, Any]:
+def _options(kind: Kind, given: Mapping[str, Passed], rank: int) -> dict[str, Passed]:
     options = {}
     for option in kind.options:
         value = _plain(option, given.get(option.name, option.default))
@@ -101,7 +107,7 @@ def _options(kind: Kind, given: Mapping[str, Any], rank: int) -> dict[str, Any]:
     return options
 
 
-def _plain(option: Option, value: Any) -> Any:
+def _plain(option: Option, value: Passed) -> Passed:
     """The value as a spec would write it: `3` for `(3, 3)`."""
     if isinstance(value, tuple | list):
         items = tuple(_plain(option, each) for each in value)

@@ -18,13 +18,13 @@ SAMPLE_VALUES = 2**26
 _EXAMPLES = "for example: --input 1,28,28 or --input seq=16:int64"
 
 
-class Input(NamedTuple):
+class ExampleInput(NamedTuple):
     shape: tuple[int, ...]
     free: tuple[str, ...]  # for each size, its name if it may differ from call to call
     dtype: str
 
 
-def parse_inputs(texts: Sequence[str]) -> list[Input]:
+def parse_inputs(texts: Sequence[str]) -> list[ExampleInput]:
     inputs = [_parse(text) for text in texts]
     known: dict[str, int] = {}
     for each in inputs:
@@ -35,7 +35,7 @@ def parse_inputs(texts: Sequence[str]) -> list[Input]:
     return inputs
 
 
-def _parse(text: str) -> Input:
+def _parse(text: str) -> ExampleInput:
     written, _, dtype = (part.strip() for part in text.partition(":"))
     if dtype and dtype not in DTYPES:
         help = suggest(dtype, DTYPES, "dtypes")
@@ -55,11 +55,11 @@ def _parse(text: str) -> Input:
             f"{limits.RANK - 1} dimensions and {SAMPLE_VALUES:,} values",
             "give small sizes, and name those that may differ: height=64",
         )
-    return Input(tuple(shape), tuple(names), dtype or "float32")
+    return ExampleInput(tuple(shape), tuple(names), dtype or "float32")
 
 
 class Samples:
-    def __init__(self, inputs: Sequence[Input], model: nn.Module) -> None:
+    def __init__(self, inputs: Sequence[ExampleInput], model: nn.Module) -> None:
         self.inputs = inputs
         names = dict.fromkeys(name for each in inputs for name in each.free if name)
         self.free = {name: number for number, name in enumerate(names, 1)}

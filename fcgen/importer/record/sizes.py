@@ -6,9 +6,9 @@ They are real ints and floats, so the model's code runs as it always does.
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import TypeAlias
 
-from fcgen.importer.record.graph import Term
+from fcgen.importer.record.graph import Arithmetic, AxisSize, Passed, TracedNumber
 
 ARITHMETIC = {
     "add": "+",
@@ -20,73 +20,78 @@ ARITHMETIC = {
     "pow": "**",
 }
 
-# Is told the sizes behind a comparison and its answer, and gives the answer to go on with.
-ON_TEST: ContextVar[Callable[[object, bool], bool] | None] = ContextVar(
-    "on_test", default=None
-)
+# Takes the sizes behind a comparison and its answer, and gives the answer to go on with.
+ComparisonHook: TypeAlias = Callable[[list[float], bool], bool]
+ON_COMPARISON = ContextVar[ComparisonHook | None]("on_comparison", default=None)
 
 
 class Measured:
-    term: Term
+    origin: TracedNumber
 
 
-class _Whole(Measured, int):
+class _MeasuredInt(Measured, int):
     __hash__ = int.__hash__
 
 
-class _Real(Measured, float):
+class _MeasuredFloat(Measured, float):
     __hash__ = float.__hash__
 
 
-def measured(number: float, term: Term) -> Any:
-    result = _Whole(number) if isinstance(number, int) else _Real(number)
-    result.term = term
+def measured(number: float, origin: TracedNumber) -> Passed:
+    result = _MeasuredInt(number) if isinstance(number, int) else _MeasuredFloat(number)
+    result.origin = origin
     return result
 
 
-def plain(number: Any) -> Any:
-    if isinstance(number, _Whole):
-        return int(number)
-    return float(number) if isinstance(number, _Real) else number
+def plain(given: Passed) -> Passed:
+    if isinstance(given, _MeasuredInt):
+        return int(given)
+    return float(given) if isinstance(given, _MeasuredFloat) else given
 
 
-def _arithmetic(name: str, order: int) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
+def _origin(number: float) -> TracedNumber | float:
+    return number.origin if isinstance(number, Measured) else number
+
+
+def _operands(number: TracedNumber | float) -> list[float]:
+    """What a number was computed from: `seq % 2` can stay the same as `seq` changes."""
+    match number:
+        case AxisSize(tensor, axis):
+            return [tensor.shape[axis]]
+        case Arithmetic(_, left, right):
+            return [*_operands(left), *_operands(right)]
+        case int() | float():
+            return [number]
+    return []
+
+
+def _arithmetic(name: str, is_reflected: bool) -> Callable[[float, object], object]:
+    def method(self: float, other: object) -> object:
         if not isinstance(other, int | float):
             return NotImplemented
-        operands = (self, other)[::order]
-        terms = tuple(getattr(each, "term", each) for each in operands)
-        number = getattr(operator, name)(*map(plain, operands))
-        return measured(number, Term(ARITHMETIC[name], terms))
+        left, right = (other, self) if is_reflected else (self, other)
+        number = getattr(operator, name)(plain(left), plain(right))
+        origin = Arithmetic(ARITHMETIC[name], _origin(left), _origin(right))
+        return measured(number, origin)
 
     return method
 
 
-def _sizes(number: Any) -> Any:
-    """What a number was computed from: `seq % 2` can stay the same as `seq` changes."""
-    term = getattr(number, "term", number)
-    if not isinstance(term, Term):
-        return term
-    if term.op == "size":
-        return term.args[0].shape[term.args[1]]
-    return [_sizes(each) for each in term.args]
-
-
-def _comparison(name: str) -> Callable[[Any, Any], Any]:
-    def method(self: Any, other: Any) -> Any:
+def _comparison(name: str) -> Callable[[float, object], object]:
+    def method(self: float, other: object) -> object:
         if not isinstance(other, int | float):
             return NotImplemented
         answer = getattr(operator, name)(plain(self), plain(other))
-        if on_test := ON_TEST.get():
-            return on_test([_sizes(each) for each in (self, other)], answer)
+        if hook := ON_COMPARISON.get():
+            return hook(_operands(_origin(self)) + _operands(_origin(other)), answer)
         return answer
 
     return method
 
 
 for _name in ARITHMETIC:
-    setattr(Measured, f"__{_name}__", _arithmetic(_name, 1))
-    setattr(Measured, f"__r{_name}__", _arithmetic(_name, -1))
+    setattr(Measured, f"__{_name}__", _arithmetic(_name, is_reflected=False))
+    setattr(Measured, f"__r{_name}__", _arithmetic(_name, is_reflected=True))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Measured, f"__{_name}__", _comparison(_name))
 setattr(Measured, "__neg__", lambda self: -1 * self)  # noqa: B010

@@ -3,18 +3,25 @@
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.construction import arguments_of
-from fcgen.importer.write.entries import Block, Body, Code, Entry, Ref, SizeOf
+from fcgen.importer.write.entries import (
+    DraftBlock,
+    DraftBody,
+    DraftEntry,
+    OptionValue,
+    ResultRef,
+    SizeOf,
+    SpecExpression,
+)
 from fcgen.importer.write.naming import class_name, fresh, size_names
 
 _WIDTHS = ("out_features", "out_channels", "hidden_size", "dim_feedforward", "groups")
-Column = tuple[Any, ...]  # one value from each use
+Column = tuple[OptionValue, ...]  # one value from each use
 
 
-def can_vary(entry: Entry, key: str) -> bool:
+def can_vary(entry: DraftEntry, key: str) -> bool:
     """Whether a param may stand for this option."""
     value, kind = entry.options[key], KINDS.get(entry.kind)
     if kind and any(each.name == key and each.accepts.fixed for each in kind.options):
@@ -24,20 +31,24 @@ def can_vary(entry: Entry, key: str) -> bool:
     if key.startswith("args.") and type(value) is tuple:
         return False  # A param would hand the author's class a tuple for its list.
     items = value if type(value) is tuple else (value,)
-    return bool(items) and all(isinstance(each, int | float | Code) for each in items)
+    return bool(items) and all(
+        isinstance(each, int | float | SpecExpression) for each in items
+    )
 
 
-def outline(entries: Sequence[Entry], outputs: Sequence[Ref] = ()) -> Hashable:
+def outline(
+    entries: Sequence[DraftEntry], outputs: Sequence[ResultRef] = ()
+) -> Hashable:
     """All about the entries but the values that may vary."""
     numbers = {entry: number for number, entry in enumerate(entries)}
 
-    def plain(value: Any) -> Any:
-        if isinstance(value, Entry):
+    def plain(value: OptionValue) -> OptionValue:
+        if isinstance(value, DraftEntry):
             return numbers.get(value)
         is_nested = isinstance(value, tuple | SizeOf)
         return tuple(map(plain, value)) if is_nested else value
 
-    def option(entry: Entry, key: str, value: Any) -> Any:
+    def option(entry: DraftEntry, key: str, value: OptionValue) -> OptionValue:
         if not can_vary(entry, key):
             return key, plain(value)
         return key, len(value) if type(value) is tuple else isinstance(value, bool)
@@ -53,12 +64,12 @@ def outline(entries: Sequence[Entry], outputs: Sequence[Ref] = ()) -> Hashable:
     )
 
 
-def find_blocks(root: Body, taken: set[str]) -> list[Block]:
+def find_blocks(root: DraftBody, taken: set[str]) -> list[DraftBlock]:
     """Give every `block` entry its block and its params. Inner blocks come first."""
-    blocks: list[Block] = []
+    blocks: list[DraftBlock] = []
     waiting = list(_uses(root))
     while waiting:
-        by_class: dict[str, list[Entry]] = {}
+        by_class: dict[str, list[DraftEntry]] = {}
         for use in waiting:
             by_class.setdefault(_class_of(use), []).append(use)
         # Wait for all of a class's uses, unless it holds uses of itself.
@@ -72,34 +83,34 @@ def find_blocks(root: Body, taken: set[str]) -> list[Block]:
     return blocks
 
 
-def _body(use: Entry) -> Body:
+def _body(use: DraftEntry) -> DraftBody:
     assert use.body is not None
     return use.body
 
 
-def _uses(body: Body) -> Iterator[Entry]:
+def _uses(body: DraftBody) -> Iterator[DraftEntry]:
     for entry in body.walk():
         if entry.body:
             yield from _uses(entry.body)
             yield entry
 
 
-def _class_of(use: Entry) -> str:
-    cls = type(_body(use).frame.module)
+def _class_of(use: DraftEntry) -> str:
+    cls = type(_body(use).trace.module)
     is_container = cls.__name__ in ("Module", "ModuleDict", "ModuleList", "Sequential")
     return (use.name or "Group") if is_container else cls.__name__
 
 
-def _is_ready(use: Entry) -> bool:
+def _is_ready(use: DraftEntry) -> bool:
     return all(each.body.block for each in _body(use).walk() if each.body)
 
 
-def _outline(body: Body) -> Hashable:
+def _outline(body: DraftBody) -> Hashable:
     return outline(list(body.walk()), body.outputs)
 
 
-def _alike(uses: list[Entry]) -> list[list[Entry]]:
-    groups: dict[Hashable, list[Entry]] = {}
+def _alike(uses: list[DraftEntry]) -> list[list[DraftEntry]]:
+    groups: dict[Hashable, list[DraftEntry]] = {}
     for use in uses:
         groups.setdefault(_outline(_body(use)), []).append(use)
     # A use that lacks one step, as a ResNet block may lack its downsample, gets `when`.
@@ -119,18 +130,18 @@ def _alike(uses: list[Entry]) -> list[list[Entry]]:
     return [sorted(group, key=order.__getitem__) for group in groups.values()]
 
 
-def _copy(body: Body, without: Entry | None = None) -> Body:
-    others: dict[Entry, Entry] = {}
+def _copy(body: DraftBody, without: DraftEntry | None = None) -> DraftBody:
+    others: dict[DraftEntry, DraftEntry] = {}
 
-    def copy(entry: Entry) -> Entry:
+    def copy(entry: DraftEntry) -> DraftEntry:
         others[entry] = replace(entry, layers=[copy(each) for each in entry.layers])
         return others[entry]
 
-    def move(value: Any) -> Any:
-        if isinstance(value, Ref):
+    def move(value: OptionValue) -> OptionValue:
+        if isinstance(value, ResultRef):
             if value.entry is without:
                 return move(value.entry.sources[0])
-            return Ref(others.get(value.entry, value.entry), value.part)
+            return ResultRef(others.get(value.entry, value.entry), value.part)
         if isinstance(value, SizeOf):
             return SizeOf(move(value.result), value.axis)
         return tuple(map(move, value)) if type(value) is tuple else value
@@ -142,13 +153,15 @@ def _copy(body: Body, without: Entry | None = None) -> Body:
     for entry in others.values():
         entry.sources = move(entry.sources)
         entry.options = {key: move(value) for key, value in entry.options.items()}
-    return Body(body.frame, parts[0], parts[1], parts[2], list(map(move, body.outputs)))
+    return DraftBody(
+        body.trace, parts[0], parts[1], parts[2], list(map(move, body.outputs))
+    )
 
 
-def _filled_up(body: Body, full: Body, position: int) -> Body:
+def _filled_up(body: DraftBody, full: DraftBody, position: int) -> DraftBody:
     """A copy of `full` with the values of `body`, and the step that it lacks off."""
     result = _copy(full)
-    result.frame, off = body.frame, list(result.layers[position].walk())
+    result.trace, off = body.trace, list(result.layers[position].walk())
     kept = [each for each in result.walk() if each not in off]
     for mine, theirs in zip(kept, body.walk(), strict=True):
         mine.results = theirs.results
@@ -158,7 +171,7 @@ def _filled_up(body: Body, full: Body, position: int) -> Body:
     return result
 
 
-def _unify(uses: list[Entry], name: str) -> Block:
+def _unify(uses: list[DraftEntry], name: str) -> DraftBlock:
     bodies = [_body(use) for use in uses]
     rows = list(zip(*(body.walk() for body in bodies), strict=True))
     taken = {row[0].name for row in rows}
@@ -166,9 +179,9 @@ def _unify(uses: list[Entry], name: str) -> Block:
               for at in range(len(bodies[0].inputs))]  # fmt: skip
     sizes, widths = size_names(bodies[0], shapes, taken)
     params: dict[str, Column] = {}
-    arguments = [arguments_of(body.frame.module) or {} for body in bodies]
+    arguments = [arguments_of(body.trace.module) or {} for body in bodies]
 
-    def param(column: Column, wanted: str) -> Code:
+    def param(column: Column, wanted: str) -> SpecExpression:
         known = next(each for each in column if each is not None)
         for key in arguments[0]:
             if _times(column, tuple(each.get(key) for each in arguments)) == 1:
@@ -176,13 +189,13 @@ def _unify(uses: list[Entry], name: str) -> Block:
                 break
         wanted = fresh(wanted, taken)
         params[wanted] = tuple(known if each is None else each for each in column)
-        return Code(wanted)
+        return SpecExpression(wanted)
 
-    def general(entry: Entry, key: str, column: Column) -> Any:
+    def general(entry: DraftEntry, key: str, column: Column) -> OptionValue:
         is_width = key in _WIDTHS or key.startswith("shape.") or entry.kind == "block"
         differs = len(set(column) - {None}) > 1
         if key in params and _times(column, params[key]) == 1 and None in column:
-            return Code(key)
+            return SpecExpression(key)
         known = params | widths if differs else widths
         for factors in ((1,), (2, 3, 4, 6, 8) if is_width or differs else ()):
             for other, values in known.items():
@@ -193,7 +206,9 @@ def _unify(uses: list[Entry], name: str) -> Block:
                     and is_like
                     and _suits(key, other, widths, is_width)
                 ):
-                    return Code(other if factor == 1 else f"{factor} * {other}")
+                    return SpecExpression(
+                        other if factor == 1 else f"{factor} * {other}"
+                    )
         if not differs:
             return next(each for each in column if each is not None)
         return param(column, _wanted(entry, key))
@@ -209,7 +224,7 @@ def _unify(uses: list[Entry], name: str) -> Block:
         is_optional = not all(present) and row[0] in bodies[0].layers
         row[0].when = param(present, f"has_{row[0].name}") if is_optional else True
     defaults = {key: max(column, key=column.count) for key, column in params.items()}
-    block = Block(name, bodies[0], defaults, sizes)
+    block = DraftBlock(name, bodies[0], defaults, sizes)
     for number, use in enumerate(uses):
         _body(use).block = block
         use.options = {key: column[number] for key, column in params.items()}
@@ -232,7 +247,7 @@ def _times(column: Column, other: Column) -> int | None:
     return None
 
 
-def _wanted(entry: Entry, key: str) -> str:
+def _wanted(entry: DraftEntry, key: str) -> str:
     if key.startswith("_"):
         return "size" if type(entry.options[key]) is int else "factor"
     if key.startswith("shape."):

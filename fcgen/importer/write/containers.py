@@ -2,12 +2,20 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 from torch import nn
 
-from fcgen.importer.record.graph import Unsupported, has_state
-from fcgen.importer.write.entries import Body, Entry, Ref, SizeOf
+from fcgen.importer.record.graph import (
+    Unsupported,
+    has_state,
+)
+from fcgen.importer.write.entries import (
+    DraftBody,
+    DraftEntry,
+    OptionValue,
+    ResultRef,
+    SizeOf,
+)
 
 
 def is_numbered(module: nn.Module) -> bool:
@@ -18,22 +26,22 @@ def is_chain(module: nn.Module) -> bool:
     return is_numbered(module) or isinstance(module, nn.Sequential)
 
 
-def refs_in(entry: Entry) -> list[Ref]:
+def refs_in(entry: DraftEntry) -> list[ResultRef]:
     """Every result that the entry itself reads."""
     found = list(entry.sources)
     for key, value in entry.options.items():
         if key == "of":
             found += value
-        elif isinstance(value, Ref | SizeOf) and key not in ("tie", "layer"):
-            found.append(value if isinstance(value, Ref) else value.result)
+        elif isinstance(value, ResultRef | SizeOf) and key not in ("tie", "layer"):
+            found.append(value if isinstance(value, ResultRef) else value.result)
     return found
 
 
-def moved(entry: Entry, others: dict[Entry, Ref]) -> Entry:
+def moved(entry: DraftEntry, others: dict[DraftEntry, ResultRef]) -> DraftEntry:
     """The entry, changed to read other results."""
 
-    def move(value: Any) -> Any:
-        if isinstance(value, Ref):
+    def move(value: OptionValue) -> OptionValue:
+        if isinstance(value, ResultRef):
             return others.get(value.entry, value)
         if isinstance(value, SizeOf):
             return SizeOf(move(value.result), value.axis)
@@ -46,18 +54,18 @@ def moved(entry: Entry, others: dict[Entry, Ref]) -> Entry:
     return entry
 
 
-def _gives_last(body: Body) -> bool:
+def _gives_last(body: DraftBody) -> bool:
     last = (body.layers or body.inputs)[-1]
-    return body.outputs == [Ref(last)] and not body.tensors
+    return body.outputs == [ResultRef(last)] and not body.tensors
 
 
-def _own_calls(body: Body) -> list[Entry]:
+def _own_calls(body: DraftBody) -> list[DraftEntry]:
     """Where a subclass of a layer runs that layer."""
-    module = body.frame.module
+    module = body.trace.module
     return [each for each in body.layers if each.modules[:2] == (module, module)]
 
 
-def is_layer_with_steps(body: Body) -> bool:
+def is_layer_with_steps(body: DraftBody) -> bool:
     """Whether it is a layer's subclass whose other steps have no keys."""
     with_keys = [
         each for each in body.layers if each.name and has_state(each.modules[0])
@@ -66,11 +74,11 @@ def is_layer_with_steps(body: Body) -> bool:
     return is_alone and len(body.layers) > 1 and _gives_last(body)
 
 
-def as_entry(body: Body) -> Entry | None:
+def as_entry(body: DraftBody) -> DraftEntry | None:
     """The one entry that does what the body does with the same keys, if not a block."""
-    module, layers, is_simple = body.frame.module, body.layers, _gives_last(body)
+    module, layers, is_simple = body.trace.module, body.layers, _gives_last(body)
     if is_simple and not layers:
-        return Entry("identity", sources=(body.outputs[0],))
+        return DraftEntry("identity", sources=(body.outputs[0],))
     if is_simple and len(layers) == 1 and not is_chain(module):
         is_bare = not has_state(module) and layers[0].kind != "block"
         if is_bare or _own_calls(body):
@@ -85,7 +93,7 @@ def as_entry(body: Body) -> Entry | None:
             "a spec numbers only layers that run one straight after the other, and "
             f"the parts of this {type(module).__name__} do not",
             "move what runs between them into the parts themselves",
-            layers[0].place if layers else None,
+            layers[0].call_site if layers else None,
         )
     if entry is None:
         for each in layers:
@@ -93,7 +101,7 @@ def as_entry(body: Body) -> Entry | None:
     return entry
 
 
-def _in_position(layers: list[Entry]) -> bool:
+def _in_position(layers: list[DraftEntry]) -> bool:
     return all(
         not each.name.isdigit()
         or each.name == str(position)
@@ -102,33 +110,33 @@ def _in_position(layers: list[Entry]) -> bool:
     )
 
 
-def _chain(body: Body) -> Entry | None:
-    kind, layers, x = "sequential", body.layers, Ref(body.inputs[0])
+def _chain(body: DraftBody) -> DraftEntry | None:
+    kind, layers, x = "sequential", body.layers, ResultRef(body.inputs[0])
     last = layers[-1]
     summed = set(last.options["of"]) if last.kind == "add" else set()
-    if len(layers) > 1 and summed == {x, Ref(layers[-2])}:
+    if len(layers) > 1 and summed == {x, ResultRef(layers[-2])}:
         kind, layers = "residual", layers[:-1]
-    before = [x, *map(Ref, layers)]
+    before = [x, *map(ResultRef, layers)]
     for each, previous in zip(layers, before, strict=False):
         is_link = each.kind != "use" and len(each.sources) < 2
         if not is_link or set(refs_in(each)) - {previous}:
             return None
-    placed: list[Entry] = []
+    placed: list[DraftEntry] = []
     for each, previous in zip(layers, before, strict=False):
         # A slice of another chain keeps its numbers, so those before it are filled.
         if each.name.isdigit():
             given = [previous.entry.results[previous.part]]
             for _ in range(len(placed), int(each.name)):
-                placed.append(Entry("identity", "", (previous,), results=given))
+                placed.append(DraftEntry("identity", "", (previous,), results=given))
         placed.append(each)
     if not _in_position(placed):
         return None
     for each in placed:
         each.name = "" if each.name.isdigit() else each.name
-    return Entry(kind, sources=(x,), layers=placed)
+    return DraftEntry(kind, sources=(x,), layers=placed)
 
 
-def _passes(body: Body) -> Entry | None:
+def _passes(body: DraftBody) -> DraftEntry | None:
     """Blocks that each read the one before, and also the same outer results."""
     layers, first = body.layers, body.layers[0]
     if any(each.kind != "block" or not each.name.isdigit() for each in layers):
@@ -138,8 +146,8 @@ def _passes(body: Body) -> Entry | None:
     carried = [at for at, ref in enumerate(layers[-1].sources) if ref.entry in layers]
     at = carried[0] if carried else 0
     before, after = first.sources[:at], first.sources[at + 1 :]
-    if any(b.sources != (*before, Ref(a), *after) for a, b in pairwise(layers)):
+    if any(b.sources != (*before, ResultRef(a), *after) for a, b in pairwise(layers)):
         return None
-    sources = (*before, Ref(Entry("input", "input")), *after)
+    sources = (*before, ResultRef(DraftEntry("input", "input")), *after)
     passes = [replace(each, name="", sources=sources) for each in layers]
-    return Entry("repeat", sources=(first.sources[at],), layers=passes)
+    return DraftEntry("repeat", sources=(first.sources[at],), layers=passes)

@@ -2,30 +2,32 @@
 
 import inspect
 import sys
-from typing import Any
 
 from torch import nn
 
 from fcgen.importer.record.construction import arguments_of
-from fcgen.importer.record.graph import Node
+from fcgen.importer.record.graph import (
+    Passed,
+    TracedCall,
+)
 
 
-def custom_options(node: Node) -> dict[str, Any] | None:
+def custom_options(call: TracedCall) -> dict[str, Passed] | None:
     """The options of a `module:` that stands for this call, if one can."""
-    module, frame = node.module, node.frame
-    if not (module and frame and frame.is_called and frame.gives_tensor):
+    module, trace = call.module, call.trace
+    if not (module and trace and trace.has_forward and trace.gives_tensor):
         return None
     cls, arguments = type(module), arguments_of(module)
     is_public = getattr(sys.modules.get(cls.__module__), cls.__name__, None) is cls
     if cls is nn.Sequential or not is_public:
         return None
-    if arguments is None or not (frame.takes_tensors and node.args):
+    if arguments is None or not (trace.takes_tensors and call.args):
         return None
-    x, result = node.args[0], node.outputs[0]
+    x, result = call.args[0], call.outputs[0]
     if result.shape[:1] != x.shape[:1] or result.dtype != x.dtype:
         return None
     home = "torch.nn" if getattr(nn, cls.__name__, None) is cls else cls.__module__
-    options: dict[str, Any] = {"class": f"{home}.{cls.__name__}"}
+    options: dict[str, Passed] = {"class": f"{home}.{cls.__name__}"}
     defaults = inspect.signature(cls.__init__).parameters
     for name, value in arguments.items():
         if name in defaults and value is defaults[name].default:

@@ -1,78 +1,87 @@
-"""A spec in the making: lists of entries that refer to each other."""
+"""The draft of a spec: lists of entries that refer to each other."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from torch import nn
 
-from fcgen.importer.record.graph import Frame, Place, Value
+from fcgen.importer.record.graph import (
+    CallSite,
+    ModuleTrace,
+    TracedTensor,
+)
+
+# A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, or a tuple of those.
+OptionValue: TypeAlias = Any
 
 
-class Code(str):
+class SpecExpression(str):
     """An expression over params and sizes, where a plain `str` is a word."""
 
 
-class Ref(NamedTuple):
+class ResultRef(NamedTuple):
     """One of an entry's results."""
 
-    entry: "Entry"
+    entry: "DraftEntry"
     part: int = 0
 
 
 class SizeOf(NamedTuple):
-    result: Ref
+    result: ResultRef
     axis: int
 
 
 @dataclass(eq=False)
-class Entry:
+class DraftEntry:
     """A layer, a form, an input (`input`), a free tensor (`tensor`) or a `block`."""
 
     kind: str
     name: str = ""
-    sources: tuple[Ref, ...] = ()
+    sources: tuple[ResultRef, ...] = ()
     # Flat, so that the uses of a block can be compared value by value: `stride`,
     # `init.weight.gain`, `args.beta`, and `_0` for a part of a formula.
-    options: dict[str, Any] = field(default_factory=dict)
-    layers: list["Entry"] = field(default_factory=list)
-    body: "Body | None" = None
-    when: Any = True
-    results: list[Value] = field(default_factory=list)
-    place: Place | None = None
+    options: dict[str, OptionValue] = field(default_factory=dict)
+    layers: list["DraftEntry"] = field(default_factory=list)
+    body: "DraftBody | None" = None
+    when: OptionValue = True  # None in a use of a block that lacks this step
+    results: list[TracedTensor] = field(default_factory=list)
+    call_site: CallSite | None = None
     modules: tuple[nn.Module, ...] = ()  # its own and those around it, innermost first
 
-    def walk(self) -> Iterator["Entry"]:
+    def walk(self) -> Iterator["DraftEntry"]:
         yield self
         for each in self.layers:
             yield from each.walk()
 
 
 @dataclass(eq=False)
-class Body:
+class DraftBody:
     """What one call of a module becomes."""
 
-    frame: Frame
-    inputs: list[Entry]
-    tensors: list[Entry]
-    layers: list[Entry]
-    outputs: list[Ref]
-    block: "Block | None" = None
+    trace: ModuleTrace
+    inputs: list[DraftEntry]
+    tensors: list[DraftEntry]
+    layers: list[DraftEntry]
+    outputs: list[ResultRef]
+    block: "DraftBlock | None" = None
 
-    def walk(self) -> Iterator[Entry]:
+    def walk(self) -> Iterator[DraftEntry]:
         for each in (*self.inputs, *self.tensors, *self.layers):
             yield from each.walk()
 
 
 @dataclass(eq=False)
-class Block:
+class DraftBlock:
     name: str
-    body: Body  # with `Code` where its uses differ
-    params: dict[str, Any]
-    sizes: list[tuple[Any, ...]]  # the shape of each input, in names
+    body: DraftBody  # with a SpecExpression where its uses differ
+    params: dict[str, OptionValue]
+    sizes: list[tuple[OptionValue, ...]]  # the shape of each input, in names
 
 
-def inner_options(options: dict[str, Any], prefix: str) -> dict[str, Any]:
+def inner_options(
+    options: dict[str, OptionValue], prefix: str
+) -> dict[str, OptionValue]:
     """Those one level below the prefix, by their last name."""
     cut = len(prefix) + 1
     found = {k[cut:]: v for k, v in options.items() if k.startswith(f"{prefix}.")}
@@ -80,6 +89,6 @@ def inner_options(options: dict[str, Any], prefix: str) -> dict[str, Any]:
 
 
 def without_defaults(
-    options: dict[str, Any], defaults: dict[str, Any]
-) -> dict[str, Any]:
+    options: dict[str, OptionValue], defaults: dict[str, OptionValue]
+) -> dict[str, OptionValue]:
     return {k: v for k, v in options.items() if k in defaults and v != defaults[k]}

@@ -3,7 +3,6 @@
 import ast
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import torch
 
@@ -11,9 +10,19 @@ from fcgen.compiler.catalog.functions import FUNCTIONS, INSTEAD
 from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.layers import find_kind
 from fcgen.compiler.catalog.options import REQUIRED
-from fcgen.importer.record.graph import Node, Term, Unsupported, Value, is_computed
+from fcgen.importer.record.graph import (
+    Arithmetic,
+    AxisSize,
+    BatchSize,
+    ByMode,
+    Passed,
+    TracedCall,
+    TracedTensor,
+    Unsupported,
+    is_computed,
+)
 from fcgen.importer.record.sizes import ARITHMETIC
-from fcgen.importer.write.entries import Ref, SizeOf
+from fcgen.importer.write.entries import ResultRef, SizeOf
 from fcgen.importer.write.spellings import CASTS, variadic
 
 _OPERATORS = ARITHMETIC | {"matmul": "@", "and": "&", "or": "|", "eq": "==", "ne": "!="}
@@ -29,39 +38,39 @@ _STRUCTURAL = ("dim", "dims", "switch")
 PIECES = ("chunk", "split", "unbind")
 
 
-class Formula:
+class FormulaTemplate:
     """Text in which `_0`, `_1`... stand for results, sizes and numbers, its `parts`.
 
     `find` gives the result that holds a value, or None if it is computed in line.
     """
 
-    def __init__(self, find: Callable[[Value], Ref | None]) -> None:
+    def __init__(self, find: Callable[[TracedTensor], ResultRef | None]) -> None:
         self.find = find
-        self.parts: dict[str, Any] = {}
+        self.parts: dict[str, Passed] = {}
 
-    def part(self, held: Any) -> str:
+    def part(self, held: Passed) -> str:
         name = f"_{len(self.parts)}"
         self.parts[name] = held
         return name
 
-    def operand(self, given: Any) -> str:
+    def operand(self, given: Passed) -> str:
         match given:
-            case Value(varies=False, contents=torch.Tensor() as constant) if (
-                not given.shape and not (given.node and given.node.reads())
+            case TracedTensor(varies=False, contents=torch.Tensor() as constant) if (
+                not given.shape and not (given.made_by and given.made_by.reads())
             ):
                 return self.operand(constant.item())
-            case Value():
+            case TracedTensor():
                 ref = self.find(given)
                 return self.part(ref) if ref else f"({self.result(given)})"
-            case Term("batch"):
+            case BatchSize():
                 return "batch"
-            case Term("size", (value, axis)):
+            case AxisSize(value, axis):
                 if ref := self.find(value):
                     return self.part(SizeOf(ref, axis))
                 return f"({self.result(value)}).shape[{axis}]"
-            case Term("if", (a, b)):
+            case ByMode(a, b):
                 return f"({self.operand(a)} if training else {self.operand(b)})"
-            case Term("-" | "+" | "*" | "/" | "//" | "%" | "**" as op, (a, b)):
+            case Arithmetic(op, a, b):
                 return f"({self.operand(a)} {op} {self.operand(b)})"
             case tuple() | list():
                 return f"[{', '.join(map(self.operand, given))}]"
@@ -71,53 +80,53 @@ class Formula:
                 return self.part(given) if given != -1 else f"({given})"
         raise Unsupported(f"a formula cannot hold {str(given)[:40]}")
 
-    def result(self, value: Value) -> str:
-        node = value.node
-        assert node is not None
+    def result(self, value: TracedTensor) -> str:
+        call = value.made_by
+        assert call is not None
         try:
-            if node.trouble:
-                raise Unsupported(node.trouble)
-            text, number = self._call(node), node.outputs.index(value)
-            if node.name in PIECES:
+            if call.unsupported:
+                raise Unsupported(call.unsupported)
+            text, number = self._call(call), call.outputs.index(value)
+            if call.name in PIECES:
                 return f"{text}[{number}]"
             if number:
-                raise Unsupported(f"a formula has only the first result of {node.name}")
+                raise Unsupported(f"a formula has only the first result of {call.name}")
             return text
         except Unsupported as error:
-            error.place = error.place or node.place
+            error.call_site = error.call_site or call.call_site
             raise
 
-    def _call(self, node: Node) -> str:
-        args = node.args
-        kwargs = {key: value for key, value in node.kwargs.items() if value is not None}
+    def _call(self, call: TracedCall) -> str:
+        args = call.args
+        kwargs = {key: value for key, value in call.kwargs.items() if value is not None}
         dtype = kwargs.pop("dtype", None)
-        if node.name == "if":
-            return self.operand(Term("if", args))
-        if node.name == "getitem":
+        if call.name == "if":
+            return self.operand(ByMode(*args))
+        if call.name == "getitem":
             at = args[1] if type(args[1]) is tuple else (args[1],)
             while len(at) > 1 and at[-1] == slice(None) and ... not in at:
                 at = at[:-1]
             return f"{self.operand(args[0])}[{', '.join(map(self._index, at))}]"
-        if node.name == "linear":
+        if call.name == "linear":
             x, weight, *bias = (each for each in (*args, *kwargs.values()) if each)
             product = f"{self.operand(x)} @ {self.operand(weight)}.T"
             return " + ".join([product, *map(self.operand, bias)])
-        if node.name == "arange" and len(args) == 2 and args[0] == 0:
+        if call.name == "arange" and len(args) == 2 and args[0] == 0:
             args = args[1:]
-        pattern = _PATTERNS.get(node.name, "")
+        pattern = _PATTERNS.get(call.name, "")
         if pattern.count("{}") == len(args) > 0 and not kwargs:
             return pattern.format(*map(self.operand, args))
-        text = self._function(node.name, args, kwargs)
-        made = torch.int64 if node.name == "arange" else torch.float32
-        if node.name.endswith("_like"):
-            made = args[0].dtype
-        if dtype not in (None, made):
+        text = self._function(call.name, args, kwargs)
+        usual = torch.int64 if call.name == "arange" else torch.float32
+        if call.name.endswith("_like"):
+            usual = args[0].dtype
+        if dtype not in (None, usual):
             if dtype not in CASTS:
                 raise Unsupported(f"a formula has no {dtype}")
             return f"{text}.{CASTS[dtype]}()"
         return text
 
-    def _function(self, name: str, args: tuple[Any, ...], kwargs: Any) -> str:
+    def _function(self, name: str, args: tuple[Passed, ...], kwargs: Passed) -> str:
         if name not in FUNCTIONS and find_kind(name):
             reason = f"a spec has {name} only as a layer, with fixed options"
             raise Unsupported(reason, "use the module of torch.nn instead")
@@ -136,9 +145,11 @@ class Formula:
             if value is None or value == each.default:
                 by_position = False
                 continue
-            is_choice = isinstance(value, Term) and value.op == "if"
-            if each.name == "dropout_p" and is_choice and value.args[1] == 0:
-                value = value.args[0]  # A formula turns it off in eval mode by itself.
+            is_choice = isinstance(value, ByMode)
+            if each.name == "dropout_p" and is_choice and value.in_eval == 0:
+                value = (
+                    value.in_training
+                )  # A formula turns it off in eval mode by itself.
             items = value if each.variadic else [value]
             is_literal = each.kind in _STRUCTURAL and not is_computed(value)
             text = ", ".join(map(_literal if is_literal else self.operand, items))
@@ -154,7 +165,7 @@ class Formula:
             return f"{name}({', '.join(written)})"
         return f"{written[0]}.{name}({', '.join(written[1:])})"
 
-    def _index(self, at: Any) -> str:
+    def _index(self, at: Passed) -> str:
         if isinstance(at, slice):
             bounds = at.start, at.stop, *([at.step] if at.step else [])
             return ":".join("" if x is None else self.operand(x) for x in bounds)
@@ -163,7 +174,7 @@ class Formula:
         return self.operand(at)
 
 
-def _literal(value: Any) -> str:
+def _literal(value: Passed) -> str:
     return repr(list(value) if isinstance(value, tuple) else value)
 
 

@@ -1,4 +1,4 @@
-"""Giving a frame to each container whose parts its parent calls, such as a ModuleList.
+"""Giving a trace to each container whose parts its parent calls, such as a ModuleList.
 
 A checkpoint key has a level for the container, so the spec needs one too. Parts
 that do not run straight after each other stay in the parent, with names like `layers.0`.
@@ -9,104 +9,107 @@ from itertools import pairwise
 from torch import nn
 
 from fcgen.importer.record.graph import (
-    Frame,
-    Node,
-    Value,
+    ModuleTrace,
+    TracedCall,
+    TracedTensor,
     has_state,
     substitute,
 )
 from fcgen.importer.write.containers import is_chain
 
 
-def group_containers(frame: Frame) -> None:
-    for name, child in frame.module.named_children():
-        if not _calls_into(frame, child):
+def group_containers(trace: ModuleTrace) -> None:
+    for name, child in trace.module.named_children():
+        if not _calls_into(trace, child):
             continue
         has_own_state = any("." not in key for key in child.state_dict())
-        if not (has_own_state or is_chain(frame.module)):
+        if not (has_own_state or is_chain(trace.module)):
             for item, part in child.named_children():
-                if calls := _calls_into(frame, part):
-                    _group(frame, f"{name}.{item}", part, calls)
-            if not _is_straight(frame, child) and not any(
-                node.module is child for node in frame.nodes
+                if part_calls := _calls_into(trace, part):
+                    _group(trace, f"{name}.{item}", part, part_calls)
+            if not _is_straight(trace, child) and not any(
+                call.module is child for call in trace.calls
             ):
-                frame.holders.append(child)
+                trace.inlined_containers.append(child)
                 continue
-        _group(frame, name, child, _calls_into(frame, child))
+        _group(trace, name, child, _calls_into(trace, child))
 
 
-def _calls_into(frame: Frame, container: nn.Module) -> list[Node]:
+def _calls_into(trace: ModuleTrace, container: nn.Module) -> list[TracedCall]:
     """Where nothing has keys, the calls may as well stay in the parent."""
     inside = set(container.modules()) - {container}
     if not inside:  # As for most children, which are plain layers.
         return []
-    inside.difference_update(frame.module.children())
-    calls = [node for node in frame.nodes if node.module in inside]
-    return calls if any(n.module and has_state(n.module) for n in calls) else []
-
-
-def _is_straight(frame: Frame, container: nn.Module) -> bool:
-    """Whether its numbered parts run in order, each feeding only the next."""
-    calls, readers = _calls_into(frame, container), frame.readers()
-    is_one_part = len(calls) == 1 and not isinstance(container, nn.Sequential)
-    if is_one_part or not is_chain(container):
-        return False
-    places = {part: at for at, part in enumerate(container.children())}
-    order = [places.get(each.module or container, -1) for each in calls]
-    return order == sorted(order) and all(
-        {reader for x in first.outputs for reader in readers.get(x, ())} == {second}
-        for first, second in pairwise(calls)
+    inside.difference_update(trace.module.children())
+    part_calls = [call for call in trace.calls if call.module in inside]
+    return (
+        part_calls if any(n.module and has_state(n.module) for n in part_calls) else []
     )
 
 
-def _group(frame: Frame, name: str, container: nn.Module, calls: list[Node]) -> None:
-    after, before = set(calls), set(calls)
-    for node in frame.nodes:
-        if any(value.node in after for value in node.reads()):
-            after.add(node)
-    for node in reversed(frame.nodes):
-        if node in before:
-            before.update(value.node for value in node.reads() if value.node)
-    members = [node for node in frame.nodes if node in after and node in before]
+def _is_straight(trace: ModuleTrace, container: nn.Module) -> bool:
+    """Whether its numbered parts run in order, each feeding only the next."""
+    part_calls, readers = _calls_into(trace, container), trace.readers()
+    is_one_part = len(part_calls) == 1 and not isinstance(container, nn.Sequential)
+    if is_one_part or not is_chain(container):
+        return False
+    places = {part: at for at, part in enumerate(container.children())}
+    order = [places.get(each.module or container, -1) for each in part_calls]
+    return order == sorted(order) and all(
+        {reader for x in first.outputs for reader in readers.get(x, ())} == {second}
+        for first, second in pairwise(part_calls)
+    )
+
+
+def _group(
+    trace: ModuleTrace, name: str, container: nn.Module, part_calls: list[TracedCall]
+) -> None:
+    """Move the calls of the parts, and all between them, into a trace of their own."""
+    after, before = set(part_calls), set(part_calls)
+    for call in trace.calls:
+        if any(value.made_by in after for value in call.reads()):
+            after.add(call)
+    for call in reversed(trace.calls):
+        if call in before:
+            before.update(value.made_by for value in call.reads() if value.made_by)
+    members = [call for call in trace.calls if call in after and call in before]
     inside = set(container.modules()) - {container}
-    for node in members:
-        if node.module and node.module not in inside and has_state(node.module):
-            node.trouble = (
+    for call in members:
+        if call.module and call.module not in inside and has_state(call.module):
+            call.unsupported = (
                 f"it runs between two parts of {name}, and a spec runs all that shares "
                 "a prefix of its keys in one go"
             )
             return
-    inner, own = Frame(container, nodes=members, is_called=False), set(members)
-    call = Node(type(container).__name__, (), {}, calls[0].place)
-    call.module, call.frame = container, inner
+    inner, own = ModuleTrace(container, calls=members, has_forward=False), set(members)
+    container_call = TracedCall(
+        type(container).__name__, (), {}, part_calls[0].call_site
+    )
+    container_call.module, container_call.trace = container, inner
     state = set(map(id, (*container.parameters(), *container.buffers())))
-    entering: dict[Value, Value] = {}
-    for node in members:
-        for value in node.reads():
-            if value.node not in own and id(value.contents) not in state:
-                copy = Value(value.shape, value.dtype, label=value.label)
+    entering: dict[TracedTensor, TracedTensor] = {}
+    for call in members:
+        for value in call.reads():
+            if value.made_by not in own and id(value.contents) not in state:
+                copy = TracedTensor(value.shape, value.dtype, label=value.label)
                 entering.setdefault(value, copy)
-        node.args, node.kwargs, node.options = substitute(
-            (node.args, node.kwargs, node.options), entering
-        )
-    call.args, inner.inputs = tuple(entering), list(entering.values())
-    readers = frame.readers()
+        call.replace_reads(entering)
+    container_call.args, inner.inputs = tuple(entering), list(entering.values())
+    readers = trace.readers()
     inner.outputs = [
         value
-        for node in members
-        for value in node.outputs
+        for call in members
+        for value in call.outputs
         if not own.issuperset(readers.get(value, ()))
     ] or members[-1].outputs
-    leaving = {value: call.giving(value) for value in inner.outputs}
+    leaving = {value: container_call.giving(value) for value in inner.outputs}
 
-    last = frame.nodes.index(members[-1])
-    early = [node for node in frame.nodes[:last] if node not in after]
+    last = trace.calls.index(members[-1])
+    early = [call for call in trace.calls[:last] if call not in after]
     placed = own.union(early)
-    late = [node for node in frame.nodes if node not in placed]
-    for node in late:
-        node.args, node.kwargs, node.options = substitute(
-            (node.args, node.kwargs, node.options), leaving
-        )
-    frame.nodes = [*early, call, *late]
-    frame.outputs = substitute(frame.outputs, leaving)
+    late = [call for call in trace.calls if call not in placed]
+    for call in late:
+        call.replace_reads(leaving)
+    trace.calls = [*early, container_call, *late]
+    trace.outputs = substitute(trace.outputs, leaving)
     group_containers(inner)

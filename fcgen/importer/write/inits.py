@@ -1,29 +1,29 @@
 """Writing `init` and `tensors`."""
 
 import math
-from typing import Any
 
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.write.entries import (
-    Body,
-    Code,
-    Entry,
+    DraftBody,
+    DraftEntry,
+    OptionValue,
+    SpecExpression,
     inner_options,
     without_defaults,
 )
 
 
-def hoist_init(root: Body) -> dict[str, Any]:
+def hoist_init(root: DraftBody) -> dict[str, OptionValue]:
     """Move to the top the start that most layers of a kind give a parameter."""
-    by_kind: dict[str, list[Entry]] = {}
+    by_kind: dict[str, list[DraftEntry]] = {}
     waiting = [root]
     while waiting:
         for entry in waiting.pop().walk():
             waiting += [entry.body] if entry.body else []
             if entry.kind in KINDS:
                 by_kind.setdefault(entry.kind, []).append(entry)
-    hoisted: dict[str, Any] = {}
+    hoisted: dict[str, OptionValue] = {}
     for kind, entries in by_kind.items():
         for name in dict.fromkeys(
             n for e in entries for n in inner_options(e.options, "init")
@@ -35,40 +35,40 @@ def hoist_init(root: Body) -> dict[str, Any]:
                 if getattr(entry.modules[0], name, True) is not None
                 and not (name == "weight" and "tie" in entry.options)
             ]
-            starts = [
-                start_data(e.options, key) if key in e.options else None for e in having
+            inits = [
+                init_data(e.options, key) if key in e.options else None for e in having
             ]
-            common = max(starts, key=starts.count, default=None)
-            if None in starts or starts.count(common) < 2:
+            common = max(inits, key=inits.count, default=None)
+            if None in inits or inits.count(common) < 2:
                 continue
             hoisted.setdefault(kind, {})[name.replace("/", ".")] = common
-            for entry, start in zip(having, starts, strict=True):
-                for option in list(entry.options) if start == common else ():
+            for entry, init in zip(having, inits, strict=True):
+                for option in list(entry.options) if init == common else ():
                     if f"{option}.".startswith(f"{key}."):
                         del entry.options[option]
     return hoisted
 
 
-def start_data(options: dict[str, Any], key: str) -> Any:
-    if not isinstance(options[key], str) or isinstance(options[key], Code):
+def init_data(options: dict[str, OptionValue], key: str) -> OptionValue:
+    if not isinstance(options[key], str) or isinstance(options[key], SpecExpression):
         return options[key]
     scheme = SCHEMES[options[key]]
     given = inner_options(options, key)
     if scheme.name == "constant":
         return given["val"]
     if given.get("gain") == math.sqrt(2):
-        given["gain"] = Code("sqrt(2)")
+        given["gain"] = SpecExpression("sqrt(2)")
     stated = without_defaults(
         given, {each.name: each.default for each in scheme.options}
     )
     return {scheme.name: stated} if stated else scheme.name
 
 
-def tensor_data(entry: Entry) -> dict[str, Any]:
+def tensor_data(entry: DraftEntry) -> dict[str, OptionValue]:
     options = entry.options
     if "value" in options:
         data = {"value": options["value"]}
     else:
         data = {"shape": list(inner_options(options, "shape").values())}
-        data["init"] = start_data(options, "init")
+        data["init"] = init_data(options, "init")
     return data | ({"buffer": True} if options["buffer"] else {})

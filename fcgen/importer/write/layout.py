@@ -8,22 +8,22 @@ from typing import Any
 
 import yaml
 
-from fcgen.importer.write.entries import Entry
+from fcgen.importer.write.entries import DraftEntry
 
 WIDTH = 88
 _ALWAYS_OPEN = ("layers", "blocks", "inputs", "tensors")
-Line = tuple[str, Entry | None]  # with the entry that it belongs to
+LaidOutLine = tuple[str, DraftEntry | None]  # with the entry that it belongs to
 
 
-class Item(dict[str, Any]):
+class LayerItem(dict[str, Any]):
     """An item of a list of layers."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: DraftEntry) -> None:
         super().__init__()
         self.entry = entry
 
 
-def lay_out(spec: dict[str, Any]) -> list[Line]:
+def lay_out(spec: dict[str, Any]) -> list[LaidOutLine]:
     return list(_mapping(spec, 0, None))
 
 
@@ -44,7 +44,7 @@ def _scalar(value: Any, in_flow: bool) -> str:
 
 
 def _flow(value: Any, in_flow: bool = True) -> str:
-    if isinstance(value, Item) and len(value) == 1:
+    if isinstance(value, LayerItem) and len(value) == 1:
         ((kind, options),) = value.items()
         return kind if options == {} else f"{kind}: {_flow(options, in_flow)}"
     if isinstance(value, dict):
@@ -57,7 +57,9 @@ def _flow(value: Any, in_flow: bool = True) -> str:
 def _holds_layers(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_holds_layers, value.values()))
-    return isinstance(value, list) and any(isinstance(each, Item) for each in value)
+    return isinstance(value, list) and any(
+        isinstance(each, LayerItem) for each in value
+    )
 
 
 def _is_short(layers: Any) -> bool:
@@ -65,7 +67,9 @@ def _is_short(layers: Any) -> bool:
     return len(layers) <= 2 and not any(map(_holds_layers, layers))
 
 
-def _mapping(data: dict[str, Any], indent: int, entry: Entry | None) -> Iterator[Line]:
+def _mapping(
+    data: dict[str, Any], indent: int, entry: DraftEntry | None
+) -> Iterator[LaidOutLine]:
     for key, value in data.items():
         head = f"{' ' * indent}{key}:"
         line = f"{head} {_flow(value, False)}"
@@ -104,7 +108,7 @@ def _wrapped(text: str, indent: int) -> list[str]:
     )
 
 
-def _item(item: Item, indent: int) -> Iterator[Line]:
+def _item(item: LayerItem, indent: int) -> Iterator[LaidOutLine]:
     line = f"{' ' * indent}- {_flow(item, False)}"
     is_quoted = len(item) > 1 and '"' in line
     if len(line) <= WIDTH and not _holds_layers(item) and not is_quoted:

@@ -1,38 +1,39 @@
-"""From frames to entries, in the forms that keep every checkpoint key."""
+"""From traces to entries, in the forms that keep every checkpoint key."""
 
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import accumulate
 
 from torch import Tensor, nn
 
 from fcgen.importer.record.graph import (
-    Frame,
-    Node,
+    ModuleTrace,
+    Readers,
+    TracedCall,
+    TracedTensor,
     Unsupported,
-    Value,
     has_state,
 )
 from fcgen.importer.write import containers
 from fcgen.importer.write.custom import custom_options
-from fcgen.importer.write.entries import Body, Entry, Ref
-from fcgen.importer.write.formulas import PIECES, Formula
-from fcgen.importer.write.sequences import Readers
+from fcgen.importer.write.entries import DraftBody, DraftEntry, ResultRef
+from fcgen.importer.write.formulas import PIECES, FormulaTemplate
 from fcgen.importer.write.simplifying import is_batched, sample_shape
 from fcgen.importer.write.spellings import variadic
-from fcgen.importer.write.state import Starts
+from fcgen.importer.write.state import StateWriter
 
 _INLINE_LENGTH = 36  # roughly in characters
 
 
 def lower(
-    frame: Frame,
-    starts: Starts,
+    trace: ModuleTrace,
+    state: StateWriter,
     opaque: Collection[nn.Module],
     around: tuple[nn.Module, ...] = (),
-) -> Body:
+) -> DraftBody:
     """`opaque` are the modules to write as `module:`."""
-    lowering = _Lowering(frame, starts, opaque, (frame.module, *around))
+    lowering = _Lowering(trace, state, opaque, (trace.module, *around))
     try:
         return lowering.body()
     except Unsupported as error:
@@ -43,43 +44,45 @@ def lower(
 class _Lowering:
     def __init__(
         self,
-        frame: Frame,
-        starts: Starts,
+        trace: ModuleTrace,
+        state: StateWriter,
         opaque: Collection[nn.Module],
         modules: tuple[nn.Module, ...],
     ) -> None:
-        self.frame, self.starts, self.opaque = frame, starts, opaque
+        self.trace, self.state, self.opaque = trace, state, opaque
         self.modules = modules
-        self.names = {child: name for name, child in frame.module.named_children()}
-        for holder in frame.holders:
-            prefix = self.names.pop(holder)
+        self.names = {child: name for name, child in trace.module.named_children()}
+        for container in trace.inlined_containers:
+            prefix = self.names.pop(container)
             self.names |= {
-                part: f"{prefix}.{key}" for key, part in holder.named_children()
+                part: f"{prefix}.{key}" for key, part in container.named_children()
             }
-        self.inputs = [Entry("input", results=[x]) for x in dict.fromkeys(frame.inputs)]
-        self.refs = {each.results[0]: Ref(each) for each in self.inputs}
-        self.tensors: dict[int, Entry] = {}
-        self.layers: list[Entry] = []
-        self.called: dict[nn.Module, Entry] = {}
-        self.weights: dict[int, Entry] = {}  # the first layer to hold each
-        self.calls = Counter(node.module for node in frame.nodes)
-        self.readers = frame.readers()
-        self.inline = _inlined(frame, self.readers)
+        self.inputs = [
+            DraftEntry("input", results=[x]) for x in dict.fromkeys(trace.inputs)
+        ]
+        self.refs = {each.results[0]: ResultRef(each) for each in self.inputs}
+        self.tensors: dict[int, DraftEntry] = {}
+        self.layers: list[DraftEntry] = []
+        self.called: dict[nn.Module, DraftEntry] = {}
+        self.weights: dict[int, DraftEntry] = {}  # the first layer to hold each
+        self.call_counts = Counter(call.module for call in trace.calls)
+        self.readers = trace.readers()
+        self.inline = _inlined(trace, self.readers)
 
-    def body(self) -> Body:
-        frame, owner = self.frame, self.frame.module
+    def body(self) -> DraftBody:
+        trace, owner = self.trace, self.trace.module
         inputs = self.inputs
-        is_layer = any(node.module is owner for node in frame.nodes)
+        is_layer = any(call.module is owner for call in trace.calls)
         for name, tensor in owner.state_dict(keep_vars=True).items():
             if "." not in name and not is_layer:
-                self.tensors[id(tensor)] = self.starts.free_tensor(name, tensor)
-        for node in frame.nodes:
+                self.tensors[id(tensor)] = self.state.free_tensor(name, tensor)
+        for call in trace.calls:
             try:
-                self.add(node)
+                self.add(call)
             except Unsupported as error:
-                error.place = error.place or node.place
+                error.call_site = error.call_site or call.call_site
                 raise
-        outputs = [self.ref(value) for value in frame.outputs]
+        outputs = [self.ref(value) for value in trace.outputs]
         for child, name in self.names.items():
             if not is_layer and child not in self.called and has_state(child):
                 raise Unsupported(
@@ -88,15 +91,17 @@ class _Lowering:
                 )
         if not inputs or not outputs:
             raise Unsupported("a block takes tensors and gives tensors")
-        return Body(frame, inputs, list(self.tensors.values()), self.layers, outputs)
+        return DraftBody(
+            trace, inputs, list(self.tensors.values()), self.layers, outputs
+        )
 
-    def find(self, value: Value) -> Ref | None:
+    def find(self, value: TracedTensor) -> ResultRef | None:
         if value in self.refs:
             return self.refs[value]
-        if value.node is not None:
+        if value.made_by is not None:
             return None
         if id(value.contents) in self.tensors:
-            return Ref(self.tensors[id(value.contents)])
+            return ResultRef(self.tensors[id(value.contents)])
         raise Unsupported(
             "it reads a tensor that is not an input, nor a parameter or a saved buffer "
             "of this very module",
@@ -104,160 +109,167 @@ class _Lowering:
             "or a read of another layer's weight",
         )
 
-    def ref(self, value: Value) -> Ref:
+    def ref(self, value: TracedTensor) -> ResultRef:
         """The result that holds the value, which becomes an entry if it is not one."""
         if found := self.find(value):
             return found
-        self.append(self.formula(value), value.node, [value])
+        self.append(self.formula(value), value.made_by, [value])
         return self.refs[value]
 
-    def append(self, entry: Entry, node: Node | None, results: list[Value]) -> None:
-        entry.results, entry.place = results, node.place if node else None
-        own = (node.module,) if node and node.module else ()
+    def append(
+        self, entry: DraftEntry, call: TracedCall | None, results: list[TracedTensor]
+    ) -> None:
+        entry.results, entry.call_site = results, call.call_site if call else None
+        own = (call.module,) if call and call.module else ()
         entry.modules = (*own, *self.modules)
         self.layers.append(entry)
-        self.refs |= {value: Ref(entry, part) for part, value in enumerate(results)}
+        self.refs |= {
+            value: ResultRef(entry, part) for part, value in enumerate(results)
+        }
 
-    def add(self, node: Node) -> None:
-        if node.trouble:
-            raise Unsupported(node.trouble)
-        if node.module is None and node.options is None:
-            for value in node.outputs if node.name in PIECES else ():
+    def add(self, call: TracedCall) -> None:
+        if call.unsupported:
+            raise Unsupported(call.unsupported)
+        if call.is_function:
+            for value in call.outputs if call.name in PIECES else ():
                 if value.label and value in self.readers:  # as in `q, k, v = ...`
                     self.ref(value)
-            if node not in self.inline:
-                self.ref(node.outputs[0])
+            if call not in self.inline:
+                self.ref(call.outputs[0])
             return
-        module, sources = node.module, tuple(map(self.ref, node.args))
-        if node.frame and module not in self.opaque:
-            sources = tuple(dict(zip(node.frame.inputs, sources, strict=True)).values())
+        module, sources = call.module, tuple(map(self.ref, call.args))
+        if call.trace and module not in self.opaque:
+            sources = tuple(dict(zip(call.trace.inputs, sources, strict=True)).values())
         is_stateful = module is not None and has_state(module)
         if is_stateful and module in self.called:
-            entry = Entry("use", options={"layer": Ref(self.called[module])})
+            entry = DraftEntry("use", options={"layer": ResultRef(self.called[module])})
             entry.sources = sources
-        elif node.frame:
-            *leading, entry = self.submodule(node, sources)
+        elif call.trace:
+            *leading, entry = self.submodule(call, sources)
             if leading:
-                self.splice(node, [*leading, entry])
+                self.splice(call, [*leading, entry])
                 return
         else:
-            entry = self.layer(node, sources)
-        if module is self.frame.module or module is None or entry.kind == "use":
+            entry = self.layer(call, sources)
+        if module is self.trace.module or module is None or entry.kind == "use":
             pass
         elif module in self.names:
-            if is_stateful or self.calls[module] == 1:
+            if is_stateful or self.call_counts[module] == 1:
                 entry.name = self.names[module]
         elif is_stateful:
             raise Unsupported("it calls a module with weights that is not its own")
         if module is not None:
             self.called.setdefault(module, entry)
-        if entry.kind == "identity" and not containers.is_chain(self.frame.module):
-            self.refs[node.outputs[0]] = entry.sources[0]
+        if entry.kind == "identity" and not containers.is_chain(self.trace.module):
+            self.refs[call.outputs[0]] = entry.sources[0]
         else:
-            self.append(entry, node, node.outputs)
+            self.append(entry, call, call.outputs)
 
-    def layer(self, node: Node, sources: tuple[Ref, ...]) -> Entry:
-        assert node.options is not None
+    def layer(self, call: TracedCall, sources: tuple[ResultRef, ...]) -> DraftEntry:
+        assert call.options is not None
         options = {
-            key: self.ref(value) if isinstance(value, Value) else value
-            for key, value in node.options.items()
+            key: self.ref(value) if isinstance(value, TracedTensor) else value
+            for key, value in call.options.items()
         }
-        entry = Entry(node.name, sources=sources, options=options)
-        if node.module is not None:
-            options |= self.starts.of_layer(node.module)
-            weight = getattr(node.module, "weight", None)
+        entry = DraftEntry(call.name, sources=sources, options=options)
+        if call.module is not None:
+            options |= self.state.of_layer(call.module)
+            weight = getattr(call.module, "weight", None)
             if isinstance(weight, Tensor):
                 first = self.weights.setdefault(id(weight), entry)
                 if first is not entry:
                     kept = {k: v for k, v in options.items() if "init.weight" not in k}
-                    entry.options = kept | {"tie": Ref(first)}
+                    entry.options = kept | {"tie": ResultRef(first)}
         return entry
 
-    def splice(self, node: Node, entries: list[Entry]) -> None:
+    def splice(self, call: TracedCall, entries: list[DraftEntry]) -> None:
         """Add a layer's subclass as the layer, with its other steps around it."""
-        assert node.module is not None
+        assert call.module is not None
         for each in entries:
-            is_layer = each.modules[:2] == (node.module, node.module)
-            each.name = self.names[node.module] if is_layer else ""
+            is_layer = each.modules[:2] == (call.module, call.module)
+            each.name = self.names[call.module] if is_layer else ""
         self.layers += entries
-        self.called[node.module] = entries[-1]
-        self.refs[node.outputs[0]] = Ref(entries[-1])
+        self.called[call.module] = entries[-1]
+        self.refs[call.outputs[0]] = ResultRef(entries[-1])
 
-    def submodule(self, node: Node, sources: tuple[Ref, ...]) -> list[Entry]:
-        assert node.frame is not None
-        if node.module in self.opaque:
-            options = custom_options(node) or {}
-            return [Entry("module", sources=sources, options=options)]
-        body = lower(node.frame, self.starts, self.opaque, self.modules)
+    def submodule(
+        self, call: TracedCall, sources: tuple[ResultRef, ...]
+    ) -> list[DraftEntry]:
+        assert call.trace is not None
+        if call.module in self.opaque:
+            options = custom_options(call) or {}
+            return [DraftEntry("module", sources=sources, options=options)]
+        body = lower(call.trace, self.state, self.opaque, self.modules)
         inputs = dict(zip(body.inputs, sources, strict=True))
-        has_room = not containers.is_chain(self.frame.module)
-        has_room &= self.calls[node.module] == 1 and node.module in self.names
+        has_room = not containers.is_chain(self.trace.module)
+        has_room &= self.call_counts[call.module] == 1 and call.module in self.names
         if has_room and containers.is_layer_with_steps(body):
             return [containers.moved(each, inputs) for each in body.layers]
         try:
             entry = containers.as_entry(body)
         except Unsupported as error:
-            error.modules = [node.frame.module, *self.modules]
+            error.modules = [call.trace.module, *self.modules]
             raise
         if entry is None:
-            return [Entry("block", sources=sources, body=body)]
+            return [DraftEntry("block", sources=sources, body=body)]
         return [containers.moved(replace(entry, name=""), inputs)]
 
-    def formula(self, value: Value) -> Entry:
-        node = value.node
-        assert node is not None
-        args, text = node.args, Formula(self.find)
+    def formula(self, value: TracedTensor) -> DraftEntry:
+        call = value.made_by
+        assert call is not None
+        args, text = call.args, FormulaTemplate(self.find)
         named = [
             self.refs.get(x)
-            if isinstance(x, Value) and is_batched(x, self.frame)
+            if isinstance(x, TracedTensor) and is_batched(x, self.trace)
             else None
-            for x in (args[0] if node.name == "cat" else args)
+            for x in (args[0] if call.name == "cat" else args)
         ]
         refs = tuple(each for each in named if each)
-        if node.name == "add" and len(refs) == len(args) == 2 and not node.kwargs:
+        if call.name == "add" and len(refs) == len(args) == 2 and not call.kwargs:
             if (args[0].shape, args[0].dtype) == (args[1].shape, args[1].dtype):
-                return Entry("add", options={"of": refs})
-        elif node.name == "cat" and len(refs) == len(named) > 1:
-            dim = node.kwargs.get("dim", [*args, 0][1]) % len(value.shape)
-            return Entry("concat", options={"of": refs, "dim": dim})
-        elif node.name == "permute" and args[0] in self.refs and not node.kwargs:
+                return DraftEntry("add", options={"of": refs})
+        elif call.name == "cat" and len(refs) == len(named) > 1:
+            dim = call.kwargs.get("dim", args[1] if len(args) > 1 else 0) % len(
+                value.shape
+            )
+            return DraftEntry("concat", options={"of": refs, "dim": dim})
+        elif call.name == "permute" and args[0] in self.refs and not call.kwargs:
             dims = tuple(dim % len(value.shape) for dim in variadic(args[1:]))
-            return Entry("permute", "", (self.refs[args[0]],), {"dims": dims})
-        elif (shape := sample_shape(node, self.frame)) and args[0] in self.refs:
+            return DraftEntry("permute", "", (self.refs[args[0]],), {"dims": dims})
+        elif (shape := sample_shape(call, self.trace)) and args[0] in self.refs:
             template = text.operand(shape)
-            given = {Ref(each) for each in self.inputs}
+            given = {ResultRef(each) for each in self.inputs}
             if all(isinstance(x, int) or x[0] in given for x in text.parts.values()):
                 options = {"formula": template, **text.parts}
-                return Entry("reshape", "", (self.refs[args[0]],), options)
-            text = Formula(self.find)
-        return Entry("expr", options={"formula": text.result(value), **text.parts})
+                return DraftEntry("reshape", "", (self.refs[args[0]],), options)
+            text = FormulaTemplate(self.find)
+        return DraftEntry("expr", options={"formula": text.result(value), **text.parts})
 
 
-def _inlined(frame: Frame, readers: Readers) -> set[Node]:
+def _inlined(trace: ModuleTrace, readers: Readers) -> set[TracedCall]:
     """The functions that are written inside the one formula that reads them."""
-    inline: set[Node] = set()
-    stretch, stretches, lengths = 0, {}, dict[Node, int]()
-    for node in frame.nodes:
-        stretch += node.module is not None or node.options is not None
-        stretches[node] = stretch
-    for node in frame.nodes:
-        if node.module or node.options is not None or not node.outputs:
+    inline: set[TracedCall] = set()
+    lengths: dict[TracedCall, int] = {}
+    layer_counts = accumulate(int(not call.is_function) for call in trace.calls)
+    layers_before = dict(zip(trace.calls, layer_counts, strict=True))
+    for call in trace.calls:
+        if not call.is_function or not call.outputs:
             continue
-        inner = [x.node for x in node.reads() if x.node and x.node in inline]
-        cost = len(node.name) + 4 * (len(variadic(node.args[1:])) + len(node.kwargs))
+        inner = [x.made_by for x in call.reads() if x.made_by and x.made_by in inline]
+        cost = len(call.name) + 4 * (len(variadic(call.args[1:])) + len(call.kwargs))
         if cost + sum(lengths[each] for each in inner) > 2 * _INLINE_LENGTH:
             inline -= {e for e in inner if e.name not in (*PIECES, "getitem")}
-        lengths[node] = cost + sum(lengths[each] for each in inner if each in inline)
-        reader, *others = readers.get(node.outputs[0], [None])
-        if node.name in PIECES or node.outputs[0] not in readers:
-            inline.add(node)
-        elif reader and not others and not reader.module and reader.options is None:
+        lengths[call] = cost + sum(lengths[each] for each in inner if each in inline)
+        reader, *others = readers.get(call.outputs[0], [None])
+        if call.name in PIECES or call.outputs[0] not in readers:
+            inline.add(call)
+        elif reader and not others and reader.is_function:
             # Moving past a layer could change the order of random draws.
-            is_near = stretches[reader] == stretches[node]
-            is_short = lengths[node] <= _INLINE_LENGTH or reader.name == "if"
+            is_near = layers_before[reader] == layers_before[call]
+            is_short = lengths[call] <= _INLINE_LENGTH or reader.name == "if"
             # These have forms of their own, which take only named results.
-            is_form = sample_shape(node, frame) and reader.name == "permute"
-            is_form = is_form or (reader.name == "cat" and node.name == "pad")
+            is_form = sample_shape(call, trace) and reader.name == "permute"
+            is_form = is_form or (reader.name == "cat" and call.name == "pad")
             if is_near and is_short and not is_form:
-                inline.add(node)
+                inline.add(call)
     return inline

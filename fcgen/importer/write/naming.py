@@ -10,8 +10,10 @@ from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve import names
-from fcgen.importer.record.graph import has_state
-from fcgen.importer.write.entries import Body, Entry
+from fcgen.importer.record.graph import (
+    has_state,
+)
+from fcgen.importer.write.entries import DraftBody, DraftEntry
 
 _VAGUE = re.compile(r"(x|y|h|o|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
 _AXES = {
@@ -52,15 +54,18 @@ def class_name(wanted: str, taken: set[str]) -> str:
     return fresh(name, taken)
 
 
-def stem(entry: Entry) -> str:
+def stem(entry: DraftEntry) -> str:
     if entry.body and entry.body.block:
         return names.snake_case(entry.body.block.name)
     return (KINDS[entry.kind].stem if entry.kind in KINDS else "") or entry.kind
 
 
 def name_entries(
-    layers: Sequence[Entry], referred: set[Entry], taken: set[str], by_position: bool
-) -> tuple[dict[Entry, str], set[Entry]]:
+    layers: Sequence[DraftEntry],
+    referred: set[DraftEntry],
+    taken: set[str],
+    by_position: bool,
+) -> tuple[dict[DraftEntry, str], set[DraftEntry]]:
     """What each entry is called, and the entries for which the spec must say so."""
     counts: Counter[str] = Counter()
     automatic, chosen = {}, {}
@@ -89,7 +94,7 @@ def name_entries(
 
 
 def size_names(
-    body: Body, shapes: list[list[tuple[int, ...]]], taken: set[str]
+    body: DraftBody, shapes: list[list[tuple[int, ...]]], taken: set[str]
 ) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, ...]]]:
     """Names for the sizes of a block's inputs, whose shapes in each use are given.
 

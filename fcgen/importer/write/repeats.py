@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from fcgen.importer.record.graph import Unsupported, has_state
+from fcgen.importer.record.graph import (
+    Unsupported,
+    has_state,
+)
 from fcgen.importer.write.blocks import can_vary, outline
-from fcgen.importer.write.entries import Code, Entry
+from fcgen.importer.write.entries import DraftEntry, OptionValue, SpecExpression
 from fcgen.importer.write.naming import fresh
 
 _LONGEST_PASS = 8
 _LOOP_NAMES = {"out_features": "width", "out_channels": "channels", "p": "rate"}
-Passes = Sequence[Sequence[Entry]]
+Passes = Sequence[Sequence[DraftEntry]]
 
 
-def fold_chain(layers: list[Entry], rank: int, taken: set[str]) -> list[Entry]:
+def fold_chain(
+    layers: list[DraftEntry], rank: int, taken: set[str]
+) -> list[DraftEntry]:
     """`rank` is that of the chain's input."""
     ranks = [rank, *(len(each.results[0].shape) for each in layers)]
     outlines = [outline(list(each.walk())) for each in layers]
@@ -51,12 +55,12 @@ def _count(passes: Passes) -> int:
     return sum(map(len, passes))
 
 
-def fold_passes(entry: Entry, taken: set[str]) -> Entry:
+def fold_passes(entry: DraftEntry, taken: set[str]) -> DraftEntry:
     """The repeat whose passes are the entry's layers."""
     if len({outline([each]) for each in entry.layers}) > 1:
         error = Unsupported(
             "the parts of a list that read more than one tensor must be alike",
-            place=entry.place,
+            call_site=entry.call_site,
         )
         error.modules = list(entry.modules)
         raise error
@@ -64,9 +68,9 @@ def fold_passes(entry: Entry, taken: set[str]) -> Entry:
     return replace(entry, options=repeat.options, layers=repeat.layers)
 
 
-def _columns(passes: Passes) -> dict[tuple[Any, ...], list[tuple[int, str]]]:
+def _columns(passes: Passes) -> dict[tuple[OptionValue, ...], list[tuple[int, str]]]:
     """Each run of values that differs from pass to pass, and the options that have it."""
-    found: dict[tuple[Any, ...], list[tuple[int, str]]] = {}
+    found: dict[tuple[OptionValue, ...], list[tuple[int, str]]] = {}
     walks = ([inner for each in one for inner in each.walk()] for one in passes)
     for number, row in enumerate(zip(*walks, strict=True)):
         for key in row[0].options:
@@ -91,8 +95,8 @@ def _is_worth(passes: Passes) -> bool:
     return varying <= 1 and len(entries) >= (6 if varying else 3)
 
 
-def _repeat(passes: Passes, taken: set[str]) -> Entry:
-    def copy(entry: Entry) -> Entry:
+def _repeat(passes: Passes, taken: set[str]) -> DraftEntry:
+    def copy(entry: DraftEntry) -> DraftEntry:
         layers = [copy(each) for each in entry.layers]
         return replace(entry, options=dict(entry.options), layers=layers)
 
@@ -103,13 +107,19 @@ def _repeat(passes: Passes, taken: set[str]) -> Entry:
         key = places[0][1]
         names.append(fresh(_LOOP_NAMES.get(key, key.split(".")[-1]), taken))
         for number, key in places:
-            entries[number].options[key] = Code(names[-1])
-    options: dict[str, Any] = {"times": len(passes)}
+            entries[number].options[key] = SpecExpression(names[-1])
+    options: dict[str, OptionValue] = {"times": len(passes)}
     if len(names) == 1:
         options = {"for": names[0], "in": next(iter(columns))}
     elif names:
         options = {"for": tuple(names), "in": tuple(zip(*columns, strict=True))}
     first = passes[0][0]
-    return Entry(
-        "repeat", "", (), options, layers, place=first.place, modules=first.modules[1:]
+    return DraftEntry(
+        "repeat",
+        "",
+        (),
+        options,
+        layers,
+        call_site=first.call_site,
+        modules=first.modules[1:],
     )

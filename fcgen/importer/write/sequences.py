@@ -1,11 +1,17 @@
 """Calls of recurrent and attention layers, which take masks and give several results."""
 
 import inspect
-from typing import Any
 
 import torch
 
-from fcgen.importer.record.graph import Node, Unsupported, Value, values_in
+from fcgen.importer.record.graph import (
+    Passed,
+    Readers,
+    TracedCall,
+    TracedTensor,
+    Unsupported,
+    tensors_in,
+)
 
 # PyTorch's names for: the inputs, the causal mask, and the options that name masks.
 _ARGUMENTS = {
@@ -20,45 +26,44 @@ _ARGUMENTS = {
         },
     ),
 }
-Readers = dict[Value, list[Node | None]]
 
 
-def bound(node: Node) -> dict[str, Any]:
-    assert node.function is not None
+def bound(call: TracedCall) -> dict[str, Passed]:
+    assert call.function is not None
     return dict(
-        inspect.signature(node.function).bind(*node.args, **node.kwargs).arguments
+        inspect.signature(call.function).bind(*call.args, **call.kwargs).arguments
     )
 
 
-def read_attention(node: Node, calling: str, readers: Readers) -> None:
-    assert node.options is not None
+def read_attention(call: TracedCall, calling: str, readers: Readers) -> None:
+    assert call.options is not None
     inputs, causal, masks = _ARGUMENTS[calling]
-    given = bound(node)
+    given = bound(call)
     if given.get("value") is not given.get("key"):
         raise Unsupported("a spec's attention reads keys and values from one tensor")
     if given.get("memory_mask") is not None:
         raise Unsupported("a spec's decoder layer takes no memory_mask")
-    if any(each in readers for each in node.outputs[1:]):
+    if any(each in readers for each in call.outputs[1:]):
         raise Unsupported("a spec's attention does not give its weights")
     mask = given.get(causal)
-    node.options["causal"] = mask is not None
+    call.options["causal"] = mask is not None
     for keyword, option in masks.items():
-        node.options[option] = _as_booleans(given.get(keyword))
+        call.options[option] = _as_booleans(given.get(keyword))
     if mask is not None and not _is_causal(mask):
         padding = _padding_within(mask)
-        if padding is None or node.options["padding_mask"]:
+        if padding is None or call.options["padding_mask"]:
             raise Unsupported(
                 f"{causal} is not a causal mask that forward makes itself"
             )
-        node.options["padding_mask"] = padding
+        call.options["padding_mask"] = padding
     sources = [given[name] for name in inputs]
     is_self = calling == "attention" and sources[0] is sources[1]
-    node.args, node.kwargs = tuple(sources[:1] if is_self else sources), {}
-    del node.outputs[1:]
+    call.args, call.kwargs = tuple(sources[:1] if is_self else sources), {}
+    del call.outputs[1:]
 
 
-def _is_causal(mask: Any) -> bool:
-    if not isinstance(mask, Value) or mask.varies or mask.contents is None:
+def _is_causal(mask: Passed) -> bool:
+    if not isinstance(mask, TracedTensor) or mask.varies or mask.contents is None:
         return False
     if len(mask.shape) != 2:
         return False
@@ -68,68 +73,72 @@ def _is_causal(mask: Any) -> bool:
     return torch.equal(mask.contents, future)
 
 
-def _padding_within(mask: Value) -> Value | None:
+def _padding_within(mask: TracedTensor) -> TracedTensor | None:
     """The padding in a mask that starts as `future | padding[:, None, :]`."""
-    while (made := mask.node) and made.name in ("repeat_interleave", "and"):
-        mask = made.args[0]
-    if not (made and made.name == "or" and _is_causal(made.args[0])):
+    while (maker := mask.made_by) and maker.name in ("repeat_interleave", "and"):
+        mask = maker.args[0]
+    if not (maker and maker.name == "or" and _is_causal(maker.args[0])):
         return None
-    spread = made.args[1].node
+    spread = maker.args[1].made_by
     return spread.args[0] if spread and spread.name == "getitem" else None
 
 
-def _as_booleans(mask: Any) -> Any:
+def _as_booleans(mask: Passed) -> Passed:
     """Undo what nn.TransformerEncoder does to a padding mask before its layers run."""
-    made = mask.node if isinstance(mask, Value) else None
-    is_filled = made and made.name == "masked_fill" and made.args[2:] == (-torch.inf,)
-    return made.args[1] if made and is_filled and _is_zero(made.args[0]) else mask
+    maker = mask.made_by if isinstance(mask, TracedTensor) else None
+    is_filled = (
+        maker and maker.name == "masked_fill" and maker.args[2:] == (-torch.inf,)
+    )
+    return maker.args[1] if maker and is_filled and _is_zero(maker.args[0]) else mask
 
 
-def read_recurrent(node: Node, readers: Readers) -> dict[Value, Value]:
+def read_recurrent(
+    call: TracedCall, readers: Readers
+) -> dict[TracedTensor, TracedTensor]:
     """Returns the values that the layer's one result now stands for."""
-    assert node.options is not None
-    given = bound(node)
+    assert call.options is not None
+    given = bound(call)
     x, start = given["input"], given.get("hx")
-    same: dict[Value, Value] = {}
-    if not isinstance(x, Value):
-        x, same = _unpack(node, x, readers)
+    same: dict[TracedTensor, TracedTensor] = {}
+    if not isinstance(x, TracedTensor):
+        x, same = _unpack(call, x, readers)
     for state in start if isinstance(start, tuple | list) else (start,):
         if state is not None and not _is_zero(state):
             raise Unsupported(
                 "a spec's recurrent layer always starts from a zero state"
             )
-    node.args, node.kwargs = (x,), {}
-    sequence, final, *cell = node.outputs
-    node.outputs = [sequence]
+    call.args, call.kwargs = (x,), {}
+    sequence, final, *cell = call.outputs
+    call.outputs = [sequence]
     if any(each in readers for each in cell):
         raise Unsupported("a spec's lstm does not give its cell state")
     if final not in readers:
         return same
-    ends = _final_states(final, node.options["bidirectional"], readers)
+    ends = _final_states(final, call.options["bidirectional"], readers)
     if same or sequence in readers or not ends:
         raise Unsupported(
             "a spec's recurrent layer gives its sequence or its top layer's final "
             "state, and no other state"
         )
-    node.options["returns"], node.outputs = "last", []
-    return dict.fromkeys(ends, node.giving(ends[0]))
+    call.options["returns"], call.outputs = "last", []
+    return dict.fromkeys(ends, call.giving(ends[0]))
 
 
 def _unpack(
-    node: Node, packed: Any, readers: Readers
-) -> tuple[Value, dict[Value, Value]]:
+    call: TracedCall, packed: Passed, readers: Readers
+) -> tuple[TracedTensor, dict[TracedTensor, TracedTensor]]:
     """Put `lengths` in the place of packing before the layer, and padding after it."""
-    assert node.options is not None
-    packing, pads = packed.data.node, readers.get(node.outputs[0], [])
+    assert call.options is not None
+    packing, pads = packed.data.made_by, readers.get(call.outputs[0], [])
     if not packing or packing.name != "pack_padded_sequence":
         raise Unsupported("a spec packs a sequence for one recurrent layer at a time")
     given = bound(packing)
     x, lengths = given["input"], given["lengths"]
-    if not (given.get("batch_first") and isinstance(lengths, Value)):
+    if not (given.get("batch_first") and isinstance(lengths, TracedTensor)):
         raise Unsupported("a spec packs with batch_first=True, and a tensor of lengths")
-    node.options["lengths"] = lengths
-    sequence = Value((*x.shape[:2], node.outputs[0].shape[-1]), x.dtype, node)
-    node.outputs[: len(list(values_in(packed)))] = [sequence]
+    call.options["lengths"] = lengths
+    sequence = TracedTensor((*x.shape[:2], call.outputs[0].shape[-1]), x.dtype, call)
+    call.outputs[: len(list(tensors_in(packed)))] = [sequence]
     same = {}
     for pad in pads:
         if not pad or pad.name != "pad_packed_sequence" or pad.outputs[1] in readers:
@@ -140,15 +149,19 @@ def _unpack(
     return x, same
 
 
-def _is_zero(state: Any) -> bool:
-    if not isinstance(state, Value):
+def _is_zero(state: Passed) -> bool:
+    if not isinstance(state, TracedTensor):
         return False
-    if state.node and state.node.name in ("to", "detach", "float"):
-        return _is_zero(state.node.args[0])
-    return bool(state.node and state.node.name in ("zeros", "new_zeros", "zeros_like"))
+    if state.made_by and state.made_by.name in ("to", "detach", "float"):
+        return _is_zero(state.made_by.args[0])
+    return bool(
+        state.made_by and state.made_by.name in ("zeros", "new_zeros", "zeros_like")
+    )
 
 
-def _final_states(final: Value, two_way: bool, readers: Readers) -> list[Value]:
+def _final_states(
+    final: TracedTensor, two_way: bool, readers: Readers
+) -> list[TracedTensor]:
     """The results of `h[-1]`, or of `cat((h[-2], h[-1]), 1)`, if nothing else reads h."""
     count, picked = final.shape[0], {}
     for reader in readers[final]:

@@ -1,35 +1,37 @@
 """Parameters and buffers: how they start, and whether they train."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.inits import SCHEMES
-from fcgen.importer.record.construction import Start
-from fcgen.importer.record.graph import Unsupported
-from fcgen.importer.write.entries import Entry
+from fcgen.importer.record.graph import (
+    Unsupported,
+)
+from fcgen.importer.record.initialisers import NotedInit
+from fcgen.importer.write.entries import DraftEntry, OptionValue
 
 LITERAL_VALUES = 256
 
 
-class Starts:
-    def __init__(self, noted: dict[int, Start], kept_in_eval: set[nn.Module]) -> None:
+class StateWriter:
+    def __init__(
+        self, noted: dict[int, NotedInit], kept_in_eval: set[nn.Module]
+    ) -> None:
         self.noted = noted
         self.kept_in_eval = kept_in_eval  # the modules that `train()` leaves alone
         self.lost: set[int] = set()  # tensors whose initialisation no scheme describes
 
-    def of_layer(self, layer: nn.Module) -> dict[str, Any]:
+    def of_layer(self, layer: nn.Module) -> dict[str, OptionValue]:
         """The `init` and `frozen` of a layer, as flat options."""
-        options: dict[str, Any] = {}
+        options: dict[str, OptionValue] = {}
         is_norm = "Norm" in type(layer).__name__
         for name, tensor in layer.named_parameters():
-            if start := self.noted.get(id(tensor)):
-                if start.before_zeroing and _only_padding_is_zero(layer):
-                    start = start.before_zeroing
+            if init := self.noted.get(id(tensor)):
+                if init.before_zeroing and _only_padding_is_zero(layer):
+                    init = init.before_zeroing
                 described = self._described(
-                    tensor, start, f"init.{name.replace('.', '/')}"
+                    tensor, init, f"init.{name.replace('.', '/')}"
                 )
                 usual = (
                     {"weight": "ones", "bias": "zeros"}.get(name) if is_norm else None
@@ -53,13 +55,15 @@ class Starts:
             return not any(trains)
         return is_frozen and ONLY_PARAMETERS
 
-    def free_tensor(self, name: str, tensor: Tensor) -> Entry:
+    def free_tensor(self, name: str, tensor: Tensor) -> DraftEntry:
         if tensor.dtype != torch.float32:
             raise Unsupported(f"{name} is {tensor.dtype}; a spec's tensors are float32")
-        start, trains = self.noted.get(id(tensor)), tensor.requires_grad
-        options: dict[str, Any] = {f"shape.{i}": n for i, n in enumerate(tensor.shape)}
-        if _is_uniform(tensor) or (start and start.scheme):
-            options |= self._described(tensor, start or Start("", {}), "init")
+        init, trains = self.noted.get(id(tensor)), tensor.requires_grad
+        options: dict[str, OptionValue] = {
+            f"shape.{i}": n for i, n in enumerate(tensor.shape)
+        }
+        if _is_uniform(tensor) or (init and init.scheme):
+            options |= self._described(tensor, init or NotedInit("", {}), "init")
         elif tensor.numel() <= (16 if trains else LITERAL_VALUES):
             options = {"value": _literal(tensor.detach())}
         elif trains:
@@ -71,22 +75,24 @@ class Starts:
                 f"{name} holds {tensor.numel():,} fixed values, and at most "
                 f"{LITERAL_VALUES:,} are written into a spec"
             )
-        return Entry("tensor", name, options=options | {"buffer": not trains})
+        return DraftEntry("tensor", name, options=options | {"buffer": not trains})
 
-    def _described(self, tensor: Tensor, start: Start, key: str) -> dict[str, Any]:
-        if _is_uniform(tensor) and start.scheme in ("", "constant"):
+    def _described(
+        self, tensor: Tensor, init: NotedInit, key: str
+    ) -> dict[str, OptionValue]:
+        if _is_uniform(tensor) and init.scheme in ("", "constant"):
             value = _literal(tensor.detach().flatten()[0])
             if value in (0, 1):
                 return {key: "ones" if value else "zeros"}
             return {key: "constant", f"{key}.val": value}
-        if not start.scheme:
+        if not init.scheme:
             if tensor.numel() <= 16:
                 return {key: _literal(tensor.detach())}
             self.lost.add(id(tensor))
             return {}
-        described: dict[str, Any] = {key: start.scheme}
-        for option in SCHEMES[start.scheme].options:
-            value = start.options.get(option.name, option.default)
+        described: dict[str, OptionValue] = {key: init.scheme}
+        for option in SCHEMES[init.scheme].options:
+            value = init.options.get(option.name, option.default)
             convert = option.accepts.scalar or str
             described[f"{key}.{option.name}"] = convert(value)
         return described
@@ -108,7 +114,7 @@ def _is_uniform(tensor: Tensor) -> bool:
     return bool((tensor == tensor.flatten()[:1].reshape([1] * tensor.ndim)).all())
 
 
-def _literal(tensor: Tensor) -> Any:
+def _literal(tensor: Tensor) -> OptionValue:
     """Nested tuples of the shortest numbers that give the same float32."""
     if tensor.ndim:
         return tuple(map(_literal, tensor))

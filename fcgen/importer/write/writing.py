@@ -9,42 +9,48 @@ from typing import Any
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
-from fcgen.importer.record.graph import Unsupported
-from fcgen.importer.record.samples import Input
+from fcgen.importer.record.graph import (
+    Unsupported,
+)
+from fcgen.importer.record.samples import ExampleInput
 from fcgen.importer.write import containers, repeats
 from fcgen.importer.write.blocks import find_blocks
 from fcgen.importer.write.entries import (
-    Body,
-    Entry,
-    Ref,
+    DraftBody,
+    DraftEntry,
+    ResultRef,
     SizeOf,
     inner_options,
     without_defaults,
 )
 from fcgen.importer.write.formulas import filled
-from fcgen.importer.write.inits import hoist_init, start_data, tensor_data
-from fcgen.importer.write.layout import Item
+from fcgen.importer.write.inits import hoist_init, init_data, tensor_data
+from fcgen.importer.write.layout import LayerItem
 from fcgen.importer.write.naming import class_name, fresh, name_entries
 
 
-def spec_data(root: Body, name: str, inputs: Sequence[Input]) -> dict[str, Any]:
+def spec_data(
+    root: DraftBody, name: str, inputs: Sequence[ExampleInput]
+) -> dict[str, Any]:
     classes: set[str] = set()
     spec: dict[str, Any] = {"name": class_name(name, classes), **_doc(root)}
     init = hoist_init(root)
-    if containers.is_numbered(root.frame.module):
+    if containers.is_numbered(root.trace.module):
         chain = containers.as_entry(root)
         if chain is None or chain.kind != "sequential":
             raise Unsupported("a model with numbered parts must be a plain chain")
-        root = replace(root, layers=[chain], outputs=[Ref(chain)])
+        root = replace(root, layers=[chain], outputs=[ResultRef(chain)])
     blocks = find_blocks(root, classes)
-    writers: dict[Body, _Writer] = {}
+    writers: dict[DraftBody, _BodyWriter] = {}
     for block in blocks:
-        writers[block.body] = _Writer(block.body, block.sizes, block.params, writers)
+        writers[block.body] = _BodyWriter(
+            block.body, block.sizes, block.params, writers
+        )
     sizes = [
         tuple(free or size for free, size in zip(each.free, each.shape, strict=True))
         for each in inputs
     ]
-    model = _Writer(root, sizes, {}, writers)
+    model = _BodyWriter(root, sizes, {}, writers)
     only = root.layers[0] if len(root.layers) == len(inputs) == 1 else None
     data = model.data()
     is_whole = only and "." not in only.name and data.keys() == {"input", "layers"}
@@ -61,22 +67,22 @@ def spec_data(root: Body, name: str, inputs: Sequence[Input]) -> dict[str, Any]:
     return spec | ({"init": init} if init else {}) | data
 
 
-def _doc(body: Body) -> dict[str, str]:
+def _doc(body: DraftBody) -> dict[str, str]:
     """The first paragraph of the class's own docstring."""
-    cls = type(body.frame.module)
+    cls = type(body.trace.module)
     doc = "" if cls.__module__.startswith("torch.") else vars(cls).get("__doc__")
     first = " ".join(inspect.cleandoc(doc or "").split("\n\n")[0].split())
     first = re.split(r"\b(?:Args|Shapes?):", first)[0].strip()
     return {"doc": first} if first and len(first) <= 300 else {}
 
 
-class _Writer:
+class _BodyWriter:
     def __init__(
         self,
-        body: Body,
+        body: DraftBody,
         sizes: list[tuple[Any, ...]],
         params: dict[str, Any],
-        writers: dict[Body, "_Writer"],
+        writers: dict[DraftBody, "_BodyWriter"],
     ) -> None:
         self.body, self.params, self.writers = body, params, writers
         self.sizes = dict(zip(body.inputs, sizes, strict=True))
@@ -92,7 +98,7 @@ class _Writer:
         self.names |= {each: each.name for each in body.tensors}
         # Inside a repeat, `input` is what the pass reads, so the outer one needs a name.
         passes = [one for e in body.walk() if e.kind == "repeat" for one in e.layers]
-        is_hidden = any(Ref(body.inputs[0]) in one.sources for one in passes)
+        is_hidden = any(ResultRef(body.inputs[0]) in one.sources for one in passes)
         for each in body.inputs:
             is_alone = len(body.inputs) == 1 and not is_hidden
             label = each.results[0].label
@@ -113,26 +119,26 @@ class _Writer:
             for entry, previous in zip(body.layers, before, strict=False)
         ] or ["identity"]
         outputs = [self._name(ref) for ref in body.outputs]
-        if body.outputs != [Ref(before[-1])] or len(before[-1].results) > 1:
+        if body.outputs != [ResultRef(before[-1])] or len(before[-1].results) > 1:
             data["outputs"] = outputs if len(outputs) > 1 else outputs[0]
         return data
 
-    def chain(self, group: Entry) -> list[Any]:
+    def chain(self, group: DraftEntry) -> list[Any]:
         first = group.sources[0]
         rank = len(first.entry.results[first.part].shape) if first.entry.results else 0
         return self._chained(repeats.fold_chain(group.layers, rank, self.taken))
 
-    def _chained(self, layers: list[Entry]) -> list[Any]:
+    def _chained(self, layers: list[DraftEntry]) -> list[Any]:
         names, stated = name_entries(layers, set(), set(), by_position=True)
         self.names |= names
         return [self._item(entry, None, entry in stated) for entry in layers]
 
-    def _input(self, entry: Entry) -> Any:
+    def _input(self, entry: DraftEntry) -> Any:
         dtype = str(entry.results[0].dtype).removeprefix("torch.")
         shape = self.sizes[entry]
         return shape if dtype == "float32" else {"shape": shape, "dtype": dtype}
 
-    def _name(self, ref: Ref, previous: Entry | None = None) -> str:
+    def _name(self, ref: ResultRef, previous: DraftEntry | None = None) -> str:
         entry = called = ref.entry
         if entry.kind == "use":
             called = entry.options["layer"].entry
@@ -144,13 +150,15 @@ class _Writer:
             return "prev"
         return self.names.get(entry, "input")
 
-    def _item(self, entry: Entry, previous: Entry | None, is_named: bool) -> Item:
+    def _item(
+        self, entry: DraftEntry, previous: DraftEntry | None, is_named: bool
+    ) -> LayerItem:
         """`previous` is None in a chain, where each entry reads the one before."""
 
-        def read(ref: Ref) -> str:
+        def read(ref: ResultRef) -> str:
             return self._name(ref, previous) if previous else "prev"
 
-        item = Item(entry)
+        item = LayerItem(entry)
         if is_named:
             is_held = self.names[entry] == entry.name.replace(".", "_")
             item["name"] = entry.name if is_held else self.names[entry]
@@ -158,7 +166,7 @@ class _Writer:
         if (
             previous
             and sources
-            and (entry.sources != (Ref(previous),) or "." in sources[0])
+            and (entry.sources != (ResultRef(previous),) or "." in sources[0])
         ):
             item["from"] = sources if len(sources) > 1 else sources[0]
         if entry.when is not True:
@@ -167,7 +175,7 @@ class _Writer:
         item[kind] = value
         if init := inner_options(entry.options, "init"):
             item["init"] = {
-                name.replace("/", "."): start_data(entry.options, f"init.{name}")
+                name.replace("/", "."): init_data(entry.options, f"init.{name}")
                 for name in init
             }
         if "tie" in entry.options:
@@ -176,7 +184,9 @@ class _Writer:
             item["frozen"] = entry.options["frozen"]
         return item
 
-    def _form(self, entry: Entry, read: Any, previous: Entry | None) -> tuple[str, Any]:
+    def _form(
+        self, entry: DraftEntry, read: Any, previous: DraftEntry | None
+    ) -> tuple[str, Any]:
         kind, options = entry.kind, entry.options
         if entry.body and entry.body.block:
             return entry.body.block.name, without_defaults(
@@ -220,17 +230,17 @@ class _Writer:
                 return kind, {key: value for key, value in given.items() if value != {}}
         return kind, _layer(entry, read)
 
-    def _part(self, part: Any, read: Any, previous: Entry | None) -> str:
+    def _part(self, part: Any, read: Any, previous: DraftEntry | None) -> str:
         if isinstance(part, SizeOf):
             sizes = self.sizes.get(part.result.entry, ())
             size = sizes[part.axis - 1] if 0 < part.axis <= len(sizes) else None
             if previous and isinstance(size, str):
                 return size
             return f"{read(part.result)}.shape[{part.axis}]"
-        return str(read(part) if isinstance(part, Ref) else part)
+        return str(read(part) if isinstance(part, ResultRef) else part)
 
 
-def _layer(entry: Entry, read: Any) -> Any:
+def _layer(entry: DraftEntry, read: Any) -> Any:
     kind = KINDS[entry.kind]
     stated = without_defaults(
         entry.options, {each.name: each.default for each in kind.options}
@@ -240,11 +250,11 @@ def _layer(entry: Entry, read: Any) -> Any:
         stated.pop("stride", None)
     if kind.main == "p" and "p" in entry.options:  # A rate is worth seeing.
         stated = {"p": entry.options["p"]} | stated
-    stated = {k: read(v) if isinstance(v, Ref) else v for k, v in stated.items()}
+    stated = {k: read(v) if isinstance(v, ResultRef) else v for k, v in stated.items()}
     return stated[kind.main] if kind.main and list(stated) == [kind.main] else stated
 
 
-def _repeat(options: dict[str, Any], layers: list[Item]) -> tuple[str, Any]:
+def _repeat(options: dict[str, Any], layers: list[LayerItem]) -> tuple[str, Any]:
     if layers == [{"linear": options.get("for")}, {"relu": {}}]:
         return "mlp", options["in"]
     return "repeat", options | {"layers": layers}

@@ -1,0 +1,158 @@
+"""Noting how each tensor gets its first values, while a model is constructed.
+
+A TorchFunctionMode sees methods such as `weight.normal_()`, but only four functions of
+`torch.nn.init`. So those are wrapped, and read by their public signatures.
+"""
+
+import inspect
+import math
+import os
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import NamedTuple
+from unittest.mock import patch
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from fcgen.compiler.catalog.inits import SCHEMES
+from fcgen.importer.record.failures import is_library
+from fcgen.importer.record.graph import Passed
+
+_LAYERS = os.path.dirname(inspect.getfile(nn.Linear))
+_METHODS = {
+    "zero_": "zeros",
+    "fill_": "constant",
+    "normal_": "normal",
+    "uniform_": "uniform",
+}
+_DRAWS = {"randn": "normal", "rand": "uniform"}
+# How libraries such as timm draw from a truncated normal distribution.
+_TRUNCATING = ["uniform_", "erfinv_", "mul_", "add_", "clamp_"]
+
+
+class NotedInit(NamedTuple):
+    """How a tensor got its first values. The scheme is empty if it is none."""
+
+    scheme: str
+    options: dict[str, Passed]
+    before_zeroing: "NotedInit | None" = None  # if the last write set a part to zero
+
+
+class InitRecorder(TorchFunctionMode):
+    def __init__(self) -> None:
+        super().__init__()
+        # By address. Holding the tensor keeps its address from being used again.
+        self._inits: dict[int, tuple[Tensor, NotedInit]] = {}
+        self._writes: list[
+            tuple[str, list[Passed]]
+        ] = []  # the last few, with arguments
+
+    def init_of(self, tensor: Tensor) -> NotedInit | None:
+        """None where PyTorch's own initialisation applies."""
+        if nn.parameter.is_lazy(tensor) or _address(tensor) not in self._inits:
+            return None
+        return self._inits[_address(tensor)][1]
+
+    def __torch_function__(
+        self, func: Passed, types: object, args: Passed = (), kwargs: Passed = None
+    ) -> Passed:
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
+        result = func(*args, **kwargs)
+        is_write = name.endswith("_") and not name.endswith(("__", "grad_"))
+        if name in _DRAWS:
+            self.note(result, _DRAWS[name], {})
+        elif name == "__setitem__":
+            self.note(args[0], "", {}, is_zeroing=not torch.as_tensor(args[2]).any())
+        elif is_write and args and isinstance(args[0], Tensor):
+            self._note_method(name, args[0], args[1:], kwargs)
+        return result
+
+    def _note_method(
+        self, name: str, tensor: Tensor, args: Passed, kwargs: dict[str, Passed]
+    ) -> None:
+        self._writes = [*self._writes[-4:], (name, [*args, *kwargs.values()])]
+        if [each for each, _ in self._writes] == _TRUNCATING:
+            (scale,), (mean,), (a, b) = (given for _, given in self._writes[2:])
+            std = round(scale / math.sqrt(2), 12)
+            self.note(
+                tensor, "trunc_normal", {"mean": mean, "std": std, "a": a, "b": b}
+            )
+        elif scheme := _METHODS.get(name):
+            names = [option.name for option in SCHEMES[scheme].options]
+            self.note(tensor, scheme, dict(zip(names, args, strict=False)) | kwargs)
+        else:
+            self.note(tensor, "", {})
+
+    def note(
+        self,
+        tensor: Tensor,
+        scheme: str,
+        options: dict[str, Passed],
+        is_zeroing: bool = False,
+    ) -> None:
+        if nn.parameter.is_lazy(tensor):
+            return
+        if _is_layers_own_write():
+            self._inits.pop(_address(tensor), None)
+            return
+        if (
+            tensor.nbytes != tensor.untyped_storage().nbytes()
+        ):  # Only a part is written.
+            scheme, options, is_zeroing = "", {}, not tensor.any()
+        earlier = self.init_of(tensor) if is_zeroing else None
+        if earlier and earlier.before_zeroing:
+            earlier = earlier.before_zeroing
+        self._inits[_address(tensor)] = tensor, NotedInit(scheme, options, earlier)
+
+
+_ACTIVE = ContextVar[InitRecorder | None]("init_recorder", default=None)
+
+
+@contextmanager
+def recording_inits() -> Iterator[InitRecorder]:
+    recorder = InitRecorder()
+    wrapped = {
+        scheme.function: _noting(scheme.name, getattr(nn.init, scheme.function))
+        for scheme in SCHEMES.values()
+    }
+    token = _ACTIVE.set(recorder)
+    try:
+        with patch.multiple(nn.init, **wrapped), recorder:  # type: ignore[call-overload]
+            yield recorder
+    finally:
+        _ACTIVE.reset(token)
+
+
+def _noting(scheme: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """`from torch.nn.init import ...` keeps this wrapper, so it holds no recorder."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def wrapper(*args: Passed, **kwargs: Passed) -> Tensor:
+        result = function(*args, **kwargs)
+        if recorder := _ACTIVE.get():
+            options = signature.bind(*args, **kwargs).arguments
+            recorder.note(options.pop("tensor"), scheme, options)
+        return result
+
+    return wrapper
+
+
+def _address(tensor: Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def _is_layers_own_write() -> bool:
+    """Whether a layer of torch.nn asked for this write, and not the model's code."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        file = frame.f_code.co_filename
+        if file.startswith(_LAYERS) and os.path.basename(file) != "module.py":
+            return True
+        if not is_library(file):
+            return False
+    return False
