@@ -9,7 +9,7 @@ import pytest
 from tests.tools import ROOT
 
 PAGE = (ROOT / "docs/architecture.md").read_text()
-HEAVY = {"torch", "numpy", "duckdb", "safetensors"}
+HEAVY = {"torch", "numpy", "pyarrow", "safetensors"}
 
 
 def parts_of(folder):

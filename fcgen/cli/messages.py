@@ -7,7 +7,14 @@ from fcgen.compiler.diagnostics import Diagnostic, SpecError
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
 
-TRAIN_EXTRA = ("torch", "numpy", "safetensors", "duckdb", "filelock")
+TRAIN_EXTRA = (
+    "torch",
+    "numpy",
+    "safetensors",
+    "pyarrow",
+    "python_calamine",
+    "filelock",
+)
 EXPORT_EXTRA = ("onnx", "onnxruntime", "onnxscript")
 
 

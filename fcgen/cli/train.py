@@ -1,14 +1,28 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from fcgen.cli.data_options import (
+    Category,
+    Drop,
+    Encoding,
+    Group,
+    Keep,
+    Missing,
+    Number,
+    Sheet,
+    Target,
+    Time,
+)
 from fcgen.cli.options import Assignments, parse_assignments
 
 Data = Annotated[
     Path,
-    typer.Option("--data", metavar="FILE", help="A CSV, TSV, Parquet or NPZ file."),
+    typer.Option(
+        "--data", metavar="FILE", help="A CSV, TSV, Parquet, .xlsx or NPZ file."
+    ),
 ]
 Device = Annotated[
     str | None,
@@ -18,32 +32,22 @@ Device = Annotated[
 ]
 
 
-def _columns(flag: str, help: str) -> Any:
-    return typer.Option(flag, metavar="COLUMN", help=f"{help} May be repeated.")
-
-
 def train(
     specs: Annotated[
         list[Path],
         typer.Argument(metavar="SPEC...", help="One spec, or several to compare."),
     ],
     data: Data,
-    target: Annotated[
-        str | None,
-        typer.Option(
-            "--target",
-            metavar="COLUMN",
-            help="The column to predict: its name, or without a header its number "
-            "from 0. Default: one called target, label or class, or else the last.",
-        ),
-    ] = None,
-    drop: Annotated[list[str] | None, _columns("--drop", "Leave a column out.")] = None,
-    keep: Annotated[
-        list[str] | None, _columns("--keep", "Use a column that would be left out.")
-    ] = None,
-    category: Annotated[
-        list[str] | None, _columns("--category", "Read a column as categories.")
-    ] = None,
+    target: Target = None,
+    drop: Drop = None,
+    keep: Keep = None,
+    category: Category = None,
+    number: Number = None,
+    group: Group = None,
+    time: Time = None,
+    missing: Missing = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     test: Annotated[
         Path | None,
         typer.Option("--test", metavar="FILE", help="More data, only to score on."),
@@ -71,11 +75,23 @@ def train(
     ] = False,
 ) -> None:
     """Train on a table or arrays, and save the run with its scores."""
-    from fcgen.data.datasets import DataRequest
+    from fcgen.data.request import DataRequest, Settings
     from fcgen.runs.console import Console
     from fcgen.runs.job import Job, run_job
 
-    request = DataRequest(data, test, target, drop or (), keep or (), category or ())
+    settings = Settings.of(
+        target=target,
+        drop=drop,
+        keep=keep,
+        category=category,
+        number=number,
+        group=group,
+        time=time,
+        missing=missing,
+        encoding=encoding,
+        sheet=sheet,
+    )
+    request = DataRequest(data, test, settings)
     values = parse_assignments(assignments)
     job = Job(specs, request, values, epochs, seed, out, device, resume)
     run_job(job, Console(sys.stdout, sys.stderr))

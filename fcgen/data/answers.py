@@ -1,15 +1,12 @@
 """A target as the data gives it, before it is known whether it is classes."""
 
-from dataclasses import dataclass, field
-from shlex import quote
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fcgen.data.cells import present_words, shown, usual_spellings
-from fcgen.data.decisions import is_numeric, refuse_total
-from fcgen.data.reading import Columns, Floats, Indices, Words
+from fcgen.data.cells import present_words, shown, shown_list, tidy, usual_spellings
+from fcgen.data.table import Table
+from fcgen.data.values import Array, Floats, Indices, Values, Words
 from fcgen.errors import Refusal
 
 MOST_CLASSES = 10_000
@@ -24,6 +21,8 @@ class Answers:
     words: list[str] | None = None
     spellings: dict[float, str] = field(default_factory=dict)
     """How the file writes each number, such as 01 or +1."""
+    names: tuple[str, ...] = ()
+    """The columns that it comes from, in a table."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -48,6 +47,17 @@ class Answers:
         few = len(distinct) <= max(2, min(_FEW_VALUES, values.size // 2))
         return few and not (distinct % 1).any()
 
+    def are_labels(self, rows: Indices) -> bool:
+        """Words, two values, or a few that are numbered without a gap.
+
+        Other whole numbers may be amounts, whose rare values are the extreme ones.
+        """
+        if self.words is not None:
+            return True
+        distinct = np.unique(self.values[rows])
+        gapless = distinct[-1] - distinct[0] == len(distinct) - 1
+        return self.looks_like_classes(rows) and (len(distinct) <= 2 or gapless)
+
 
 def from_words(name: str, words: Words, shape: tuple[int, ...] = ()) -> Answers:
     usual = usual_spellings(present_words(words.counts()))
@@ -58,24 +68,41 @@ def from_words(name: str, words: Words, shape: tuple[int, ...] = ()) -> Answers:
     return Answers(name, values[words.codes].reshape(-1, *shape), labels)
 
 
-def from_column(columns: Columns, column: int, category: bool) -> Answers:
-    name = columns.table.names[column]
-    rows = range(columns.table.rows)
-    found = columns.scan(column, rows)
-    cure = f"pass --category {quote(name)} if the values are classes"
-    if category or not is_numeric(columns, column, found, cure):
-        return from_words(name, columns.words(column, rows))
-    values = columns.check(column, rows, found, cure)
-    refuse_total(columns, column, values)
+def from_columns(table: Table, columns: list[int], values: list[Values]) -> Answers:
+    """Several targets are all numbers, or all answer with the same two words."""
+    names = tuple(table.names[column] for column in columns)
+    name = ", ".join(names)
+    shape = (len(names),) if len(names) > 1 else ()
+    words = [each for each in values if isinstance(each, Words)]
+    if not words:
+        numbers = np.stack([np.asarray(each) for each in values], axis=1)
+        spellings = {} if shape else _spellings(table, columns[0], numbers[:, 0])
+        return Answers(name, numbers.reshape(-1, *shape), None, spellings, names)
+    if shape:
+        by_row = zip(*(each.cells() for each in words), strict=True)
+        found = from_words(
+            name, Words.of(c for row in by_row for c in row), (len(words),)
+        )
+    else:
+        found = from_words(name, words[0])
+    if shape and (len(words) < len(values) or len(found.words or ()) > 2):
+        raise Refusal(
+            f"the targets {shown_list(names)} cannot be learned together",
+            "several targets are all numbers, or all hold the same two words, such as "
+            "yes and no; else train one run for each",
+        )
+    return replace(found, names=names)
+
+
+def _spellings(table: Table, column: int, values: Floats) -> dict[float, str]:
     distinct, first = np.unique(values, return_index=True)
     if len(distinct) > MOST_CLASSES:
-        return Answers(name, values)
-    words = columns.words(column, rows)
-    spelt = (words.distinct[code] for code in words.codes[first])
-    return Answers(name, values, None, dict(zip(distinct.tolist(), spelt, strict=True)))
+        return {}
+    spelt = map(tidy, table.text(column, first))
+    return dict(zip(distinct.tolist(), spelt, strict=True))
 
 
-def from_array(name: str, array: NDArray[Any]) -> Answers:
+def from_array(name: str, array: Array) -> Answers:
     if array.shape[1:] == (1,):
         array = array[:, 0]
     if array.dtype.kind in "US":
@@ -84,7 +111,8 @@ def from_array(name: str, array: NDArray[Any]) -> Answers:
             if array.dtype.kind == "S"
             else array
         )
-        return from_words(name, Words.of(cells.ravel().tolist()), array.shape[1:])
+        words = Words.of(map(tidy, cells.ravel().tolist()))
+        return from_words(name, words, array.shape[1:])
     values = array.astype(np.float64)
     if np.isinf(values).any():
         raise Refusal(f"the array {shown(name)} holds an infinity", "correct the data")

@@ -6,13 +6,13 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeGuard
 
 import numpy as np
 from numpy.lib import format as npy
 
-from fcgen.data.arrays import Array
 from fcgen.data.cells import shown_list
+from fcgen.data.values import Array
 from fcgen.errors import Refusal
 
 _EXPECTED = "save it with numpy.savez(file, x=..., y=...)"
@@ -20,8 +20,8 @@ _CHUNK = 2**22
 _READ = 2**18
 
 
-def is_npz(path: Path) -> bool:
-    return path.suffix.lower() == ".npz"
+def is_npz(source: object) -> TypeGuard[Path]:
+    return isinstance(source, Path) and source.suffix.lower() == ".npz"
 
 
 def _read(file: IO[bytes], size: int) -> Array:

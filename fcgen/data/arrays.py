@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fcgen.data.features import FAR, Surprises
+from fcgen.data.values import Array
 from fcgen.errors import Refusal
 
 _PIECE = 2**16  # Values whose float64 copies stay in the processor's cache.
 _FEWEST_PIXELS = 64
 _MOST_CHANNELS = 4
 _DIMMEST_BYTE = 16
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,12 @@ def loosely(word: str) -> str:
     return _FLAGS.get(word, word)
 
 
+def unpadded(word: str) -> str:
+    """A key under which 00534 matches 534, as spreadsheets and pandas make it."""
+    word = loosely(word)
+    return word.lstrip("0") or "0" if word.isdigit() else word
+
+
 def present_words(counts: Mapping[str, int]) -> dict[str, int]:
     """The counts without those of missing cells. Beside EU and AS, NA is a code."""
     known = {word: n for word, n in counts.items() if not is_missing(word)}

@@ -1,13 +1,16 @@
 """Rows that are copies of each other, and would leak from one split into another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fcgen.data.values import Values, Words, as_numbers
+
 _FEWEST_DISTINCT = 20
 _MOST_REPEATS = 10
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def are_copies(
@@ -58,3 +61,18 @@ def _equal_pairs(values: NDArray[Any]) -> int:
 def array_keys(x: NDArray[Any]) -> NDArray[np.int64]:
     """A hash of each sample."""
     return np.fromiter((hash(sample.tobytes()) for sample in x), np.int64, len(x))
+
+
+def row_keys(columns: Sequence[Values]) -> NDArray[np.uint64]:
+    """A hash of each row's values."""
+    keys = np.zeros(len(columns[0]), np.uint64)
+    for values in columns:
+        if isinstance(values, Words):
+            bits = np.array([hash(word) for word in values.distinct])[values.codes]
+        else:
+            bits = as_numbers(values)
+        keys ^= bits.view(np.uint64)
+        for _ in range(2):  # So that every bit of a value reaches every bit of a key.
+            keys ^= keys >> np.uint64(32)
+            keys *= _MIXER
+    return keys

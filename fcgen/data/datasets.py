@@ -1,49 +1,40 @@
-"""A training file, with its test file, split and ready to be fitted to a network."""
+"""Training data, with its test data, ready to be split and fitted to a network."""
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from fcgen.data import split
 from fcgen.data.answers import Answers
-from fcgen.data.arrays import (
-    Array,
-    ArrayInputs,
-    same_layout,
-)
+from fcgen.data.arrays import ArrayInputs, same_layout
 from fcgen.data.cells import shown
 from fcgen.data.copies import are_copies, share_targets
-from fcgen.data.features import Surprises, TableInputs
-from fcgen.data.reading import Indices
-from fcgen.data.split import split, split_with_copies
+from fcgen.data.features import Surprises
+from fcgen.data.request import DataRequest, source_name
+from fcgen.data.split import Split
+from fcgen.data.table_inputs import Input, TableInputs
+from fcgen.data.values import Array, Floats, Indices
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
 Inputs = TableInputs | ArrayInputs
 Line = tuple[str, str, str]
 
-
-@dataclass(frozen=True)
-class DataRequest:
-    path: Path
-    test: Path | None = None
-    target: str | None = None
-    drop: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    categories: Sequence[str] = ()
+_HOLDOUT_FOLDS = 5
 
 
 class Wanted(NamedTuple):
-    """The input that a spec takes."""
+    """The input that a spec takes. Of floats and codes, it describes the floats."""
 
     spec: str
     shape: tuple[int | None, ...]  # None where the data may set the size
     dtype: str
     channels_first: bool
+    takes: tuple[Input, ...] = ("floats",)  # what a table would give to each input
+    plain: bool = False  # a table's features as for a fixed size, whatever the size
 
     def shape_for(self, found: tuple[int, ...]) -> tuple[int, ...] | None:
         """The shape to give samples of shape `found`, if there is one."""
@@ -71,33 +62,37 @@ class Fitted(NamedTuple):
 
 class Dataset(ABC):
     def __init__(
-        self, request: DataRequest, found: Answers, test: Answers | None, seed: int
+        self, request: DataRequest, found: Answers, test: Answers | None
     ) -> None:
         self.request = request
+        self.name = source_name(request.source)
         self.answers = found
         self.test_answers = test
         self.notes: list[str] = []
-        self.rows = self._answered(request.path, found)
-        self.train, self.validation = split(found, self.rows, seed)
+        self.warnings: list[str] = []
+        self.groups: Array | None = None  # Rows of one group stay on one side.
+        self.times: Floats | None = None
+        self.rows = self._answered(self.name, found)
         self.test = self.rows[:0]
         if test is not None:
-            self.test = self._answered(request.test or request.path, test)
+            name = self.name if request.test is None else source_name(request.test)
+            self.test = self._answered(name, test)
             if test.shape != found.shape:
                 raise Refusal(
                     f"a test target has the shape {list(test.shape)}, but a training "
                     f"target has {list(found.shape)}"
                 )
 
-    def _answered(self, path: Path, found: Answers) -> Indices:
+    def _answered(self, name: str, found: Answers) -> Indices:
         rows = found.known_rows()
         if not len(rows):
             raise Refusal(
-                f"{path}: the target {shown(found.name)} has no values",
+                f"{name}: the target {shown(found.name)} has no values",
                 "name another with --target",
             )
         if lost := len(found.values) - len(rows):
             self.notes.append(
-                f"Left out {counted(lost, 'row')} of {path} whose target is missing."
+                f"Left out {counted(lost, 'row')} of {name} whose target is missing."
             )
         return rows
 
@@ -106,9 +101,7 @@ class Dataset(ABC):
         keys: Array,
         test_keys: Array | None,
         columns: Callable[[], Iterator[Array]],
-        seed: int,
-    ) -> bool:
-        """Split again if some rows are copies of others, and say whether that was so."""
+    ) -> None:
         own = keys[self.rows]
         same_targets = share_targets(own, self.answers.values[self.rows])
         if test_keys is not None:
@@ -118,21 +111,39 @@ class Dataset(ABC):
                     f"The test data shares {counted(seen, 'row')} with the training "
                     "data, which flatters the test scores."
                 )
-        if not are_copies(own, columns(), same_targets):
-            return False
-        self.train, self.validation = split_with_copies(
-            self.answers, self.rows, keys, seed
-        )
-        repeats = counted(len(own) - len(np.unique(own)), "repeated row")
-        self.notes.append(f"Found {repeats}; copies stay on one side of the split.")
-        return True
+        if self.times is None and are_copies(own, columns(), same_targets):
+            # Numbered by their first rows, as hashes differ from process to process.
+            self.groups = split.linked(
+                keys if self.groups is None else self.groups, keys
+            )
+            repeats = counted(len(own) - len(np.unique(own)), "repeated row")
+            self.notes.append(f"Found {repeats}; copies stay on one side of the split.")
+
+    def holdout(self, seed: int, rows: Indices | None = None) -> Split:
+        """Split these rows, or else all that have a target."""
+        rows = self.rows if rows is None else rows
+        if self.times is not None:
+            held = max(1, split.held_share(len(rows)))
+            return split.forward(self.times, rows, 1, held)[0]
+        if self.groups is None:
+            return split.holdout(self.answers, rows, seed)
+        if not self.request.settings.group:
+            return split.holdout_with_copies(self.answers, rows, self.groups, seed)
+        count = min(_HOLDOUT_FOLDS, max(2, len(np.unique(self.groups[rows]))))
+        return split.folds(self.answers, rows, self.groups, count, seed)[-1]
+
+    def folds(self, count: int, seed: int) -> list[Split]:
+        """With times, only the later half of the rows is ever held out."""
+        if self.times is not None:
+            return split.forward(self.times, self.rows, count, len(self.rows) // 2)
+        return split.folds(self.answers, self.rows, self.groups, count, seed)
 
     @abstractmethod
-    def fit(self, wanted: Wanted) -> Fitted:
-        """Learn, from the training rows, how to give a network its input."""
+    def fit(self, wanted: Wanted, rows: Indices) -> Fitted:
+        """Learn, from these rows, how to give a network its input."""
 
     @abstractmethod
     def encode(
         self, inputs: Inputs, rows: Indices, test: bool, surprises: Surprises
-    ) -> Array:
-        """These rows of the training file, or of the test file."""
+    ) -> tuple[Array, ...]:
+        """These rows of the training data, or of the test data, for each input."""

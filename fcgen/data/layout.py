@@ -1,74 +1,75 @@
-"""Where the table lies in a text file: its separator, its header and its first row.
+"""Where the table lies in a file: its separator, its header and its first row.
 
-DuckDB's own sniffer takes a padded title for the header, drops leading rows of another
-length without a word, and does not know runs of spaces. So it is told all of this.
+The sniffers of libraries take a padded title for the header, drop leading rows of
+another length without a word, and do not know runs of spaces.
 """
 
 import csv
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from fcgen.data.cells import is_missing_number, is_number, parse_number, tidy
+from fcgen.data.table import Cells, Reading, Table
+from fcgen.data.values import Indices
+from fcgen.text import counted
 
 SPACES = " "
-_HEAD_LINES = 200
-_HEAD_LENGTH = 2**19
 _SEPARATORS = ("\t", ";", "|", ",")
 _MOST_TITLE_ROWS = 50
 
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Hints:
-    names: Collection[str]
-    header: bool | None
-
-
-@dataclass(frozen=True)
-class Layout:
-    separator: str
+class Layout(NamedTuple):
     header: Row | None
     width: int
-    widest: int
-    """The most cells in any row that was seen, titles included."""
-    titles: int
-    """The rows above the table. Empty lines are not rows."""
+    usual: int  # the cells in most rows, which may end with empty ones
+    widest: int  # the most in any row that was seen, titles included
+    titles: int  # the rows above the table; empty lines are not rows
+
+    @property
+    def rows_above(self) -> int:
+        """Above the first row of data."""
+        return self.titles + (self.header is not None)
+
+    def table(
+        self, name: str, columns: list[Cells], lines: Indices, separator: str = ""
+    ) -> Table:
+        header = (self.header or [""] * self.width)[: self.width]
+        note = f"Skipped {counted(self.titles, 'row')} above the table in {name}."
+        notes = (note,) if self.titles else ()
+        has_header = self.header is not None
+        return Table(name, header, columns, lines, has_header, separator, notes=notes)
 
 
-def records(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    """A `csv.reader`, whose type has no public name."""
     if separator == SPACES:
         lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def head_of(lines: Iterator[str]) -> list[str]:
-    """Enough lines to find the layout in: fewer of them if they are long."""
-    head = list(islice(lines, _MOST_TITLE_ROWS))
-    if sum(map(len, head)) < _HEAD_LENGTH:
-        head += islice(lines, _HEAD_LINES - len(head))
-    return head
-
-
-def find_layout(lines: Sequence[str], hints: Hints) -> Layout:
-    """The layout of a file that starts with `lines`."""
-    separator = _find_separator(lines)
-    rows = _rows(lines, separator)
-    width = _usual_width(rows)[0]
-    start, has_header = _find_start(rows, width, hints)
+def find_layout(rows: list[Row], hints: Reading, may_name_rows: bool = False) -> Layout:
+    """The layout of a file that starts with these rows."""
+    rows = [[tidy(cell) for cell in row] for row in rows]
+    width = usual = _usual_width(rows)[0]
+    start, has_header = _find_start(rows, usual, hints)
     header = rows[start] if has_header else None
-    if header and len(header) < width:
-        if not any(any(row[len(header) :]) for row in rows[start:]):
-            width = len(header)  # Only the data rows end with a separator.
+    if header and len(header) >= usual:
+        width = max(usual, *(i + 1 for i, name in enumerate(header) if name))
+    elif header and may_name_rows and _has_row_names(header, rows[start + 1 :]):
+        header = ["", *header]
     elif header:
-        width = max(width, *(i + 1 for i, name in enumerate(header) if name))
-    return Layout(separator, header, width, max(map(len, rows), default=0), start)
+        width = len(header)  # The data rows end with a separator, or are refused.
+    return Layout(header, width, usual, max(map(len, rows), default=0), start)
 
 
-def _rows(lines: Sequence[str], separator: str) -> list[Row]:
-    return [[tidy(cell) for cell in row] for row in records(lines, separator) if row]
+def _has_row_names(header: Row, rows: list[Row]) -> bool:
+    """As R writes a table: each row starts with a name of its own, under no heading."""
+    full = [row for row in rows if len(row) == len(header) + 1]
+    names = {row[0] for row in full if not (parse_number(row[0], ".") or 0) % 1}
+    return len(names) == len(full) and any(row[-1] for row in full)
 
 
 def _filled(row: Row) -> int:
@@ -81,14 +82,14 @@ def _usual_width(rows: list[Row]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _find_separator(lines: Sequence[str]) -> str:
+def find_separator(lines: Sequence[str]) -> str:
     def score(separator: str) -> tuple[int, int]:
         """The rows that agree on a width above 1, and the numbers in the last few."""
-        rows = _rows(lines, separator)
+        rows = [row for row in records(lines, separator) if any(map(str.strip, row))]
         width, agreeing = _usual_width(rows)
         if width < 2:
             return 0, 0
-        return agreeing, sum(is_number(cell) for row in rows[-5:] for cell in row)
+        return agreeing, sum(is_number(tidy(c)) for row in rows[-5:] for c in row)
 
     scores = {separator: score(separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
@@ -101,7 +102,7 @@ def _find_separator(lines: Sequence[str]) -> str:
     return best
 
 
-def _find_start(rows: list[Row], width: int, hints: Hints) -> tuple[int, bool]:
+def _find_start(rows: list[Row], width: int, hints: Reading) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     top = rows[:_MOST_TITLE_ROWS]
     wanted = {name.casefold() for name in hints.names}

@@ -1,24 +1,43 @@
-"""Opens a file as the kind of dataset that it is."""
+"""Opens a source as the kind of dataset that it is."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import pyarrow as pa
 
+from fcgen.data.applying import check_form
 from fcgen.data.archives import is_npz
 from fcgen.data.array_dataset import ArrayDataset
-from fcgen.data.datasets import DataRequest, Dataset
+from fcgen.data.datasets import Dataset, Inputs
+from fcgen.data.reading import read_table
+from fcgen.data.request import DataRequest
+from fcgen.data.table import Reading, Table
 from fcgen.data.table_dataset import TableDataset
+from fcgen.data.table_inputs import TableInputs
 from fcgen.errors import UsageError
 
 
-@contextmanager
-def open_dataset(request: DataRequest, seed: int) -> Iterator[Dataset]:
-    if request.test and is_npz(request.test) != is_npz(request.path):
+def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
+    """With `stored`, nothing is decided again: the data is read as a run's was."""
+    source, test, settings = request
+    if test is not None and is_npz(test) != is_npz(source):
         raise UsageError(
             "one of --data and --test is an NPZ file and the other a table",
             "give both in the same form",
         )
-    with ExitStack() as files:
-        if is_npz(request.path):
-            yield ArrayDataset(request, seed)
-        else:
-            yield TableDataset(request, seed, files)
+    if stored:
+        check_form(stored, source)
+    if is_npz(source):
+        return ArrayDataset(request, source, test if is_npz(test) else None)
+    if isinstance(stored, TableInputs):
+        targets = tuple(target.name for target in stored.targets)
+        request = request._replace(settings=settings._replace(target=targets))
+        reading = stored.reading(settings.encoding, settings.sheet)
+        dataset = TableDataset(request, read_table(source, reading), stored)
+    else:
+        dataset = TableDataset(request, read_requested(request))
+    pa.default_memory_pool().release_unused()  # The cells make room for the tensors.
+    return dataset
+
+
+def read_requested(request: DataRequest) -> Table:
+    given = request.settings
+    reading = Reading(given.columns(), None, given.encoding, given.sheet, given.missing)
+    return read_table(request.source, reading)

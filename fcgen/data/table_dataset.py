@@ -1,158 +1,280 @@
-"""A table as a dataset: its target, and the columns that a network gets."""
+"""A table as a dataset: its targets, and the columns that a network gets."""
 
-from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 
-from fcgen.data import answers
-from fcgen.data.arrays import Array
+import numpy as np
+
+from fcgen.data import hints
+from fcgen.data.answers import from_columns
 from fcgen.data.cells import shown
-from fcgen.data.datasets import DataRequest, Dataset, Fitted, Inputs, Wanted
-from fcgen.data.decisions import CONSTANT, COUNTER, Decision, decide
-from fcgen.data.features import Surprises, TableInputs
-from fcgen.data.reading import Columns, Indices
-from fcgen.data.table import open_table
-from fcgen.errors import Refusal, UsageError
+from fcgen.data.column_types import NotNumbers, type_as_numbers
+from fcgen.data.columns import Column
+from fcgen.data.copies import row_keys
+from fcgen.data.datasets import Dataset, Fitted, Inputs, Wanted
+from fcgen.data.decisions import (
+    CONSTANT,
+    COUNTER,
+    NUMBERING,
+    Decision,
+    Stated,
+    decide,
+    merged_counts,
+)
+from fcgen.data.features import Surprises
+from fcgen.data.numbers import DecimalMarks
+from fcgen.data.reading import read_table
+from fcgen.data.request import DataRequest
+from fcgen.data.roles import Roles, find_roles
+from fcgen.data.statistics import Learned, Style, learn
+from fcgen.data.table import Table
+from fcgen.data.table_inputs import TableInputs, TableReader, named_values
+from fcgen.data.totals import refuse_labelled_total
+from fcgen.data.values import Array, Floats, Indices, Values, Words, as_numbers
+from fcgen.errors import Refusal
 from fcgen.text import counted
-
-_TARGET_NAMES = ("target", "label", "class")
 
 
 class TableDataset(Dataset):
-    def __init__(self, request: DataRequest, seed: int, files: ExitStack) -> None:
-        named = [*request.drop, *request.keep, *request.categories]
-        named += [request.target] if request.target else []
-        table = files.enter_context(open_table(request.path, named))
-        self._columns = Columns(table)
-        dropped, kept, categories = (
-            {table.require(name) for name in names}
-            for names in (request.drop, request.keep, request.categories)
-        )
-        target = (
-            table.require(request.target) if request.target else self._guess(dropped)
-        )
-        if clash := dropped & (kept | categories | {target}):
-            name = shown(table.names[min(clash)])
-            raise UsageError(f"the column {name} is both dropped and used")
-        self._target = table.names[target]
-        found = answers.from_column(self._columns, target, target in categories)
-        test = None
-        if request.test:
-            other = files.enter_context(
-                open_table(request.test, table.names, table.has_header)
+    def __init__(
+        self, request: DataRequest, table: Table, stored: TableInputs | None = None
+    ) -> None:
+        """With `stored`, the columns are read as an earlier run decided."""
+        refuse_labelled_total(table)
+        settings, marks = request.settings, DecimalMarks(table)
+        roles = find_roles(table, settings)
+        self._kept = {table.names[column] for column in roles.stated}
+        if stored:
+            found = zip(stored.columns, stored.read_columns(table), strict=True)
+            self.decisions = [Decision(column, values) for column, values in found]
+            self.targets: list[Decision] = []
+            self._reader: TableReader = stored
+            answers = stored.answers(table)
+        else:
+            self.decisions = _decide_inputs(table, marks, roles)
+            self.targets = [
+                _decide_target(table, column, marks, roles.stated.get(column))
+                for column in roles.targets
+            ]
+            self._reader = TableReader(
+                [each.column for each in self._used()],
+                [each.column for each in self.targets],
+                table.has_header,
+                len(table.names),
+                settings.encoding,
+                settings.sheet,
+                list(settings.missing),
             )
-            self._test_columns = Columns(other)
-            if not table.has_header and len(other.names) != len(table.names):
-                raise Refusal(
-                    f"{other.path} has {counted(len(other.names), 'column')}, but "
-                    f"{table.path} has {len(table.names)} and no header",
-                    "give both the same columns in the same order",
-                )
-            column = other.require(self._target) if table.has_header else target
-            test = answers.from_column(self._test_columns, column, bool(found.words))
-        super().__init__(request, found, test, seed)
+            values = [each.values for each in self.targets if each.values is not None]
+            answers = from_columns(table, roles.targets, values)
+        self._test_table, test = None, None
+        if request.test is not None:
+            self._test_table = read_table(request.test, self._reader.reading())
+            refuse_labelled_total(self._test_table)
+            test = self._reader.answers(self._test_table)
+        super().__init__(request, answers, test)
+
         self.notes[:0] = table.notes
         if not table.has_header:
             self.notes.append(
                 "The file has no header: its columns are numbered from 0."
             )
-        if not request.target:
-            self.notes.append(f"No --target was given; using {shown(self._target)}.")
-        self._kept = {table.names[column] for column in kept}
-
-        def decided() -> dict[int, Decision]:
-            return {
-                column: Decision(name, None, "", "--drop")
-                if column in dropped
-                else decide(self._columns, column, self.train, column in categories)
-                for column, name in enumerate(table.names)
-                if column != target
-            }
-
-        self._decisions = decided()
-        # Copies may differ in an ID, so only the columns that are used count.
-        used = [i for i, each in self._decisions.items() if self._uses(each, ())]
-        if used and self._compare_rows(used, seed):
-            self._decisions = decided()
-
-    def _compare_rows(self, used: list[int], seed: int) -> bool:
-        table, test_keys = self._columns.table, None
-        if self.request.test:
-            other = self._test_columns.table
-            found = [other.find(table.names[i]) for i in used]
-            if None not in found:  # Else encoding names what is absent.
-                present = [column for column in found if column is not None]
-                test_keys = other.store.row_keys(present, other.rows)
-        return self._keep_copies_together(
-            table.store.row_keys(used, table.rows),
-            test_keys,
-            lambda: (self._columns.words(i, range(table.rows)).codes for i in used),
-            seed,
-        )
-
-    def _uses(self, decision: Decision, reasons: tuple[str, ...]) -> bool:
-        wanted = decision.left_out in ("", *reasons) or decision.name in self._kept
-        return bool(decision.feature and wanted)
-
-    def _guess(self, dropped: set[int]) -> int:
-        """A column whose name says that it is the target, or else the last."""
-        table = self._columns.table
-        for column in map(table.find, _TARGET_NAMES):
-            if column is not None and column not in dropped:
-                return column
-        columns = range(len(table.names))
-        named = [i for i in columns if i not in table.unnamed] or columns
-        filled = (
-            i for i in reversed(named) if table.has_values(i) and i not in dropped
-        )
-        return next(filled, columns[-1])
-
-    def fit(self, wanted: Wanted) -> Fitted:
-        table = self._columns.table
-        if wanted.dtype != "float32":
-            raise Refusal(
-                f"{wanted.spec} takes {wanted.dtype}, but a table gives float32",
-                "give tokens as the array x of an NPZ file",
-            )
-        usual = self._using(())
-        # A fixed size may count constant columns, such as an image's corners; and a
-        # column of 0, 1, 2, ... is no row number if the model has nothing else.
-        others = [self._using((COUNTER,))]
-        if None not in wanted.shape:
-            others.append(self._using((CONSTANT,)))
-        for fitted in (usual, *others):
-            if fitted.inputs.shape[0] and (shape := wanted.shape_for(fitted.shape)):
-                return fitted._replace(shape=shape)
-        unused = [
-            f"{shown(n)} ({why})" for n, use, why in usual.lines if use == "left out"
+        if not settings.target:
+            self.notes.append(f"No --target was given; using {shown(answers.name)}.")
+        self.notes += [
+            f"In the target {shown(each.column.name)}: {each.remark}."
+            for each in self.targets
+            if each.remark
         ]
-        reasons = f"; left out: {', '.join(unused[:6])}" if unused else ""
-        if not usual.shape[0]:
-            raise Refusal(
-                f"{table.path} has no column to learn from{reasons}",
-                "add one, or use one that was left out with --keep COLUMN",
-            )
-        columns = counted(len(usual.lines) - len(unused), "column")
-        raise Refusal(
-            f"{wanted.spec} takes an input of {wanted.show()}, but {table.path} gives "
-            f"{usual.shape[0]:,} values a row, from {columns}{reasons}",
-            f"write input: [{usual.shape[0]}], or make the size a param, which the "
-            "data then sets; a category gives one value for each of its words",
-        )
+        if roles.group is not None:
+            self.groups = _groups(table.words(roles.group))
+        if roles.time is not None:
+            self.times = _times(table, roles.time, marks, self.rows)
+        self._compare_rows()
+        self.hints = self._hints()
+        self.warnings += [each.warning for each in self.decisions if each.warning]
+        self.warnings += map(str, self.hints)
 
-    def _using(self, reasons: tuple[str, ...]) -> Fitted:
-        """The inputs, with the columns that were left out for these reasons."""
-        table = self._columns.table
-        features, lines = [], []
-        for decision in self._decisions.values():
-            used = self._uses(decision, reasons)
-            if decision.feature and used:
-                features.append(decision.feature)
-            lines.append(decision.describe(used))
-        inputs = TableInputs(features, table.has_header, len(table.names), self._target)
-        return Fitted(inputs, inputs.shape, lines)
+    def _used(self) -> list[Decision]:
+        return [d for d in self.decisions if d.values is not None and not d.left_out]
+
+    def _compare_rows(self) -> None:
+        """Copies may differ in an ID, so only the columns that are used count."""
+        columns = [each.values for each in self._used() if each.values is not None]
+        if not columns:
+            return
+        test_keys = None
+        if self._test_table:
+            test_keys = row_keys(self._reader.read_columns(self._test_table))
+        keys = row_keys(columns)
+        self._keep_copies_together(keys, test_keys, lambda: map(as_numbers, columns))
+
+    def _hints(self) -> list[hints.Hint]:
+        used, rows, found = self._used(), self.rows, []
+        if self.groups is not None:  # Else every column would tell the groups apart.
+            rows = rows[np.unique(self.groups[rows], return_index=True)[1]]
+        if len(used) > 1:
+            guessed = [each for each in used if each.column.name not in self._kept]
+            found = hints.leaks(guessed, self.answers, rows)
+        if self.request.settings.group or self.request.settings.time:
+            return found
+        splits = (hints.likely_group(self.decisions), hints.likely_time(self.decisions))
+        return found + [hint for hint in splits if hint]
+
+    def fit(self, wanted: Wanted, rows: Indices) -> Fitted:
+        @cache
+        def learned(style: Style) -> list[tuple[Column, Learned]]:
+            decisions = self.decisions
+            if style == "plain":
+                decisions = [each.plain or each for each in decisions]
+            return [(each.column, learn(each, rows, style)) for each in decisions]
+
+        tried = []
+        for style, despite in _ways_to_fit(wanted):
+            inputs, fitted = self._fitted(learned(style), despite, wanted)
+            if inputs.features and "codes" in wanted.takes:
+                _check_both_inputs(wanted, inputs, self.name)
+            if inputs.features and (shape := wanted.shape_for(fitted.shape)):
+                return fitted._replace(shape=shape)
+            tried.append(fitted)
+        raise _misfit(wanted, tried[0], self.name)
+
+    def _fitted(
+        self,
+        columns: list[tuple[Column, Learned]],
+        despite: tuple[str, ...],
+        wanted: Wanted,
+    ) -> tuple[TableInputs, Fitted]:
+        """Columns that were left out for the reasons in `despite` are used."""
+        used, features, lines = [], [], []
+        for column, each in columns:
+            is_wanted = each.left_out in ("", *despite) or column.name in self._kept
+            if each.features and is_wanted:
+                used.append(column)
+                features += each.features
+                lines.append((column.name, each.kind, each.remark))
+            else:
+                lines.append((column.name, "left out", each.left_out))
+        if len({feature.name for feature in features}) < len(features):
+            raise Refusal(
+                f"a column of {self.name} has the name of a part of a date, NAME.PART",
+                "rename it, or leave it out with --drop",
+            )
+        reader = vars(replace(self._reader, columns=used))
+        inputs = TableInputs(**reader, features=features, takes=wanted.takes)
+        width = inputs.width_of("floats" if "floats" in wanted.takes else "codes")
+        return inputs, Fitted(inputs, (width,), lines)
 
     def encode(
         self, inputs: Inputs, rows: Indices, test: bool, surprises: Surprises
-    ) -> Array:
+    ) -> tuple[Array, ...]:
         assert isinstance(inputs, TableInputs)
-        columns = self._test_columns if test else self._columns
-        return inputs.encode(columns, range(columns.table.rows), surprises, rows)
+        if test and self._test_table:
+            return inputs.encode(inputs.read(self._test_table), surprises, rows)
+        used, values = set(inputs.columns), dict[str, Values]()
+        for decision in self.decisions:
+            for each in (decision, decision.plain):
+                if each and each.column in used and each.values is not None:
+                    values |= named_values(each.column, each.values)
+        return inputs.encode(values, surprises, rows)
+
+
+def _decide_inputs(table: Table, marks: DecimalMarks, roles: Roles) -> list[Decision]:
+    decisions = []
+    for column, name in enumerate(table.names):
+        stated = roles.stated.get(column)
+        if column in roles.dropped:
+            decisions.append(Decision(Column(name, "words"), None, "dropped"))
+        elif column == roles.group and not stated:
+            decisions.append(Decision(Column(name, "words"), None, "groups the rows"))
+        elif column not in roles.targets:
+            decisions.append(decide(table, column, marks, stated))
+            if decisions[-1].values is not None and not decisions[-1].left_out:
+                table.require(name)  # New data has to tell it from the others by name.
+    return decisions
+
+
+def _decide_target(
+    table: Table, column: int, marks: DecimalMarks, stated: Stated
+) -> Decision:
+    remark = ""
+    if stated != "category":
+        typed = type_as_numbers(table, column, marks, forced=stated == "number")
+        if not isinstance(typed, NotNumbers):
+            return Decision(typed.column, typed.values, remark=typed.remark)
+        remark = typed.remark
+    words = table.words(column)
+    return Decision(Column(table.names[column], "words"), words, remark=remark)
+
+
+def _groups(words: Words) -> Indices:
+    """A row whose cell is blank is a group of its own."""
+    spellings = merged_counts(words)[1]
+    words = words.respelt(spellings.get(word, "") for word in words.distinct)
+    blank = np.array([not word for word in words.distinct])[words.codes]
+    return np.where(blank, -1 - np.arange(len(words)), words.codes)
+
+
+def _times(table: Table, column: int, marks: DecimalMarks, rows: Indices) -> Floats:
+    name, decision = shown(table.names[column]), decide(table, column, marks, "keep")
+    values = decision.values
+    if isinstance(values, Words) and decision.plain:
+        values = decision.plain.values  # Such as the months 01 to 12.
+    if not isinstance(values, np.ndarray):
+        message = f"{table.name}: the time {name} holds neither dates nor numbers"
+        raise Refusal(message, "write dates as 2024-01-31")
+    if (blank := rows[np.isnan(values[rows])]).size:
+        message = f"{table.place(blank[0])}: the time {name} is blank"
+        raise Refusal(message, "fill it in, or delete the row")
+    return values
+
+
+def _ways_to_fit(wanted: Wanted) -> list[tuple[Style, tuple[str, ...]]]:
+    """Styles to try in turn, each with the kinds of left-out column that it uses.
+
+    A fixed size may count constant columns, such as an image's corners; and a column of
+    0, 1, 2, ... is no row number if the model has nothing else.
+    """
+    numbered = (NUMBERING, COUNTER)
+    if "codes" in wanted.takes:
+        return [("codes", ())]
+    if wanted.plain:
+        return [("plain", r) for r in ((NUMBERING,), numbered, (NUMBERING, CONSTANT))]
+    if None in wanted.shape:
+        return [("floats", ()), ("floats", numbered)]
+    ways = _ways_to_fit(wanted._replace(plain=True))
+    return [("plain", ()), *ways, ("floats", ())]
+
+
+def _check_both_inputs(wanted: Wanted, inputs: TableInputs, name: str) -> None:
+    if not inputs.width_of("codes"):
+        raise Refusal(
+            f"{wanted.spec} takes integers, but {name} has no category to give codes of",
+            "give the spec one input, of floats; tokens come as the array x of an NPZ "
+            "file",
+        )
+    if ("floats" in wanted.takes) != bool(inputs.width_of("floats")):
+        fault = "takes floats, but {} has no numbers"
+        if "floats" not in wanted.takes:
+            fault = "takes only integers, but {} has numbers as well as categories"
+        raise Refusal(
+            f"{wanted.spec} {fault.format(name)}",
+            "a spec with one input of floats takes any table",
+        )
+
+
+def _misfit(wanted: Wanted, usual: Fitted, name: str) -> Refusal:
+    unused = [f"{shown(n)} ({why})" for n, use, why in usual.lines if use == "left out"]
+    reasons = f"; left out: {', '.join(unused[:6])}" if unused else ""
+    if not usual.shape[0]:
+        return Refusal(
+            f"{name} has no column to learn from{reasons}",
+            "add one, or use one that was left out with --keep COLUMN",
+        )
+    columns = counted(len(usual.lines) - len(unused), "column")
+    return Refusal(
+        f"{wanted.spec} takes an input of {wanted.show()}, but {name} gives "
+        f"{usual.shape[0]:,} values a row, from {columns}{reasons}",
+        f"write input: [{usual.shape[0]}], or make the size a param, which the "
+        "data then sets; a category gives one value for each of its words",
+    )

@@ -7,10 +7,9 @@ from typing import Literal
 import numpy as np
 
 from fcgen.data.answers import Answers
-from fcgen.data.arrays import Array
 from fcgen.data.cells import shown
 from fcgen.data.features import positions_in
-from fcgen.data.reading import Floats, Indices
+from fcgen.data.values import Array, Floats, Indices
 from fcgen.errors import Refusal
 
 # What an output still needs. A network that ends in a sigmoid or softmax needs "none".

@@ -6,6 +6,7 @@ from typing import NamedTuple, TextIO
 
 from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.data.datasets import Dataset, Line
+from fcgen.data.split import Split
 from fcgen.runs.scores import Metrics, ScoresBySplit
 from fcgen.text import counted, printable, width
 from fcgen.views.diagnostics import text
@@ -31,13 +32,13 @@ class Console(NamedTuple):
             text.write(diagnostics, self.err)
 
 
-def describe_rows(dataset: Dataset) -> list[str]:
-    rows = f"{dataset.request.path}: {counted(len(dataset.train), 'row')} to train on"
-    if len(dataset.validation):
-        rows += f", {len(dataset.validation):,} to validate on"
+def describe_rows(dataset: Dataset, split: Split) -> list[str]:
+    rows = f"{dataset.name}: {counted(len(split.train), 'row')} to train on"
+    if len(split.validation):
+        rows += f", {len(split.validation):,} to validate on"
     if len(dataset.test):
         rows += f", {len(dataset.test):,} to test on"
-    if not len(dataset.validation):
+    if not len(split.validation):
         rows += "; too few to hold any out for validation"
     return [f"{rows}.", *dataset.notes]
 

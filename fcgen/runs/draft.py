@@ -53,6 +53,18 @@ def open_draft(run: Path, identity: Identity) -> Iterator["Draft"]:
             shutil.rmtree(partial, ignore_errors=True)
 
 
+def has_plain_features(run: Path) -> bool:
+    """Whether a run was started before blanks and dates became inputs."""
+    with suppress(OSError, SafetensorError, ValueError, KeyError, TypeError):
+        if folder.is_finished(run):
+            stored = json.loads((run / folder.METRICS).read_bytes())
+        else:
+            with safe_open(folder.partial_of(run) / folder.CHECKPOINT, "pt") as file:
+                stored = json.loads(file.metadata()["fcgen"])
+        return not knows_network(stored["identity"])
+    return False  # There is none, or opening it will say what is wrong.
+
+
 class Draft:
     def __init__(self, run: Path, identity: Identity) -> None:
         self._run = run

@@ -1,22 +1,23 @@
 """Fits a spec to a dataset: its input, its output, its loss and its params."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from fcgen.compiler.analysis.axes import class_axis, takes_channels_first
+from fcgen.compiler.analysis.axes import class_axis
 from fcgen.compiler.analysis.ranges import output_range
 from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import Size
-from fcgen.compiler.symbolic.nodes import Symbol
+from fcgen.compiler.symbolic import Value
 from fcgen.data.answers import Answers
-from fcgen.data.datasets import Dataset, Line, Wanted
+from fcgen.data.datasets import Dataset, Line
+from fcgen.data.split import Split
 from fcgen.data.targets import Classes
 from fcgen.errors import Refusal
+from fcgen.runs.inputs import check_inputs, input_sizes, settable, wanted_by
 from fcgen.runs.outputs import check_output, output_sizes
 from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import TrainableSpec, mixing_of
 from fcgen.runs.tasks import Head, Task, choose_task, without_one_hot
+from fcgen.text import short
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Experiment:
     output_shape: tuple[int, ...]  # of one sample
     recipe: Recipe
     task: Task
+    split: Split
     preparation: Preparation
     answers: Answers
     test_answers: Answers | None
@@ -35,12 +37,13 @@ class Experiment:
     notes: list[str]
 
 
-def make_experiment(spec: TrainableSpec, dataset: Dataset) -> Experiment:
+def make_experiment(
+    spec: TrainableSpec, dataset: Dataset, split: Split, plain: bool = False
+) -> Experiment:
+    """`plain` asks for the features that a run of format 1 has."""
     definition = spec.network.definition
-    [input_type] = definition.inputs.values()
-    names = _settable(input_type.shape[1:], spec.assignments)
-    fitted = dataset.fit(_wanted(spec, names))
-    sizes = {name: n for name, n in zip(names, fitted.shape, strict=True) if name}
+    fitted = dataset.fit(wanted_by(spec)._replace(plain=plain), split.train)
+    sizes = input_sizes(spec, fitted)
     network = spec.network_with(sizes)
 
     recipe = parse_recipe(spec.train)
@@ -54,22 +57,24 @@ def make_experiment(spec: TrainableSpec, dataset: Dataset) -> Experiment:
     test = dataset.test_answers
     if test is not None and answers is not dataset.answers:
         test = without_one_hot(test, head)
-    task = choose_task(answers, dataset.train, head)
+    task = choose_task(answers, split.train, head)
     _check_ignored(recipe, task)
 
     [(_, output_type)] = definition.outputs
-    names = _settable(output_type.shape[1:], {*spec.assignments, *sizes})
+    names = settable(output_type.shape[1:], {*spec.assignments, *sizes})
     if of_output := output_sizes(names, head, task):
         sizes |= of_output
         network = spec.network_with(sizes)
     if refusal := mixing_of(network):  # Only now, as a size may switch a layer on.
         raise refusal
-    _check_input(spec, network, fitted.shape)
+    check_inputs(spec, network, fitted)
     output_shape = _output_shape(spec, network)
     check_output(spec.path, output_shape, task)
 
     notes = []
-    if from_data := [f"{n} = {v}" for n, v in sizes.items() if n in network.params]:
+    if from_data := [
+        _assignment(n, v) for n, v in sizes.items() if n in network.params
+    ]:
         notes.append(f"The data sets {' and '.join(from_data)}.")
     if given is None:
         notes.append(f"The spec names no loss; using {task.loss.name}.")
@@ -87,12 +92,17 @@ def make_experiment(spec: TrainableSpec, dataset: Dataset) -> Experiment:
         output_shape,
         recipe,
         task,
+        split,
         Preparation(network.name, params, fitted.shape, fitted.inputs, task.target),
         answers,
         test,
         [*fitted.lines, (answers.name, "target", task.remark)],
         notes,
     )
+
+
+def _assignment(name: str, value: Value) -> str:
+    return f"{name} = {short(str(list(value))) if isinstance(value, tuple) else value}"
 
 
 def _check_ignored(recipe: Recipe, task: Task) -> None:
@@ -108,36 +118,9 @@ def _check_ignored(recipe: Recipe, task: Task) -> None:
         )
 
 
-def _settable(shape: Sequence[Size], taken: Collection[str]) -> list[str | None]:
-    """The param or free size that each size is, unless it has its value already."""
-    return [
-        size.id if isinstance(size, Symbol) and size.id not in taken else None
-        for size in shape
-    ]
-
-
-def _wanted(spec: TrainableSpec, names: list[str | None]) -> Wanted:
-    taken = spec.network.inputs[0].type
-    shape = tuple(
-        size if isinstance(size, int) and not name else None
-        for name, size in zip(names, taken.shape[1:], strict=True)
-    )
-    channels_first = takes_channels_first(spec.network)
-    return Wanted(str(spec.path), shape, taken.dtype, channels_first)
-
-
 def _output_shape(spec: TrainableSpec, network: Network) -> tuple[int, ...]:
     shape = network.outputs[0].type.shape[1:]
     sizes = tuple(size for size in shape if isinstance(size, int))
     if len(sizes) < len(shape):
         raise Refusal(f"the size of {spec.path}'s output depends on the batch")
     return sizes
-
-
-def _check_input(spec: TrainableSpec, network: Network, given: tuple[int, ...]) -> None:
-    taken = network.inputs[0].type
-    if taken.shape[1:] != given:
-        raise Refusal(
-            f"{spec.path} takes an input of {taken}, but a sample has the shape "
-            f"{list(given)}"
-        )

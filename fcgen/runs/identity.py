@@ -34,6 +34,7 @@ def network_checksum(spec: bytes, params: Mapping[str, Value]) -> str:
     """Of what the spec says, so that neither a comment nor an upgrade changes it."""
     written = parse_document(spec, "", Mistakes()).plain()
     written.pop("train", None)
+    written.pop("data", None)  # What it changes shows in the checksum of the data.
     return _OF_SPEC + _checksum([json.dumps([written, params]).encode()])
 
 

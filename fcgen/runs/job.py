@@ -13,9 +13,9 @@ import torch.distributed as dist
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.compiler.symbolic import Value
-from fcgen.data.datasets import DataRequest
 from fcgen.data.opening import open_dataset
-from fcgen.errors import Refusal
+from fcgen.data.request import DataRequest, Settings
+from fcgen.errors import Refusal, UsageError
 from fcgen.project.checking import refuse_unknown
 from fcgen.runs import folder
 from fcgen.runs.console import (
@@ -24,7 +24,7 @@ from fcgen.runs.console import (
     describe_rows,
     describe_scores,
 )
-from fcgen.runs.draft import Checkpoint, Draft, open_draft
+from fcgen.runs.draft import Checkpoint, Draft, has_plain_features, open_draft
 from fcgen.runs.experiments import make_experiment
 from fcgen.runs.memory import check_training_fits
 from fcgen.runs.scores import Metrics
@@ -78,28 +78,31 @@ def _train_each(job: Job, processes: Processes, console: Console) -> None:
     specs = _read_specs(job, runs)
     console.show([warning for spec in specs for warning in spec.warnings])
     scores = {}
-    with ExitStack() as files:
-        seed = parse_recipe(specs[0].train).seed
-        dataset = files.enter_context(open_dataset(job.data, seed))
-        console.say(*describe_rows(dataset))
-        # A mistake in the last spec should not wait for the others to train.
-        experiments = [make_experiment(spec, dataset) for spec in specs]
-        for experiment in experiments:
-            check_training_fits(experiment, dataset, processes.device)
-        columns = None
-        for experiment, run in zip(experiments, runs, strict=True):
-            if experiment.columns != columns:
-                columns = experiment.columns
-                console.say(*describe_columns(columns))
-            spec, network = experiment.spec.path, experiment.network
-            size = f"{network.name}, {network.parameter_count():,} parameters"
-            console.say("", f"{spec}: {size}.", *experiment.notes)
-            trainer = Trainer(experiment, dataset, console)
-            if experiment is experiments[-1]:
-                files.close()  # The copy of the table is not needed while it trains.
-            if metrics := _train_one(trainer, run, job.resume, processes, console):
-                scores[spec.stem] = metrics
-            del trainer  # Its tensors make room for the next spec's.
+    settings = Settings.of(specs[0].network.data).overridden_by(job.data.settings)
+    dataset = open_dataset(job.data._replace(settings=settings))
+    split = dataset.holdout(parse_recipe(specs[0].train).seed)
+    console.say(*describe_rows(dataset, split))
+    for warning in dataset.warnings:
+        console.warn(warning)
+    # A mistake in the last spec should not wait for the others to train.
+    experiments = [
+        make_experiment(spec, dataset, split, job.resume and has_plain_features(run))
+        for spec, run in zip(specs, runs, strict=True)
+    ]
+    for experiment in experiments:
+        check_training_fits(experiment, dataset, processes.device)
+    columns = None
+    for experiment, run in zip(experiments, runs, strict=True):
+        if experiment.columns != columns:
+            columns = experiment.columns
+            console.say(*describe_columns(columns))
+        spec, network = experiment.spec.path, experiment.network
+        size = f"{network.name}, {network.parameter_count():,} parameters"
+        console.say("", f"{spec}: {size}.", *experiment.notes)
+        trainer = Trainer(experiment, dataset, console)
+        if metrics := _train_one(trainer, run, job.resume, processes, console):
+            scores[spec.stem] = metrics
+        del trainer  # Its tensors make room for the next spec's.
     if scores:
         console.say("", *describe_scores(scores))
 
@@ -113,6 +116,12 @@ def _read_specs(job: Job, runs: Sequence[Path]) -> list[TrainableSpec]:
         specs.append(read_trainable(path, job.assignments, recipe, started))
     used = {name for spec in specs for name in spec.assignments}
     refuse_unknown(job.assignments.keys() - used)
+    for spec in specs[1:]:
+        if spec.network.data not in (None, specs[0].network.data):
+            raise UsageError(
+                f"{spec.path} reads the data in another way than {specs[0].path}",
+                "specs that are compared share the data section of the first",
+            )
     return specs
 
 

@@ -28,7 +28,7 @@ def check_training_fits(
     experiment: Experiment, dataset: Dataset, device: torch.device
 ) -> None:
     network, recipe, spec = experiment.network, experiment.recipe, experiment.spec.path
-    rows = len(dataset.train) + len(dataset.validation) + len(dataset.test)
+    rows = len(dataset.rows) + len(dataset.test)
     width = math.prod(experiment.preparation.shape)
     inputs = rows * width * np.dtype(network.inputs[0].type.dtype).itemsize
 
@@ -38,7 +38,7 @@ def check_training_fits(
     model, batch = 2 * state, 0
     if device.type == "cpu":
         model += state + gradients
-        batch = _largest_result(network) * len(dataset.train)
+        batch = _largest_result(network) * len(experiment.split.train)
         if recipe.batch_size != "all":
             batch = min(batch, _largest_result(network) * recipe.batch_size)
 

@@ -42,16 +42,18 @@ def _require_module(custom: CustomDef) -> None:
         )
 
 
-def outputs_of(model: nn.Module, inputs: Tensor) -> Tensor:
+def outputs_of(model: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
     """The same numbers each time, even from a model that samples in eval mode."""
     torch.manual_seed(0)
     return predict(model, inputs)
 
 
-def mixes_samples(model: nn.Module, inputs: Tensor) -> bool:
+def mixes_samples(model: nn.Module, inputs: tuple[Tensor, ...]) -> bool:
     """Whether changing some rows changes the others' outputs, found by trying it."""
-    rows = inputs[torch.linspace(0, len(inputs) - 1, _TRIAL_ROWS).long()]
-    changed = rows.clone()
-    changed[1::2] = rows[::2]
-    before, after = (outputs_of(model, batch)[::2] for batch in (rows, changed))
+    rows = torch.linspace(0, len(inputs[0]) - 1, _TRIAL_ROWS).long()
+    changed = rows[::2].repeat_interleave(2)
+    before, after = (
+        outputs_of(model, tuple(x[batch] for x in inputs))[::2]
+        for batch in (rows, changed)
+    )
     return not torch.allclose(before, after, rtol=1e-4, atol=1e-6, equal_nan=True)

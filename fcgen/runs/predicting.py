@@ -2,7 +2,6 @@
 
 import csv
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TextIO
@@ -11,24 +10,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fcgen.data.archives import Archive, is_npz
-from fcgen.data.arrays import Array, ArrayInputs
+from fcgen.data.applying import pieces
 from fcgen.data.features import Surprises
-from fcgen.data.reading import Columns
-from fcgen.data.table import open_table
+from fcgen.data.values import Array
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import replacing
 from fcgen.runs.console import Console
 from fcgen.runs.models import outputs_of
 from fcgen.runs.predictions import columns_of, header_of, holds_predictions
-from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import mixing_of
 from fcgen.runs.stored import StoredRun, read_run
 from fcgen.runtime.loading import reason
 from fcgen.training import choose_device
 
-_MOST_ROWS = 2**16
-_MOST_INPUTS = 2**24
 _MOST_CELLS = 2**18
 
 
@@ -82,9 +76,12 @@ def _write_predictions(
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(header)
     done = 0
-    for inputs in _pieces(preparation, data, surprises):
-        x = torch.from_numpy(inputs.reshape(len(inputs), *preparation.shape))
-        for piece in torch.split(x, max(1, _MOST_CELLS // len(header))):
+    step = max(1, _MOST_CELLS // len(header))
+    for rows in pieces(preparation.inputs, data, surprises):
+        parts = (
+            torch.split(torch.from_numpy(x), step) for x in preparation.shaped(rows.x)
+        )
+        for piece in zip(*parts, strict=True):
             outputs = _outputs(stored, model, piece)
             lost = np.isnan(outputs) | np.isposinf(outputs)
             if lost.any():
@@ -94,11 +91,11 @@ def _write_predictions(
                     "look in that row for a value far outside the training data",
                 )
             writer.writerows(zip(*columns_of(preparation.target, outputs), strict=True))
-            done += len(piece)
+            done += len(outputs)
     return surprises.warnings()
 
 
-def _outputs(stored: StoredRun, model: nn.Module, inputs: Tensor) -> Array:
+def _outputs(stored: StoredRun, model: nn.Module, inputs: tuple[Tensor, ...]) -> Array:
     try:
         return outputs_of(model, inputs).numpy()
     except Refusal:
@@ -107,26 +104,3 @@ def _outputs(stored: StoredRun, model: nn.Module, inputs: Tensor) -> Array:
         raise Refusal(
             f"the model of {stored.path} fails on these rows: {reason(error)}"
         ) from None
-
-
-def _pieces(
-    preparation: Preparation, data: Path, surprises: Surprises
-) -> Iterator[Array]:
-    inputs = preparation.inputs
-    if isinstance(inputs, ArrayInputs) != is_npz(data):
-        form = "a table" if is_npz(data) else "an NPZ file"
-        raise Refusal(f"the run was trained on {form}, and {data} is not one")
-    if isinstance(inputs, ArrayInputs):
-        archive = Archive(data)
-        for x in archive.chunks(archive.first_of("x", "x_test", "x_train")):
-            yield inputs.encode(x, data, surprises)
-        return
-    names = [feature.name for feature in inputs.features]
-    with open_table(data, names, inputs.header) as table:
-        surprises.notes += table.notes
-        columns = Columns(table)
-        step = max(1, min(_MOST_ROWS, _MOST_INPUTS // inputs.shape[0]))
-        for start in range(0, table.rows, step):
-            yield inputs.encode(
-                columns, range(table.rows)[start : start + step], surprises
-            )

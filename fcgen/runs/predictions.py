@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fcgen.data.arrays import Array
 from fcgen.data.targets import Classes, Target
+from fcgen.data.values import Array
 
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")

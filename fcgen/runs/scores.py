@@ -6,9 +6,8 @@ from typing import NamedTuple, NotRequired, TypedDict
 import numpy as np
 
 from fcgen.data.answers import Answers
-from fcgen.data.arrays import Array
-from fcgen.data.reading import Floats, Indices
 from fcgen.data.targets import Classes, Target
+from fcgen.data.values import Array, Floats, Indices
 
 Scores = dict[str, float | None]
 

@@ -25,7 +25,7 @@ class TrainableSpec:
     warnings: list[Diagnostic]
     started: bool  # its run exists, and keeps the values that it was allowed then
 
-    def network_with(self, sizes: Mapping[str, int]) -> Network:
+    def network_with(self, sizes: Mapping[str, Value]) -> Network:
         """The network, once the data has set some params and free sizes."""
         if sizes.items() <= self.network.params.items():
             return self.network
@@ -57,10 +57,12 @@ def read_trainable(
 
 def _check_trainable(path: Path, network: Network) -> None:
     inputs, outputs = len(network.inputs), len(network.outputs)
-    if (inputs, outputs) != (1, 1):
+    kinds = sorted(each.type.is_float for each in network.inputs)
+    if outputs != 1 or (inputs != 1 and kinds != [False, True]):
         raise Refusal(
             f"{path} has {counted(inputs, 'input')} and {counted(outputs, 'output')}; "
-            "fcgen train takes one of each",
+            "fcgen train takes one output, and one input, or one of floats and one of "
+            "category codes",
             "train it from Python with fcgen.fit",
         )
     output = network.outputs[0].type

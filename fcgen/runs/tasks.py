@@ -9,9 +9,9 @@ from fcgen.compiler.catalog.families import Range
 from fcgen.compiler.catalog.training import Loss, default_loss
 from fcgen.data.answers import MOST_CLASSES, Answers
 from fcgen.data.cells import shown, shown_list
-from fcgen.data.decisions import standardising
-from fcgen.data.reading import Floats, Indices
+from fcgen.data.features import standardising
 from fcgen.data.targets import Classes, Link, Quantity, Target
+from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
 
 _RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1)}

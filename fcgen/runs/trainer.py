@@ -5,18 +5,16 @@ import math
 import time
 from contextlib import closing
 
-import numpy as np
 import torch
 from safetensors.torch import save
 from torch import nn
 
 from fcgen.compiler.emit import render
 from fcgen.data.answers import Answers
-from fcgen.data.arrays import Array
 from fcgen.data.datasets import Dataset
 from fcgen.data.features import UNKNOWN, Surprises
-from fcgen.data.reading import Indices
 from fcgen.data.targets import Classes
+from fcgen.data.values import Array, Indices
 from fcgen.errors import Refusal
 from fcgen.runs import folder
 from fcgen.runs.console import Console
@@ -47,14 +45,13 @@ class Trainer:
         self, experiment: Experiment, dataset: Dataset, console: Console
     ) -> None:
         self.experiment, self.dataset, self.console = experiment, dataset, console
-        rows, trained = np.r_[dataset.train, dataset.validation], len(dataset.train)
-        x = self._inputs(rows, False, Surprises())
-        self.examples = self._examples(x[:trained], experiment.answers, dataset.train)
+        split = experiment.split
+        x = self._inputs(split.train, False, Surprises())
+        self.examples = self._examples(x, experiment.answers, split.train)
         self.validation = None
-        if len(dataset.validation):
-            self.validation = self._examples(
-                x[trained:], experiment.answers, dataset.validation
-            )
+        if len(split.validation):
+            x = self._inputs(split.validation, False, Surprises())
+            self.validation = self._examples(x, experiment.answers, split.validation)
         self.test = None
         if experiment.test_answers is not None:
             surprises = Surprises()
@@ -69,12 +66,16 @@ class Trainer:
         self.identity = identify(spec.content, params, spec.train, data)
         self._checkpoint_due = 0.0
 
-    def _inputs(self, rows: Indices, test: bool, surprises: Surprises) -> Array:
+    def _inputs(
+        self, rows: Indices, test: bool, surprises: Surprises
+    ) -> tuple[Array, ...]:
         preparation = self.experiment.preparation
         x = self.dataset.encode(preparation.inputs, rows, test, surprises)
-        return x.reshape(len(x), *preparation.shape)
+        return preparation.shaped(x)
 
-    def _examples(self, x: Array, answers: Answers, rows: Indices) -> Examples:
+    def _examples(
+        self, x: tuple[Array, ...], answers: Answers, rows: Indices
+    ) -> Examples:
         return Examples.of(x, self.experiment.task.target.encode(answers, rows))
 
     def _for_loss(self, examples: Examples) -> Examples:
@@ -94,7 +95,7 @@ class Trainer:
         torch.manual_seed(self.experiment.recipe.seed)
         model = build_model(network)
         # What a custom module does cannot be read from the spec.
-        if network.has_custom_modules and mixes_samples(model, self.examples.inputs[0]):
+        if network.has_custom_modules and mixes_samples(model, self.examples.inputs):
             raise Refusal(
                 f"a custom module of {self.experiment.spec.path} mixes samples in eval "
                 "mode, so a row's prediction would depend on the other rows",
@@ -180,9 +181,9 @@ class Trainer:
 
     def _metrics(self, model: nn.Module, history: History) -> Metrics:
         experiment, dataset = self.experiment, self.dataset
-        examples, rows = self.examples, dataset.train
+        examples, rows = self.examples, experiment.split.train
         if self.validation is not None:
-            examples, rows = self.validation, dataset.validation
+            examples, rows = self.validation, experiment.split.validation
         scored = self._score(model, history, examples, experiment.answers, rows)
         own = ScoresBySplit(validation=scored.model)
         baseline = ScoresBySplit(validation=scored.baseline)
@@ -196,8 +197,8 @@ class Trainer:
             **own,
             "baseline": {"answer": answer, **baseline},
             "rows": {
-                "training": len(dataset.train),
-                "validation": len(dataset.validation),
+                "training": len(experiment.split.train),
+                "validation": len(experiment.split.validation),
                 "test": len(dataset.test),
             },
             "parameters": experiment.network.parameter_count(),
@@ -225,7 +226,7 @@ class Trainer:
         rows: Indices,
     ) -> Scored:
         target = self.experiment.task.target
-        outputs = outputs_of(model, examples.inputs[0])
+        outputs = outputs_of(model, examples.inputs)
         known = torch.ones(examples.rows, dtype=torch.bool)
         if isinstance(target, Classes):
             known = (examples.targets != UNKNOWN).reshape(examples.rows, -1).all(dim=1)
@@ -238,7 +239,9 @@ class Trainer:
         if known.any():
             targets = self._for_loss(Examples((), examples.targets[known])).targets
             loss = history.objective.mean(outputs[known], targets)
-        usual = usual_answer(target, self.experiment.answers, self.dataset.train)
+        usual = usual_answer(
+            target, self.experiment.answers, self.experiment.split.train
+        )
         scored = score(target, outputs.numpy(), answers, rows, usual)
         scores = {"loss": loss, **scored.model}
         finite = {

@@ -10,7 +10,15 @@ from fcgen.cli import COMMANDS
 from fcgen.errors import Refusal, UsageError
 
 FCGEN = [sys.executable, "-m", "fcgen"]
-HEAVY = {"torch", "numpy", "duckdb", "safetensors", "rich", "pydantic", "fcgen.runtime"}
+HEAVY = {
+    "torch",
+    "numpy",
+    "pyarrow",
+    "safetensors",
+    "rich",
+    "pydantic",
+    "fcgen.runtime",
+}
 
 
 def modules_after(code):

@@ -4,9 +4,11 @@ import random
 
 import numpy as np
 
-from fcgen.data.datasets import DataRequest, Wanted
+from fcgen.data.applying import pieces
+from fcgen.data.datasets import Wanted
 from fcgen.data.features import Surprises
 from fcgen.data.opening import open_dataset
+from fcgen.data.request import DataRequest, Settings
 
 ANY_WIDTH = Wanted("spec", (None,), "float32", False)
 ROWS = 100
@@ -22,11 +24,23 @@ def table(tmp_path, **columns):
     return path
 
 
-def prepare(path, wanted=ANY_WIDTH, **options):
-    with open_dataset(DataRequest(path, **options), seed=0) as dataset:
-        fitted = dataset.fit(wanted)
-        rows = np.arange(len(dataset.answers.values))
-        return dataset, fitted, dataset.encode(fitted.inputs, rows, False, Surprises())
+def opened(source, test=None, **settings):
+    return open_dataset(DataRequest(source, test, Settings.of(settings)))
+
+
+def prepare(source, wanted=ANY_WIDTH, **settings):
+    """The dataset, what was decided, and every row as the network's first input."""
+    dataset = opened(source, **settings)
+    fitted = dataset.fit(wanted, dataset.holdout(0).train)
+    rows = np.arange(len(dataset.answers.values))
+    return dataset, fitted, dataset.encode(fitted.inputs, rows, False, Surprises())[0]
+
+
+def applied(inputs, source, **options):
+    """New rows as the network's first input, and the warnings."""
+    surprises = Surprises()
+    found = [piece.x[0] for piece in pieces(inputs, source, surprises, **options)]
+    return np.concatenate(found), surprises.warnings()
 
 
 def cycle(*values):

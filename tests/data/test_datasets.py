@@ -5,10 +5,9 @@ import pytest
 from sklearn.preprocessing import OneHotEncoder
 
 from fcgen.data.archives import Archive
-from fcgen.data.datasets import DataRequest, Wanted
-from fcgen.data.opening import open_dataset
+from fcgen.data.datasets import Wanted
 from fcgen.errors import Refusal
-from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, prepare, table
+from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, opened, prepare, table
 
 
 @pytest.mark.parametrize(
@@ -35,8 +34,8 @@ from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, prepare, table
         ("c", cycle("AA", "Aa", "aa"), "category 3 values"),
         ("customerId", [i * 1009 % 7919 for i in range(ROWS)], "left out an ID"),
         ("c", [f"K{i}" for i in range(ROWS)], "left out an ID"),
-        ("c", cycle("2024-01-02", "2024-03-04 10:00:00"), "left out dates"),
-        ("c", cycle("31.01.2024", "2 Jan 2024"), "left out dates"),
+        ("c", cycle("2024-01-02", "2024-03-04 10:00:00"), "date"),
+        ("c", cycle("31.01.2024", "2 Jan 2024"), "date"),
         ("c", [f"a note on row {i}" * (i < 9) for i in range(ROWS)], "left out free"),
     ],
 )
@@ -48,7 +47,6 @@ def test_what_a_column_becomes(tmp_path, name, values, decision):
 @pytest.mark.parametrize(
     "values",
     [
-        cycle(0, 1, 2, "3+"),
         ["pending"] * 70 + list(range(30)),
         cycle("3 kg", "4 kg", "5 kg"),
         [f"{i}.5{'kg' if i % 2 else ' g'}" for i in range(ROWS)],
@@ -60,7 +58,7 @@ def test_numbers_become_categories_only_on_request(tmp_path, values):
     path = table(tmp_path, c=values)
     with pytest.raises(Refusal, match="(?s)line .*--category c or --drop c"):
         prepare(path)
-    assert prepare(path, categories=["c"])[1].lines[1][1] == "category"
+    assert prepare(path, category=["c"])[1].lines[1][1] == "category"
     assert prepare(path, drop=["c"])[2].shape == (ROWS, 1)
 
 
@@ -70,11 +68,14 @@ def test_preparation_is_fitted_on_the_training_rows_alone(tmp_path):
     colour = draw.choice(["red", "green", "blue"], ROWS)
     path = table(tmp_path, x=size, colour=colour, flag=cycle(0, 1, 1))
     dataset, _, x = prepare(path)
-    seen = size[dataset.train]
+    seen = size[dataset.holdout(0).train]
     filled = np.nan_to_num(size, nan=np.nanmedian(seen))
     scaled = (filled - np.nanmean(seen)) / np.nanstd(seen)
     hot = OneHotEncoder(sparse_output=False).fit_transform(colour[:, None])
-    np.testing.assert_allclose(x, np.c_[scaled, hot, cycle(0, 1, 1)], rtol=1e-6)
+    expected = np.c_[scaled, np.isnan(size), hot, cycle(0, 1, 1)]
+    np.testing.assert_allclose(x, expected, rtol=1e-6)
+    fixed = prepare(path, ANY_WIDTH._replace(shape=(5,)))[2]
+    np.testing.assert_allclose(fixed, np.delete(expected, 1, axis=1), rtol=1e-6)
 
 
 def test_a_fixed_input_may_count_constant_columns(tmp_path):
@@ -94,11 +95,11 @@ def test_a_sorted_file_is_split_shuffled_and_stratified(tmp_path):
     path = table(tmp_path, y=labels)
     splits = set()
     for seed in range(12):
-        with open_dataset(DataRequest(path), seed) as dataset:
-            held = Counter(labels[row] for row in dataset.validation)
-            assert (held["b"], held["c"], held["lone"]) == (6, 2, 0)
-            assert sorted([*dataset.train, *dataset.validation]) == list(range(ROWS))
-            splits.add(tuple(dataset.validation))
+        train, validation = opened(path).holdout(seed)
+        held = Counter(labels[row] for row in validation)
+        assert (held["b"], held["c"], held["lone"]) == (6, 2, 0)
+        assert sorted([*train, *validation]) == list(range(ROWS))
+        splits.add(tuple(validation))
     assert len(splits) == 12
 
 
@@ -122,7 +123,7 @@ def test_features_are_scaled_apart_and_pixels_together(tmp_path):
     x[3, 0, 0] = np.nan
     path = arrays(tmp_path, X=x, y=np.arange(ROWS) % 2)
     dataset, _, found = prepare(path, ANY_WIDTH._replace(shape=(None, 3)))
-    seen = x[dataset.train]
+    seen = x[dataset.holdout(0).train]
     scaled = (x - np.nanmean(seen, (0, 1))) / np.nanstd(seen, (0, 1)).clip(1e-9)
     np.testing.assert_allclose(found, np.nan_to_num(scaled), atol=1e-5)
 

@@ -3,12 +3,17 @@ import gzip
 import io
 import random
 
-import duckdb
 import numpy as np
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 
-from fcgen.data.reading import Columns
-from fcgen.data.table import open_table
+from fcgen.data import text_files
+from fcgen.data.column_types import type_as_numbers
+from fcgen.data.numbers import DecimalMarks, read_numbers
+from fcgen.data.reading import read_pieces, read_table
+from fcgen.data.table import Reading
+from fcgen.data.totals import refuse_labelled_total
 from fcgen.errors import Refusal
 
 CLEAN = 'name,weight,kind\n"Ann, B",1234.5,a\nZoë,0.25,b\nBob,-3.75,a\nAl,,b\n'
@@ -28,17 +33,25 @@ def rewritten(change=lambda cell: cell, **dialect):
     return out.getvalue()
 
 
-def cells(path, names=()):
-    with open_table(path, names) as table:
-        columns, rows = Columns(table), range(table.rows)
-        words = [columns.words(i, rows) for i in range(len(table.names))]
-        by_column = [[w.distinct[code] for code in w.codes] for w in words]
-        return table.names, [list(row) for row in zip(*by_column, strict=True)]
+def cells(path, names=(), **reading):
+    table = read_table(path, Reading(names, **reading))
+    by_column = [table.words(i).cells() for i in range(len(table.names))]
+    return table.names, [list(row) for row in zip(*by_column, strict=True)]
 
 
 def numbers(path, name):
-    with open_table(path) as table:
-        return Columns(table).numbers(table.require(name), range(table.rows))
+    table = read_table(path, Reading())
+    refuse_labelled_total(table)
+    return type_as_numbers(table, table.require(name), DecimalMarks(table), True).values
+
+
+@pytest.fixture(params=["whole", "in pieces"])
+def any_blocks(request, monkeypatch):
+    """Past the lines that settle the layout, each piece may be a line or two."""
+    if request.param == "in pieces":
+        monkeypatch.setattr(text_files, "_BLOCK", 20)
+        monkeypatch.setattr(text_files, "_BLOCK_BY_COLUMN", 1)
+        monkeypatch.setattr(text_files, "_HEAD_LINES", 50)
 
 
 SAME = {
@@ -145,13 +158,12 @@ def test_the_header_is_told_from_the_data(tmp_path, text, names, rows):
 
 
 def test_an_earlier_file_settles_a_doubtful_header(tmp_path):
-    with open_table(write(tmp_path, "p,x\ne,b\n"), header=False) as table:
-        assert table.rows == 2
-    with open_table(write(tmp_path, "2019,2020\n1,2\n"), ["2020"], True) as table:
-        assert table.rows == 1
+    assert len(cells(write(tmp_path, "p,x\ne,b\n"), header=False)[1]) == 2
+    years = write(tmp_path, "2019,2020\n1,2\n")
+    assert len(cells(years, ["2020"], header=True)[1]) == 1
 
 
-def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path):
+def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path, any_blocks):
     draw = random.Random(0)
     words = ["a b", 'say "hi"', "x,y", "p;q", "1|2", "two\nlines", "#3", "é", "", "'"]
     for _ in range(25):
@@ -170,32 +182,34 @@ def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path):
 def test_a_wide_table_keeps_its_columns_apart(tmp_path):
     rows = [[f"g{i}" for i in range(1100)], range(1100), range(2000, 3100)]
     path = write(tmp_path, "".join(",".join(map(str, row)) + "\n" for row in rows))
-    with open_table(path) as table:
-        for i in (0, 63, 64, 1099):
-            assert Columns(table).numbers(i, range(2)).tolist() == [i, 2000 + i]
+    table = read_table(path, Reading())
+    for i in (0, 63, 64, 1099):
+        assert read_numbers(table, i, ".").values.tolist() == [i, 2000 + i]
 
 
 @pytest.mark.parametrize("mark", ".,")
-def test_columns_that_are_read_together_keep_their_own_cells(tmp_path, mark):
+def test_plain_and_written_out_numbers_keep_their_rows(tmp_path, mark):
     draw = random.Random(0)
     meanings = {"": np.nan, "NA": np.nan, "?": np.nan, "$7": 7, "-1e308": -1e308}
     meanings |= {f"{i}{mark}5": i + 0.5 for i in range(20)}
     rows = [draw.choices(list(meanings), k=150) for _ in range(12)]
     lines = [[f"g{i}" for i in range(150)], *rows]
-    with open_table(write(tmp_path, "\n".join(map(";".join, lines)))) as table:
-        columns = Columns(table)
-        for i in [*range(150), *draw.sample(range(150), 30)]:
-            found = columns.scan(i, range(2, 12)).values
-            np.testing.assert_array_equal(found, [meanings[row[i]] for row in rows[2:]])
+    path = write(tmp_path, "\n".join(map(";".join, lines)))
+    table = read_table(path, Reading()).piece(2, 12)
+    for i in range(150):
+        found = read_numbers(table, i, mark).values
+        np.testing.assert_array_equal(found, [meanings[row[i]] for row in rows[2:]])
 
 
-def test_rows_keep_their_order_past_one_of_duckdbs_row_groups(tmp_path):
-    rows = range(130_000)
+def test_a_long_file_comes_in_pieces_that_keep_their_order_and_lines(tmp_path):
+    rows = range(150_000)
     text = "a,b,c\n" + "".join(f"{i},{-i},{2 * i}\n" for i in rows)
-    with open_table(write(tmp_path, text)) as table:
-        columns = Columns(table)
-        found = [columns.numbers(i, rows) for i in range(3)]
+    path = write(tmp_path, text)
+    assert len(list(read_pieces(path, Reading()))) > 1
+    table = read_table(path, Reading())
+    found = [read_numbers(table, i, ".").values for i in range(3)]
     np.testing.assert_array_equal(found, np.outer([1, -1, 2], rows))
+    np.testing.assert_array_equal(table.lines, np.add(rows, 2))
 
 
 def test_parquet_gzip_and_odd_paths(tmp_path):
@@ -203,7 +217,7 @@ def test_parquet_gzip_and_odd_paths(tmp_path):
     write(tmp_path, "other,file\n1,2\n", "a1.csv")
     packed = write(tmp_path, gzip.compress(CLEAN.encode()), "t.csv.gz")
     parquet = tmp_path / "it's [1].PARQUET"
-    duckdb.read_csv(str(write(tmp_path, CLEAN))).write_parquet(str(parquet))
+    pyarrow.parquet.write_table(pyarrow.csv.read_csv(write(tmp_path, CLEAN)), parquet)
     assert cells(plain) == cells(packed) == cells(parquet)
     np.testing.assert_array_equal(numbers(parquet, "weight"), WEIGHTS)
     with pytest.raises(Refusal, match="cannot be read"):

@@ -3,23 +3,17 @@
 import numpy as np
 import pytest
 
-from fcgen.data.datasets import DataRequest, Wanted
+from fcgen.data.datasets import Wanted
 from fcgen.data.features import Surprises
-from fcgen.data.opening import open_dataset
-from fcgen.data.reading import Columns
-from fcgen.data.table import open_table
 from fcgen.errors import Refusal
-from tests.data.samples import ROWS, arrays, cycle, prepare, table
+from tests.data.samples import ROWS, applied, arrays, cycle, opened, prepare, table
 
 SIZES = np.random.default_rng(0).uniform(1, 9, ROWS).round(4)
 
 
 def encoded(tmp_path, fitted, text):
     (tmp_path / "new.csv").write_text(text)
-    surprises = Surprises()
-    with open_table(tmp_path / "new.csv") as new:
-        x = fitted.inputs.encode(Columns(new), range(new.rows), surprises)
-    return x, surprises.warnings()
+    return applied(fitted.inputs, tmp_path / "new.csv")
 
 
 @pytest.mark.parametrize("form", ["table", "arrays"])
@@ -29,10 +23,13 @@ def test_copies_stay_on_one_side_of_the_split(tmp_path, form):
     if form == "table":
         path = table(tmp_path, x=x, z=z, order_id=range(ROWS))
     dataset, _, inputs = prepare(path)
-    assert not set(x[dataset.train]) & set(x[dataset.validation])
-    assert (len(dataset.train), len(dataset.validation)) == (80, 20)
+    assert not set(x[dataset.holdout(0).train]) & set(x[dataset.holdout(0).validation])
+    assert (len(dataset.holdout(0).train), len(dataset.holdout(0).validation)) == (
+        80,
+        20,
+    )
     assert "Found 50 repeated rows" in dataset.notes[-1]
-    assert inputs[dataset.train].mean() == pytest.approx(0, abs=1e-6)
+    assert inputs[dataset.holdout(0).train].mean() == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -46,8 +43,12 @@ def test_copies_stay_together_however_many_there_are(
     x, y = draw.normal(size=(distinct, columns)), draw.integers(0, 2, distinct)
     original = draw.permutation(distinct * repeats) % distinct
     dataset, _, _ = prepare(arrays(tmp_path, x=x[original], y=y[original]))
-    assert not set(original[dataset.train]) & set(original[dataset.validation])
-    assert len(dataset.validation) == (distinct // 5 * repeats if distinct >= 20 else 0)
+    assert not set(original[dataset.holdout(0).train]) & set(
+        original[dataset.holdout(0).validation]
+    )
+    assert len(dataset.holdout(0).validation) == (
+        distinct // 5 * repeats if distinct >= 20 else 0
+    )
 
 
 def test_kinds_of_row_whose_targets_vary_are_separate_samples(tmp_path):
@@ -55,20 +56,21 @@ def test_kinds_of_row_whose_targets_vary_are_separate_samples(tmp_path):
     shop = np.arange(900) % 30
     x, sales = draw.normal(size=(30, 6))[shop], shop + draw.normal(size=900)
     dataset, _, _ = prepare(arrays(tmp_path, x=x, y=sales))
-    assert set(shop[dataset.train]) == set(shop[dataset.validation])
+    assert set(shop[dataset.holdout(0).train]) == set(
+        shop[dataset.holdout(0).validation]
+    )
 
 
 def test_a_repeated_truth_table_trains_on_each_of_its_rows(tmp_path):
     x = np.tile(list(np.ndindex(2, 2, 2, 2, 2)), (20, 1))
     dataset, _, _ = prepare(arrays(tmp_path, x=x, y=x.sum(1) % 2))
-    assert len(np.unique(x[dataset.train], axis=0)) == 32
+    assert len(np.unique(x[dataset.holdout(0).train], axis=0)) == 32
 
 
 def held_out(tmp_path, y, seeds):
     path = arrays(tmp_path, x=np.arange(len(y), dtype=float), y=y)
     for seed in range(seeds):
-        with open_dataset(DataRequest(path), seed) as dataset:
-            yield from y[dataset.validation]
+        yield from y[opened(path).holdout(seed).validation]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +92,9 @@ def test_a_numbered_class_of_one_row_trains(tmp_path):
 def test_rows_that_repeat_by_chance_are_separate_samples(tmp_path):
     dataset, _, _ = prepare(table(tmp_path, x=cycle(*range(5)), z=cycle(*range(6))))
     assert not any("repeated" in note for note in dataset.notes)
-    assert {row % 30 for row in dataset.validation} & {r % 30 for r in dataset.train}
+    assert {row % 30 for row in dataset.holdout(0).validation} & {
+        r % 30 for r in dataset.holdout(0).train
+    }
 
 
 def test_test_rows_that_are_training_rows_are_counted(tmp_path):
@@ -134,8 +138,7 @@ def test_a_misleading_file_is_refused(tmp_path, text, cause):
 
 def test_points_that_group_are_found_without_a_comma_in_the_file(tmp_path):
     path = table(tmp_path, x=cycle("1.234.567", "2.000", "950"))
-    with open_table(path) as opened:
-        assert Columns(opened).numbers(0, range(3)).tolist() == [1234567, 2000, 950]
+    assert opened(path).decisions[0].values[:3].tolist() == [1234567, 2000, 950]
 
 
 def test_a_ticked_box_and_the_code_na_are_not_lost(tmp_path):

@@ -47,7 +47,7 @@ def test_a_changed_layer_stops_a_resume_and_a_comment_does_not(fcgen, interrupte
     assert "the network changed" in fcgen(f"{TRAIN} --resume").err
     Path("net.yaml").write_text(f"# A comment.\n{spec}")
     outcome = fcgen(f"{TRAIN} --resume")
-    assert "Resuming" in outcome.out and "warning" not in outcome.err
+    assert "Resuming" in outcome.out and "checkpoint" not in outcome.err
 
 
 def test_the_folder_of_someone_else_is_left_alone_even_with_a_lock_in_it(fcgen):

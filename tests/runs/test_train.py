@@ -104,7 +104,9 @@ def test_it_says_what_it_decided(fcgen):
         "baseline: most common class 50.0%",
     ):
         assert words in said
-    assert [line[:9] for line in outcome.err.splitlines()] == ["epoch 1/2", "epoch 2/2"]
+    leak, *progress = outcome.err.splitlines()
+    assert '"size" alone gives the target away' in leak
+    assert [line[:9] for line in progress] == ["epoch 1/2", "epoch 2/2"]
 
 
 @pytest.mark.parametrize(

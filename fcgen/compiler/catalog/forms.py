@@ -247,6 +247,44 @@ EXPECT = Section(
     ),
 )
 
+DATA = Section(
+    "data",
+    (
+        Key(
+            "target", Holds.COLUMNS, None, "The column to predict, or several.", "price"
+        ),
+        Key("drop", Holds.COLUMNS, None, "Columns to leave out.", "[id]"),
+        Key(
+            "keep",
+            Holds.COLUMNS,
+            None,
+            "Columns to use that would be left out.",
+            "[id]",
+        ),
+        Key("category", Holds.COLUMNS, None, "Columns to read as words.", "[zip]"),
+        Key("number", Holds.COLUMNS, None, "Columns to read as numbers.", "[hour]"),
+        Key(
+            "group",
+            Holds.COLUMN,
+            None,
+            "Rows with one value in this column stay on one side of each split.",
+            "patient",
+        ),
+        Key(
+            "time",
+            Holds.COLUMN,
+            None,
+            "Scores come from rows that are later, by this column, than those that train.",
+            "sold_on",
+        ),
+        Key("missing", Holds.CELLS, None, "More values that mean a blank.", "[-1]"),
+        Key("encoding", Holds.TEXT, None, "Of a text file, if not UTF-8.", "cp1252"),
+        Key("sheet", Holds.COLUMN, None, "The name of a workbook's sheet.", "Sales"),
+    ),
+    constraints=(NotBoth("time", "group", "bad-value", "keep one of them"),),
+    literal=True,
+)
+
 _BLOCK_KEYS = (
     Key("doc", Holds.TEXT, None, "The class's docstring.", "Classifies digits."),
     Key(
@@ -334,6 +372,7 @@ _SPEC_KEYS = (
         "{linear: {weight: xavier_uniform}}",
     ),
     Key("expect", EXPECT, None, "Claims to check.", "{output: [10]}"),
+    Key("data", DATA, None, "How `fcgen train` reads a table.", "{target: price}"),
     Key("train", Holds.RECIPE, None, "The training recipe.", "{epochs: 10}"),
     _IGNORE,
 )

@@ -21,6 +21,9 @@ class Holds(Enum):
     NAMES = auto()  # one, or a list
     OPERANDS = auto()  # a list of two or more names
     CODES = auto()
+    COLUMN = auto()  # a name, or a number
+    COLUMNS = auto()  # one, or a list
+    CELLS = auto()  # one text or number, or a list
     CONTAINER = auto()
     CLASS_PATH = auto()
     FORMULA = auto()

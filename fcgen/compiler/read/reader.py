@@ -43,6 +43,7 @@ def _spec(root: Located, mistakes: Mistakes) -> Spec:
     layers = LayerReader(blocks, are_blocks_known, mistakes)
     for name, block in blocks.items():
         _check_block_name(name, block.key, mistakes)
+    data = spec.get("data")
     recipe = _recipe(spec.get("train"), mistakes)
     return Spec(
         model=_block(
@@ -60,6 +61,7 @@ def _spec(root: Located, mistakes: Mistakes) -> Spec:
             for name, claim in spec.pairs_under("expect").items()
             if not claim.is_broken
         },
+        data=data.plain() if data and not data.is_broken else None,
         train=recipe.plain() if recipe else None,
         train_spans={k: v.span for k, v in recipe.mapping().items()} if recipe else {},
         ignore=spec.list_under("ignore"),

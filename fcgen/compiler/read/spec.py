@@ -111,6 +111,7 @@ class Spec:
     blocks: dict[str, Block]
     init: dict[str, dict[str, Init]]  # by kind, then by parameter
     expect: dict[str, Given]
+    data: dict[str, Any] | None  # plain data; None if absent
     train: dict[str, Any] | None  # plain data; None if absent or broken
     train_spans: dict[str, Span]  # of the value of each key of `train`
     ignore: tuple[Given, ...]

@@ -29,6 +29,7 @@ def exactly(pattern: str) -> str:
 
 
 _TEXT = _typed("string")
+_COLUMN = _typed("string", "integer")
 _SIZE = _typed("integer", "string", minimum=1)
 _SHAPE = _typed("integer", "string", "array", minimum=1, items=_SIZE)
 _SCALARS = ("number", "boolean", "string")
@@ -48,6 +49,15 @@ _SCHEMAS = {
     Holds.NAME: ValueSchema(_TEXT, "a name"),
     Holds.NAMES: ValueSchema(
         _typed("string", "array", items=_TEXT, minItems=1), "a name or a list of names"
+    ),
+    Holds.COLUMN: ValueSchema(_COLUMN, "a name or a whole number"),
+    Holds.COLUMNS: ValueSchema(
+        _typed("string", "integer", "array", items=_COLUMN),
+        "a column's name or number, or a list of them",
+    ),
+    Holds.CELLS: ValueSchema(
+        _typed("string", "number", "array", items=_typed("string", "number")),
+        "text or a number, or a list of them",
     ),
     Holds.OPERANDS: ValueSchema(
         _typed("array", items=_TEXT, minItems=2), "a list of two or more names"

@@ -115,6 +115,7 @@ class Network:
     style: str
     container: str | None  # in the sequential style; None for a bare nn.Sequential
     requirements: tuple[str, ...]  # on free sizes, in words
+    data: dict[str, Any] | None
     train: dict[str, Any] | None
 
     @property

@@ -85,6 +85,7 @@ def _resolve(
         spec.style,
         spec.container.value,
         requirements,
+        spec.data,
         spec.train,
     )
     # A stored run does not record the free sizes under which its expectations held.

@@ -1,0 +1,81 @@
+"""Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fcgen.data.cells import tidy
+from fcgen.data.request import source_name
+from fcgen.data.table import Cells, Table, check_width
+from fcgen.errors import Refusal, UsageError
+
+_PIECE = 2**19  # cells
+_FEWEST_ROWS = 2**9
+_BUFFER = 2**16  # bytes a column, in place of a whole row group
+_PANDAS_INDEX = "__index_level_0__"
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def parquet_pieces(path: Path) -> Iterator[Table]:
+    from pyarrow.parquet import ParquetFile  # Only these files pay for the import.
+
+    with path.open("rb") as file:
+        try:
+            parquet = ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False)
+            width, done = len(parquet.schema_arrow), 0
+            check_width(str(path), width)
+            step = max(_FEWEST_ROWS, _PIECE // width)
+            for batch in parquet.iter_batches(step, use_threads=False):
+                yield _table(str(path), pa.Table.from_batches([batch]), done)
+                done += len(batch)
+        except (pa.ArrowException, OSError) as error:
+            raise Refusal(f"{path} cannot be read as Parquet: {error}") from None
+
+
+def read_frame(frame: Any) -> Table:
+    if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "columns"):
+        raise UsageError(
+            f"data cannot be a {type(frame).__name__}",
+            "give a path, or a pandas, Polars or Arrow table",
+        )
+    table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
+    check_width(source_name(frame), table.num_columns)
+    return _table(source_name(frame), table, 0)
+
+
+def _from_pandas(frame: Any) -> Any:
+    """Column by column, as Arrow refuses a whole frame for one of mixed types."""
+    if any(name and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    columns = []
+    for column in range(len(frame.columns)):
+        series = frame.iloc[:, column]
+        try:
+            columns.append(pa.array(series, from_pandas=True))
+        except (pa.ArrowException, OverflowError):
+            columns.append(pa.array(series.astype("string"), from_pandas=True))
+    return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _table(name: str, table: Any, above: int) -> Table:
+    header = ["" if n == _PANDAS_INDEX else tidy(n) for n in table.column_names]
+    lines = np.arange(above + 1, above + len(table) + 1)
+    return Table(name, header, [_simplified(cells) for cells in table.columns], lines)
+
+
+def _simplified(cells: Cells) -> Cells:
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        values = [
+            part.dictionary.cast(pa.string()).take(part.indices)
+            for part in cells.chunks
+        ]
+        return pa.chunked_array(values, pa.string())
+    if pa.types.is_duration(kind):  # In seconds, whichever unit the source counts in.
+        ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, _TICKS_A_SECOND[kind.unit])
+    return cells

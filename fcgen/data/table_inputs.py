@@ -1,0 +1,169 @@
+"""The third stage: all that was decided about a table, applied to rows of any table."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fcgen.data.answers import Answers, from_columns
+from fcgen.data.cells import shown, shown_list
+from fcgen.data.columns import Column
+from fcgen.data.dates import calendar_parts
+from fcgen.data.features import Category, Feature, Surprises
+from fcgen.data.numbers import DecimalMarks
+from fcgen.data.table import Reading, Table
+from fcgen.data.values import Array, Indices, Values, Words
+from fcgen.errors import Refusal
+from fcgen.text import closest, counted
+
+Input = Literal["floats", "codes"]
+
+
+@dataclass(frozen=True)
+class TableReader:
+    """How rows are found in a table, and read."""
+
+    columns: list[Column]
+    targets: list[Column]
+    header: bool
+    width: int
+    """The training file's columns. Without a header, a name is a position."""
+    encoding: str | None
+    sheet: str | None
+    missing: list[str]
+
+    def reading(self, encoding: str | None = None, sheet: str | None = None) -> Reading:
+        names = [column.name for column in self.columns]
+        encoding, sheet = encoding or self.encoding, sheet or self.sheet
+        return Reading(names, self.header, encoding, sheet, self.missing)
+
+    def read_columns(self, table: Table) -> list[Values]:
+        marks = DecimalMarks(table)
+        return [
+            _marked(column, marks, at).read(table, at)
+            for column, at in zip(self.columns, self.locate(table), strict=True)
+        ]
+
+    def answers(self, table: Table) -> Answers:
+        if not self.header and len(table.names) != self.width:
+            raise self._other_width(table, "give the same columns in the same order")
+        names, marks = [target.name for target in self.targets], DecimalMarks(table)
+        found = list(map(table.require if self.header else int, names))
+        values = [
+            _marked(target, marks, at).read(table, at)
+            for target, at in zip(self.targets, found, strict=True)
+        ]
+        return from_columns(table, found, values)
+
+    def locate(self, table: Table) -> list[int]:
+        """Where each column is in this table."""
+        names = [column.name for column in self.columns]
+        if not self.header:
+            return self._by_position(table, [int(name) for name in names])
+        found = [table.find(name) for name in names]
+        absent = [name for name, at in zip(names, found, strict=True) if at is None]
+        if absent:
+            help = "add them; an empty cell stands for an unknown value"
+            used = set(found)
+            spare = [name for i, name in enumerate(table.names) if i not in used]
+            if not table.has_header:
+                help = "the file has no header; add a first row with the columns' names"
+            elif near := closest(absent[0], spare):
+                help = f"if {shown(near)} is {shown(absent[0])}, rename it"
+            raise Refusal(
+                f"{table.name} lacks {counted(len(absent), 'column')} that the model "
+                f"needs: {shown_list(absent)}",
+                help,
+            )
+        return [column for column in found if column is not None]
+
+    def _by_position(self, table: Table, positions: list[int]) -> list[int]:
+        targets = [int(target.name) for target in self.targets]
+        if len(table.names) == self.width:
+            return positions
+        if len(table.names) == self.width - len(targets):
+            return [at - sum(at > target for target in targets) for at in positions]
+        if len(table.names) == len(positions):
+            return list(range(len(positions)))
+        help = "give the same columns in the same order, with or without the target"
+        raise self._other_width(table, help)
+
+    def _other_width(self, table: Table, help: str) -> Refusal:
+        return Refusal(
+            f"{table.name} has {counted(len(table.names), 'column')}, but the "
+            f"training file has {self.width} and no header",
+            help,
+        )
+
+
+def _marked(column: Column, marks: DecimalMarks, at: int) -> Column:
+    """A run of format 1 leaves the decimal mark to each file."""
+    return column if column.decimal else replace(column, decimal=marks.of(at))
+
+
+def named_values(column: Column, values: Values) -> dict[str, Values]:
+    """A column's values under the names that its features may have."""
+    if column.type != "date" or isinstance(values, Words):
+        return {column.name: values}
+    parts = calendar_parts(values)
+    return {f"{column.name}.{part}": each for part, each in parts.items()}
+
+
+@dataclass(frozen=True)
+class TableInputs(TableReader):
+    features: list[Feature]
+    takes: tuple[Input, ...]
+    """The network's inputs, in its order."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one row's floats."""
+        return (self.width_of("floats"),)
+
+    @property
+    def counts(self) -> list[int]:
+        """How many codes each coded category has."""
+        coded = self._features_in("codes")
+        return [len(each.values) + 1 for each in coded if isinstance(each, Category)]
+
+    def width_of(self, input: Input) -> int:
+        return sum(feature.width for feature in self._features_in(input))
+
+    def _features_in(self, input: Input) -> list[Feature]:
+        return [
+            feature
+            for feature in self.features
+            if (isinstance(feature, Category) and feature.coded) == (input == "codes")
+        ]
+
+    def features_of(self, column: Column) -> list[str]:
+        names = named_values(column, np.empty(0))
+        return [feature.name for feature in self.features if feature.name in names]
+
+    def read(self, table: Table) -> dict[str, Values]:
+        """The values of each feature."""
+        found: dict[str, Values] = {}
+        for column, values in zip(self.columns, self.read_columns(table), strict=True):
+            found |= named_values(column, values)
+        return {feature.name: found[feature.name] for feature in self.features}
+
+    def encode(
+        self,
+        values: dict[str, Values],
+        surprises: Surprises,
+        rows: Indices | None = None,
+    ) -> tuple[Array, ...]:
+        """These rows, or else all, as an array for each input of the network."""
+        count = len(values[self.features[0].name] if rows is None else rows)
+        encoded = []
+        for input in self.takes:
+            dtype = np.float32 if input == "floats" else np.int64
+            out = np.empty((count, self.width_of(input)), dtype)
+            start = 0
+            for feature in self._features_in(input):
+                own = values[feature.name]
+                block = out[:, start : start + feature.width]
+                feature.write(own if rows is None else own[rows], block, surprises)
+                start += feature.width
+            encoded.append(out)
+        return tuple(encoded)
