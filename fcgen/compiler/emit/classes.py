@@ -11,9 +11,9 @@ from fcgen.compiler.emit.forward.method import Forward, batch_check
 from fcgen.compiler.emit.forward.values import Attributes
 from fcgen.compiler.emit.python.code import (
     TENSOR,
-    Class,
-    Function,
-    Parameter,
+    ClassCode,
+    FunctionCode,
+    FunctionParameter,
     on_self,
 )
 from fcgen.compiler.emit.python.imports import unshadowed
@@ -25,7 +25,9 @@ from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
 
 
-def named_class(file: File, unit: Unit, container: str | None) -> Class | Function:
+def named_class(
+    file: File, unit: Unit, container: str | None
+) -> ClassCode | FunctionCode:
     if not unit.owner.plan.by_position:
         return with_attributes(file, unit)[0]
     if container:
@@ -33,7 +35,7 @@ def named_class(file: File, unit: Unit, container: str | None) -> Class | Functi
     return _bare_sequential(file, unit)
 
 
-def with_attributes(file: File, unit: Unit) -> tuple[Class, InnerClass]:
+def with_attributes(file: File, unit: Unit) -> tuple[ClassCode, InnerClass]:
     """A class with an attribute for each step."""
     attributes, builder = Attributes(unit), _guarded_builder(file, unit)
     forward = Forward(file, unit, attributes)
@@ -48,10 +50,10 @@ def with_attributes(file: File, unit: Unit) -> tuple[Class, InnerClass]:
     arguments = {passed.get(each, each): name for each, name in names.items()}
     methods = (*as_init(constructor), forward.method("forward", arguments))
     inner = InnerClass("", tuple(arguments), forward.values.passed_sizes)
-    return Class("", tuple(map(unshadowed, methods))), inner
+    return ClassCode("", tuple(map(unshadowed, methods))), inner
 
 
-def _with_container(file: File, unit: Unit, container: str) -> Class:
+def _with_container(file: File, unit: Unit, container: str) -> ClassCode:
     """A class whose one attribute is an nn.Sequential of all the steps."""
     builder, holder = _guarded_builder(file, unit), on_self(container)
     ModuleWriter(file, unit, builder).sequence(unit.steps, holder, "nn.Sequential")
@@ -65,12 +67,12 @@ def _with_container(file: File, unit: Unit, container: str) -> Class:
     ]
     if unit.checks_batch:
         body.insert(0, batch_check(x, type_))
-    parameters = (Parameter("self"), Parameter(x, TENSOR))
-    forward = Function("forward", parameters, TENSOR, body)
-    return Class("", (*as_init(unshadowed(constructor)), forward))
+    parameters = (FunctionParameter("self"), FunctionParameter(x, TENSOR))
+    forward = FunctionCode("forward", parameters, TENSOR, body)
+    return ClassCode("", (*as_init(unshadowed(constructor)), forward))
 
 
-def _bare_sequential(file: File, unit: Unit) -> Function:
+def _bare_sequential(file: File, unit: Unit) -> FunctionCode:
     builder = _guarded_builder(file, unit)
     holder = builder.module_local("model", "model")
     ModuleWriter(file, unit, builder).sequence(unit.steps, holder, "nn.Sequential")

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fcgen.compiler.emit.files import write_file
 from fcgen.compiler.emit.python import imports, layout
-from fcgen.compiler.emit.python.code import Class, Code, Snippet
+from fcgen.compiler.emit.python.code import ClassCode, Code, Snippet
 from fcgen.compiler.emit.python.docstrings import comment_text, docstring
 from fcgen.compiler.resolve.network import Network
 
@@ -14,7 +14,7 @@ from fcgen.compiler.resolve.network import Network
 def _template_of(code: Code) -> str:
     if isinstance(code, Snippet):
         return code.template
-    return "class.py.j2" if isinstance(code, Class) else "function.py.j2"
+    return "class.py.j2" if isinstance(code, ClassCode) else "function.py.j2"
 
 
 @cache

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.descriptions import first_line
-from fcgen.compiler.emit.python.code import Parameter
+from fcgen.compiler.emit.python.code import FunctionParameter
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.symbolic import Expr, show, show_shape
@@ -31,9 +31,9 @@ def _generic(name: str, items: tuple[Expr | str | int, ...]) -> Expr:
     return Index(Name(name), items[0] if len(items) == 1 else items)
 
 
-def parameter(argument: Argument, name: str, with_default: bool) -> Parameter:
+def parameter(argument: Argument, name: str, with_default: bool) -> FunctionParameter:
     default = argument.default if with_default else None
-    return Parameter(name, annotation(argument.type, argument.words), default)
+    return FunctionParameter(name, annotation(argument.type, argument.words), default)
 
 
 def describe(unit: Unit, is_model: bool, requirements: tuple[str, ...]) -> str:

@@ -1,5 +1,6 @@
 """Walking each class once with symbols, so that its code suits any arguments."""
 
+from collections import ChainMap
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -33,6 +34,7 @@ from fcgen.compiler.resolve.definitions import (
 )
 from fcgen.compiler.resolve.divisions import (
     Division,
+    by_quotient,
     divisions_of,
     opening_guards,
     undivided,
@@ -42,7 +44,7 @@ from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.resolve.words import WordUses
-from fcgen.compiler.symbolic import BATCH, Condition, Value, is_free
+from fcgen.compiler.symbolic import BATCH, Condition, Size, Value, is_free
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
 from fcgen.compiler.symbolic.nodes import Role, Symbol
@@ -61,7 +63,7 @@ class _SymbolicFrame:
     types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
     defined: dict[Step, tuple[StepDef, "_SymbolicFrame"]] = field(default_factory=dict)
     needed: set[Symbol] = field(default_factory=set)  # what the constructor has to know
-    divisions: list[Division] = field(default_factory=list)  # checked by now
+    divisions: ChainMap[Size, Division] = field(default_factory=ChainMap)  # checked
     by_position: bool = False
     is_guessed: bool = False  # a mistake in a repeat hides what its variables hold
 
@@ -137,7 +139,7 @@ class DefinitionBuilder:
             defined,
             usage.loop_variables(),
             plan,
-            (*frame.scope.guards, *opening_guards(frame.divisions)),
+            (*frame.scope.guards, *opening_guards(frame.divisions.values())),
         )
 
     def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:
@@ -164,7 +166,7 @@ class DefinitionBuilder:
         self.met_broken |= step.form == "broken"
         scope = Scope(frame.scope.names, frame.usage)  # to gather this step's guards
         entry, checked, defined = step.entry, frame.divisions, None
-        frame = replace(frame, scope=scope, divisions=list(checked))
+        frame = replace(frame, scope=scope, divisions=checked.new_child())
         site = steps.open_site(step, inputs or [])
         if inputs is None and step.form != "broken":
             site.problems += steps.misspelt(step, scope)
@@ -177,10 +179,11 @@ class DefinitionBuilder:
                 second_call = None
                 if isinstance(made, StepDef):
                     made, second_call = None, made
-                divisions = [e for e in divisions_of(site) if e not in checked]
-                outputs = tuple(undivided(e, checked + divisions) for e in outputs)
+                divisions = by_quotient(divisions_of(site))
+                known = checked.new_child(divisions)
+                outputs = tuple(undivided(each, known) for each in outputs)
                 if when is True:
-                    checked += divisions
+                    checked.update(divisions)
                 if entry.when:
                     outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
                 defined = StepDef(

@@ -3,7 +3,7 @@
 The constructor checks that they do, and from there on `k * (n // k)` is just `n`.
 """
 
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
 
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
@@ -49,16 +49,22 @@ def division_guard(division: Division) -> Guard:
     return Guard(equal(whole % by, 0), f"{show(whole)} must be divisible by {show(by)}")
 
 
-def opening_guards(divisions: Collection[Division]) -> list[Guard]:
+def opening_guards(divisions: Iterable[Division]) -> list[Guard]:
     """For those that a constructor can check before it has worked anything out."""
     return [division_guard(each) for each in divisions if first_binding(each) is None]
 
 
-def undivided(type_: TensorType, divisions: Collection[Division]) -> TensorType:
-    """The type, with `n` for each `k * (n // k)`."""
+def by_quotient(divisions: Iterable[Division]) -> dict[Size, Division]:
+    return {whole // by: (whole, by) for whole, by in divisions}
+
+
+def undivided(type_: TensorType, divisions: Mapping[Size, Division]) -> TensorType:
+    """The type, with `n` for each `k * (n // k)`. `divisions` go by their quotients."""
     shape = type_.shape
-    for whole, by in divisions:
-        shape = tuple(_replaced(size, by * (whole // by), whole) for size in shape)
+    for part in walk(shape, into_bindings=False) if divisions else ():
+        if part in divisions:
+            whole, by = divisions[part]
+            shape = tuple(_replaced(size, by * part, whole) for size in shape)
     return type_._replace(shape=shape)
 
 

@@ -37,7 +37,7 @@ from fcgen.compiler.symbolic.nodes import (
     call,
     kind_of,
 )
-from fcgen.compiler.symbolic.syntax import Bracket, Operation, Postfix, Run, Syntax
+from fcgen.compiler.symbolic.syntax import Bracket, Infix, Postfix, Run, Syntax
 from fcgen.text import printable
 
 # Python's levels of precedence, from the loosest.
@@ -89,11 +89,11 @@ def _joined(level: int, first: Syntax, *rest: tuple[str, Syntax]) -> Syntax:
     level = _OR if level == _AND else level  # A line breaks at both alike.
     pairs: list[tuple[str, Syntax]] = []
     for sign, operand in (("", first), *rest):
-        if isinstance(operand, Operation) and operand.level == level:
+        if isinstance(operand, Infix) and operand.level == level:
             pairs += [(sign, operand.first), *operand.rest]
         else:
             pairs.append((sign, operand))
-    return Operation(pairs[0][1], pairs[1:], level) if rest else first
+    return Infix(pairs[0][1], pairs[1:], level) if rest else first
 
 
 def _print(value: Value) -> tuple[Syntax, int]:

@@ -33,7 +33,7 @@ class Run(_Composite):
         self.text = "".join(map(str, pieces))
 
 
-class Operation(_Composite):
+class Infix(_Composite):
     """Operands joined by operators that bind alike. An operator holds its own spaces."""
 
     def __init__(
@@ -64,4 +64,4 @@ class Postfix(_Composite):
         self.text = f"{head}{trailer}"
 
 
-Syntax: TypeAlias = str | Run | Operation | Bracket | Postfix
+Syntax: TypeAlias = str | Run | Infix | Bracket | Postfix

@@ -4,7 +4,12 @@ import random
 from functools import reduce
 
 from fcgen.compiler.emit.python import statements as s
-from fcgen.compiler.emit.python.code import UNUSED, Function, Parameter, on_self
+from fcgen.compiler.emit.python.code import (
+    UNUSED,
+    FunctionCode,
+    FunctionParameter,
+    on_self,
+)
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Binary,
@@ -194,11 +199,13 @@ class Statements:
 
     def function(self):
         self.choose_lengths()
-        parameters = [Parameter("self")] * self.random.randint(0, 1) + [
-            Parameter(f"{self.word()}{i}", self.annotation(), self.expression(1))
+        parameters = [FunctionParameter("self")] * self.random.randint(0, 1) + [
+            FunctionParameter(
+                f"{self.word()}{i}", self.annotation(), self.expression(1)
+            )
             for i in range(self.random.randint(0, 4))
         ]
-        return Function(self.word(), tuple(parameters), self.annotation(), BODY)
+        return FunctionCode(self.word(), tuple(parameters), self.annotation(), BODY)
 
     def statement(self):
         self.choose_lengths()

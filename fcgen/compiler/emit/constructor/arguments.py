@@ -7,7 +7,7 @@ from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.guards import checks_first
 from fcgen.compiler.emit.constructor.idioms import idiomatic
 from fcgen.compiler.emit.constructor.locals import name_locals, prune, skip_copies
-from fcgen.compiler.emit.python.code import Function, Parameter
+from fcgen.compiler.emit.python.code import FunctionCode, FunctionParameter
 from fcgen.compiler.emit.python.names import CALLED_BUILTINS, Names, with_names
 from fcgen.compiler.emit.python.statements import Evaluate, without_self_copies
 from fcgen.compiler.emit.units import Unit
@@ -18,7 +18,7 @@ from fcgen.compiler.symbolic.nodes import Attribute, Symbol, call
 
 def as_function(
     unit: Unit, builder: Builder, class_names: Container[str]
-) -> tuple[Function, dict[Symbol, str]]:
+) -> tuple[FunctionCode, dict[Symbol, str]]:
     """The function, and the name of each of its arguments, in their order."""
     read: set[Symbol] = set()
     statements = prune(builder.statements, builder.locals, read)
@@ -33,16 +33,16 @@ def as_function(
     local_names = name_locals(statements, builder.locals, Names(taken, CALLED_BUILTINS))
     body = idiomatic(without_self_copies(with_names(statements, names | local_names)))
     parameters = (signatures.parameter(a, names[a.symbol], is_named) for a in arguments)
-    return Function("", tuple(parameters), None, body), names
+    return FunctionCode("", tuple(parameters), None, body), names
 
 
-def as_init(function: Function) -> tuple[Function, ...]:
+def as_init(function: FunctionCode) -> tuple[FunctionCode, ...]:
     """The function as `__init__`; or nothing, where the base class's will do."""
     if not function.parameters and not function.body:
         return ()
-    parameters = (Parameter("self"), *function.parameters)
+    parameters = (FunctionParameter("self"), *function.parameters)
     body = [Evaluate(call(Attribute(call("super"), "__init__"))), *function.body]
-    return (Function("__init__", parameters, None, body),)
+    return (FunctionCode("__init__", parameters, None, body),)
 
 
 def _name_arguments(

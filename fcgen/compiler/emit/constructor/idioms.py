@@ -1,5 +1,7 @@
 """Saying a constructor's finished statements as a person would."""
 
+from collections import deque
+
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.statements import (
     Assign,
@@ -30,13 +32,14 @@ def idiomatic(
     statements: list[Statement], indent: int = METHOD_INDENT
 ) -> list[Statement]:
     kept: list[Statement] = []
-    for statement in statements:
+    waiting = deque(statements)
+    while waiting:
+        statement = waiting.popleft()
         for body in bodies(statement):
             body[:] = idiomatic(body, indent + 4)
-        if kept and (filled := _filled_at_once(kept[-1], statement)) is not None:
-            kept[-1] = filled
-        else:
-            kept += _a_module_a_line(_as_change(statement), indent)
+        if isinstance(statement, Assign):
+            statement = _filled_at_once(statement, waiting)
+        kept += _a_module_a_line(_as_change(statement), indent)
     return kept
 
 
@@ -73,29 +76,24 @@ def _as_change(statement: Statement) -> Statement:
     return statement
 
 
-def _filled_at_once(before: Statement, statement: Statement) -> Statement | None:
-    """One statement for a container that is made and then added to, if there is one."""
-    match before:
-        case Assign(holder, FunctionCall(str(container), given) as made):
-            added = _added_modules(statement, holder)
+def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
+    """A new container, with what the next statements add. They leave `following`."""
+    match made.value:
+        case FunctionCall(_, (FunctionCall("OrderedDict"),)):
+            return made
+        case FunctionCall(str(container), given):
+            modules = list(given)
         case _:
-            return None
-    if added is None or any(map(_is_keyed, given)):
-        return None
-    if container != "nn.ModuleList":
-        return before._replace(value=call(container, *given, *added))
-    match made.arguments, added:
-        case (), (Starred(generator),):
-            return before._replace(value=call(container, generator))
-        case (), _:
-            return before._replace(value=call(container, ListDisplay(added)))
-        case (ListDisplay(items),), _:
-            return before._replace(value=call(container, ListDisplay(items + added)))
-    return None
-
-
-def _is_keyed(argument: Value) -> bool:
-    return isinstance(argument, FunctionCall) and argument.function == "OrderedDict"
+            return made
+    while following and (added := _added_modules(following[0], made.target)):
+        modules += added
+        following.popleft()
+    if container == "nn.ModuleList" and modules:
+        match modules:
+            case [Starred(generator)]:
+                return made._replace(value=call(container, generator))
+        modules = [ListDisplay(tuple(modules))]
+    return made._replace(value=call(container, *modules))
 
 
 def _added_modules(statement: Statement, holder: Value) -> tuple[Value, ...] | None:

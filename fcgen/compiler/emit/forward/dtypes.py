@@ -1,6 +1,7 @@
 """How a method names the model's float dtype, and the precise one."""
 
 from collections.abc import Callable
+from itertools import chain
 
 from fcgen.compiler.analysis.precision import Casts
 from fcgen.compiler.catalog.functions.operands import PRECISE_DTYPE
@@ -58,7 +59,7 @@ class Dtypes:
         return name
 
     def _of_any(self, *preferred: Ref) -> Expr:
-        for ref in (*preferred, *self.variables.lasting()):
+        for ref in chain(preferred, self.variables.lasting()):
             if self._has_model_dtype(ref):
                 return Attribute(self.variables[ref], "dtype")
         return Attribute(self.anchor(), "dtype")

@@ -8,7 +8,7 @@ from fcgen.compiler.emit.forward.nesting import nest
 from fcgen.compiler.emit.forward.steps import StepWriter
 from fcgen.compiler.emit.forward.values import Attributes, Values
 from fcgen.compiler.emit.forward.variables import Variables
-from fcgen.compiler.emit.python.code import TENSOR, Function, Parameter
+from fcgen.compiler.emit.python.code import TENSOR, FunctionCode, FunctionParameter
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import with_names
 from fcgen.compiler.emit.python.statements import (
@@ -55,7 +55,7 @@ class Forward:
         self.returned = tuple(self.values.tensor(ref, None) for ref in unit.outputs)
         self.statements += self.values.dtypes.take_definitions()
 
-    def method(self, name: str, size_names: Mapping[Expr, str]) -> Function:
+    def method(self, name: str, size_names: Mapping[Expr, str]) -> FunctionCode:
         comment = partial(_shape_comment, cache(partial(_shape_text, size_names)))
         statements = nest(self._with_return(), self.variables, comment)
         statements = self._opening() + self._returning_at_once(statements)
@@ -63,7 +63,7 @@ class Forward:
         count = len(self.unit.outputs)
         returns = Index(Name("tuple"), (TENSOR,) * count) if count > 1 else TENSOR
         body = without_self_copies(map(_branching_if_long, named))
-        return Function(name, self._parameters(), returns, body)
+        return FunctionCode(name, self._parameters(), returns, body)
 
     def _opening(self) -> list[Statement]:
         inputs = zip(
@@ -76,15 +76,19 @@ class Forward:
         ]
         return [*checks, *self.values.read_sizes(), *self.values.dtypes.at_start]
 
-    def _parameters(self) -> tuple[Parameter, ...]:
-        parameters = [Parameter("self")]
-        parameters += (Parameter(id, TENSOR) for id in self.variables.inputs.values())
+    def _parameters(self) -> tuple[FunctionParameter, ...]:
+        parameters = [FunctionParameter("self")]
+        parameters += (
+            FunctionParameter(id, TENSOR) for id in self.variables.inputs.values()
+        )
         for step, variable in self.writer.passed_modules.items():
             is_list = needs_loop(self.file, self.file.defined[step], self.unit)
             type_ = Name("nn.ModuleList" if is_list else "nn.Module")
-            parameters.append(Parameter(variable.id, type_))
+            parameters.append(FunctionParameter(variable.id, type_))
         for size in self.values.passed_sizes:
-            parameters.append(Parameter(self.values.sizes[size].id, Name("int")))
+            parameters.append(
+                FunctionParameter(self.values.sizes[size].id, Name("int"))
+            )
         return tuple(parameters)
 
     def _with_return(self) -> list[Statement]:

@@ -59,7 +59,7 @@ class _Part(Enum):
 _TRAILING = {_Part.MINOR, _Part.NORM}  # these follow a layer on its line
 
 
-class _Line(NamedTuple):
+class _StepLine(NamedTuple):
     statement: Statement
     steps: tuple[StepDef, ...] = ()  # that it runs; the last gives its result
 
@@ -72,7 +72,7 @@ def nest(
     """The statements in fewer lines. `comment` is given a line and its steps."""
     nester = _Nester(statements, variables, comment)
     lines = list(map(nester.line, statements))
-    done: list[_Line] = []
+    done: list[_StepLine] = []
     for line, following in zip(lines, [*lines[1:], None], strict=False):
         joined = line
         while done and nester.may_join(done[-1], line, following):
@@ -94,14 +94,18 @@ class _Nester:
         self.variables, self.comment = variables, comment
         self.mentions = Counter(_symbols(all_values(statements)))
 
-    def line(self, statement: Statement) -> _Line:
+    def line(self, statement: Statement) -> _StepLine:
         if not isinstance(statement, Assign) or isinstance(statement.value, Symbol):
-            return _Line(statement)
+            return _StepLine(statement)
         results = symbols_in(statement.target)
         steps = tuple({self.variables.results[each].defined for each in results})
-        return _Line(statement._replace(comment=self.comment(statement, steps)), steps)
+        return _StepLine(
+            statement._replace(comment=self.comment(statement, steps)), steps
+        )
 
-    def may_join(self, inner: _Line, reader: _Line, following: _Line | None) -> bool:
+    def may_join(
+        self, inner: _StepLine, reader: _StepLine, following: _StepLine | None
+    ) -> bool:
         """Whether `reader` alone reads the result of `inner`, and both suit one line."""
         match inner.statement, reader.statement:
             case Assign(Symbol() as result), Assign(_, value) if inner.steps:
@@ -114,7 +118,7 @@ class _Nester:
                 return _reads_well(inner, reader, following)
         return False
 
-    def join(self, inner: _Line, outer: _Line) -> _Line | None:
+    def join(self, inner: _StepLine, outer: _StepLine) -> _StepLine | None:
         """One line for both; None if it is too much, or would run in another order."""
         first, second = inner.statement, outer.statement
         assert isinstance(first, Assign) and isinstance(second, Assign)
@@ -123,12 +127,12 @@ class _Nester:
         joined = second._replace(value=value)
         joined = joined._replace(comment=self.comment(joined, steps))
         if not outer.steps:  # A copy, for a step that may be skipped.
-            return _Line(joined, steps)
+            return _StepLine(joined, steps)
         modules = sum(_part(step) is not _Part.FORMULA for step in steps)
         if modules > _MOST_MODULES or not _keeps_order(inner, outer):
             return None
         if self._fits(joined):
-            return _Line(joined, steps)
+            return _StepLine(joined, steps)
         # A shape is worth a line of its own; but the docstring has the last, and an
         # activation or a norm belongs with its layer.
         would_lose_shape = (
@@ -138,7 +142,7 @@ class _Nester:
         )
         if would_lose_shape or not self._fits(joined._replace(comment="")):
             return None
-        return _Line(joined, steps)
+        return _StepLine(joined, steps)
 
     def _fits(self, statement: Assign) -> bool:
         saved = sum(
@@ -179,7 +183,9 @@ def _part(defined: StepDef) -> _Part:
     return _Part.LAYER if family in MAIN_FAMILIES else _Part.MINOR
 
 
-def _reads_well(inner: _Line, reader: _Line, following: _Line | None) -> bool:
+def _reads_well(
+    inner: _StepLine, reader: _StepLine, following: _StepLine | None
+) -> bool:
     parts, last = set(map(_part, inner.steps)), inner.steps[-1]
     match _part(reader.steps[-1]):
         case _Part.FORMULA:
@@ -197,7 +203,7 @@ def _reads_well(inner: _Line, reader: _Line, following: _Line | None) -> bool:
     return _Part.NORM in parts or _Part.MINOR not in parts or not is_followed
 
 
-def _keeps_order(inner: _Line, outer: _Line) -> bool:
+def _keeps_order(inner: _StepLine, outer: _StepLine) -> bool:
     """Whether `inner` can run where `outer` reads its result."""
     first, second = inner.statement, outer.statement
     assert isinstance(first, Assign) and isinstance(second, Assign)

@@ -1,5 +1,7 @@
 """How a method reaches what is no tensor: sizes from its inputs, params from `self`."""
 
+from itertools import chain
+
 from fcgen.compiler.analysis.precision import Casts
 from fcgen.compiler.catalog.functions.operands import (
     DEVICE,
@@ -126,9 +128,8 @@ class Values:
             if isinstance(part, Symbol):
                 return self.symbol(part)
             if part is DEVICE:
-                return Attribute(
-                    self.variables[(operands or self.variables.lasting())[0]], "device"
-                )
+                tensor = next(chain(operands, self.variables.lasting()))
+                return Attribute(self.variables[tensor], "device")
             if part is FLOAT_DTYPE:
                 return self.dtypes.model(operands)
             if part is PRECISE_DTYPE:

@@ -4,6 +4,7 @@ Every result starts as a symbol of its own. Names are chosen last, when it is kn
 long each result lives.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
@@ -26,7 +27,7 @@ _CHAIN = ("x", "h")
 _LONGEST_BRIEF_LIFE = 2  # in statements
 
 
-class Result(NamedTuple):
+class StepResult(NamedTuple):
     """What a step gives. Its symbol's id is the name that it would have of its own."""
 
     defined: StepDef
@@ -41,9 +42,9 @@ class Result(NamedTuple):
 
 class Variables:
     def __init__(self, unit: Unit) -> None:
-        self.outputs = unit.outputs
+        self.outputs, self._input_refs = unit.outputs, tuple(unit.inputs)
         self.types: dict[Ref, TensorType] = dict(unit.inputs)  # in the order given
-        self.results: dict[Symbol, Result] = {}
+        self.results: dict[Symbol, StepResult] = {}
         self.inputs: dict[Symbol, str] = {}
         self._symbols: dict[Ref, Symbol] = {}
         self._taken = Names(AMBIGUOUS, CALLED_BUILTINS, _CHAIN)
@@ -61,11 +62,10 @@ class Variables:
     def __getitem__(self, ref: Ref) -> Expr:
         return self._symbols[ref] if ref in self._symbols else on_self(ref.name)
 
-    def lasting(self) -> list[Ref]:
+    def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""
-        inputs = (ref for ref in self.types if ref.origin == "input")
-        named = [ref for ref in inputs if self._symbols[ref].id not in _CHAIN]
-        return [*named, *reversed(self.types)]
+        yield from (r for r in self._input_refs if self._symbols[r].id not in _CHAIN)
+        yield from reversed(self.types)
 
     def fresh(self, wanted: str) -> Name:
         return Name(self._taken.fresh(wanted))
@@ -90,7 +90,9 @@ class Variables:
             if (ref,) == self.outputs and not is_named:
                 wanted = "out"
             symbols.append(self._bind(ref, wanted))
-            self.results[symbols[-1]] = Result(defined, is_named, ref in self.outputs)
+            self.results[symbols[-1]] = StepResult(
+                defined, is_named, ref in self.outputs
+            )
         return tuple(symbols)
 
     def likely_name(self, symbol: Symbol) -> str:

@@ -11,7 +11,7 @@ from fcgen.compiler.emit.python.lines import (
     Parenthesised,
     Part,
 )
-from fcgen.compiler.symbolic.syntax import Bracket, Operation, Postfix, Run, Syntax
+from fcgen.compiler.symbolic.syntax import Bracket, Infix, Postfix, Run, Syntax
 
 
 def as_value(syntax: Syntax) -> Part:
@@ -19,7 +19,7 @@ def as_value(syntax: Syntax) -> Part:
     wrapped, core = in_parentheses(syntax), syntax
     while isinstance(core, Run):  # A sign in front changes nothing.
         core = core.pieces[-1]
-    if isinstance(core, Operation):
+    if isinstance(core, Infix):
         if len(core.rest) == 1 and _has_bracket_at_an_end(syntax):
             return Parenthesised(wrapped, in_own_brackets(syntax), last_resort=False)
         return wrapped
@@ -47,7 +47,7 @@ def in_own_brackets(syntax: Syntax) -> list[Part]:
             return _links(syntax.links)
         case Run():
             return [part for each in syntax.pieces for part in in_own_brackets(each)]
-        case Operation():
+        case Infix():
             parts = in_own_brackets(syntax.first)
             for sign, operand in syntax.rest:
                 parts += [sign, *in_own_brackets(operand)]
@@ -73,7 +73,7 @@ def _ends(syntax: Syntax) -> tuple[Syntax, Syntax]:
     match syntax:
         case Run():
             first, last = syntax.pieces[0], syntax.pieces[-1]
-        case Operation():
+        case Infix():
             first, last = syntax.first, syntax.rest[-1][1]
         case Postfix():
             first, last = syntax.links[0], syntax.links[-1]
@@ -109,7 +109,7 @@ def _enclosed(syntax: Syntax) -> list[Part]:
     match syntax:
         case Run():
             return [part for each in syntax.pieces for part in _enclosed(each)]
-        case Operation():
+        case Infix():
             parts = _enclosed(syntax.first)
             for sign, operand in syntax.rest:
                 parts += [NEWLINE, f"{sign.strip()} ", *_enclosed(operand)]

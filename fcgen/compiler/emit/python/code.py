@@ -15,25 +15,25 @@ def on_self(attribute: str) -> Attribute:
     return Attribute(SELF, attribute)
 
 
-class Parameter(NamedTuple):
+class FunctionParameter(NamedTuple):
     name: str
     annotation: Expr | None = None
     default: Value = None  # None where there is none; `Name("None")` is Python's
 
 
-class Function(NamedTuple):
+class FunctionCode(NamedTuple):
     """A method, whose first parameter is `self`, or a function of the module."""
 
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[FunctionParameter, ...]
     returns: Value
     body: list[Statement]
     doc: str = ""
 
 
-class Class(NamedTuple):
+class ClassCode(NamedTuple):
     name: str
-    methods: tuple[Function, ...]
+    methods: tuple[FunctionCode, ...]
     doc: str = ""
     base: str = "nn.Module"
 
@@ -48,7 +48,7 @@ class Snippet(NamedTuple):
     base: str = ""
 
 
-Code: TypeAlias = Class | Function | Snippet
+Code: TypeAlias = ClassCode | FunctionCode | Snippet
 
 
 def fingerprint(code: Code) -> Expr:

@@ -3,7 +3,7 @@
 import builtins
 from collections.abc import Container, Iterable
 
-from fcgen.compiler.emit.python.code import Class, Code, Function, Snippet
+from fcgen.compiler.emit.python.code import ClassCode, Code, FunctionCode, Snippet
 from fcgen.compiler.emit.python.names import AMBIGUOUS
 from fcgen.compiler.emit.python.statements import all_values, rewritten
 from fcgen.compiler.symbolic import Expr, Value
@@ -27,13 +27,13 @@ _STANDARD = {
 _TORCH = {"torch": "import torch", "F": "import torch.nn.functional as F"}
 
 
-def _functions(code: Code) -> tuple[Function, ...]:
-    if isinstance(code, Class):
+def _functions(code: Code) -> tuple[FunctionCode, ...]:
+    if isinstance(code, ClassCode):
         return code.methods
-    return (code,) if isinstance(code, Function) else ()
+    return (code,) if isinstance(code, FunctionCode) else ()
 
 
-def unshadowed(function: Function) -> Function:
+def unshadowed(function: FunctionCode) -> FunctionCode:
     """A parameter may be called `max`; code beside it then calls `builtins.max`."""
     hidden = {each.name for each in function.parameters} & vars(builtins).keys()
 
@@ -56,7 +56,7 @@ def ambiguity_codes(file: Iterable[Code]) -> list[str]:
         if any(each.name in AMBIGUOUS for each in parameters):
             codes.add("E741")
         if code.name in AMBIGUOUS:
-            codes.add("E743" if isinstance(code, Function) else "E742")
+            codes.add("E743" if isinstance(code, FunctionCode) else "E742")
     return sorted(codes)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple, assert_never
 
 from fcgen.compiler.emit.python import breaks
-from fcgen.compiler.emit.python.code import Function, Parameter
+from fcgen.compiler.emit.python.code import FunctionCode, FunctionParameter
 from fcgen.compiler.emit.python.lines import (
     LINE_LENGTH,
     NEWLINE,
@@ -32,7 +32,7 @@ from fcgen.compiler.emit.python.statements import (
 from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.nodes import FormattedString, Name, call
 from fcgen.compiler.symbolic.printer import spell, spell_bare, without_bool
-from fcgen.compiler.symbolic.syntax import Bracket, Operation, Run, Syntax
+from fcgen.compiler.symbolic.syntax import Bracket, Infix, Run, Syntax
 from fcgen.text import width
 
 METHOD_INDENT = 8  # of a method's statements
@@ -73,11 +73,11 @@ def show_import(module: str, name: str) -> str:
     return "\n".join(lay_out([f"from {module} import ", names], ""))
 
 
-def show_parameter(parameter: Parameter) -> str:
+def show_parameter(parameter: FunctionParameter) -> str:
     return str(_parameter(parameter))
 
 
-def show_signature(function: Function, indent: int) -> str:
+def show_signature(function: FunctionCode, indent: int) -> str:
     parameters = Bracket("call", map(_parameter, function.parameters))
     start, returns = f"def {function.name}", spell(function.returns)
     margin = " " * indent
@@ -92,7 +92,7 @@ def show_signature(function: Function, indent: int) -> str:
     return "\n".join(lay_out([*parts, *breaks.in_own_brackets(returns), ":"], margin))
 
 
-def _parameter(parameter: Parameter) -> Syntax:
+def _parameter(parameter: FunctionParameter) -> Syntax:
     pieces: list[Syntax] = [parameter.name]
     if parameter.annotation is not None:
         pieces += [": ", spell(parameter.annotation)]
@@ -197,7 +197,7 @@ def _target_may_break_first(line: _Line, value: Part, lines: list[str]) -> bool:
         return True
     if not isinstance(value, Parenthesised):
         return False
-    first = line.value.first if isinstance(line.value, Operation) else line.value
+    first = line.value.first if isinstance(line.value, Infix) else line.value
     brackets = sum(isinstance(part, Group) for part in value.bare)
     return brackets > 2 or (isinstance(first, Run) and not _unpacks(line))
 
