@@ -91,7 +91,7 @@ def fcgen(job, x, y, device="cpu", loss=None):
         epochs=job.epochs,
         batch_size=job.batch,
     )
-    assert (history.step == "autograd") == (loss is not None) or device != "cpu"
+    assert (history.step == "dense") == (loss is None and device == "cpu")
     return predictor(model)
 
 

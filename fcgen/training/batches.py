@@ -64,9 +64,8 @@ class Batches:
         self.generator.manual_seed(seed)
         return self._split(torch.randperm(self.rows, generator=self.generator))
 
-    def one_of_each_size(self) -> list[Batch]:
-        sizes = sorted(set(self.sizes))
-        return [self._take(torch.arange(n, device=self.storage)) for n in sizes]
+    def smallest(self) -> Batch:
+        return self._take(torch.arange(min(self.sizes), device=self.storage))
 
     def _split(self, order: Tensor) -> Iterable[Batch]:
         stored = order.to(self.storage, non_blocking=self.non_blocking)

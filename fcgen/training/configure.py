@@ -9,7 +9,6 @@ from torch import nn
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
 from fcgen.training.batches import Batches, batch_sizes
-from fcgen.training.cuda_graph import CudaGraphStep, can_capture
 from fcgen.training.dense import DenseStep, dense_chain
 from fcgen.training.devices import Processes
 from fcgen.training.dry_run import dry_run, training_output
@@ -115,11 +114,12 @@ def choose_step(model: nn.Module, setup: Setup, recipe: Recipe) -> TrainingStep:
     _, processes, device = batches.processes
     if processes > 1:
         return DistributedStep(model, objective, recipe, batches)
-    # Both fast steps skip Python code, so they must know all that it does.
-    chain = None if objective.is_callable else dense_chain(model, setup.examples)
-    if chain and device.type == "cpu" and recipe.precision != "bfloat16":
+    # The dense step skips Python code, so it must know all that the code does.
+    suits = (
+        device.type == "cpu"
+        and recipe.precision != "bfloat16"
+        and not objective.is_callable
+    )
+    if suits and (chain := dense_chain(model, setup.examples)):
         return DenseStep(chain, objective, recipe, setup.examples.targets)
-    on_cuda = device.type == "cuda"
-    if chain and on_cuda and can_capture(chain, objective, recipe, setup.multiply_adds):
-        return CudaGraphStep(chain, objective, recipe, batches)
-    return AutogradStep(model, trainable(model), objective, recipe)
+    return AutogradStep(model, objective, recipe)

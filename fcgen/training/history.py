@@ -8,7 +8,7 @@ from fcgen.text import counted
 from fcgen.training.objective import Objective
 
 StopReason = Literal["epochs", "loss_below", "patience", "diverged"]
-StepName = Literal["dense", "autograd", "cuda_graph"]
+StepName = Literal["dense", "autograd"]
 
 
 @dataclass(repr=False)

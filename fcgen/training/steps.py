@@ -1,7 +1,5 @@
 """From a batch to gradients by autograd, in one process or in several."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -17,7 +15,7 @@ from fcgen.training.modules import (
 )
 from fcgen.training.objective import Objective
 
-WARM_UP_STEPS = 3
+_WARM_UP_STEPS = 3
 
 
 class TrainingStep:
@@ -44,15 +42,9 @@ class TrainingStep:
 class AutogradStep(TrainingStep):
     name = "autograd"
 
-    def __init__(
-        self,
-        forward: Callable[..., object],
-        parameters: list[Tensor],
-        objective: Objective,
-        recipe: Recipe,
-    ) -> None:
-        self.forward = forward
-        self.parameters = parameters
+    def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe) -> None:
+        self.model = model
+        self.parameters = trainable(model)
         self.objective = objective
         self.clip = recipe.clip_grad_norm
         self.bfloat16 = recipe.precision == "bfloat16"
@@ -63,7 +55,7 @@ class AutogradStep(TrainingStep):
         if self.bfloat16:
             loss = self._loss_with_autocast(batch)
         else:
-            loss = self._loss(self.forward(*batch.inputs), batch)
+            loss = self._loss(self.model(*batch.inputs), batch)
         self._backward(loss, batch)
         for parameter in self.parameters:  # Most optimizers refuse sparse gradients.
             if (grad := parameter.grad) is not None and grad.is_sparse:
@@ -73,10 +65,9 @@ class AutogradStep(TrainingStep):
         return loss.item() if loss.is_cpu else loss.detach().float()
 
     def _loss_with_autocast(self, batch: Batch) -> Tensor:
-        # A CUDA graph cannot be captured with autocast's cache of weights.
         device = batch.targets.device.type
-        with torch.autocast(device, torch.bfloat16, cache_enabled=False):
-            output = self.forward(*batch.inputs)
+        with torch.autocast(device, torch.bfloat16):
+            output = self.model(*batch.inputs)
             if not isinstance(output, Tensor):
                 return self._loss(output, batch)
         # Outside autocast, which refuses bce on CUDA.
@@ -106,13 +97,13 @@ class DistributedStep(AutogradStep):
             embedding.sparse = False
         # A static graph allows parameters that get no gradient, at no cost.
         parallel = DistributedDataParallel(model, static_graph=True)
-        super().__init__(parallel, trainable(model), objective, recipe)
+        super().__init__(parallel, objective, recipe)
         self.processes = batches.processes.size
         # DDP regroups the gradients after its first steps, which changes how their
         # sums round. With that done now, a resumed run rounds like an unbroken one.
-        batch = batches.one_of_each_size()[0]
+        batch = batches.smallest()
         with preserving_buffers(model), checking_tokens(model):
-            for _ in range(WARM_UP_STEPS):
+            for _ in range(_WARM_UP_STEPS):
                 self.gradients(batch)
 
     def _backward(self, loss: Tensor, batch: Batch) -> None:

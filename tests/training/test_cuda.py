@@ -1,7 +1,6 @@
 """What only a GPU can show. Without one, these are skipped."""
 
 import copy
-import threading
 
 import pytest
 import torch
@@ -14,23 +13,19 @@ from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.training import Examples, batches, fit, predict, train, weights
 from tests.training.models import (
     assert_same,
-    by_autograd,
     classes,
     mlp,
-    random_job,
     training_on,
 )
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-both_steps = pytest.mark.parametrize("prepare", [lambda model: model, by_autograd])
 X, Y = classes(50)
 RECIPE = {"epochs": 4, "batch_size": 16, "clip_grad_norm": 0.5, "scheduler": "linear"}
 
 
-@both_steps
 @pytest.mark.parametrize("loss", [{"cross_entropy": {"ignore_index": 1}}, "bce"])
-def test_the_host_does_not_wait_inside_an_epoch(prepare, loss):
-    model = prepare(nn.Sequential(mlp(nn.BatchNorm1d(8), nn.Dropout()), nn.Sigmoid()))
+def test_the_host_does_not_wait_inside_an_epoch(loss):
+    model = nn.Sequential(mlp(nn.BatchNorm1d(8), nn.Dropout()), nn.Sigmoid())
     training = training_on(torch.device("cuda", 0), model, loss=loss)
     torch.cuda.set_sync_debug_mode("error")
     try:
@@ -40,90 +35,40 @@ def test_the_host_does_not_wait_inside_an_epoch(prepare, loss):
     assert total.is_cuda and total.isfinite()
 
 
-@pytest.mark.parametrize("seed", range(96))
-def test_random_chains_train_as_by_autograd(seed):
-    model, x, y, recipe = random_job(seed)
-    reference = by_autograd(copy.deepcopy(model))
-    history, expected = fit(model, x, y, **recipe), fit(reference, x, y, **recipe)
-    assert history.loss == pytest.approx(expected.loss)
-    assert_same(model, reference, 1e-9)
-
-
 @pytest.mark.parametrize("optimizer", OPTIMIZERS)
 def test_each_optimizer_equals_the_cpus(optimizer):
     on_gpu, on_cpu = mlp().double(), mlp().double()
     recipe = RECIPE | {"optimizer": optimizer}
     if optimizer == "lbfgs":
         recipe |= {"optimizer": {"lbfgs": {"max_iter": 2}}, "batch_size": "all"}
-    step = fit(on_gpu, X, Y, **recipe).step
-    assert step == ("autograd" if optimizer == "lbfgs" else "cuda_graph")
+    fit(on_gpu, X, Y, **recipe)
     fit(on_cpu, X, Y, device="cpu", **recipe)
     assert_same(on_gpu, on_cpu, 1e-6)
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-@pytest.mark.parametrize("smoothing", [0, 0.1])
-@pytest.mark.parametrize("weight", [None, [1, 0, 3]])
 @pytest.mark.parametrize("y", [Y, Y.where(X[:, 4] > 1, -100), X[:, :3].softmax(1)])
-def test_each_form_of_cross_entropy(precision, smoothing, weight, y):
-    loss = {"cross_entropy": {"weight": weight, "label_smoothing": smoothing}}
-    recipe = {"loss": loss, "precision": precision, "epochs": 2, "batch_size": 4}
-    model, reference = mlp(), by_autograd(mlp())
-    step = fit(model, X, y, **recipe).step
-    assert step == ("autograd" if smoothing and weight else "cuda_graph")
-    fit(reference, X, y, **recipe)
-    assert_same(model, reference, 1e-6)
+def test_weights_and_smoothing_while_an_earlier_result_lives(y):
+    loss = {"cross_entropy": {"weight": [1, 2, 3], "label_smoothing": 0.1}}
+    on_gpu, on_cpu = mlp().double().cuda(), mlp().double()
+    earlier = on_gpu(X.double().cuda())
+    fit(on_gpu, X, y, loss=loss, epochs=2, batch_size=4)
+    fit(on_cpu, X, y, loss=loss, epochs=2, batch_size=4, device="cpu")
+    assert_same(on_gpu.cpu(), on_cpu, 1e-6)
+    assert earlier.is_cuda
 
 
-def test_a_graph_is_captured_while_an_earlier_result_lives():
-    model, reference = mlp().cuda(), by_autograd(mlp().cuda())
-    earlier = model(X.cuda())
-    assert fit(model, X, Y, **RECIPE).step == "cuda_graph"
-    fit(reference, X, Y, **RECIPE)
-    assert_same(model, reference, 1e-6)
-    assert earlier.grad_fn is not None
-
-
-def test_a_graph_is_captured_while_another_thread_uses_the_gpu():
-    done, sums = threading.Event(), []
-
-    def work():
-        while not done.is_set():
-            sums.append(torch.ones(100, device="cuda").sum().item())
-
-    (thread := threading.Thread(target=work)).start()
-    try:
-        assert fit(mlp(), X, Y, **RECIPE).step == "cuda_graph"
-        assert thread.is_alive()
-    finally:
-        done.set()
-        thread.join()
-    assert set(sums) == {100}
-
-
-@pytest.mark.filterwarnings("ignore:Anomaly Detection")
-@pytest.mark.parametrize(
-    "mode", [torch.autograd.detect_anomaly, lambda: torch.autocast("cuda")]
-)
-def test_the_callers_modes_take_the_autograd_step(mode):
-    with mode():
-        assert fit(mlp(), X, Y, epochs=1).step == "autograd"
-
-
-@both_steps
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_run_with_dropout_resumes(prepare, precision):
+def test_a_run_with_dropout_resumes(precision):
     recipe, snapshots = parse_recipe(RECIPE | {"precision": precision}), []
-    unbroken, resumed = (prepare(mlp(nn.Dropout(), seed=seed)) for seed in (0, 1))
+    unbroken, resumed = (mlp(nn.Dropout(), seed=seed) for seed in (0, 1))
     data = Examples.of(X, Y)
     train(unbroken, data, recipe, on_epoch=lambda t: snapshots.append(t.snapshot()))
     train(resumed, data, recipe, resume=snapshots[1])
     assert_same(resumed, unbroken)
 
 
-@both_steps
-def test_a_full_gpu_changes_no_result(monkeypatch, prepare):
-    roomy, full = prepare(mlp()), prepare(mlp())
+def test_a_full_gpu_changes_no_result(monkeypatch):
+    roomy, full = mlp(), mlp()
     recipe = {"validation": (X, Y.roll(1)), "stop": {"patience": 2}, "batch_size": 16}
     assert fit(roomy, X, Y, **recipe).kept_epoch
     for module in (batches, weights):
@@ -162,16 +107,15 @@ def test_the_model_and_the_callers_loss_end_where_they_were():
     assert history.objective.mean(model(X), Y) == loss(model(X), Y).item()
 
 
-@both_steps
-def test_bad_data_is_refused_and_the_gpu_stays_usable(prepare):
+def test_bad_data_is_refused_and_the_gpu_stays_usable():
     tokens = torch.tensor([0, 1, 2] * 16 + [1, 3])
     with pytest.raises(Refusal, match="token that the model has no place for"):
         fit(nn.Embedding(3, 3), tokens, Y)
     with pytest.raises(Refusal, match="token that the model has no place for"):
         predict(nn.Embedding(3, 3).cuda(), tokens)
     with pytest.raises(Refusal, match="final sigmoid"):
-        fit(prepare(mlp(outputs=1)), X, Y == 0, loss="bce")
+        fit(mlp(outputs=1), X, Y == 0, loss="bce")
     with pytest.raises(Refusal, match="row 7 of the training data"):
         x = X.index_fill(0, torch.tensor(7), torch.nan)
-        fit(prepare(nn.Sequential(mlp(outputs=1), nn.Sigmoid())), x, Y == 0)
+        fit(nn.Sequential(mlp(outputs=1), nn.Sigmoid()), x, Y == 0)
     assert torch.ones(2, device="cuda").sum().item() == 2
