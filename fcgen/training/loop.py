@@ -95,6 +95,7 @@ class Training:
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
         self.best_weights_epoch = 0
+        self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
         # The dense step never changes its inputs, so one full batch serves each epoch.
@@ -104,9 +105,9 @@ class Training:
     def run(self, on_epoch: EpochCallback | None) -> None:
         """Train to the end. A refusal leaves the model with the weights it came with."""
         try:
-            if self.history.stopped is None:
-                # One epoch sees every row, so the later ones need not wait for checks.
-                with checking_tokens(self.model):
+            # Once the model has seen every row, later epochs need not wait for checks.
+            with checking_tokens(self.model):
+                while self.history.stopped is None and not self.saw_every_row:
                     self._run_epoch(on_epoch)
             while self.history.stopped is None:
                 self._run_epoch(on_epoch)
@@ -161,11 +162,13 @@ class Training:
         batches = self.only_batch or self.batches.shuffled(self.first_seed - epoch)
         update, gradients = self.optimizer.step, self.step.gradients
         total: float | Tensor = 0.0
+        self.saw_every_row = True
         for batch in batches:
             if batch.whole_weight:
                 total += update(partial(gradients, batch)) * batch.weight
             else:
                 self.optimizer.skip_batch()
+                self.saw_every_row = False
         return total
 
     @torch.no_grad()

@@ -85,8 +85,9 @@ def test_import_is_refused_without_a_count_of_writes(monkeypatch):
 
 
 def test_no_other_module_uses_a_private_name_of_torch():
+    """`torch._assert` is documented, in spite of its name."""
     private = re.compile(
-        r"torch(\.\w+)*\._[a-zA-Z]\w*[.(]|from torch\S* import .*\b_[a-zA-Z]|torch\.ops"
+        r"torch(\.\w+)*\._(?!assert\b)[a-zA-Z]\w*[.(]|from torch\S* import .*\b_[a-zA-Z]|torch\.ops"
         r"|torch\.native_|\._(version|modules|parameters|buffers|\w+_hooks)\b"
     )
     users = [p for p in (ROOT / "fcgen").rglob("*.py") if private.search(p.read_text())]

@@ -47,6 +47,10 @@ def module_options(
         elif isinstance(held, nn.Dropout):
             held = held.p
         given[option.name] = held
+    if given.get("affine") is False:
+        given.pop(
+            "bias", None
+        )  # It has none in any case, and older torch lacks the option.
     return _options(kind, given, rank)
 
 

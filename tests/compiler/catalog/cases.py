@@ -1,5 +1,6 @@
 """Random uses of a kind, and what its rule and the real module make of them."""
 
+import inspect
 import warnings
 from typing import NamedTuple
 
@@ -103,6 +104,10 @@ def _nearly(random, given):
     return batched(*sample, dtype=dtype)
 
 
+# Older releases of torch lack the option.
+NORMS_TAKE_BIAS = "bias" in inspect.signature(torch.nn.GroupNorm).parameters
+
+
 def draw_case(random, name):
     kind = KINDS[name]
     rank = batched_rank(kind) or random.randint(2, 4)
@@ -128,6 +133,8 @@ def draw_case(random, name):
             stated[option.name] = _nearly(random, batched(*steps, dtype="bool"))
         else:
             stated[option.name] = draw_value(random, option.accepts)
+    if not NORMS_TAKE_BIAS and any(each.name == "affine" for each in kind.options):
+        stated.pop("bias", None)
     return Case(name, inputs, stated)
 
 

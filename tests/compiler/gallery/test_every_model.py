@@ -83,6 +83,9 @@ def test_export_and_onnx(stem):
     expected = as_tuple(model.eval()(*inputs))
     program = torch.export.export(model, inputs)
     torch.testing.assert_close(as_tuple(program.module()(*inputs)), expected)
+    has_batch_norm = any(key.endswith("running_mean") for key in model.state_dict())
+    if has_batch_norm and torch.__version__ < "2.7":
+        pytest.skip("torch 2.6 cannot export a batch norm with today's onnxscript")
     graph = torch.onnx.export(program, verbose=False).model_proto.SerializeToString()
     session = onnxruntime.InferenceSession(graph)
     names = [each.name for each in session.get_inputs()]
