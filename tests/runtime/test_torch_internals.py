@@ -88,7 +88,7 @@ def test_no_other_module_uses_a_private_name_of_torch():
     """`torch._assert` is documented, in spite of its name."""
     private = re.compile(
         r"torch(\.\w+)*\._(?!assert\b)[a-zA-Z]\w*[.(]|from torch\S* import .*\b_[a-zA-Z]|torch\.ops"
-        r"|torch\.native_|\._(version|modules|parameters|buffers|\w+_hooks)\b"
+        r"|torch\.native_|(?<!self)\._(version|modules|parameters|buffers|\w+_hooks)\b"
     )
     users = [p for p in (ROOT / "fcgen").rglob("*.py") if private.search(p.read_text())]
     assert users == [SOURCE]

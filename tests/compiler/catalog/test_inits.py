@@ -51,7 +51,9 @@ def test_rule_rejects_what_pytorch_rejects(scheme):
         except (ValueError, RuntimeError):
             assert site.problems, (shape, options)
         else:
-            assert not site.problems, (shape, options)
+            # Older releases of torch take bounds in the wrong order without a word.
+            is_reversed = scheme.name == "trunc_normal" and options["a"] > options["b"]
+            assert is_reversed or not site.problems, (shape, options)
 
 
 @pytest.mark.parametrize("shape", [(5, 3), (8, 4, 3), (8, 2, 3, 5)])

@@ -17,6 +17,7 @@ from fcgen.compiler.catalog.omitted import (
     why_omitted,
 )
 from fcgen.compiler.catalog.options import INFERRED, REQUIRED
+from tests.compiler.catalog.cases import NORMS_TAKE_BIAS
 
 CLASSES = {
     name: value
@@ -70,6 +71,8 @@ def test_options_follow_the_signature(kind):
     signature = arguments_of(torch_class)
     expected = {k: v for k, v in signature.items() if k not in OMITTED_OPTIONS}
     options = [option for option in kind.options if not option.own]
+    if "affine" in expected and not NORMS_TAKE_BIAS:
+        expected["bias"] = True
     assert [option.name for option in options] == list(expected)
     for option in options:
         if option.default is INFERRED:
