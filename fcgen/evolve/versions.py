@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Findings
-from fcgen.compiler.pipeline import Compilation, compile_bytes
+from fcgen.compiler.pipeline import Compilation, compile_bytes, read_file
 from fcgen.compiler.read.reader import read_spec
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
@@ -36,12 +35,7 @@ Versions = tuple[Source | None, Source | None]  # the old one, and the new
 
 
 def read_source(path: Path) -> Source:
-    try:
-        with path.open("rb") as file:
-            return Source(str(path), file.read(limits.FILE_BYTES + 1))
-    except OSError as error:
-        message = f"cannot open {path}: {error.strerror}"
-        raise UsageError(message, "give the path of a spec file") from None
+    return Source(str(path), read_file(path))
 
 
 def versions_against(ref: str, paths: Sequence[Path] | None) -> list[Versions]:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from fcgen.errors import UsageError
-from fcgen.project.specs import SCHEMA_FILE, SUFFIXES
+from fcgen.project.specs import is_spec_name
 
 _NAMING_A_TREE = ("GIT_DIR", "GIT_WORK_TREE")
 _ABOUT_A_REPOSITORY = (
@@ -102,6 +102,5 @@ def _environment() -> dict[str, str]:
 
 
 def _is_spec(below: Path) -> bool:
-    name = below.name.lower()
     is_hidden = any(part.startswith(".") for part in below.parts)
-    return name.endswith(SUFFIXES) and name != SCHEMA_FILE and not is_hidden
+    return is_spec_name(below.name) and not is_hidden

@@ -55,15 +55,18 @@ def _specs_at(path: Path) -> list[Path]:
     )
 
 
+def is_spec_name(name: str) -> bool:
+    return name.lower().endswith(SUFFIXES) and name.lower() != SCHEMA_FILE
+
+
 def _specs_in(folder: Path) -> Iterator[Path]:
     with os.scandir(folder) as entries:
         for entry in entries:
-            name = entry.name.lower()
-            if name.startswith(".") or name == SCHEMA_FILE:
+            if entry.name.startswith("."):
                 continue
             if entry.is_dir(follow_symlinks=False):
                 yield from _specs_in(folder / entry.name)
-            elif name.endswith(SUFFIXES):
+            elif is_spec_name(entry.name):
                 yield folder / entry.name
 
 

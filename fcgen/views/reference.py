@@ -7,7 +7,7 @@ from itertools import groupby
 from fcgen.compiler.catalog import omitted
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.kind import Kind
-from fcgen.compiler.catalog.layers import FAMILIES
+from fcgen.compiler.catalog.layers import BY_TOPIC
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts, Option, Unset
 
 _INTRODUCTION = """\
@@ -128,11 +128,11 @@ def _left_out() -> Iterator[str]:
 
 def _sections() -> Iterator[str]:
     yield _INTRODUCTION
-    titles = (*FAMILIES, "Init schemes", "Left out")
+    titles = (*BY_TOPIC, "Init schemes", "Left out")
     yield "".join(f"- [{t}](#{t.lower().replace(' ', '-')})\n" for t in titles)
-    for title, family in FAMILIES.items():
+    for title, topic in BY_TOPIC.items():
         yield f"## {title}\n"
-        for _, kinds in groupby(family, key=_without_rank):
+        for _, kinds in groupby(topic, key=_without_rank):
             yield from _entry(list(kinds))
     yield "## Init schemes\n"
     yield "The functions of `torch.nn.init`, as in `init: {weight: xavier_uniform}`.\n"

@@ -5,7 +5,7 @@ import pytest
 from fcgen.compiler.diagnostics import Findings
 from fcgen.compiler.read.reader import read_spec
 from fcgen.compiler.resolve.resolver import resolve
-from fcgen.evolve.compare.graph import Graph
+from fcgen.evolve.compare.graph import ValueGraph
 from fcgen.evolve.compare.verdict import Pair
 from tests.tools import ROOT
 
@@ -218,7 +218,7 @@ def test_writing_over_a_value_that_is_read_later_counts():
         Pair(unlinted(False, "dropout"), unlinted(True, "dropout")).judgement.verdict
         == "different"
     )
-    assert not Graph(unlinted(True, "linear: 4"), {}).is_ordered
+    assert not ValueGraph(unlinted(True, "linear: 4"), {}).is_ordered
 
 
 @pytest.mark.parametrize(

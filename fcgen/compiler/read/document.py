@@ -12,7 +12,7 @@ import yaml
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span, start_of
-from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined, too_deep
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, spanning, too_deep
 from fcgen.compiler.read.mappings import build_mapping, rejoin_parentheses
 from fcgen.compiler.read.scalars import scalar_value
 from fcgen.text import short
@@ -173,7 +173,9 @@ class _Builder:
         while type(event := self.next_event()) is not ending:
             children.append(self.value(event, depth))
         # A block's end is wherever the next thing starts, past comments and blanks.
-        span = joined(span, self.span(event) if start.flow_style else children[-1].span)
+        span = spanning(
+            span, self.span(event) if start.flow_style else children[-1].span
+        )
         if start.flow_style:
             children = rejoin_parentheses(children, is_mapping, self.mistakes)
         if is_mapping:

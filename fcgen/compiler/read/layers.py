@@ -54,10 +54,8 @@ class LayerReader:
                 message, help = unknown_words.beside_kind(stray, word, builtin, is_kind)
                 self.mistakes.add(each.key, "unknown-key", message, help)
                 entry.broken = True
-        if (
-            entry.broken and value.value is None
-        ):  # Its options were indented too little.
-            return entry
+        if entry.broken and value.value is None:
+            return entry  # Its options were indented too little.
         if builtin:
             self.read_builtin(entry, builtin, value)
         elif value.value is not None:

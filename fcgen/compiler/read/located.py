@@ -94,7 +94,7 @@ class Located:
         return "nothing" if self.value is None else short(self.text or str(self.value))
 
 
-def joined(first: Span, last: Span) -> Span:
+def spanning(first: Span, last: Span) -> Span:
     return Span(first.path, first.line, first.column, last.end_line, last.end_column)
 
 

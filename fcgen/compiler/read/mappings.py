@@ -1,7 +1,7 @@
 """Putting a list or a mapping together: keys, merges, and values split at a comma."""
 
 from fcgen.compiler.diagnostics import Suspicion
-from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, spanning
 from fcgen.text import short
 
 _MERGE = "<<"
@@ -57,7 +57,7 @@ def _report_split_number(
     own[word] = first.with_value(MISTAKEN)
     if first.value is not MISTAKEN:
         mistakes.add(
-            joined(first.span, rest.span),
+            spanning(first.span, rest.span),
             "yaml-syntax",
             "inside {}, YAML cuts this value apart at the comma",
             "write a list as [3, 3], a decimal as 0.5 and a large number as 70_917",
@@ -114,7 +114,7 @@ def _report_split_value(pieces: list[Located], mistakes: Mistakes) -> Located:
     help = f'put quotes around it: "{text}"'
     if text[0] == "(" and text[-1] == ")" and text.count("(") == 1:
         help = f"write [{text[1:-1]}]"
-    span = joined(pieces[0].span, pieces[-1].span)
+    span = spanning(pieces[0].span, pieces[-1].span)
     message = f"inside [] or {{}}, YAML cuts {text} apart at the comma"
     mistakes.add(span, "yaml-syntax", message, help)
     return Located(MISTAKEN, span)

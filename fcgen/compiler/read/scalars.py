@@ -5,6 +5,7 @@ from math import isfinite
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.symbolic.polynomials import too_large
 
 _WORDS: dict[str, bool | None] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL", "None")),
@@ -38,7 +39,7 @@ def scalar_value(text: str) -> bool | int | float | str | None:
     if number.lastgroup in ("whole", "with_base"):
         base = 10 if number.lastgroup == "whole" else 0
         if len(text) > _LONGEST_INTEGER or abs(int(text, base)) > limits.INTEGER:
-            raise Problem("limit", "this integer is past 2**63", "use a smaller number")
+            raise too_large()
         return int(text, base)
     if number.lastgroup == "not_finite" or not isfinite(float(text)):
         raise Problem(

@@ -18,7 +18,7 @@ from fcgen.compiler.catalog.keys import (
 from fcgen.compiler.catalog.options import REQUIRED, Accepts, Option
 from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.read import hints, unknown_words
-from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, joined
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, spanning
 from fcgen.compiler.read.values import check_value
 from fcgen.text import short
 
@@ -162,7 +162,7 @@ def read_choice(
     if len(written) != 1:
         span = located.span
         if values := list(written.values()):
-            span = joined(values[0].key, values[-1].span)
+            span = spanning(values[0].key, values[-1].span)
         message = f"write one {choice.noun}, with its options inside"
         help = unknown_words.one_choice(written, choice)
         mistakes.add(span, "bad-value", message, help)

@@ -10,10 +10,15 @@ from fcgen.compiler.read.spec import Entry
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import arguments
-from fcgen.evolve.compare.changes import Change, Detail, layer_changes, tensor_changes
+from fcgen.evolve.compare.changes import (
+    Change,
+    TensorChange,
+    layer_changes,
+    tensor_changes,
+)
 from fcgen.evolve.compare.verdict import Judgement, Pair, Verdict
 
-__all__ = ["Comparison", "Version", "assignments", "compare"]
+__all__ = ["SpecComparison", "Version", "assignments", "compare"]
 
 # A spec, resolved with the given values for its params. Raises SpecError.
 Version: TypeAlias = Callable[[Mapping[str, Value]], Network]
@@ -21,12 +26,12 @@ Version: TypeAlias = Callable[[Mapping[str, Value]], Network]
 _MOST_LAYERS = 200_000  # resolved in all while trying other arguments
 
 
-class Comparison(NamedTuple):
+class SpecComparison(NamedTuple):
     old: Network
     new: Network
     judgement: Judgement
     layers: list[Change]
-    tensors: list[Detail]
+    tensors: list[TensorChange]
     # The arguments that the judgement is about, where it is not about the defaults.
     arguments: dict[str, Value]
     tried: int  # how many other sets of arguments were compared
@@ -35,7 +40,7 @@ class Comparison(NamedTuple):
 
 def compare(
     old: Version, new: Version, given: Mapping[str, Value], vary: bool = True
-) -> Comparison:
+) -> SpecComparison:
     """With `vary`, what is compatible as given is also tried with other arguments."""
     was, now = old(given), new(given)
     pair = Pair(was, now)
@@ -47,15 +52,17 @@ def compare(
         judgement, at, tried, pair = _vary(pair, old, new, given)
     tensors = tensor_changes(pair.old.network, pair.new.network)
     layers = layer_changes(pair)
-    return Comparison(was, now, judgement, layers, tensors, at, tried, restoring)
+    return SpecComparison(was, now, judgement, layers, tensors, at, tried, restoring)
 
 
 def _restoring(
     was: Network, now: Network, new: Version, given: Mapping[str, Value]
 ) -> dict[str, Value]:
     values = {k: v for k, v in was.params.items() if now.params.get(k, v) != v}
+    if not values:
+        return {}
     try:
-        verdict = values and Pair(was, new({**given, **values})).judgement.verdict
+        verdict = Pair(was, new({**given, **values})).judgement.verdict
     except SpecError:
         return {}
     return values if verdict is Verdict.COMPATIBLE else {}

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
@@ -11,9 +11,9 @@ from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Stored
-from fcgen.compiler.symbolic import show
+from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import operations
-from fcgen.evolve.compare.graph import Graph, Value
+from fcgen.evolve.compare.graph import ValueGraph, Vertex
 from fcgen.evolve.compare.verdict import Pair
 
 _MOST_ALIGNED = 1000  # layers; aligning takes the square of their number
@@ -21,9 +21,15 @@ _MOST_ALIGNED = 1000  # layers; aligning takes the square of their number
 
 class Detail(NamedTuple):
     what: str
-    old: Any  # text, a Node for its type or formula, or None where there was none
-    new: Any
+    old: str | Node | None  # a Node stands for its type or formula
+    new: str | Node | None
     in_eval: bool = True  # false where no loaded model's output depends on it
+
+
+class TensorChange(TypedDict):
+    key: str
+    old: str | None
+    new: str | None
 
 
 class Change(NamedTuple):
@@ -39,7 +45,8 @@ def layer_changes(pair: Pair) -> list[Change]:
     inputs = zip(pair.old.network.inputs, pair.new.network.inputs, strict=False)
     now_at |= {was.label: now.label for was, now in inputs}
     kept, paired = set(now_at.values()), set(partners.values())
-    initializers = _initializers(pair.old.network), _initializers(pair.new.network)
+    old_inits = _initializers(pair.old.network)
+    new_inits = _initializers(pair.new.network)
     changes = [Change("removed", n, None) for n in pair.old.leaves if n not in paired]
     for now in pair.new.leaves:
         if (was := partners.get(now)) is None:
@@ -58,9 +65,7 @@ def layer_changes(pair: Pair) -> list[Change]:
             if order(now_at[each] for each in before) != order(after):
                 details.append(Detail("reads", ", ".join(before), ", ".join(after)))
         if was.stored and now.stored:
-            first, second = (
-                s.get(_place(n)) for s, n in zip(initializers, (was, now), strict=True)
-            )
+            first, second = old_inits.get(_place(was)), new_inits.get(_place(now))
             if first != second:
                 details.append(Detail("init", first, second, in_eval=False))
         has_keys = now.stored or (now.form == "custom" and not now.reuses)
@@ -71,11 +76,11 @@ def layer_changes(pair: Pair) -> list[Change]:
     return changes
 
 
-def tensor_changes(old: Network, new: Network) -> list[Detail]:
+def tensor_changes(old: Network, new: Network) -> list[TensorChange]:
     """Of the free parameters and buffers."""
     was, now = _tensors(old), _tensors(new)
     return [
-        Detail(key, was.get(key), now.get(key))
+        TensorChange(key=key, old=was.get(key), new=now.get(key))
         for key in was | now
         if was.get(key) != now.get(key)
     ]
@@ -136,7 +141,7 @@ def _match(pair: Pair) -> dict[Node, Node]:
     if max(len(old), len(new)) > _MOST_ALIGNED:
         join(old, new, lambda leaf: leaf.path)
         join(old, new, action)
-        join(old, new, _family)
+        join(old, new, _likeness)
         return partners
     matcher = SequenceMatcher(None, [*map(action, old)], [*map(action, new)], False)
     gaps = []
@@ -145,14 +150,14 @@ def _match(pair: Pair) -> dict[Node, Node]:
         join(*gap, action if tag == "equal" else lambda leaf: leaf.path)
         gaps.append(gap)
     for gap in gaps:
-        join(*gap, _family)
+        join(*gap, _likeness)
     old, new = ([leaf for gap in gaps for leaf in gap[side]] for side in (0, 1))
     join(old, new, lambda leaf: (leaf.path, leaf.torch_class))
     return partners
 
 
-def _family(leaf: Node) -> Hashable:
-    """One layer put in the place of another of its family reads as a change."""
+def _likeness(leaf: Node) -> Hashable:
+    """One layer put in the place of another like it reads as a change."""
     return (
         leaf.torch_class
         if leaf.stored
@@ -160,8 +165,8 @@ def _family(leaf: Node) -> Hashable:
     )
 
 
-def _sources(graph: Graph, leaf: Node) -> list[str]:
-    reads: list[Value] = [graph.value_of[each] for each in operations.operands(leaf)]
+def _sources(graph: ValueGraph, leaf: Node) -> list[str]:
+    reads: list[Vertex] = [graph.value_of[each] for each in operations.operands(leaf)]
     return [each.label for each in reads]
 
 
@@ -188,7 +193,7 @@ def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
                 yield Detail(key, _shown(old.get(key)), _shown(new.get(key)), in_eval)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Value | TensorType | dict[str, object] | list[object]) -> str:
     if isinstance(value, TensorType):
         return "given"
     return repr(value) if isinstance(value, dict | list) else show(value)

@@ -15,24 +15,24 @@ ANY_KEY = ".*"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Value:
+class Vertex:
     """An input, a free tensor, or what a step gives."""
 
     label: str
     operation: Hashable
-    reads: tuple["Value", ...] = ()
+    reads: tuple["Vertex", ...] = ()
     keys: tuple[str, ...] = ()  # of the weights that it is computed with
     commutes: bool = False
 
 
-class Graph:
+class ValueGraph:
     def __init__(self, network: Network, sizes: Mapping[Symbol, Size]) -> None:
         self.network, self.leaves = network, network.root.leaves()
         state = network.state()
         self.shapes: dict[str, Hashable] = {entry.key: entry.shape for entry in state}
         self.tensors = {entry.key: entry.shares or entry.key for entry in state}
         self.value_of = {
-            each: Value(each.label, ("input", place))
+            each: Vertex(each.label, ("input", place))
             for place, each in enumerate(network.inputs)
         }
         self.values = list(self.value_of.values())  # each after those that it reads
@@ -66,21 +66,21 @@ class Graph:
                 operation = operation, draws
             if self.is_ordered:
                 operation = operation, leaf.option("inplace")
-            value = Value(leaf.path, operation, reads, own, operations.commutes(leaf))
+            value = Vertex(leaf.path, operation, reads, own, operations.commutes(leaf))
             self.value_of[leaf.outputs[0]] = value
             self.values.append(value)
 
-    def _read(self, result: Result) -> Value:
+    def _read(self, result: Result) -> Vertex:
         if result not in self.value_of:  # A free tensor, perhaps of a reused block.
             block, dot, name = result.label.rpartition(".")
             key = self._blocks.get(block, block) + dot + name
-            self.value_of[result] = Value(
+            self.value_of[result] = Vertex(
                 key, ("tensor", result.type.shape), (), (key,)
             )
             self.values.append(self.value_of[result])
         return self.value_of[result]
 
-    def used(self) -> set[Value]:
+    def used(self) -> set[Vertex]:
         """The values that reach an output."""
         found = set(self.outputs)
         for value in reversed(self.values):
@@ -90,12 +90,12 @@ class Graph:
 
 
 def number(
-    old: Graph, new: Graph, weight: Callable[[str], Hashable]
-) -> dict[Value, int]:
+    old: ValueGraph, new: ValueGraph, weight: Callable[[str], Hashable]
+) -> dict[Vertex, int]:
     """A number for each value of both graphs: the same for those that are sure to be
     equal, if `weight` gives the same for keys that hold equal tensors."""
     known: dict[Hashable, int] = {}
-    numbers: dict[Value, int] = {}
+    numbers: dict[Vertex, int] = {}
     for value in (*old.values, *new.values):
         reads = [numbers[each] for each in value.reads]
         if value.commutes:

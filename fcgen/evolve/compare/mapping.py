@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from fcgen.evolve.compare.graph import Graph, Value, number
+from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
 from fcgen.text import listed
 
 
@@ -11,7 +11,7 @@ class NoMapping(Exception):
     """Says why no renaming of keys is sure to do."""
 
 
-def map_keys(old: Graph, new: Graph) -> dict[str, str]:
+def map_keys(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     """Layers are matched by their place in the graph alone, never by name or shape."""
     forms = number(old, new, lambda key: None)
     if [forms[each] for each in old.outputs] != [forms[each] for each in new.outputs]:
@@ -29,8 +29,8 @@ def map_keys(old: Graph, new: Graph) -> dict[str, str]:
 
 
 def _pairs(
-    outputs: Iterable[tuple[Value, Value]], forms: dict[Value, int]
-) -> list[tuple[Value, Value]]:
+    outputs: Iterable[tuple[Vertex, Vertex]], forms: dict[Vertex, int]
+) -> list[tuple[Vertex, Vertex]]:
     pairs = list(dict.fromkeys(outputs))
     seen = set(pairs)
     for was, now in pairs:
@@ -45,7 +45,7 @@ def _pairs(
 
 
 def _are_crossed(
-    was: tuple[Value, ...], now: tuple[Value, ...], forms: dict[Value, int]
+    was: tuple[Vertex, ...], now: tuple[Vertex, ...], forms: dict[Vertex, int]
 ) -> bool:
     """Where either order of two operands would do, they keep their names."""
     if forms[now[0]] != forms[now[1]]:
@@ -54,7 +54,7 @@ def _are_crossed(
 
 
 def _map_unused(
-    old: Graph, new: Graph, forms: dict[Value, int], sources: dict[str, str]
+    old: ValueGraph, new: ValueGraph, forms: dict[Vertex, int], sources: dict[str, str]
 ) -> None:
     """Weights that reach no output stay under their key, or go to the one layer like
     theirs. None is dropped, and none made up."""
@@ -76,7 +76,7 @@ def _map_unused(
 
 
 def _by_form(
-    graph: Graph, tensors: set[str], forms: dict[Value, int]
+    graph: ValueGraph, tensors: set[str], forms: dict[Vertex, int]
 ) -> defaultdict[Hashable, set[str]]:
     found = defaultdict[Hashable, set[str]](set)
     for value in graph.values:

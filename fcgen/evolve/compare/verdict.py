@@ -9,7 +9,7 @@ from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import BATCH, Size
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Symbol
-from fcgen.evolve.compare.graph import ANY_KEY, Graph, number
+from fcgen.evolve.compare.graph import ANY_KEY, ValueGraph, number
 from fcgen.evolve.compare.mapping import NoMapping, map_keys
 from fcgen.text import listed
 
@@ -33,7 +33,7 @@ class Pair:
 
     def __init__(self, old: Network, new: Network) -> None:
         sizes = _bind_sizes(old, new)
-        self.old, self.new = Graph(old, {}), Graph(new, sizes)
+        self.old, self.new = ValueGraph(old, {}), ValueGraph(new, sizes)
         self.input_faults = list(_input_faults(old, new, sizes))
         tensors = self.old.tensors
         self.numbers = number(self.old, self.new, lambda key: tensors.get(key, key))
@@ -113,7 +113,7 @@ class Pair:
             yield "forward returns other results, or returns them in another order"
 
 
-def _parted(tied: Graph, apart: Graph) -> Iterator[tuple[str, str]]:
+def _parted(tied: ValueGraph, apart: ValueGraph) -> Iterator[tuple[str, str]]:
     for key, first in tied.tensors.items():
         if apart.tensors[key] != apart.tensors[first]:
             yield first, key

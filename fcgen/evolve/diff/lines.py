@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from fcgen.evolve.diff.report import LayerChange, OptionChange, Report, TensorChange
+from fcgen.evolve.compare.changes import TensorChange
+from fcgen.evolve.diff.report import LayerChange, OptionChange, Report
 from fcgen.text import counted, short
 
 _MOST_CHANGES = 40
@@ -63,7 +64,8 @@ def _layer(layer: LayerChange) -> str:
     )
     is_said = any(each["what"] in ("type", "formula") for each in layer["details"])
     type_ = "" if is_said else f" ({layer['type']})"
-    return f"{_SIGNS[layer['change']]} {name}{type_}" + (details and f": {details}")
+    heading = f"{_SIGNS[layer['change']]} {name}{type_}"
+    return f"{heading}: {details}" if details else heading
 
 
 def _tensor(tensor: TensorChange) -> str:

@@ -7,9 +7,9 @@ from fcgen.compiler.emit.python.layout import show_parameter
 from fcgen.compiler.emit.signatures import parameter
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Value
-from fcgen.evolve.compare import Comparison, assignments
+from fcgen.evolve.compare import SpecComparison, assignments
 from fcgen.evolve.compare.arguments import renamed_params
-from fcgen.evolve.compare.changes import Change, Detail
+from fcgen.evolve.compare.changes import Change, Detail, TensorChange
 from fcgen.evolve.compare.verdict import Verdict
 from fcgen.text import counted
 from fcgen.views.notation import formula_text, shape_text
@@ -28,12 +28,6 @@ class LayerChange(TypedDict):
     new: str | None
     type: str
     details: list[OptionChange]
-
-
-class TensorChange(TypedDict):
-    key: str
-    old: str | None
-    new: str | None
 
 
 class Report(TypedDict):
@@ -92,7 +86,7 @@ def uncompared(
     }
 
 
-def compared(comparison: Comparison, old: str, new: str) -> Report:
+def compared(comparison: SpecComparison, old: str, new: str) -> Report:
     judgement = comparison.judgement
     networks = {"old": comparison.old, "new": comparison.new}
     summary = _SUMMARIES[judgement.verdict].format(
@@ -108,10 +102,7 @@ def compared(comparison: Comparison, old: str, new: str) -> Report:
         "reasons": list(judgement.reasons),
         "notes": list(_notes(comparison)),
         "layers": [_change(each) for each in comparison.layers],
-        "tensors": [
-            {"key": each.what, "old": each.old, "new": each.new}
-            for each in comparison.tensors
-        ],
+        "tensors": comparison.tensors,
         "parameters": {side: n.parameter_count() for side, n in networks.items()},
         "constructor": {side: _constructor(n) for side, n in networks.items()},
         "forward": {side: _forward(n) for side, n in networks.items()},
@@ -131,7 +122,9 @@ def _change(change: Change) -> LayerChange:
 
 
 def _detail(detail: Detail) -> OptionChange:
-    old, new = (_described(v) if isinstance(v, Node) else v for v in detail[1:3])
+    old, new = (
+        _described(v) if isinstance(v, Node) else v for v in (detail.old, detail.new)
+    )
     return {"what": detail.what, "old": old, "new": new, "in_eval": detail.in_eval}
 
 
@@ -158,7 +151,7 @@ def _forward(network: Network) -> str:
     return f"({takes}) -> {', '.join(gives)}"
 
 
-def _notes(comparison: Comparison) -> Iterator[str]:
+def _notes(comparison: SpecComparison) -> Iterator[str]:
     old, new, judgement = comparison.old, comparison.new, comparison.judgement
     if judgement.can_migrate:
         yield "fcgen migrate can rewrite them so that they compute what they did"

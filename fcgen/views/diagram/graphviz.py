@@ -81,7 +81,9 @@ def as_picture(graph: Diagram, format: str) -> bytes:
             f"and the limit is {_MOST_ARROWS:,}",
             _SMALLER,
         )
-    command = ["dot", f"-T{format}", *["-Gdpi=144"] * (format == "png")]
+    command = ["dot", f"-T{format}"]
+    if format == "png":
+        command.append("-Gdpi=144")
     try:
         done = subprocess.run(
             command,

@@ -8,7 +8,7 @@ import sys
 import pytest
 from torch import nn
 
-from fcgen.compiler.catalog.layers import FAMILIES, KINDS, find_kind
+from fcgen.compiler.catalog.layers import BY_TOPIC, KINDS, find_kind
 from fcgen.compiler.catalog.omitted import (
     OMITTED,
     OMITTED_OPTIONS,
@@ -109,7 +109,7 @@ def test_checkpoint_stems():
 
 
 def test_spelling_ignores_case_and_underscores():
-    assert len(KINDS) == sum(map(len, FAMILIES.values()))
+    assert len(KINDS) == sum(map(len, BY_TOPIC.values()))
     assert (
         find_kind("BatchNorm1d") is find_kind("batchnorm_1d") is KINDS["batch_norm1d"]
     )

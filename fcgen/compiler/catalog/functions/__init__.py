@@ -11,7 +11,7 @@ from fcgen.compiler.catalog.functions import (
     shaping,
 )
 
-FAMILIES = {
+BY_TOPIC = {
     "Element-wise": elementwise.FUNCTIONS,
     "Along a dimension": reductions.FUNCTIONS,
     "Rearranging": shaping.FUNCTIONS,
@@ -20,7 +20,7 @@ FAMILIES = {
     "Products": products.FUNCTIONS,
     "New tensors": creation.FUNCTIONS,
 }
-FUNCTIONS = {each.name: each for family in FAMILIES.values() for each in family}
+FUNCTIONS = {each.name: each for topic in BY_TOPIC.values() for each in topic}
 # By `Application.function`. Only "index" and "if" have no entry.
 ENTRIES = FUNCTIONS | operators.OPERATORS | {"$add": operators.SUM_OF_RESULTS}
 

@@ -1,4 +1,4 @@
-"""Every kind of layer. To add one, add an entry to the `KINDS` of its family."""
+"""Every kind of layer. To add one, add an entry to the `KINDS` of a file here."""
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers import (
@@ -15,7 +15,7 @@ from fcgen.compiler.catalog.layers import (
 )
 from fcgen.compiler.catalog.options import fold_spelling
 
-FAMILIES: dict[str, tuple[Kind, ...]] = {
+BY_TOPIC: dict[str, tuple[Kind, ...]] = {
     "Dense layers and embeddings": dense.KINDS,
     "Activations": activation.KINDS,
     "Normalisation": norm.KINDS,
@@ -28,7 +28,7 @@ FAMILIES: dict[str, tuple[Kind, ...]] = {
     "Reshaping": reshaping.KINDS,
 }
 KINDS: dict[str, Kind] = {
-    kind.name: kind for family in FAMILIES.values() for kind in family
+    kind.name: kind for topic in BY_TOPIC.values() for kind in topic
 }
 _BY_SPELLING = {fold_spelling(name): kind for name, kind in KINDS.items()}
 

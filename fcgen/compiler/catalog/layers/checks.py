@@ -49,8 +49,8 @@ def spatial_layout(dims: int) -> str:
     return f"(batch, channels, {', '.join(SPATIAL_AXES[dims])})"
 
 
-def need_spatial(site: Site, dims: int, family: str = "") -> Shape:
-    """The sizes after the channels. `family` is the kind's name without its `2d`."""
+def need_spatial(site: Site, dims: int, base_name: str = "") -> Shape:
+    """The sizes after the channels. `base_name` is the kind's name without its `2d`."""
     shape = site.x.shape
     given = len(shape) - 2
     if given == dims:
@@ -59,8 +59,8 @@ def need_spatial(site: Site, dims: int, family: str = "") -> Shape:
     help = f"reshape or unflatten the input to {layout}"
     if given == dims - 1:
         help = "add the channel axis with `expr: prev.unsqueeze(1)`"
-    if family and given in SPATIAL_AXES:
-        help = f"use {family}{given}d, or {help}"
+    if base_name and given in SPATIAL_AXES:
+        help = f"use {base_name}{given}d, or {help}"
     if given == dims + 1 and shape[1] == 1:
         help = (
             f"an input's shape and a reshape leave out the batch: drop the 1; or {help}"
@@ -207,12 +207,14 @@ def need_companion(
         ),
         fatal=False,
     )
+    help = f"give that input `dtype: {dtypes[0]}`"
+    if dtypes[0] == "bool":
+        help += ", or compare it in an expr, as in `tokens == 0`"
     site.require(
         given.dtype in dtypes,
         "dtype-mismatch",
         f"{site.kind} needs {option} of {' or '.join(dtypes)}, got {given.dtype}",
-        f"give that input `dtype: {dtypes[0]}`"
-        + ", or compare it in an expr, as in `tokens == 0`" * (dtypes[0] == "bool"),
+        help,
         fatal=False,
     )
 

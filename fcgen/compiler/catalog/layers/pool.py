@@ -142,7 +142,8 @@ def _max_options(dims: int) -> tuple[Option, ...]:
 def _avg_options(dims: int) -> tuple[Option, ...]:
     window = kernel_option(dims, positional=True), _stride(dims), padding_option(dims)
     counts = Option("count_include_pad", BOOL, True, "Average over the padding too.")
-    return (*window, _CEIL_MODE, counts, *[_DIVISOR] * (dims > 1))
+    options = (*window, _CEIL_MODE, counts)
+    return options if dims == 1 else (*options, _DIVISOR)
 
 
 def _lp_options(dims: int) -> tuple[Option, ...]:

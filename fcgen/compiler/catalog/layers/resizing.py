@@ -36,8 +36,8 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import invert
 
 
-def _pad(site: Site, family: str, mode: str, dims: int) -> TensorType:
-    need_spatial(site, dims, family)
+def _pad(site: Site, base_name: str, mode: str, dims: int) -> TensorType:
+    need_spatial(site, dims, base_name)
     if mode in ("reflect", "replicate"):
         need_dtype(site, NUMBERS)
     return padded(Call.of_layer(site), mode, per_axis(site["padding"], 2 * dims))
@@ -58,7 +58,7 @@ def _upsample(site: Site) -> TensorType:
     )
 
 
-def _pads(family: str, mode: str, doc: str, *options: Option) -> Iterator[Kind]:
+def _pads(base_name: str, mode: str, doc: str, *options: Option) -> Iterator[Kind]:
     for dims in SPATIAL_AXES:
         padding = Option(
             "padding",
@@ -68,11 +68,11 @@ def _pads(family: str, mode: str, doc: str, *options: Option) -> Iterator[Kind]:
             True,
         )
         yield Kind(
-            f"{family}{dims}d",
-            f"{family.title().replace('_', '')}{dims}d",
+            f"{base_name}{dims}d",
+            f"{base_name.title().replace('_', '')}{dims}d",
             Family.PAD,
             doc,
-            partial(_pad, family=family, mode=mode, dims=dims),
+            partial(_pad, base_name=base_name, mode=mode, dims=dims),
             (padding, *options),
             main=None if options else "padding",
             spatial_axes=dims,

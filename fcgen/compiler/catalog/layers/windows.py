@@ -53,9 +53,9 @@ def need_size(site: Site, axis: str, size: Size, least: Size, cure: str) -> None
 
 def positions(site: Site, window: Window, least: Size) -> Size:
     """How many places the window has, if an input of size `least` gives it just one."""
-    cure = "use a smaller kernel_size" + " or more padding" * (
-        "padding" in site.options
-    )
+    cure = "use a smaller kernel_size"
+    if "padding" in site.options:
+        cure += " or more padding"
     need_size(site, window.axis, window.size, least, cure)
     return (window.size - least) // window.stride + 1
 
