@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from fcgen.compiler.analysis.axes import origins, working_axes
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
+from fcgen.compiler.analysis.windows import Lookahead, lookaheads
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
@@ -24,6 +25,8 @@ _FIXES = {
     Family.RECURRENT: "remove `bidirectional: true`",
     Family.CONVOLUTION: "pad only at the front, as in `zero_pad1d: [2, 0]` for a kernel of 3",
 }
+# Those that part the steps up to a step from the later ones.
+_CAUSAL_DIAGONALS = {"tril": (-1, 0), "triu": (0, 1)}
 _OTHER_FIX = "let it work on each step alone, or on earlier steps only"
 
 
@@ -60,12 +63,17 @@ def _future_leaks(graph: Graph) -> Iterator[Finding]:
     attentions = list(flow.having(Family.ATTENTION))
     products = (each for each in flow.having(Family.MATRIX_PRODUCT) if each.rank > 1)
     lengths = {each.type.shape[-2] for each in (*attentions, *products)}
-    if not lengths or not any(_may_leak(each, lengths) for each in flow.operations):
+    windows = lookaheads(flow)
+    has_causal_window = any(each.steps <= 0 for each in windows.values())
+    if not (lengths or has_causal_window):
+        return
+    if not windows and not any(_may_leak(each, lengths) for each in flow.operations):
         return
     sights = _sights(flow)
-    if not any(map(_is_causal, attentions)) and _Sight.EARLIER not in sights.values():
+    has_causal_mask = _Sight.EARLIER in sights.values()
+    if not (has_causal_window or has_causal_mask or any(map(_is_causal, attentions))):
         return
-    axes = _Axes(flow, sights).steps
+    axes = _Axes(flow, sights, windows).steps
     for _, causal, leak in (
         steps for each in flow.outputs for steps in axes[each].values()
     ):
@@ -119,7 +127,7 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
             continue
         rows, columns = each.type.shape[-2:]
         if each.family is Family.TRIANGLE:
-            is_band = each.arguments["diagonal"] not in (-1, 0, 1)
+            is_band = each.arguments["diagonal"] not in _CAUSAL_DIAGONALS[each.name]
             sights[each] = _Sight.UNKNOWN if is_band else _Sight.EARLIER
         elif inherited := [sights[x] for x in each.inputs if x in sights]:
             sights[each] = max(inherited)
@@ -133,7 +141,12 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
 class _Axes:
     """For each operation, what has happened along each axis of its result."""
 
-    def __init__(self, flow: Dataflow, sights: dict[Operation, _Sight]) -> None:
+    def __init__(
+        self,
+        flow: Dataflow,
+        sights: dict[Operation, _Sight],
+        windows: dict[Operation, Lookahead],
+    ) -> None:
         self.sights = sights
         self.steps: dict[Operation, dict[int, _Steps]] = {}
         # For what was computed from all the steps at once, such as their mean.
@@ -142,6 +155,9 @@ class _Axes:
             self.steps[each] = axes = self._inherited(each)
             self._attend(each, axes)
             self._summarise(each, axes)
+            if (window := windows.get(each)) and 2 in axes:
+                sight = _Sight.ALL if window.steps > 0 else _Sight.EARLIER
+                axes[2] = axes[2].after(window.layer, sight)
             for axis in _mixed_axes(each):
                 if axis in axes:
                     axes[axis] = axes[axis].after(each, _Sight.ALL)
@@ -218,15 +234,10 @@ class _Axes:
 
 
 def _mixed_axes(operation: Operation) -> list[int]:
-    """The axes along which, other than by attention, an item sees later items."""
+    """The axes along which, other than by attention or a window, an item sees later items."""
     family, arguments, rank = operation.family, operation.arguments, operation.rank
     if family is Family.RECURRENT and rank == 3:
         return [1] if arguments["bidirectional"] else []
-    if (family is Family.CONVOLUTION or family in _POOLS) and rank == 3:
-        # A wider window keeps the length only by padding at both ends.
-        is_wide = any(size > 1 for size in operation.integers("kernel_size"))
-        keeps_length = operation.inputs[0].type.shape[2] == operation.type.shape[2]
-        return [2] if keeps_length and is_wide else []
     if family in (Family.INSTANCE_NORM, Family.GROUP_NORM):
         return list(range(2, rank))
     if family is Family.FEATURE_NORM:

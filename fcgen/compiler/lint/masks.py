@@ -110,6 +110,27 @@ class _Masks:
                 yield _Use(operation, operation, "sets them to 0", zeroes=True)
             waiting += [(x, along[x]) for x in self._scores_in(operation) if x in along]
 
+    def input_as_factor(self, scores: Operation, axis: int) -> Iterator[_Use]:
+        """A last product with an input of integers, or of one float for each key.
+
+        Such an input is all but surely a mask of 0 and 1.
+        """
+        while len(scores.inputs) == 1 and scores.name in ("*", "/"):
+            scores = scores.inputs[0]
+        for number, factor in enumerate(scores.inputs if scores.name == "*" else ()):
+            source = self.inputs.get(factor)
+            if source is None or factor in self.known:
+                continue
+            is_for_keys = (
+                source.rank == 2 and scores.rank > 2 and axis == scores.rank - 1
+            )
+            varies = origins(scores, number)[axis] is not None
+            if varies and (is_for_keys or not source.type.is_float):
+                yield _Use(scores, source, "multiplies them by 0", zeroes=True)
+
+    def source_of(self, mask: Operation) -> Operation | None:
+        return self.known[mask].source if mask in self.known else self.inputs.get(mask)
+
     def _use(self, operation: Operation, mask: _Mask) -> _Use | None:
         if len(mask.values) < 2:
             return None
@@ -127,7 +148,9 @@ class _Masks:
 
     def added(self, operation: Operation, mask: _Mask) -> _Use:
         gap = max(mask.values) - min(mask.values)
-        fault = f"moves them by only {gap:g}" if 0 < gap < _ENOUGH else ""
+        is_margin = _TINY <= gap < 1  # as CosFace takes off the true class's score
+        is_weak = 0 < gap < _ENOUGH and not is_margin
+        fault = f"moves them by only {gap:g}" if is_weak else ""
         return _Use(operation, mask.source, fault)
 
     def _scores_in(self, operation: Operation) -> list[Operation]:
@@ -171,10 +194,20 @@ def _weak_masks(graph: Graph) -> Iterator[Finding]:
     if not (softmaxes or masked):
         return
     masks = _Masks(graph.flow)
+    # Weights may be masked once more, after the softmax.
+    factors = {
+        weights: each.inputs
+        for each in graph.flow.operations
+        if each.name in ("*", "masked_fill", "where")
+        for weights in each.inputs
+        if weights.range == "softmax"
+    }
     for softmax in softmaxes:
-        uses = list(masks.uses(softmax.inputs[0], *working_axes(softmax)))
+        scores, (axis,) = softmax.inputs[0], working_axes(softmax)
+        uses = [*masks.uses(scores, axis), *masks.input_as_factor(scores, axis)]
         # Zeroing is harmless beside a real mask, as in `s * keep - 1e9 * (1 - keep)`.
         heeded = {each.source for each in uses if not each.fault}
+        heeded.update(filter(None, map(masks.source_of, factors.get(softmax, ()))))
         for use in uses:
             if use.fault and not (use.zeroes and use.source in heeded):
                 yield _finding(use, softmax, _USE_INF)

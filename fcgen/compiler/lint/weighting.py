@@ -25,9 +25,9 @@ class _Weights(NamedTuple):
 
 
 def _softmax_axes(graph: Graph) -> Iterator[Finding]:
-    weights = _follow_weights(graph.flow)
-    if not weights:
+    if not any(graph.flow.having(Family.SOFTMAX, Family.SOFTMIN)):
         return
+    weights = _follow_weights(graph.flow)
     # Slot attention divides by the weights' own sum along the other axis.
     renormalised = {
         found.softmax
@@ -63,7 +63,9 @@ def _follow_weights(flow: Dataflow) -> dict[Operation, _Weights]:
         for each in flow.having(Family.SOFTMAX, Family.SOFTMIN)
         if each.range == "softmax"
     }
-    for each in flow.operations if weights else ():
+    for each in flow.operations:
+        if each.name == "exp" and each.inputs[0].range == "log_softmax":
+            weights[each] = _Weights(each.inputs[0], [*range(each.rank)])
         numbers = [number for number, x in enumerate(each.inputs) if x in weights]
         if len(numbers) != 1 or not _carries_weights(each):
             continue

@@ -29,6 +29,11 @@ MASKS = [
     (True, f"expr: 's + (1 - keep[:, None]) * -1e-9'; {SOFTMAX}"),
     (True, f"expr: 'zeros_like(s).masked_fill(m, -1e-9)'; add: [s, prev]; {SOFTMAX}"),
     (True, "expr: 's.masked_fill(m, -1e-9).mT'; softmax: 1; expr: prev.mT"),
+    (True, f"expr: 's * keep[:, None]'; {SOFTMAX}"),
+    (True, f"expr: 'keep.unsqueeze(1) * s / 2'; {SOFTMAX}"),
+    (False, f"expr: 's * keep[:, None] + (keep[:, None] - 1) * 1e9'; {SOFTMAX}"),
+    (False, "expr: '(s * keep[:, None]).softmax(-1) * keep[:, None]'"),
+    (False, "expr: '(s * (~m).float()).softmax(-1).masked_fill(m, 0)'"),
     (False, f"expr: 's.masked_fill(m, -inf)'; {SOFTMAX}"),
     (False, f"expr: 's.masked_fill(m, -1e4)'; {SOFTMAX}"),
     (False, f"expr: 'where(m, -100, s)'; {SOFTMAX}"),
@@ -88,9 +93,12 @@ def test_a_weak_mask_is_found_through_a_block_and_a_param():
     [
         "expr: 'x.masked_fill(pad[..., None], 0)'; softmax: -1",  # whole rows
         "expr: 'x.masked_fill(pad[..., None], 0)'; linear: 1; softmax: 1",  # features
+        "expr: 'x * keep[..., None]'; softmax: -1",  # whole rows
+        "expr: 'x[..., 0] * keep'; softmax: -1",  # a factor for each score
+        "expr: '30 * (x[..., 0] - 0.35 * pad.float())'; log_softmax",  # a margin
     ],
 )
-def test_zeros_that_are_no_attention_mask(layers):
+def test_what_is_no_attention_mask(layers):
     assert codes(spec(PADDED, layers, "ignore: [unused]")) == []
 
 
@@ -102,6 +110,8 @@ PRODUCTS = [
     (True, "expr: (v.mT @ s.softmax(-1)).mT"),
     (True, "expr: '(s.softmax(1)[..., None] * v[:, None]).sum(2)'"),
     (True, "expr: 'stack([s, 2 * s], 1).softmax(1).flatten(0, 1) @ v.repeat_interleave(2, 0)'"),
+    (True, "expr: s.log_softmax(1).exp() @ v"),
+    (False, "expr: s.log_softmax(-1).exp() @ v"),
     (False, "expr: s.softmax(-1) @ v"),
     (False, "expr: s.softmax(1).mT @ v"),
     (False, "expr: (v.mT @ s.softmax(1)).mT"),
@@ -186,6 +196,9 @@ CAUSAL = [
     IN_HEADS.format(", ones(6, 6).tril().bool()"),
     by_hand(".masked_fill(ones(6, 6).triu(1).bool(), -inf)"),
     by_hand(".masked_fill(arange(6)[:, None] < arange(6), -inf)"),
+    across(f"zero_pad1d: [2, 0]; {CONV}}}"),
+    across(f"expr: 'pad(prev, (4, 0))'; {CONV}, dilation: 2}}"),
+    across(f"{CONV}, padding: 2}}; expr: 'prev[..., :-2]'"),
 ]
 LEAKING = [
     ENCODER + "}",
@@ -195,6 +208,9 @@ LEAKING = [
     "gru: {hidden_size: 4, bidirectional: true}",
     across(CONV + ", padding: 1}"),
     across("avg_pool1d: {kernel_size: 3, stride: 1, padding: 1}"),
+    across(f"zero_pad1d: [0, 2]; {CONV}}}"),
+    across(f"zero_pad1d: 1; {CONV}}}"),
+    across(f"{CONV}, padding: 2}}; expr: 'prev[:, :, 2:]'"),
     across("group_norm: 2"),
     "layer_norm: [6, 8]",
 ]
@@ -203,10 +219,10 @@ HARMLESS = [
     "layer_norm",
     "lstm: 8",
     "residual: [dropout, tanh]",
-    across(f"zero_pad1d: [2, 0]; {CONV}}}"),
-    across(f"{CONV}, padding: 2}}; expr: 'prev[..., :-2]'"),
+    across(f"zero_pad1d: [1, 0]; {CONV}, padding: same}}; expr: 'prev[..., :-1]'"),
     across("conv1d: {out_channels: 8, kernel_size: 1}"),
 ]
+BAND = ".masked_fill(ones(6, 6).tril(1).triu(-1) == 0, -inf)"
 LEAKING_AFTER = ["expr: 'prev - prev.mean(1, keepdim=True)'", across("linear: 6")]
 
 
@@ -215,6 +231,22 @@ def test_a_layer_after_a_causal_one(later):
     text = spec("[6, 8]", f"{CAUSAL[0]}; {later}")
     assert sees_the_future(text) == (later in LEAKING + LEAKING_AFTER)
     assert codes(text) == ["future-leak"] * (later in LEAKING + LEAKING_AFTER)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_window_leaks_if_its_padding_and_cuts_let_it_look_ahead(seed):
+    rng = random.Random(seed)
+    kind, dilation = rng.choice(["conv1d", "conv_transpose1d"]), rng.randint(1, 2)
+    front, back, own = rng.randint(2, 4), rng.randint(2, 4), rng.randint(0, 2)
+    growth = 2 * own - 2 * dilation
+    extra = front + back + (growth if kind == "conv1d" else -growth)
+    start = rng.randint(0, extra)
+    window = across(
+        f"zero_pad1d: [{front}, {back}]; {kind}: {{out_channels: 8, kernel_size: 3, "
+        f"padding: {own}, dilation: {dilation}}}; expr: 'prev[..., {start}:{start + 6}]'"
+    )
+    text = spec("[6, 8]", f"{CAUSAL[0]}; {window}")
+    assert ("future-leak" in codes(text)) == sees_the_future(text)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -235,6 +267,7 @@ def test_a_random_stack_with_a_causal_layer_warns_if_it_leaks(seed):
     [
         f"{LEAKING[0]}; {LEAKING[1]}",
         f"lstm: 8; {LEAKING[1]}",
+        f"{by_hand(BAND)}; {LEAKING[0]}",
         f"{CAUSAL[0]}; {LEAKING[0]}; expr: prev.mean(1)",
         f"{CAUSAL[0]}; {LEAKING[0]}; expr: 'prev[:, -1]'",
         f"{CAUSAL[0]}; {{{LEAKING[0]}, ignore: [future-leak]}}",
