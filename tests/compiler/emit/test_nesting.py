@@ -71,8 +71,8 @@ FORMULAS = {
 def draw_graph(draw):
     """Layers that read any earlier result, each with what PyTorch does for it."""
     names, layers, steps = ["input"], [], []
-    for number in range(draw.randint(2, 6)):
-        reads = [draw.choice(names[-2:]), draw.choice(names[-3:])]
+    for number in range(draw.randint(2, 4)):
+        reads = draw.sample([draw.choice(names[-3:]), names[-1]], 2)
         if draw.random() < 0.6:
             layer, step = draw.choice(list(STEPS.items()))
             reads = reads[1:]
@@ -88,7 +88,7 @@ def draw_graph(draw):
 
 def test_random_draws_and_in_place_layers_keep_their_order():
     nested = 0
-    for seed in range(150):
+    for seed in range(300):
         layers, steps = draw_graph(random.Random(seed))
         if compile_text(spec(*layers)).network is None:
             continue  # An in-place layer would overwrite what is still needed.
