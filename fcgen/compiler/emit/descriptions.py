@@ -41,7 +41,7 @@ def class_name(defined: StepDef, may_be_its_own: bool) -> str:
     if step.form == "formula":
         return own or _camel_case("formula" if kind == "expr" else kind)
     if own:
-        return re.sub(r"(?<=..[^isu])s$", "", own).removesuffix("Block") + "Block"
+        return own.removesuffix("Blocks").removesuffix("Block") + "Block"
     if kind == "mlp":
         return "MLPBlock"
     match _main_steps([defined])[:1]:
