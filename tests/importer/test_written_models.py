@@ -399,13 +399,13 @@ def test_an_initialisation_that_no_scheme_describes_is_pointed_out():
     assert "0.weight" in note
 
 
-class TopK(nn.Module):
-    def __init__(self, k, largest=True):
+class KthValue(nn.Module):
+    def __init__(self, k, keepdim=True):
         super().__init__()
-        self.k, self.largest = k, largest
+        self.k, self.keepdim = k, keepdim
 
     def forward(self, x):
-        return x.topk(self.k, largest=self.largest).values
+        return x.kthvalue(self.k, keepdim=self.keepdim).values
 
 
 class Creeping(nn.Module):
@@ -422,7 +422,7 @@ class Creeping(nn.Module):
 @pytest.mark.parametrize(
     ("part", "expected"),
     [
-        (lambda: TopK(2), {"args": {"k": 2}, "output": [2]}),
+        (lambda: KthValue(2), {"args": {"k": 2}, "output": [1]}),
         (Creeping, {}),
     ],
 )
@@ -435,6 +435,18 @@ def test_what_a_spec_cannot_say_stays_the_authors_class(part, expected):
     assert written == {"class": f"{__name__}.{name}", **expected}
     assert f"{name} stays your own class" in result.notes[0]
     assert_same(make(), result.text, torch.randn(4, 3))
+
+
+def test_a_router_is_written_with_topk_and_einsum():
+    def forward(self, x):
+        best, chosen = self.a(x).topk(2)
+        gates = torch.zeros_like(x).scatter(1, chosen, best.softmax(-1))
+        return torch.einsum("be,bi->bi", gates, x.sort(descending=True).values)
+
+    make = model(forward, a=lambda: nn.Linear(3, 3))
+    text = imported(make, "3").text
+    assert ".indices" in text and "module" not in text
+    assert_same(make(), text, torch.randn(4, 3))
 
 
 def test_a_failing_lint_is_lifted_and_pointed_out():

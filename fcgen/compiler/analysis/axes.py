@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.functions.einsum import Subscripts, subscripts
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size
@@ -29,7 +30,7 @@ MOVING_VALUES = frozenset(
     | {Family.EXPAND, Family.INDEX}
 )
 MOVING_AXES = frozenset(
-    {Family.PERMUTE, Family.RESHAPE, Family.VIEW, Family.MATRIX_PRODUCT}
+    {Family.PERMUTE, Family.RESHAPE, Family.VIEW, Family.MATRIX_PRODUCT, Family.EINSUM}
 )
 
 
@@ -71,6 +72,10 @@ def origins(operation: Operation, number: int = 0) -> Origins:
         return [kept.get(axis) for axis in range(rank)]
     if family is Family.MATRIX_PRODUCT:
         return _multiplied(operation, number)
+    if family is Family.EINSUM:
+        labels = _subscripts(operation)
+        own = labels.operands[number]
+        return [own.index(each) if each in own else None for each in labels.result]
     if family in _WITH_DIM and rank < len(given):
         gone = working_axes(operation)
         return [axis for axis in range(len(given)) if axis not in gone]
@@ -138,6 +143,26 @@ def _multiplied(operation: Operation, number: int) -> Origins:
         return [None] * len(shape)
     matrix = [len(given) - 2, None] if number == 0 else [None, len(given) - 1]
     return [*_broadcast(given[:-2], shape[:-2]), *matrix]
+
+
+def _subscripts(einsum: Operation) -> Subscripts:
+    ranks = [each.rank for each in einsum.inputs]
+    return subscripts(str(einsum.arguments["equation"]), ranks)
+
+
+def contracted_axes(product: Operation, first: int, second: int) -> dict[int, int]:
+    """The axes of one factor that are summed over, each with its partner in another."""
+    if product.family is Family.EINSUM:
+        labels = _subscripts(product)
+        own, other = labels.operands[first], labels.operands[second]
+        return {
+            axis: other.index(label)
+            for axis, label in enumerate(own)
+            if label in other and label not in labels.result
+        }
+    left, right = product.inputs
+    axes = left.rank - 1, max(right.rank - 2, 0)
+    return {axes[first]: axes[second]}
 
 
 def feature_axes(flow: Dataflow) -> dict[Operation, int]:
@@ -230,5 +255,5 @@ def _layout_after(operation: Operation, before: Layout | None) -> Layout | None:
         return Layout(Order.FEATURES_LAST, operation) if is_clear else None
     if family is Family.INDEX:
         return before if origins(operation) == [*range(operation.rank)] else None
-    is_unknown = family in MOVING_AXES or family in (Family.ATTENTION, Family.OTHER)
+    is_unknown = family in MOVING_AXES or family in (*_FEATURES_LAST, Family.OTHER)
     return None if is_unknown else before

@@ -110,6 +110,8 @@ def _call_keeps_to_last_axis(application: Application) -> bool:
     function = ENTRIES.get(application.function)
     if function is None or function.family in _BY_VALUE or not function.reads:
         return True
+    if function.family is Family.LINEAR:
+        return True
     dims = [
         arguments[each.name]
         for each in parameters(function.signature)

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeGuard
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions import ENTRIES
+from fcgen.compiler.catalog.functions.einsum import as_product, subscripts
 from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import (
     FLOAT_DTYPE,
@@ -17,6 +18,7 @@ from fcgen.compiler.catalog.functions.operands import (
     Application,
     Tensor,
     as_float,
+    method,
 )
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -29,6 +31,8 @@ from fcgen.compiler.symbolic.nodes import (
     rewrite,
     rewrite_inside,
 )
+
+_PRODUCTS = (Family.MATRIX_PRODUCT, Family.EINSUM, Family.LINEAR)
 
 
 class Precision(IntEnum):
@@ -108,10 +112,13 @@ def _visit(tensor: Tensor, inputs: Sequence[Precision]) -> Cast:
         return Cast(tensor, tensor.code, inputs[made_by])
     operands = [_visit(each, inputs) for each in made_by.tensors]
     if not operands:
-        precision = Precision.MASK if made_by.function == "ones" else Precision.MODEL
-        return Cast(tensor, tensor.code, precision)
+        return _created(tensor, made_by.function)
     if made_by.function == "float":
         return _converted(tensor, operands[0])
+    if made_by.function == "type_as":
+        given, other = operands
+        precision = other.precision if other.is_wide else Precision.MODEL
+        return Cast(tensor, method(given.code, "type_as", other.code), precision)
     if made_by.function == "if":
         lower, higher = sorted(each.precision for each in operands)
         precision = higher if lower == higher else min(higher, Precision.EITHER)
@@ -132,6 +139,12 @@ def moves_values(application: Application) -> bool:
         return application.function == "index"
     moves = function.view or function.family in (Family.TRIANGLE, Family.IDENTITY)
     return moves or not function.reads
+
+
+def _created(tensor: Tensor, function: str) -> Cast:
+    precision = Precision.MASK if function in ("ones", "eye") else Precision.MODEL
+    created = Cast(tensor, tensor.code, precision)
+    return created.widened() if function == "linspace" else created
 
 
 def _converted(tensor: Tensor, given: Cast) -> Cast:
@@ -158,16 +171,17 @@ def _computed(tensor: Tensor, made_by: Application, operands: list[Cast]) -> Cas
         precision = Precision.PRECISE if tensor.type.is_float else Precision.MODEL
     elif function.family is Family.ATTENTION:
         numbers, precision = _for_attention(numbers)
-    elif function.family is Family.MATRIX_PRODUCT:
+    elif function.family in _PRODUCTS or function.name == "scatter":
         numbers, precision = _for_product(numbers)
     else:
         numbers, precision = _for_promotion(numbers, tensor)
     if not tensor.type.is_float:
         precision = Precision.MODEL
-    elif precision is Precision.PRECISE and _is_outer_product(made_by):
-        # Autocast rounds the factors of `@`, and leaves those of `*` alone.
-        left, right = numbers
-        return Cast(tensor, Binary("*", left.code, right.code), precision)
+    elif precision is Precision.PRECISE:
+        # Autocast rounds the factors of `@` and `einsum`, and leaves those of `*` alone.
+        code = _as_outer_product(made_by, [each.code for each in numbers])
+        if code is not None:
+            return Cast(tensor, code, precision)
     is_wide = precision >= Precision.EITHER
     return Cast(tensor, _code(tensor, [*others, *numbers], is_wide), precision)
 
@@ -202,7 +216,7 @@ def _widened_unless_boolean(operand: Cast) -> Cast:
 
 
 def _for_product(factors: list[Cast]) -> tuple[list[Cast], Precision]:
-    """`@` needs one dtype."""
+    """For functions that need one dtype, as `@` does."""
     precisions = {each.precision for each in factors}
     if Precision.MODEL in precisions and max(precisions) <= Precision.MASK:
         return factors, Precision.MODEL
@@ -217,11 +231,17 @@ def _for_attention(operands: list[Cast]) -> tuple[list[Cast], Precision]:
     return [each.rounded() for each in operands], Precision.MODEL
 
 
-def _is_outer_product(application: Application) -> bool:
-    if ENTRIES[application.function].family is not Family.MATRIX_PRODUCT:
-        return False
-    left, right = application.tensors
-    return min(left.rank, right.rank) >= 2 and left.shape[-1] == 1
+def _as_outer_product(application: Application, codes: list[Value]) -> Value:
+    """The code with `*` of a product that sums nothing; None for anything else."""
+    family = ENTRIES[application.function].family
+    ranks = [each.rank for each in application.tensors]
+    if family is Family.EINSUM:
+        labels = subscripts(str(application.arguments["equation"]), ranks)
+        return as_product(labels, codes) if labels.only_multiplies else None
+    is_of_matrices = family is Family.MATRIX_PRODUCT and min(ranks) >= 2
+    if is_of_matrices and application.tensors[0].shape[-1] == 1:
+        return Binary("*", codes[0], codes[1])
+    return None
 
 
 def _code(tensor: Tensor, operands: Sequence[Cast], is_wide: bool = False) -> Value:

@@ -131,6 +131,8 @@ class Dataflow:
             holds = substitute(condition, {TRAINING: self.training})
             taken = tensors[0] if holds else tensors[1]
             return self._add_part(leaf, taken.made_by, taken.type)
+        if name == "type_as":
+            name, tensors, arguments = "float", tensors[:1], {"input": tensors[0]}
         inputs = tuple(self._add_part(leaf, t.made_by, t.type) for t in tensors)
         if name == "float" and inputs[0].type.is_float:
             return inputs[0]

@@ -54,7 +54,7 @@ def _stops_gradients(code: Value) -> bool:
     """Whether any part may. Where none does, the inputs need not be tried one by one."""
     for part in walk(code):
         match part:
-            case Comparison() | BitNot() | Binary("&" | "|"):
+            case Comparison() | BitNot() | Binary("&" | "|") | Attribute(_, "indices"):
                 return True
             case FunctionCall(str(path)) if path.rpartition(".")[2] in _STOPPING:
                 return True

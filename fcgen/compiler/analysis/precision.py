@@ -134,7 +134,7 @@ def _only_joins(made_by: Application | int) -> bool:
         return True
     is_plain = made_by.function in _JOINS or moves_values(made_by)
     # `.long()` is a view, too, of a tensor that has that dtype already.
-    converts = made_by.function in ("long", "int", "bool")
+    converts = made_by.function in ("long", "int", "bool", "type_as")
     return (
         is_plain
         and not converts

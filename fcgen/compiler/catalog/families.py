@@ -14,6 +14,7 @@ class Family(StrEnum):
     RECURRENT = auto()
     ATTENTION = auto()
     MATRIX_PRODUCT = auto()
+    EINSUM = auto()
 
     ARITHMETIC = auto()  # value by value, with broadcasting
     ACTIVATION = auto()

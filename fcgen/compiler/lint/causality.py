@@ -6,9 +6,15 @@ as their mean or the last of them, may depend on them all.
 
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import permutations
 from typing import NamedTuple
 
-from fcgen.compiler.analysis.axes import origins, working_axes
+from fcgen.compiler.analysis.axes import (
+    contracted_axes,
+    destination,
+    origins,
+    working_axes,
+)
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.analysis.windows import Lookahead, lookaheads
 from fcgen.compiler.catalog.families import Family
@@ -19,9 +25,10 @@ from fcgen.compiler.symbolic import Size
 FUTURE_LEAK = Code("future-leak", "warning")
 
 _POOLS = (Family.POOL, Family.AVERAGE_POOL)
-_SUMMING = (*_POOLS, Family.REDUCTION, Family.MATRIX_PRODUCT)
+_PRODUCTS = (Family.MATRIX_PRODUCT, Family.EINSUM)
+_SUMMING = (*_POOLS, Family.REDUCTION, *_PRODUCTS)
 _FIXES = {
-    Family.MATRIX_PRODUCT: "mask its scores too, before the softmax",
+    **dict.fromkeys(_PRODUCTS, "mask its scores too, before the softmax"),
     Family.RECURRENT: "remove `bidirectional: true`",
     Family.CONVOLUTION: "pad only at the front, as in `zero_pad1d: [2, 0]` for a kernel of 3",
 }
@@ -61,7 +68,7 @@ class _Steps(NamedTuple):
 def _future_leaks(graph: Graph) -> Iterator[Finding]:
     flow = graph.flow
     attentions = list(flow.having(Family.ATTENTION))
-    products = (each for each in flow.having(Family.MATRIX_PRODUCT) if each.rank > 1)
+    products = (each for each in flow.having(*_PRODUCTS) if each.rank > 1)
     lengths = {each.type.shape[-2] for each in (*attentions, *products)}
     windows = lookaheads(flow)
     has_causal_window = any(each.steps <= 0 for each in windows.values())
@@ -99,7 +106,7 @@ def _may_leak(operation: Operation, lengths: set[Size]) -> bool:
 
 
 def _title(operation: Operation) -> str:
-    return "attention" if operation.family is Family.MATRIX_PRODUCT else operation.name
+    return "attention" if operation.family in _PRODUCTS else operation.name
 
 
 def _fix(leak: Operation) -> str:
@@ -121,7 +128,7 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
     """The masks over pairs of steps, and the scores and weights that they are applied to."""
     sights: dict[Operation, _Sight] = {}
     for each in flow.operations:
-        is_product = each.family in (Family.MATRIX_PRODUCT, Family.ATTENTION)
+        is_product = each.family in (*_PRODUCTS, Family.ATTENTION)
         has_weights = each.is_layer and each.node.stored
         if each.rank < 2 or is_product or has_weights:
             continue
@@ -195,11 +202,29 @@ class _Axes:
         }
 
     def _attend(self, operation: Operation, axes: dict[int, _Steps]) -> None:
-        axis = operation.rank - 2
-        for values, sight in self._attended(operation) if axis in axes else ():
-            keys = self.steps[values].get(values.rank - 2)
-            if keys and keys.origin == axes[axis].origin:
+        if operation.family is Family.EINSUM:
+            sums = list(self._einsum_sums(operation))
+        else:
+            sums = [
+                (operation.rank - 2, self.steps[values].get(values.rank - 2), sight)
+                for values, sight in self._attended(operation)
+            ]
+        for axis, keys, sight in sums:
+            if axis in axes and keys and keys.origin == axes[axis].origin:
                 axes[axis] = axes[axis].joined(keys).after(operation, sight)
+
+    def _einsum_sums(
+        self, einsum: Operation
+    ) -> Iterator[tuple[int, _Steps | None, _Sight]]:
+        """The result's axis of queries, the steps that are summed, and those it sees."""
+        for (first, weights), (second, values) in permutations(
+            enumerate(einsum.inputs), 2
+        ):
+            queries = destination(einsum, weights.rank - 2, first)
+            keys = contracted_axes(einsum, first, second).get(weights.rank - 1)
+            if queries is not None and keys is not None:
+                sight = self.sights.get(weights, _Sight.ALL)
+                yield queries, self.steps[values].get(keys), sight
 
     def _attended(self, operation: Operation) -> list[tuple[Operation, _Sight]]:
         """The sequences that it takes weighted sums of, and how much it sees of each."""

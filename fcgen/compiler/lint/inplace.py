@@ -22,9 +22,9 @@ BREAKS = Code("inplace-breaks", "error")
 OVERWRITES = Code("inplace-overwrites", "failing")
 
 _HELP = "remove `inplace: true`"
-_STRIDING = (Family.PERMUTE, Family.INDEX, Family.SPLIT, Family.EXPAND)
+_STRIDING = (Family.PERMUTE, Family.INDEX, Family.SPLIT, Family.EXPAND, Family.EINSUM)
 _COPYING_IF_STRIDED = (Family.RESHAPE, Family.CONTIGUOUS)
-_PRODUCTS = (Family.LINEAR, Family.BILINEAR, Family.MATRIX_PRODUCT)
+_PRODUCTS = (Family.LINEAR, Family.BILINEAR, Family.MATRIX_PRODUCT, Family.EINSUM)
 
 
 class _Uses:

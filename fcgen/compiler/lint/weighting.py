@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fcgen.compiler.analysis.axes import (
     MOVING_VALUES,
     Origins,
+    contracted_axes,
     feature_axes,
     origins,
     working_axes,
@@ -99,14 +100,21 @@ def _weighted_sums(
         found = weights.get(total.inputs[0])
         if total.name == "sum" and found and found.has_values:
             yield total, found, working_axes(total)
-    for total in flow.having(Family.MATRIX_PRODUCT):
-        left, right = total.inputs
-        if (left in weights) == (right in weights) or min(left.rank, right.rank) < 2:
+    for total in flow.having(Family.MATRIX_PRODUCT, Family.EINSUM):
+        factors = total.inputs
+        numbers = [number for number, each in enumerate(factors) if each in weights]
+        if len(numbers) != 1 or min(each.rank for each in factors) < 2:
             continue
-        own, values, axis = (left, right, -1) if left in weights else (right, left, -2)
-        # A product with one of the model's own matrices is a linear layer.
-        if values.type.batch_axes and not weights[own].has_values:
-            yield total, weights[own], [own.rank + axis]
+        found = weights[factors[numbers[0]]]
+        summed = [
+            axis
+            for number, values in enumerate(factors)
+            # A product with one of the model's own matrices is a linear layer.
+            if number not in numbers and values.type.batch_axes
+            for axis in contracted_axes(total, numbers[0], number)
+        ]
+        if summed and not found.has_values:
+            yield total, found, summed
 
 
 CODES = (SOFTMAX_AXIS,)

@@ -78,11 +78,17 @@ def resolve_formula(
     if not isinstance(result, Tensor):
         raise bad_expression(
             f"{site.kind} must give a tensor, not {result}",
-            "take one piece, as in chunk(x, 2, dim=-1)[0]"
+            _how_to_pick(result)
             if isinstance(result, Pieces)
             else "read an input or an earlier layer, such as prev",
         )
     return Formula(result.type, result.code, result.made_by)
+
+
+def _how_to_pick(pieces: Pieces) -> str:
+    if pieces.names:
+        return "add " + " or ".join(f".{name}" for name in pieces.names)
+    return "take one piece, as in chunk(x, 2, dim=-1)[0]"
 
 
 def check_spelling(
@@ -224,8 +230,13 @@ class _Reader(NamedTuple):
                 Attribute(x.code, id),
                 made_by=swap,
             )
+        if isinstance(x, Pieces) and id in x.names:
+            type_ = x.pick(x.names.index(id))
+            return Tensor(type_, Attribute(x.code, id), made_by=x.made_by)
         help = "a tensor has .shape, .T and .mT"
-        if id in FUNCTIONS:
+        if isinstance(x, Pieces):
+            help = _how_to_pick(x)
+        elif id in FUNCTIONS:
             help = f"call it: .{id}(...)"
         raise Problem("unknown-name", f"{x} has no attribute {id}", help)
 
@@ -293,6 +304,8 @@ class _Reader(NamedTuple):
         place = self.read(at)
         if not isinstance(whole, Pieces):
             return combine(Index, only_scalars("indexing", [whole, place]))
+        if whole.names:
+            raise Problem("bad-argument", f"{whole} go by name", _how_to_pick(whole))
         if not isinstance(place, Scalar) or type(place.value) is not int:
             message = f"a piece is picked by a constant integer, not by {show(at)}"
             raise Problem("bad-argument", message, "write [0], [1] and so on")

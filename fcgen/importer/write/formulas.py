@@ -89,6 +89,8 @@ class FormulaTemplate:
             text, number = self._call(call), call.outputs.index(value)
             if call.name in PIECES:
                 return f"{text}[{number}]"
+            if call.name in ("topk", "sort"):
+                return f"{text}.{'indices' if number else 'values'}"
             if number:
                 raise Unsupported(f"a formula has only the first result of {call.name}")
             return text

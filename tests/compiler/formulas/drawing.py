@@ -83,6 +83,40 @@ def draw_step(rng, ranks):
     def mode(*words):
         return pick(["", f', mode="{pick(words)}"'])
 
+    def einsum():
+        operands = [x, y, z][: pick([2, 2, 2, 3])]
+        terms = [
+            "b" * bool(ranks[each]) + "ijklmn"[: max(ranks[each] - 1, 0)]
+            for each in operands
+        ]
+        if chance() < 0.5:
+            terms[1] = terms[1][:-1] + pick("oiA") * bool(terms[1])
+        if chance() < 0.2:
+            terms[0] = "".join(rng.sample(terms[0], rank))
+        if chance() < 0.3:
+            terms = ["..." + each[pick([1, 1, 2]) :] for each in terms]
+        kept = [each for each in sorted({*"".join(terms)} - {"."}) if chance() < 0.8]
+        kept += ["..."] * ("." in terms[0] and chance() < 0.9)
+        result = "->" + "".join(rng.sample(kept, len(kept))) if chance() < 0.85 else ""
+        return f'torch.einsum("{", ".join(terms)}{result}", {", ".join(operands)})'
+
+    def linear():
+        weight = pick([y, f"torch.eye({size()}, {x}.shape[-1])"])
+        return f"F.linear({x}, {weight}{pick(['', f', {z}', f', ({weight}).sum(1)'])})"
+
+    def ordered():
+        k = pick(["1", size()])
+        call = pick(
+            [f"topk({k}, {dim()})", f"topk({k}, largest=False)", f"sort({dim()})"]
+        )
+        return f"{x}.{call}.{pick(['values', 'indices'])}"
+
+    def scatter():
+        axis = dim()
+        index = pick([f"{y}.argsort({axis})", f"{y}.argmax({axis}, keepdim=True)"])
+        source = pick([z, number(), "value=2", f"{y}.amax({axis}, keepdim=True)"])
+        return f"{x}.scatter({axis}, {index}, {source})"
+
     modes = ("nearest", "linear", "bilinear", "bicubic", "area", "nearest-exact")
     causal = ["", ", is_causal=True", f", attn_mask={x} @ {y}.mT > -9", f", {z}"]
     forms = [
@@ -147,6 +181,20 @@ def draw_step(rng, ranks):
         ),
         lambda: f"torch.{pick(['zeros', 'ones', 'rand', 'randn'])}_like({x})",
         lambda: f"torch.full_like({x}, {number()})",
+        *[einsum] * 4,
+        *[linear, ordered, scatter] * 2,
+        lambda: f"torch.argsort({x}, {dim()}, descending={pick([True, 'p > 1'])})",
+        lambda: (
+            f"F.one_hot({pick([f'{x}.argmax({dim()})', f'({x} > 0).long()'])}, {size()} + 1)"
+        ),
+        lambda: f"torch.nan_to_num({x}{pick(['', ', 2', ', posinf=1.5, neginf=-p'])})",
+        lambda: f"{x}.type_as({y})",
+        lambda: f"torch.linspace({number()}, {number()}, {pick([size(), 'batch'])})",
+        lambda: f"torch.eye({pick([size(), 'batch'])}{pick(['', f', {size()}'])})",
+        lambda: f"torch.full({pick([f'[batch, {size()}]', f'{x}.shape'])}, {number()})",
+        lambda: (
+            f"torch.{pick(['tril', 'triu'])}_indices({size()}, {size()}, {amount()})"
+        ),
         lambda: f"{x} if {pick(['training', 'p > 1', 'not training'])} else {y}",
     ]
     return f"({pick(forms)()})"

@@ -48,6 +48,10 @@ STRICTER = (
     "both be numbers",
     "clip cannot stretch",
     "indexing at batch",
+    "in the shape of its index",
+    "a matrix as weight",
+    "too few for",
+    "einsum needs one dtype",
     r"makes .*batch.* pieces",
 )
 

@@ -7,12 +7,16 @@ from pathlib import Path
 
 import pytest
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
+from fcgen.compiler.analysis.casts import with_casts
 from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.functions.operands import Tensor
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.formulas import traits
 from fcgen.compiler.symbolic import BATCH, show
+from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Name, call
 from tests.compiler.formulas.harness import (
     free,
@@ -54,6 +58,12 @@ SHAPES = [
     ("1 - 2 ** y / y.norm(dim=1, keepdim=true) // 2", "(batch, 8)", []),
     ("y + randn_like(y) if training else gelu(y)", "(batch, 8)", []),
     ("1 % y + 2 // y", "(batch, 8)", []),
+    ("einsum('bqd,bkd->bqk', x, x)", "(batch, seq, seq)", []),
+    ("linear(x, wpe, wpe[:, 0]).topk(2).values", "(batch, seq, 2)", []),
+    ("zeros_like(y).scatter(1, y.topk(2).indices, value=1.0)", "(batch, 8)", []),
+    ("one_hot(y.argsort(), 8).type_as(y).sort(1).values", "(batch, 8, 8)", []),
+    ("nan_to_num(y) @ eye(8) + linspace(0, 1, 8) + full([8], 2)", "(batch, 8)", []),
+    ("wpe.type_as(x)", "(1024, d)", []),
     ("ones(seq, seq).tril().bool()", "(seq, seq)", []),
 ]
 
@@ -109,6 +119,17 @@ def test_code_compiles_as_one_graph():
         ("y.sum(k)", "bad-argument", "constant"),
         ("y[y > 0]", "dtype-mismatch", "masked_fill"),
         ("y.chunk(2, 1)", "bad-expression", "[0]"),
+        ("y.topk(2)", "bad-expression", "add .values or .indices"),
+        ("y.sort()[0]", "bad-argument", "add .values or .indices"),
+        ("y.topk(9).values", "shape-mismatch", "9 of the 8"),
+        ("one_hot(y.argmax(1), 7)", "shape-mismatch", "too few"),
+        ("one_hot(ids, -1)", "shape-mismatch", "give the number of classes"),
+        ("einsum('i,i->', y, y)", "rank-mismatch", "the batch included"),
+        ("einsum('b i, b (i) -> b', y, y)", "bad-argument", "cannot read"),
+        ("einsum('bi,bi->bo', y, y)", "bad-argument", "the axis o"),
+        ("einsum('bi,bi->b', y, y[:, :3])", "shape-mismatch", "the axis i of"),
+        ("einsum('bi,->b', y, 2)", "bad-argument", "only tensors"),
+        ("y.scatter(1, y.argsort())", "bad-argument", "src or value"),
         ("y if training else x", "shape-mismatch", "equal shapes"),
     ],
 )
@@ -122,7 +143,8 @@ def test_mistakes(text, code, words):
 @pytest.mark.parametrize(
     "text",
     ["y - y.mean()", "softmax(y, 0)", "cat([y, y])", "y @ y.T", "y / batch", "y[:1]"]
-    + ["y + y.sum(1)[:, None, None]", "y.reshape(8, -1)", "arange(batch) + y[:, 0]"],
+    + ["y + y.sum(1)[:, None, None]", "y.reshape(8, -1)", "arange(batch) + y[:, 0]"]
+    + ["einsum('bi,ci->bi', y, y)", "einsum('bi,ci->bc', y, y)", "y.sort(0).values"],
 )
 def test_samples_mix(text):
     _, site = resolve(text, TENSORS, NAMES)
@@ -144,6 +166,33 @@ def test_add_never_broadcasts():
     ]
     with pytest.raises(Problem, match=r"add .* \(batch, 8\) from a and .* from b"):
         resolve(total, {"a": a, "b": one}, kind="add")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "torch.einsum('bsi,oi->bso', x, w)",
+        "torch.einsum('bsi,bti->b', x, x)",
+        "torch.einsum('...i,oi,oj->...j', x, w, w)",
+        "torch.einsum('bsi,oi->bsio', x, w)",
+        "F.linear(x, w)",
+    ],
+)
+def test_products_count_what_pytorch_counts(text):
+    tensors = {"x": TensorType((BATCH, 5, 4)), "w": TensorType((3, 4))}
+    _, site = resolve(text, tensors)
+    with FlopCounterMode(display=False) as counter:
+        run_code(text, {"x": torch.ones(2, 5, 4), "w": torch.ones(3, 4)})
+    assert 2 * substitute(site.multiply_adds(), {BATCH: 2}) == counter.get_total_flops()
+
+
+def test_an_outer_einsum_of_positions_escapes_autocast():
+    formula, _ = resolve("einsum('i,j->ji', arange(3000).float(), ones(2))", {})
+    cast = with_casts(Tensor(formula.type, formula.code, made_by=formula.made_by), [])
+    code = source(cast.code, {})
+    assert "einsum" not in code  # CUDA's autocast rounds its operands.
+    result = run_code(code, {"precise": torch.float32}, dtype=torch.bfloat16)
+    assert result.tolist() == [list(range(3000))] * 2
 
 
 def test_attention_cost_and_dropout():

@@ -112,6 +112,10 @@ PRODUCTS = [
     (True, "expr: 'stack([s, 2 * s], 1).softmax(1).flatten(0, 1) @ v.repeat_interleave(2, 0)'"),
     (True, "expr: s.log_softmax(1).exp() @ v"),
     (False, "expr: s.log_softmax(-1).exp() @ v"),
+    (True, "expr: einsum('bqk,bkd->bqd', s.softmax(1), v)"),
+    (True, "expr: einsum('bdk,bkq->bqd', v.mT, s.softmax(-1))"),
+    (False, "expr: einsum('bdk,bkq->bqd', v.mT, s.softmax(1))"),
+    (False, "expr: einsum('...qk,...kd', s.softmax(-1), v)"),
     (False, "expr: s.softmax(-1) @ v"),
     (False, "expr: s.softmax(1).mT @ v"),
     (False, "expr: (v.mT @ s.softmax(1)).mT"),
@@ -186,6 +190,11 @@ def by_hand(mask=""):
     return f"expr: '(prev @ prev.mT / 8){mask}.softmax(-1) @ prev'"
 
 
+def by_einsum(mask=""):
+    weights = f"(einsum('bqd,bkd->bqk', prev, prev) / 8){mask}.softmax(-1)"
+    return f"expr: einsum('bqk,bdk->bqd', {weights}, prev.mT)"
+
+
 ENCODER = "transformer_encoder_layer: {nhead: 2, dim_feedforward: 8"
 CONV = "conv1d: {out_channels: 8, kernel_size: 3"
 IN_HEADS = "reshape: [6, 2, 4]; permute: [0, 2, 1, 3]; expr: 'scaled_dot_product_attention(prev, prev, prev{}).transpose(1, 2).flatten(2)'"
@@ -196,6 +205,7 @@ CAUSAL = [
     IN_HEADS.format(", ones(6, 6).tril().bool()"),
     by_hand(".masked_fill(ones(6, 6).triu(1).bool(), -inf)"),
     by_hand(".masked_fill(arange(6)[:, None] < arange(6), -inf)"),
+    by_einsum(".masked_fill(ones(6, 6).triu(1).bool(), -inf)"),
     across(f"zero_pad1d: [2, 0]; {CONV}}}"),
     across(f"expr: 'pad(prev, (4, 0))'; {CONV}, dilation: 2}}"),
     across(f"{CONV}, padding: 2}}; expr: 'prev[..., :-2]'"),
@@ -205,6 +215,7 @@ LEAKING = [
     "multihead_attention: 2",
     IN_HEADS.format(""),
     by_hand(),
+    by_einsum(),
     "gru: {hidden_size: 4, bidirectional: true}",
     across(CONV + ", padding: 1}"),
     across("avg_pool1d: {kernel_size: 3, stride: 1, padding: 1}"),

@@ -8,6 +8,7 @@ from fcgen.compiler.catalog.functions import (
     products,
     reductions,
     resizing,
+    selection,
     shaping,
 )
 
@@ -16,6 +17,7 @@ BY_TOPIC = {
     "Along a dimension": reductions.FUNCTIONS,
     "Rearranging": shaping.FUNCTIONS,
     "Taking parts": indexing.FUNCTIONS,
+    "Ordering and placing": selection.FUNCTIONS,
     "Resizing": resizing.FUNCTIONS,
     "Products": products.FUNCTIONS,
     "New tensors": creation.FUNCTIONS,
@@ -32,8 +34,9 @@ INSTEAD = {
     "max": "use amax(x, dim) along a dimension, maximum(a, b), or clamp(x, min=0)",
     "min": "use amin(x, dim) along a dimension, minimum(a, b), or clamp(x, max=0)",
     "dropout": "use the dropout layer, which is off in eval mode",
-    "einsum": "use @ with transpose and unsqueeze",
+    "outer": "write einsum('i,j->ij', a, b)",
+    "tensor": "put literal values under `tensors`, as a `value`",
     "len": "use x.shape[0]",
-    **dict.fromkeys(("to", "type", "type_as"), "use .float(), .long() or .bool()"),
+    **dict.fromkeys(("to", "type"), "use .float(), .long(), .bool() or .type_as(x)"),
     **dict.fromkeys(("add", "sub", "mul", "div"), "use the operators + - * /"),
 }

@@ -64,7 +64,8 @@ def apply(
         code = _code_of(function, call.codes, by_position, as_method)
     made_by = Application(function.name, call.values, call.tensors)
     if isinstance(result, Pieces):
-        return Pieces(lambda at: checked(call, result.pick(at)), code, made_by)
+        pick = result.pick
+        return Pieces(lambda at: checked(call, pick(at)), code, made_by, result.names)
     code = as_float(code) if call.becomes_float else code
     return Tensor(checked(call, result), code, made_by=made_by)
 
@@ -87,7 +88,7 @@ def checked(call: Call, result: TensorType) -> TensorType:
         call.mixes(f"changes the number of samples, in {result}")
     elif not axes:
         for each in call.tensors:
-            if each.type.batch_axes:
+            if each.type.batch_axes and each is not call.gives_only_dtype:
                 call.mixes(f"removes the batch from {each}")
     return result
 

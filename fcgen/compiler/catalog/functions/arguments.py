@@ -104,7 +104,9 @@ def match(
             items, waiting = waiting[:taken], waiting[taken:]
             scalars = [each for each in items if isinstance(each, Scalar)]
             others = [each for each in items if not isinstance(each, Scalar)]
-            if parameter.variadic and not others and not _is_one_list(scalars):
+            if parameter.variadic and parameter.kind == "tensors":
+                given[parameter.name] = _listed(call, items)
+            elif parameter.variadic and not others and not _is_one_list(scalars):
                 given[parameter.name] = display(scalars)
             else:
                 given[parameter.name] = (others or items)[0]
@@ -125,6 +127,17 @@ def match(
             raise call.problem("bad-argument", f"got {id} twice", "give it once")
         given[id] = argument
     return given
+
+
+def _listed(call: Call, items: Sequence[Operand]) -> Tensors:
+    """Tensors that come one by one, or as one list."""
+    if len(items) == 1 and isinstance(items[0], Tensors):
+        return items[0]
+    tensors = tuple(each for each in items if isinstance(each, Tensor))
+    if len(tensors) < len(items):
+        help = "give the tensors one by one, and multiply by a number outside"
+        raise call.problem("bad-argument", "takes only tensors as operands", help)
+    return Tensors(tensors, tuple(each.code for each in tensors))
 
 
 def _is_one_list(items: Sequence[Scalar]) -> bool:

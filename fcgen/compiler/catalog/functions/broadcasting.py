@@ -31,7 +31,7 @@ def is_one(call: Call, size: Size) -> Condition:
     return False if _only_free(size) else call.sizes.same(size, 1)
 
 
-def _broadcast_sizes(call: Call, a: Size, b: Size, what: Callable[[], str]) -> Size:
+def broadcast_sizes(call: Call, a: Size, b: Size, what: Callable[[], str]) -> Size:
     if a == b or b == 1:
         return a
     if a == 1:
@@ -67,7 +67,7 @@ def broadcast(call: Call, shapes: Sequence[Shape], tensors: Sequence[Tensor]) ->
     for shape in shapes:
         padded = (1,) * (rank - len(shape)) + shape
         result = tuple(
-            _broadcast_sizes(call, a, b, lambda: " with ".join(map(str, tensors)))
+            broadcast_sizes(call, a, b, lambda: " with ".join(map(str, tensors)))
             for a, b in zip(result, padded, strict=True)
         )
     return result
@@ -142,6 +142,16 @@ def check_fits(call: Call, number: Value, dtype: str) -> None:
             f"cannot put {show(number)} in a tensor of {dtype}",
             f"convert the tensor with {'.long()' if too_large else '.float()'}",
         )
+
+
+def one_dtype(call: Call) -> str:
+    """The dtype of a product's factors, which PyTorch does not promote."""
+    dtypes = dict.fromkeys(each.dtype for each in call.tensors)
+    refuse_booleans(call, *dtypes)
+    if len(dtypes) > 1:
+        message = f"needs one dtype, got {' and '.join(dtypes)}"
+        raise call.problem("dtype-mismatch", message, "convert them with .float()")
+    return call.x.dtype
 
 
 def refuse_booleans(call: Call, *dtypes: str) -> None:

@@ -77,6 +77,16 @@ def _float(call: Call) -> TensorType:
     return TensorType(call.x.shape)
 
 
+def _type_as(call: Call) -> TensorType:
+    other = call.gives_only_dtype = call["other"]
+    if not other.type.is_float:
+        message = f"needs floats as other, got {other.dtype} {other}"
+        raise call.problem(
+            "dtype-mismatch", message, "write .long(), .int() or .bool()"
+        )
+    return TensorType(call.x.shape)
+
+
 def _converted(dtype: str) -> Rule:
     return lambda call: TensorType(
         call.x.shape, dtype, None if dtype == "bool" else call.x.type.below
@@ -206,7 +216,18 @@ FUNCTIONS = (
         gradient=False,
         family=Family.ARITHMETIC,
     ),
+    Function(
+        "nan_to_num",
+        "input:floats, nan:number=0.0, posinf:number=None, neginf:number=None",
+        _unchanged,
+        nonlinear=ANY,
+        saves="input",
+        family=Family.ARITHMETIC,
+    ),
     Function("float", "input", _float, "", view=True, family=Family.ARITHMETIC),
+    Function(
+        "type_as", "input, other", _type_as, "", view=True, family=Family.ARITHMETIC
+    ),
     *(
         Function(
             name,

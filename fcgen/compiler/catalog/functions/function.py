@@ -94,6 +94,7 @@ class Call:
         self.codes: dict[str, Value] = {}  # those to write; a rule may change them
         self.code: Value = None  # a rule may set it, to write the whole call itself
         self.becomes_float = False  # a rule may set it, to have the result converted
+        self.gives_only_dtype: Tensor | None = None  # an argument whose batch may go
 
     @classmethod
     def of_layer(cls, site: Site) -> "Call":

@@ -195,9 +195,9 @@ def index(site: Site, x: Tensor, items: Sequence[Operand]) -> Tensor:
     return Tensor(checked(call, result), code, made_by=made_by)
 
 
-def _gather(call: Call) -> TensorType:
-    x, at = call.tensors
-    axis = call.axis(call["dim"])
+def check_index(call: Call, at: Tensor) -> None:
+    """For `gather` and `scatter`: the index holds places along `dim` of the input."""
+    x, axis = call.x, call.axis(call["dim"])
 
     def message() -> str:
         return f"cannot pick from {x} with {at}"
@@ -211,7 +211,11 @@ def _gather(call: Call) -> TensorType:
             call.works_along(size)
     if at.type.below is not None:
         _check_inside(call, x.shape[axis], 0, at.type.below - 1)
-    return TensorType(at.shape, x.dtype)
+
+
+def _gather(call: Call) -> TensorType:
+    check_index(call, call["index"])
+    return TensorType(call["index"].shape, call.x.dtype)
 
 
 def _piece(call: Call, axis: int, *sizes: Size) -> TensorType:

@@ -97,14 +97,15 @@ class Tensors(NamedTuple):
 
 
 class Pieces(NamedTuple):
-    """What `chunk`, `split` and `unbind` give. It must be indexed at once."""
+    """What `chunk`, `topk` and the like give. One must be picked at once."""
 
     pick: Callable[[int], TensorType]
     code: Value = None
     made_by: Application | int = 0
+    names: tuple[str, ...] = ()  # if they are picked as attributes
 
     def __str__(self) -> str:
-        return "several pieces"
+        return " and ".join(self.names) or "several pieces"
 
 
 Operand: TypeAlias = Tensor | Scalar | Tensors | Pieces

@@ -3,9 +3,10 @@
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import (
     broadcast,
-    refuse_booleans,
+    one_dtype,
     stretch_to,
 )
+from fcgen.compiler.catalog.functions.einsum import EINSUM
 from fcgen.compiler.catalog.functions.function import ANY, Call, Function
 from fcgen.compiler.catalog.functions.operands import TRAINING, Tensor, replaced
 from fcgen.compiler.catalog.functions.sizes import has_batch
@@ -27,17 +28,32 @@ def _contract(call: Call, a: Tensor, a_size: Size, b: Tensor, b_size: Size) -> N
 
 def _matmul(call: Call) -> TensorType:
     a, b = call.tensors
-    refuse_booleans(call, a.dtype, b.dtype)
-    if a.dtype != b.dtype:
-        message = f"needs one dtype, got {a.dtype} and {b.dtype}"
-        raise call.problem("dtype-mismatch", message, "convert them with .float()")
+    dtype = one_dtype(call)
     call.need_rank(a, 1)
     call.need_rank(b, 1)
     _contract(call, a, a.shape[-1], b, b.shape[-min(2, b.rank)])
     leading = broadcast(call, (a.shape[:-2], b.shape[:-2]), call.tensors)
     shape = (*leading, *a.shape[-2:-1], *b.shape[1:][-1:])
     call.count(lambda: product(shape) * a.shape[-1])
-    return TensorType(shape, a.dtype)
+    return TensorType(shape, dtype)
+
+
+def _linear(call: Call) -> TensorType:
+    x, weight, bias = call["input"], call["weight"], call["bias"]
+    call.need_rank(x, 1)
+    for tensor, rank in ((weight, 2), (bias, 1)):
+        if tensor is not None and tensor.rank != rank:
+            raise call.problem(
+                "rank-mismatch",
+                f"needs a matrix as weight and a vector as bias, got {tensor}",
+                "a weight is (out_features, in_features); einsum takes any axes",
+            )
+    _contract(call, x, x.shape[-1], weight, weight.shape[1])
+    if bias is not None:
+        stretch_to(call, bias, weight.shape[:1])
+    shape = (*x.shape[:-1], weight.shape[0])
+    call.count(lambda: product(shape) * x.shape[-1])
+    return TensorType(shape)
 
 
 def _shared_heads(call: Call, query: Tensor, other: Tensor) -> Shape:
@@ -114,6 +130,17 @@ MATMUL = Function(
 )
 FUNCTIONS = (
     MATMUL,
+    EINSUM,
+    Function(
+        "linear",
+        "input:floats, weight:floats, bias:floats=None",
+        _linear,
+        "F",
+        method=False,
+        nonlinear="input weight",
+        saves="input/weight weight/input",
+        family=Family.LINEAR,
+    ),
     Function(
         "scaled_dot_product_attention",
         "query:floats, key:floats, value:floats, attn_mask=None, dropout_p:number=0.0, "

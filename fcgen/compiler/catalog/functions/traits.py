@@ -1,7 +1,7 @@
 """What a formula's code does with its inputs, for lints and for comparing specs."""
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -52,6 +52,8 @@ def traits(code: Value) -> Traits:
         case Name(id) if id.startswith("$") and id[1:].isdigit():
             own = frozenset({int(id[1:])})
             return Traits(aliases=own, reads=own, gradient=True, is_tensor=True)
+        case Attribute(of, "indices"):
+            return traits(of)._replace(gradient=False)
         case Attribute(of, id) if id != "shape":
             return traits(of)
         case Conditional() | ListDisplay():
@@ -92,7 +94,9 @@ def _indexed(of: Value, at: Value) -> Traits:
 
 def _called(id: str, args: tuple[Value, ...]) -> Traits:
     function = _WRITTEN_FOR.get(id) or FUNCTIONS.get(id)
-    if id == "expand_as":
+    if id == "einsum":  # It treats its operands as a chain of `@` does.
+        return traits(reduce(partial(Binary, "@"), args[1:]))
+    if id in ("expand_as", "type_as"):
         args = args[:1]
     return _applied(function, args) if function else Traits()
 
