@@ -38,6 +38,37 @@ class Answers:
         plain = str(int(value)) if value.is_integer() else repr(value)
         return self.spellings.get(value, plain)
 
+    def varied_values(self, rows: Indices) -> Floats:
+        """Its different values, of which there have to be two."""
+        distinct = np.unique(self.values[rows])
+        if len(distinct) == 1:
+            raise Refusal(
+                f"the target {shown(self.name)} is always "
+                f"{shown(self.label(float(distinct[0])))}, so there is nothing to learn",
+                "name another with --target, or add rows with other values",
+            )
+        return distinct
+
+    def check_classes(self, rows: Indices, cure: str) -> None:
+        """Refuse IDs and amounts as classes. `cure` says how to predict a number."""
+        distinct, counts = np.unique(self.values[rows], return_counts=True)
+        count, size = len(distinct), int(counts.sum())
+        too_many = count > 0.8 * size
+        if self.words is None:
+            # Prices are whole too, but have wide gaps, and values that occur once.
+            is_sparse = distinct[-1] - distinct[0] > 2 * count
+            has_rare = 10 * (counts == 1).sum() >= count
+            too_many |= bool((distinct % 1).any() or (is_sparse and has_rare))
+        if count > MOST_CLASSES or (count >= _FEW_VALUES and too_many):
+            raise Refusal(
+                f"the target {shown(self.name)} has {count:,} different values among "
+                f"{size:,}, too many to be classes",
+                "name another with --target"
+                if self.words
+                else f"to predict a number, {cure}; if they are classes, name the "
+                "target with --category too",
+            )
+
     def looks_like_classes(self, rows: Indices) -> bool:
         """Words, or a few whole numbers that repeat."""
         if self.words is not None:

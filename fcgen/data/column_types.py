@@ -95,7 +95,8 @@ def _as_words(
     ):
         _refuse_units(table, column, int(found.odd[0]), words, cure)
         return NotNumbers()
-    are_bounds = all(map(_BOUND.fullmatch, words)) and len(distinct) <= _MOST_BOUNDED
+    most = min(_MOST_BOUNDED, max(_FEW_VALUES, len(numbers) / 3))
+    are_bounds = all(map(_BOUND.fullmatch, words)) and len(distinct) <= most
     are_levels = len(distinct) <= _FEW_VALUES and min(odd.values()) > 1
     are_codes = len(odd) >= max(5, len(distinct) / 20) and not (distinct % 1).any()
     if not (are_bounds or are_levels or are_codes) or all(map(is_number, words)):

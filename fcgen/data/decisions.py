@@ -153,7 +153,10 @@ def _words(table: Table, column: int, remark: str, forced: bool) -> Decision:
         if distinct > max(_MANY_WORDS, (table.rows - cells.null_count) / 2):
             return Decision(read, None, _ids(distinct))
     words = table.words(column)
-    return Decision(read, words, "" if forced else _not_a_category(words), remark)
+    left_out = "" if forced else _not_a_category(words)
+    if left_out and remark:
+        left_out += f"; {remark}"
+    return Decision(read, words, left_out, remark)
 
 
 def merged_counts(words: Words) -> tuple[Counter[str], dict[str, str]]:

@@ -42,6 +42,10 @@ def names_a_code(name: str) -> bool:
     return _words(name)[-1] in _CODES
 
 
+def names_a_class(name: str) -> bool:
+    return _words(name)[-1] in ("class", "label", "category", "type")
+
+
 def names_a_subject(name: str) -> bool:
     """As do patient and customer_no, but not patient_age."""
     first, *rest = _words(name)

@@ -14,6 +14,7 @@ _TARGET_NAMES = ("target", "label", "class")
 class Roles(NamedTuple):
     targets: list[int]
     dropped: set[int]
+    kept: set[int]
     stated: dict[int, Stated]
     group: int | None
     time: int | None
@@ -43,7 +44,7 @@ def find_roles(table: Table, settings: Settings) -> Roles:
     stated: dict[int, Stated] = dict.fromkeys(kept, "keep")
     stated.update(dict.fromkeys(categories, "category"))
     stated.update(dict.fromkeys(numbers, "number"))
-    return Roles(targets, dropped, stated, group, time)
+    return Roles(targets, dropped, kept, stated, group, time)
 
 
 def named_target(table: Table, taken: set[int | None]) -> int | None:

@@ -34,6 +34,8 @@ from fcgen.data.values import Array, Floats, Indices, Values, Words, as_numbers
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
+GROUPS = "groups the rows"
+
 
 class TableDataset(Dataset):
     def __init__(
@@ -43,7 +45,8 @@ class TableDataset(Dataset):
         refuse_labelled_total(table)
         settings, marks = request.settings, DecimalMarks(table)
         roles = find_roles(table, settings)
-        self._kept = {table.names[column] for column in roles.stated}
+        self._stated = {table.names[column] for column in roles.stated}
+        self._kept = {table.names[column] for column in roles.kept}
         if stored:
             found = zip(stored.columns, stored.read_columns(table), strict=True)
             self.decisions = [Decision(column, values) for column, values in found]
@@ -148,7 +151,7 @@ class TableDataset(Dataset):
         """Columns that were left out for the reasons in `despite` are used."""
         used, features, lines = [], [], []
         for column, each in columns:
-            is_wanted = each.left_out in ("", *despite) or column.name in self._kept
+            is_wanted = each.left_out in ("", *despite) or column.name in self._stated
             if each.features and is_wanted:
                 used.append(column)
                 features += each.features
@@ -185,8 +188,8 @@ def _decide_inputs(table: Table, marks: DecimalMarks, roles: Roles) -> list[Deci
         stated = roles.stated.get(column)
         if column in roles.dropped:
             decisions.append(Decision(Column(name, "words"), None, "dropped"))
-        elif column == roles.group and not stated:
-            decisions.append(Decision(Column(name, "words"), None, "groups the rows"))
+        elif column == roles.group and column not in roles.kept:
+            decisions.append(Decision(Column(name, "words"), None, GROUPS))
         elif column not in roles.targets:
             decisions.append(decide(table, column, marks, stated))
             if decisions[-1].values is not None and not decisions[-1].left_out:

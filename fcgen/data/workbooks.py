@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -40,21 +41,33 @@ def read_workbook(path: Path, reading: Reading) -> Table:
 
 
 def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
-    found = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-    for each in found:
-        if each.name.casefold() == (reading.sheet or "").casefold():
-            return book.get_sheet_by_name(each.name)
-    visible = (each.name for each in found if each.visible == SheetVisibleEnum.Visible)
-    sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
-    if not sheets:
+    """The one that is named, or else the only one that can hold the table."""
+    sheets = []
+    for each in book.sheets_metadata:
+        if each.typ == SheetTypeEnum.WorkSheet:
+            load = partial(book.get_sheet_by_name, each.name, load_merged_cells=False)
+            if each.name.casefold() == (reading.sheet or "").casefold():
+                return load()
+            if each.visible == SheetVisibleEnum.Visible:
+                sheets.append(load)
+    filled = [sheet for load in sheets if (sheet := load()).height]
+    if not filled:
         raise Refusal(f"{path} is empty", "export the data again")
+    fitting = [sheet for sheet in filled if _may_hold(sheet, reading)] or filled
     # New data may come in a workbook of its own, under any name.
     is_new_data = reading.header is not None
-    if len(sheets) == 1 and (is_new_data or not reading.sheet):
-        return sheets[0]
+    if len(fitting) == 1 and (is_new_data or not reading.sheet):
+        return fitting[0]
     fault = f"no sheet {shown(reading.sheet)}" if reading.sheet else "several sheets"
-    names = shown_list([sheet.name for sheet in sheets], 10)
+    names = shown_list([sheet.name for sheet in filled], 10)
     raise Refusal(f"{path} has {fault}", f"name one with --sheet: {names}")
+
+
+def _may_hold(sheet: CalamineSheet, reading: Reading) -> bool:
+    head = sheet.to_python(nrows=_HEAD_ROWS)
+    cells = {tidy(_text(cell)).casefold() for row in head for cell in row}
+    wanted = {name.casefold() for name in reading.names if not name.isdigit()}
+    return sheet.height > 1 and sheet.width > 1 and wanted <= cells
 
 
 def _column(cells: Sequence[object]) -> Cells:

@@ -21,19 +21,27 @@ def starter_names() -> list[str]:
 
 
 def start_spec(name: str | None, starter: str) -> list[Path]:
-    """Write the spec, and the schema if it is not there. Returns what was written."""
-    from fcgen.compiler.read.schema import schema_text
-
     if starter not in starter_names():
         help = suggest(starter, starter_names(), "templates")
         raise UsageError(f"there is no template {starter}", help)
-    spec = _spec_path(starter if name is None else name)
+    spec = new_spec_path(starter if name is None else name)
+    text = (FOLDER / f"{starter}.yaml").read_text(encoding="utf-8")
+    return write_spec(spec, text, rename=name is not None)
+
+
+def new_spec_path(name: str) -> Path:
+    spec = _spec_path(name)
     if os.path.lexists(spec):
         raise Refusal(f"{spec} already exists", "choose another name: fcgen init NAME")
-    text = (FOLDER / f"{starter}.yaml").read_text(encoding="utf-8")
-    if name is not None:
-        text = _renamed(text, _class_name(spec))
+    return spec
 
+
+def write_spec(spec: Path, text: str, rename: bool) -> list[Path]:
+    """Write the spec, and the schema if it is not there. Returns what was written."""
+    from fcgen.compiler.read.schema import schema_text
+
+    if rename:
+        text = _renamed(text, _class_name(spec))
     schema = Path(os.path.relpath(project_root(spec.parent) or Path()), SCHEMA_FILE)
     link = quote(os.fsencode(Path(os.path.relpath(schema, spec.parent)).as_posix()))
     write_atomically(spec, f"# yaml-language-server: $schema={link}\n{text}")

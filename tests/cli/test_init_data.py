@@ -1,0 +1,119 @@
+"""`fcgen init --data`, and training on what it writes."""
+
+import csv
+import json
+import shlex
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pytest
+import yaml
+
+from fcgen.compiler.pipeline import compile_bytes
+
+ROWS = 60
+DRAW = np.random.default_rng(0)
+X = DRAW.normal(size=ROWS).round(3)
+PRICES = DRAW.integers(100, 900, ROWS) * 1000
+SPEC = Path("specs/t.yaml")
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(columns):
+    with open("t.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+
+
+def written():
+    compilation = compile_bytes(SPEC.read_bytes(), str(SPEC))
+    assert compilation.diagnostics == []
+    return compilation.network
+
+
+def repeated(*values):
+    return [values[i % len(values)] for i in range(ROWS)]
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "loss", "outputs"),
+    [
+        (repeated("a", "b", "c"), "", "cross_entropy", 3),
+        (repeated(0, 1), "", "cross_entropy", 2),
+        (repeated(3, 4, 5), "", "cross_entropy", 3),
+        (repeated(3, 4, 5), "--template regressor", "mse", 1),
+        (repeated(1, 5, 20), "", "mse", 1),
+        (repeated(1, 5, 20), "--template classifier", "cross_entropy", 3),
+        (PRICES, "", "mse", 1),
+        (PRICES, "--target y --target flag", "mse", 2),
+        (repeated(0, 0, 1), "--target y --target flag", "bce_with_logits", 2),
+    ],
+)
+def test_the_task_follows_the_target_and_the_next_command_trains(
+    run, y, options, loss, outputs
+):
+    write({"x": X, "flag": DRAW.integers(0, 2, ROWS), "y": y})
+    outcome = run("init", "--data", "t.csv", *options.split())
+    network = written()
+    assert (network.train["loss"], network.train["folds"]) == (loss, 5)
+    assert network.params["out_features"] == outputs
+    command = shlex.split(outcome.err.rpartition("Next: fcgen ")[2])
+    trained = run(*command, "--epochs", 1)
+    assert trained.status == 0 and "No --target" not in trained.out
+    prepared = json.loads(Path("runs/t/preparation.json").read_text())
+    assert prepared["params"].items() <= network.params.items()
+
+
+def test_it_writes_each_guess_with_its_reason(run):
+    days = np.datetime64("2024-01-01") + np.arange(ROWS)
+    zips = repeated("00534", "10001", "09370")
+    write({"id": range(ROWS), "zip": zips, "day": days, "x": X, "price": PRICES})
+    run("init", "--data", "t.csv", "--target", "PRICE", "--missing", "n.k.")
+    assert written().data == {
+        "target": "price",
+        "drop": ("id",),
+        "category": ("zip",),
+        "missing": ("n.k.",),
+    }
+    text = SPEC.read_text()
+    for line in ("- id  # an ID", "- zip  # codes with leading zeros", "# time: day"):
+        assert f" {line}\n" in text
+    schema = json.loads(Path("fcgen.schema.json").read_text())
+    jsonschema.validate(yaml.safe_load(text), schema)
+
+
+def test_names_and_cells_stay_text(run):
+    names = ["no", "007", "a: b", "# c", '"q" \\', "{{ x }}", "*ref", "é🙂", "\x1b[2J"]
+    labels = repeated("a\nname: Other", "{% if %}", "\x07")
+    write({name: [1] * ROWS for name in names} | {"x": X, "null": labels})
+    assert run("init", "--data", "t.csv", "--target", "null").status == 0
+    assert written().data == {"target": "null", "drop": tuple(names)}
+    assert written().name == "T"
+
+
+def test_folds_are_no_more_than_the_groups(run):
+    write({"site": repeated("a", "b", "c"), "x": X, "y": PRICES})
+    run("init", "--data", "t.csv", "--group", "site")
+    assert written().train["folds"] == 3
+    assert written().data == {"target": "y", "group": "site"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--data t.csv", 'candidates: "x", "kind", "price"'),
+        ("--data t.csv --target price --template classifier", "too many to be classes"),
+        ("--data t.csv --target kind --template regressor", "holds words"),
+        ("--data t.csv --target kind --template cnn", "classifier or regressor"),
+        ("--target kind", "add --data"),
+    ],
+)
+def test_a_refusal_writes_nothing(run, options, cause):
+    write({"x": X, "kind": repeated("a", "b"), "empty": [""] * ROWS, "price": PRICES})
+    outcome = run("init", *options.split())
+    assert outcome.status and cause in outcome.err
+    assert [path.name for path in Path().iterdir()] == ["t.csv"]

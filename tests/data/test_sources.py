@@ -1,0 +1,137 @@
+"""One table, from each kind of source."""
+
+import csv
+from datetime import date, timedelta
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from fcgen.errors import Refusal, UsageError
+from tests.data.samples import ROWS, applied, cycle, opened, prepare
+
+DRAW = np.random.default_rng(0)
+COLUMNS = {
+    "size": [None, *DRAW.uniform(1, 9, ROWS - 1).round(3).tolist()],
+    "count": DRAW.integers(0, 9, ROWS).tolist(),
+    "zip": cycle("00534", "10001", "09370"),
+    "city": cycle("Zürich", "Oslo", None, "Oslo"),
+    "paid": cycle(True, False, False),
+    "day": [date(2024, 1, 1) + timedelta(int(n)) for n in DRAW.integers(0, 400, ROWS)],
+    "y": cycle("a", "b"),
+}
+ROWS_OF_CELLS = [list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
+
+
+def text_file(tmp_path, encoding="utf-8"):
+    with open(tmp_path / "t.csv", "w", newline="", encoding=encoding) as file:
+        csv.writer(file).writerows(ROWS_OF_CELLS)
+    return tmp_path / "t.csv"
+
+
+def workbook(tmp_path, **sheets):
+    book = openpyxl.Workbook()  # Its first sheet stays empty.
+    for name, rows in (sheets or {"Data": [[], ["A title"], *ROWS_OF_CELLS]}).items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    return tmp_path / "t.xlsx"
+
+
+def parquet(tmp_path, **more):
+    pq.write_table(pa.table(more | COLUMNS), tmp_path / "t.parquet", row_group_size=30)
+    return tmp_path / "t.parquet"
+
+
+SOURCES = {
+    "xlsx": workbook,
+    "parquet": parquet,
+    "arrow": lambda _: pa.table(COLUMNS),
+    "polars": lambda _: pl.DataFrame(COLUMNS).cast({"city": pl.Categorical}),
+    "pandas": lambda _: pd.DataFrame(COLUMNS, index=DRAW.permutation(ROWS)).astype(
+        {"city": "category", "day": "datetime64[ns]", "count": "Int64"}
+    ),
+}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_each_source_trains_and_predicts_as_the_text_file_does(tmp_path, source):
+    _, fitted, expected = prepare(text_file(tmp_path))
+    source = SOURCES[source](tmp_path)
+    _, own, x = prepare(source)
+    np.testing.assert_array_equal(x, expected)
+    np.testing.assert_array_equal(applied(fitted.inputs, source)[0], expected)
+    np.testing.assert_array_equal(applied(own.inputs, tmp_path / "t.csv")[0], expected)
+
+
+def test_a_frame_may_have_lost_leading_zeros_or_mix_its_types(tmp_path):
+    _, fitted, expected = prepare(text_file(tmp_path))
+    frame = pd.read_csv(tmp_path / "t.csv").set_index("day")
+    frame["size"] = ["?", *COLUMNS["size"][1:]]
+    x, warnings = applied(fitted.inputs, frame)
+    np.testing.assert_array_equal(x, expected)
+    assert warnings == []
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+def test_an_encoding_is_stated_once(tmp_path, encoding):
+    expected = prepare(text_file(tmp_path))[2]
+    path = text_file(tmp_path, encoding)
+    with pytest.raises(Refusal, match="(?s)not UTF-8.*--encoding"):
+        opened(path)
+    _, fitted, x = prepare(path, encoding=encoding)
+    np.testing.assert_array_equal(x, expected)
+    np.testing.assert_array_equal(applied(fitted.inputs, path)[0], expected)
+    again = applied(fitted.inputs, text_file(tmp_path), encoding="utf8")[0]
+    np.testing.assert_array_equal(again, expected)
+
+
+def test_one_of_several_sheets_has_to_be_named(tmp_path):
+    path = workbook(tmp_path, Notes=[["a", "b"], [1, 2]], Sales=ROWS_OF_CELLS)
+    for sheet, cause in [(None, "several sheets"), ("Sale", 'no sheet "Sale"')]:
+        with pytest.raises(Refusal, match=f'(?s){cause}.*"Notes", "Sales"'):
+            opened(path, sheet=sheet)
+    _, fitted, x = prepare(path, sheet="sales")
+    np.testing.assert_array_equal(prepare(path, target="y")[2], x)
+    np.testing.assert_array_equal(applied(fitted.inputs, workbook(tmp_path))[0], x)
+
+
+def test_a_bad_cell_of_a_sheet_is_named_by_its_row(tmp_path):
+    rows = [[], ["A title"], *map(list, ROWS_OF_CELLS)]
+    rows[8][0] = "big"
+    with pytest.raises(Refusal, match='t.xlsx, row 9: "big"'):
+        opened(workbook(tmp_path, Data=rows))
+
+
+@pytest.mark.parametrize("cell", [[0.0, 0.5], {"a": 1}, b"\xff"])
+def test_a_column_of_lists_is_refused_unless_it_is_dropped(tmp_path, cell):
+    path = parquet(tmp_path, odd=[cell] * ROWS)
+    with pytest.raises(Refusal, match='(?s)"odd" holds values of the type.*--drop'):
+        opened(path)
+    _, fitted, x = prepare(path, drop="odd")
+    np.testing.assert_array_equal(applied(fitted.inputs, path)[0], x)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_row_names_as_r_writes_them(tmp_path, separator):
+    rows = [['"a"', '"y"'], *([f'"{i + 1}"', f"{i % 7}.5", '"u"'] for i in range(30))]
+    (tmp_path / "t.csv").write_text("".join(separator.join(r) + "\n" for r in rows))
+    dataset, fitted, _ = prepare(tmp_path / "t.csv")
+    assert [line[:2] for line in fitted.lines] == [("0", "left out"), ("a", "number")]
+    assert dataset.decisions[1].values[:2].tolist() == [0.5, 1.5]
+
+
+def test_what_cannot_be_opened_is_named(tmp_path):
+    with pytest.raises(UsageError, match="data cannot be a dict"):
+        opened(COLUMNS)
+    with pytest.raises(UsageError, match='no encoding "latin-99"'):
+        opened(text_file(tmp_path), encoding="latin-99")
+    with pytest.raises(Refusal, match="the table has no rows"):
+        opened(pd.DataFrame(COLUMNS)[:0])
+    with pytest.raises(Refusal, match="cannot be read as a workbook"):
+        opened(text_file(tmp_path).rename(tmp_path / "fake.xlsx"))

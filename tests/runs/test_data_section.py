@@ -1,0 +1,78 @@
+"""A spec that says how to read its table, and one that takes category codes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.runs.samples import ROWS, clusters, write_spec, write_table
+from tests.tools import compile_text
+
+EMBEDDED = """\
+name: Net
+params: {numbers: 1, counts: [2]}
+inputs:
+  codes: {shape: [len(counts)], dtype: int64}
+  x: [numbers]
+layers:
+  - {name: first, expr: "codes[:, 0]"}
+  - {name: embedded, embedding: {num_embeddings: "counts[0]", embedding_dim: 4}}
+  - concat: [embedded, x]
+  - linear: 1
+train: {epochs: 30, optimizer: {adam: 0.05}}
+"""
+
+
+def uses(metrics):
+    return {column["name"]: column["use"] for column in metrics["columns"]}
+
+
+def test_options_add_to_the_section_and_win_over_it(trained):
+    write_spec(epochs=1)
+    with open("net.yaml", "a") as file:
+        file.write("data: {target: y, drop: [colour, a], category: b, missing: -1}\n")
+    few = np.arange(ROWS) % 3
+    write_table("data.csv", **clusters(["u", "v"]), a=few, b=few, c=few, d=few)
+    assert uses(trained("--data data.csv --keep colour --drop c")) == {
+        "size": "number",
+        "colour": "category",
+        "a": "left out",
+        "b": "category",
+        "c": "left out",
+        "d": "number",
+        "y": "target",
+    }
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        ("{targets: y}", "target"),
+        ("{drop: [no]}", "a column's name or number"),
+        ("{group: [a, b]}", "a name or a whole number"),
+        ("{group: a, time: b}", "time"),
+    ],
+)
+def test_a_mistake_in_the_section_is_found_without_data(section, message):
+    spec = f"name: Net\ninput: [1]\nlayers: [linear: 1]\ndata: {section}\n"
+    [error] = compile_text(spec).diagnostics
+    assert error.line == 4 and message in f"{error.message} {error.help}"
+
+
+def test_the_data_sets_the_counts_of_codes(fcgen, trained):
+    Path("net.yaml").write_text(EMBEDDED)
+    draw = np.random.default_rng(0)
+    shop, x = draw.integers(0, 6, 300), draw.normal(size=(2, 300))
+    y = draw.normal(size=6)[shop] + x[0]
+    shops = [f"S{n}" for n in shop]
+    write_table(
+        "data.csv", a=x[0], shop=shops, b=x[1], size=draw.choice(list("SML"), 300), y=y
+    )
+    assert trained()["validation"]["r2"] > 0.99
+    params = json.loads(Path("run/preparation.json").read_text())["params"]
+    assert params == {"counts": [7, 4], "numbers": 2}
+    predicted = fcgen("predict run --data data.csv").column("prediction", float)
+    assert predicted == pytest.approx(y, abs=0.1)
+    refused = fcgen("train net.yaml --data data.csv --drop shop --drop size")
+    assert "no category to give codes of" in refused.err
