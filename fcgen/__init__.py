@@ -4,10 +4,13 @@ __version__ = "0.1.0"
 __all__ = [
     "Diagnostic",
     "Refusal",
+    "Run",
     "SpecError",
     "fit",
     "generate",
     "load",
+    "load_run",
+    "train",
     "validate",
 ]
 
@@ -17,15 +20,20 @@ if TYPE_CHECKING:
     from fcgen.api import generate, load, validate
     from fcgen.compiler.diagnostics import Diagnostic, SpecError
     from fcgen.errors import Refusal
+    from fcgen.runs.api import train
+    from fcgen.runs.run import Run, load_run
     from fcgen.training import fit
 else:
     _HOMES = {
         "Diagnostic": "fcgen.compiler.diagnostics",
         "Refusal": "fcgen.errors",
+        "Run": "fcgen.runs.run",
         "SpecError": "fcgen.compiler.diagnostics",
         "fit": "fcgen.training",
         "generate": "fcgen.api",
         "load": "fcgen.api",
+        "load_run": "fcgen.runs.run",
+        "train": "fcgen.runs.api",
         "validate": "fcgen.api",
     }
 

@@ -25,6 +25,7 @@ COMMANDS = {
     "diagram": "viewing:diagram",
     "inspect": "viewing:inspect",
     "train": "train:train",
+    "evaluate": "train:evaluate",
     "predict": "train:predict",
     "export": "export:export",
     "diff": "evolving:diff",

@@ -1,5 +1,7 @@
+import json
 import sys
 from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -16,13 +18,18 @@ from fcgen.cli.data_options import (
     Target,
     Time,
 )
-from fcgen.cli.options import Assignments, parse_assignments
+from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.compiler.catalog.training import TOO_MANY_FOLDS
+from fcgen.text import counted, printable_json
 
 Data = Annotated[
     Path,
     typer.Option(
         "--data", metavar="FILE", help="A CSV, TSV, Parquet, .xlsx or NPZ file."
     ),
+]
+RunFolder = Annotated[
+    Path, typer.Argument(metavar="RUN", help="A folder that train wrote.")
 ]
 Device = Annotated[
     str | None,
@@ -62,6 +69,24 @@ def train(
             "--seed", metavar="N", min=0, max=2**32 - 1, help="In place of the spec's."
         ),
     ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(
+            "--folds",
+            metavar="N",
+            min=1,
+            max=TOO_MANY_FOLDS - 1,
+            help="Train N models, and score each on the rows that it left out.",
+        ),
+    ] = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(
+            "--weights",
+            metavar="RUN|FILE",
+            help="Start from these weights; from a run, with its preparation too.",
+        ),
+    ] = None,
     assignments: Assignments = None,
     out: Annotated[
         Path | None,
@@ -93,15 +118,57 @@ def train(
     )
     request = DataRequest(data, test, settings)
     values = parse_assignments(assignments)
-    job = Job(specs, request, values, epochs, seed, out, device, resume)
+    given = {"epochs": epochs, "seed": seed, "folds": folds}
+    recipe = {key: value for key, value in given.items() if value is not None}
+    job = Job(specs, request, values, recipe, weights, out, device, resume)
     run_job(job, Console(sys.stdout, sys.stderr))
 
 
-def predict(
-    run: Annotated[
-        Path, typer.Argument(metavar="RUN", help="A folder that train wrote.")
-    ],
+def evaluate(
+    run: RunFolder,
     data: Data,
+    importance: Annotated[
+        bool,
+        typer.Option("--importance", help="Show what shuffling each column costs."),
+    ] = False,
+    format: Annotated[str, format_option(("text", "json"))] = "text",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = None,
+) -> None:
+    """Score a run on rows that come with their target."""
+    from fcgen.runs import evaluating
+    from fcgen.runs.console import Console
+    from fcgen.runs.predictor import load_predictor
+    from fcgen.runs.report import describe_evaluation
+    from fcgen.runs.stored import read_run
+    from fcgen.training import choose_device
+
+    console = Console(sys.stdout, sys.stderr)
+    predictor = load_predictor(read_run(run), choose_device(device), console)
+    report = evaluating.evaluate(
+        predictor, data, console, importance=importance, encoding=encoding, sheet=sheet
+    )
+    if format == "json":
+        print(printable_json(json.dumps(report, indent=2)))
+        return
+    console.say(f"{run} on {counted(report['rows'], 'row')} of {data}:", "")
+    console.say(*describe_evaluation(report, predictor.preparation.target.name))
+    console.say("", f"Next: fcgen export {quote(str(run))} -o model.onnx")
+
+
+def predict(
+    run: RunFolder,
+    data: Data,
+    copy: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--copy",
+            metavar="COLUMN",
+            help="Write a column, such as an ID, ahead of the predictions. May be "
+            "repeated.",
+        ),
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -111,10 +178,13 @@ def predict(
             help="A new file, or earlier predictions. Default: stdout.",
         ),
     ] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     device: Device = None,
 ) -> None:
     """Write a run's predictions for each row of a file, as CSV."""
     from fcgen.runs.console import Console
-    from fcgen.runs.predicting import predict_file
+    from fcgen.runs.predicting import NewRows, predict_file
 
-    predict_file(run, data, out, device, Console(sys.stdout, sys.stderr))
+    rows = NewRows(data, encoding, sheet, copy or ())
+    predict_file(run, rows, out, device, Console(sys.stdout, sys.stderr))

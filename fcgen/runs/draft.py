@@ -3,29 +3,35 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
+from torch import Tensor
 
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
 from fcgen.runs import folder
-from fcgen.runs.identity import Identity, differences, knows_network, network_checksum
-from fcgen.runs.scores import Metrics
-from fcgen.runs.stored import read_run
-from fcgen.training import Snapshot
+from fcgen.runs.identity import (
+    Identity,
+    began_in_format_1,
+    differences,
+    knows_network,
+    network_checksum,
+)
+from fcgen.runs.stored import read_run, reading
+from fcgen.training import Snapshot, Snapshots
 
 _LOCK = "lock"
 _MARKER = "made-by-fcgen"  # The lock cannot serve as one: filelock may delete its file.
 
 
 class Checkpoint(NamedTuple):
-    snapshot: Snapshot
+    snapshots: Snapshots
     network_checked: bool
 
 
@@ -53,7 +59,17 @@ def open_draft(run: Path, identity: Identity) -> Iterator["Draft"]:
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def has_plain_features(run: Path) -> bool:
+def _snapshots(header: dict[str, Any], tensors: dict[str, Tensor]) -> Snapshots:
+    if "state" in header:  # Format 1 knew no folds.
+        return {0: Snapshot(tensors, header["state"])}
+    snapshots = {int(n): Snapshot({}, data) for n, data in header["folds"].items()}
+    for name, tensor in tensors.items():
+        fold, _, key = name.partition("/")
+        snapshots[int(fold)].tensors[key] = tensor
+    return snapshots
+
+
+def has_format_1(run: Path) -> bool:
     """Whether a run was started before blanks and dates became inputs."""
     with suppress(OSError, SafetensorError, ValueError, KeyError, TypeError):
         if folder.is_finished(run):
@@ -61,7 +77,7 @@ def has_plain_features(run: Path) -> bool:
         else:
             with safe_open(folder.partial_of(run) / folder.CHECKPOINT, "pt") as file:
                 stored = json.loads(file.metadata()["fcgen"])
-        return not knows_network(stored["identity"])
+        return began_in_format_1(stored["identity"])
     return False  # There is none, or opening it will say what is wrong.
 
 
@@ -72,24 +88,26 @@ class Draft:
         self._partial = folder.partial_of(run)
         self._checkpoint = self._partial / folder.CHECKPOINT
 
-    def finished(self) -> Metrics | None:
-        """The metrics, if this very run is there already."""
+    def is_finished(self) -> bool:
+        """Whether this very run is there already. Another is refused."""
         if not folder.is_finished(self._run):
-            return None
-        path = self._run / folder.METRICS
+            return False
         stored = read_run(self._run)
-        network = network_checksum(stored.spec, stored.preparation.params)
-        try:
-            metrics: Metrics = json.loads(path.read_bytes())
-            self._check({**metrics["identity"], "network": network})
-        except (json.JSONDecodeError, KeyError, TypeError):
-            raise Refusal(f"{path} is not that of a run") from None
+        network = network_checksum(stored.spec, stored.params)
+        with reading(self._run / folder.METRICS):
+            self._check({**stored.metrics()["identity"], "network": network})
         self.discard()
-        return metrics
+        return True
 
-    def save(self, snapshot: Snapshot) -> None:
-        header = json.dumps({"identity": self._identity, "state": snapshot.data})
-        write_atomically(self._checkpoint, save(snapshot.tensors, {"fcgen": header}))
+    def save(self, snapshots: Snapshots) -> None:
+        states = {fold: each.data for fold, each in snapshots.items()}
+        tensors = {
+            f"{fold}/{key}": tensor
+            for fold, each in snapshots.items()
+            for key, tensor in each.tensors.items()
+        }
+        header = json.dumps({"identity": self._identity, "folds": states})
+        write_atomically(self._checkpoint, save(tensors, {"fcgen": header}))
 
     def restore(self) -> Checkpoint | None:
         if not self._checkpoint.exists():
@@ -100,8 +118,8 @@ class Draft:
                 keys = file.keys()
                 tensors = {key: file.get_tensor(key).clone() for key in keys}
             self._check(header["identity"])
-            snapshot = Snapshot(tensors, header["state"])
-            return Checkpoint(snapshot, knows_network(header["identity"]))
+            snapshots = _snapshots(header, tensors)
+            return Checkpoint(snapshots, knows_network(header["identity"]))
         except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
             raise Refusal(
                 f"{self._checkpoint} is damaged",
@@ -111,10 +129,10 @@ class Draft:
     def discard(self) -> None:
         self._checkpoint.unlink(missing_ok=True)
 
-    def publish(self, files: Mapping[str, str | bytes]) -> None:
+    def publish(self, files: Iterable[tuple[str, str | bytes]]) -> None:
         staged = self._partial / "run"
         shutil.rmtree(staged, ignore_errors=True)
-        for name, content in files.items():
+        for name, content in files:
             write_atomically(staged / name, content)
         run = os.path.realpath(self._run)
         try:

@@ -2,21 +2,32 @@
 
 from dataclasses import dataclass, replace
 
+from torch import Tensor
+from torch.nn.functional import one_hot
+
 from fcgen.compiler.analysis.axes import class_axis
 from fcgen.compiler.analysis.ranges import output_range
 from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
 from fcgen.data.answers import Answers
-from fcgen.data.datasets import Dataset, Line
-from fcgen.data.split import Split
+from fcgen.data.datasets import Dataset, Fitted, Line
 from fcgen.data.targets import Classes
 from fcgen.errors import Refusal
 from fcgen.runs.inputs import check_inputs, input_sizes, settable, wanted_by
-from fcgen.runs.outputs import check_output, output_sizes
+from fcgen.runs.outputs import check_output, output_sizes, without_axis
 from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import TrainableSpec, mixing_of
-from fcgen.runs.tasks import Head, Task, choose_task, without_one_hot
+from fcgen.runs.splits import FoldRows, preparing_rows, split_rows
+from fcgen.runs.start import Start
+from fcgen.runs.tasks import (
+    Head,
+    Task,
+    answers_for,
+    choose_task,
+    continue_task,
+    without_one_hot,
+)
 from fcgen.text import short
 
 
@@ -29,35 +40,62 @@ class Experiment:
     output_shape: tuple[int, ...]  # of one sample
     recipe: Recipe
     task: Task
-    split: Split
+    split_seed: int
+    folds: list[FoldRows]
+    began_in_format_1: bool  # Its scoring rows then also choose the epoch.
+    start: Start | None
     preparation: Preparation
     answers: Answers
     test_answers: Answers | None
     columns: list[Line]
     notes: list[str]
 
+    def for_loss(self, targets: Tensor) -> Tensor:
+        """Only a loss over classes takes class numbers; the others take 0 and 1."""
+        task = self.task
+        if not isinstance(task.target, Classes) or task.loss.target == "classes":
+            return targets
+        if task.class_axis is not None:
+            positions = without_axis(self.output_shape, task.class_axis)
+            labels = targets.reshape(len(targets), *positions)
+            hot = one_hot(labels, len(task.target.labels))
+            targets = hot.movedim(-1, task.class_axis + 1)
+        return targets.float()
+
 
 def make_experiment(
-    spec: TrainableSpec, dataset: Dataset, split: Split, plain: bool = False
+    spec: TrainableSpec,
+    dataset: Dataset,
+    split_seed: int,
+    start: Start | None,
+    began_in_format_1: bool,
 ) -> Experiment:
-    """`plain` asks for the features that a run of format 1 has."""
-    definition = spec.network.definition
-    fitted = dataset.fit(wanted_by(spec)._replace(plain=plain), split.train)
+    """A run that began in format 1 ends with the features and the split that it had."""
+    definition, recipe = spec.network.definition, parse_recipe(spec.train)
+    chooses = recipe.watches_validation and not began_in_format_1
+    folds = split_rows(dataset, recipe.folds, split_seed, chooses)
+    rows = preparing_rows(dataset, folds)
+    if earlier := start and start.run:
+        stored = earlier.preparation
+        fitted = Fitted(stored.inputs, stored.shape, earlier.columns)
+    else:
+        fitted = dataset.fit(wanted_by(spec)._replace(plain=began_in_format_1), rows)
     sizes = input_sizes(spec, fitted)
     network = spec.network_with(sizes)
 
-    recipe = parse_recipe(spec.train)
     given = recipe.loss.entry if isinstance(recipe.loss, Choice) else None
     axis = class_axis(network)  # It counts the batch, which a head does not.
     feature_axis = None if axis is None else axis - 1
     head = Head(
         _output_shape(spec, network), output_range(network), given, feature_axis
     )
-    answers = without_one_hot(dataset.answers, head)
-    test = dataset.test_answers
-    if test is not None and answers is not dataset.answers:
-        test = without_one_hot(test, head)
-    task = choose_task(answers, split.train, head)
+    if earlier:
+        answers = answers_for(earlier.preparation.target, dataset.answers)
+        task = continue_task(earlier.preparation.target, answers, head)
+    else:
+        answers = without_one_hot(dataset.answers, head)
+        task = choose_task(answers, rows, head)
+    test = dataset.test_answers and answers_for(task.target, dataset.test_answers)
     _check_ignored(recipe, task)
 
     [(_, output_type)] = definition.outputs
@@ -92,7 +130,10 @@ def make_experiment(
         output_shape,
         recipe,
         task,
-        split,
+        split_seed,
+        folds,
+        began_in_format_1,
+        start,
         Preparation(network.name, params, fitted.shape, fitted.inputs, task.target),
         answers,
         test,

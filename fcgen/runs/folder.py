@@ -7,13 +7,21 @@ from pathlib import Path
 
 from fcgen.errors import UsageError
 
+FORMAT = 2
 MODEL = "model.py"
-WEIGHTS = "weights.safetensors"
 PREPARATION = "preparation.json"
 METRICS = "metrics.json"
-PICTURE = "loss.svg"
+LOSSES = "loss.svg"
+CONFUSION = "confusion.svg"
+PREDICTED = "predicted.svg"
 CHECKPOINT = "checkpoint.safetensors"  # in RUN.partial
 RUNS = Path("runs")
+
+
+def weights_names(folds: int) -> list[str]:
+    if folds == 1:
+        return ["weights.safetensors"]
+    return [f"folds/{number}.safetensors" for number in range(1, folds + 1)]
 
 
 def spec_name(original: Path) -> str:
@@ -21,7 +29,7 @@ def spec_name(original: Path) -> str:
 
 
 def spec_in(run: Path) -> Path:
-    """The copy of the spec, which has whatever suffix the original had."""
+    """In format 1, the copy of the spec has whatever suffix the original had."""
     usual = [run / name for name in ("spec.yaml", "spec.yml", "spec.json", "spec")]
     candidates = [*usual, *sorted(run.glob("spec.*"))]
     return next((path for path in candidates if path.is_file()), usual[0])

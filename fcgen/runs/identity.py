@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from torch import Tensor
 
@@ -15,6 +16,7 @@ Identity = dict[str, str]
 # A network's checksum without this is of generated source, which no longer comes out
 # the same, and so says nothing.
 _OF_SPEC = "spec-"
+FORMAT_1: Identity = {"began": "format 1"}  # marks what resumes a run of that format
 
 
 def identify(
@@ -22,12 +24,17 @@ def identify(
     params: Mapping[str, Value],
     recipe: Mapping[str, object],
     data: Iterable[Tensor],
+    start: Sequence[Path],
 ) -> Identity:
-    return {
+    """`start` has the files of the weights that training starts from, if any."""
+    identity = {
         "network": network_checksum(spec, params),
         "recipe": _checksum([json.dumps(recipe, sort_keys=True).encode()]),
         "data": _checksum(tensor.numpy().data for tensor in data),
     }
+    if start:
+        identity["weights"] = _checksum(path.read_bytes() for path in start)
+    return identity
 
 
 def network_checksum(spec: bytes, params: Mapping[str, Value]) -> str:
@@ -42,9 +49,14 @@ def knows_network(identity: Identity) -> bool:
     return identity["network"].startswith(_OF_SPEC)
 
 
+def began_in_format_1(identity: Identity) -> bool:
+    return not knows_network(identity) or FORMAT_1.items() <= identity.items()
+
+
 def differences(stored: Identity, current: Identity) -> list[str]:
     compared = ["network"] if knows_network(stored) else []
-    return [key for key in [*compared, "recipe", "data"] if stored[key] != current[key]]
+    compared += ["recipe", "data", "weights"]
+    return [key for key in compared if stored.get(key) != current.get(key)]
 
 
 def _checksum(parts: Iterable[bytes | memoryview]) -> str:

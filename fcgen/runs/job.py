@@ -1,11 +1,11 @@
 """`fcgen train`: from specs and a data file to run folders."""
 
-import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from shlex import quote
 from typing import TypeVar, cast
 
 import torch.distributed as dist
@@ -13,24 +13,23 @@ import torch.distributed as dist
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.compiler.symbolic import Value
+from fcgen.data.datasets import Dataset
 from fcgen.data.opening import open_dataset
 from fcgen.data.request import DataRequest, Settings
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.checking import refuse_unknown
-from fcgen.runs import folder
-from fcgen.runs.console import (
-    Console,
-    describe_columns,
-    describe_rows,
-    describe_scores,
-)
-from fcgen.runs.draft import Checkpoint, Draft, has_plain_features, open_draft
-from fcgen.runs.experiments import make_experiment
+from fcgen.runs import folder, report
+from fcgen.runs.console import Console, SilentConsole
+from fcgen.runs.draft import Checkpoint, Draft, has_format_1, open_draft
+from fcgen.runs.experiments import Experiment, make_experiment
 from fcgen.runs.memory import check_training_fits
-from fcgen.runs.scores import Metrics
+from fcgen.runs.metrics import Metrics
+from fcgen.runs.predictor import Predictor
+from fcgen.runs.run import Run, load_run
 from fcgen.runs.specs import TrainableSpec, read_trainable
+from fcgen.runs.start import Start, read_start
 from fcgen.runs.trainer import Trainer
-from fcgen.training import Processes, choose_device, joined_processes
+from fcgen.training import Processes, Snapshots, choose_device, joined_processes
 
 _T = TypeVar("_T")
 _SECONDS_FOR_RANK_0 = 10
@@ -38,28 +37,26 @@ _SECONDS_FOR_RANK_0 = 10
 
 @dataclass(frozen=True)
 class Job:
-    """What the command line asks for."""
+    """What the command line, or `fcgen.train`, asks for."""
 
     specs: Sequence[Path]
     data: DataRequest
     assignments: Mapping[str, Value]
-    epochs: int | None
-    seed: int | None
+    recipe: Mapping[str, int]  # in place of the spec's
+    weights: Path | None
     out: Path | None
     device: str | None
     resume: bool
+    saves: bool = True  # in runs/, if there is no `out`
 
 
-def run_job(job: Job, console: Console) -> None:
-    """Under torchrun every process trains, and only rank 0 prints and writes."""
-    with (
-        joined_processes(choose_device(job.device)) as processes,
-        open(os.devnull, "w", encoding="utf-8") as nowhere,
-    ):
+def run_job(job: Job, console: Console) -> Run:
+    """Gives the last spec's run. Under torchrun only rank 0 prints and writes."""
+    with joined_processes(choose_device(job.device)) as processes:
         if processes.rank > 0:
-            console = Console(nowhere, nowhere)
+            console = SilentConsole()
         try:
-            _train_each(job, processes, console)
+            return _train_each(job, processes, console)
         except MemoryError as error:
             help = "use fewer rows or columns, or a smaller network"
             raise Refusal(f"memory ran out. {error}".strip(), help) from None
@@ -71,91 +68,136 @@ def run_job(job: Job, console: Console) -> None:
             raise
 
 
-def _train_each(job: Job, processes: Processes, console: Console) -> None:
-    runs = _from_rank_0(
-        processes, lambda: folder.choose_folders(job.specs, job.out, job.resume)
-    )
-    specs = _read_specs(job, runs)
+def _train_each(job: Job, processes: Processes, console: Console) -> Run:
+    paths: Sequence[Path | None] = [None] * len(job.specs)
+    if job.saves:
+        paths = _from_rank_0(
+            processes, lambda: folder.choose_folders(job.specs, job.out, job.resume)
+        )
+    start = read_start(job.weights) if job.weights else None
+    specs = _read_specs(job, paths, start)
     console.show([warning for spec in specs for warning in spec.warnings])
-    scores = {}
-    settings = Settings.of(specs[0].network.data).overridden_by(job.data.settings)
-    dataset = open_dataset(job.data._replace(settings=settings))
-    split = dataset.holdout(parse_recipe(specs[0].train).seed)
-    console.say(*describe_rows(dataset, split))
+    earlier = start.run if start else None
+    dataset = open_dataset(
+        _request(job, specs), earlier.preparation.inputs if earlier else None
+    )
     for warning in dataset.warnings:
         console.warn(warning)
+    # On the same data, an earlier run's split keeps its validation rows unseen.
+    seed = earlier.split_seed if earlier else parse_recipe(specs[0].train).seed
     # A mistake in the last spec should not wait for the others to train.
     experiments = [
-        make_experiment(spec, dataset, split, job.resume and has_plain_features(run))
-        for spec, run in zip(specs, runs, strict=True)
+        make_experiment(
+            spec, dataset, seed, start, bool(job.resume and path and has_format_1(path))
+        )
+        for spec, path in zip(specs, paths, strict=True)
     ]
     for experiment in experiments:
         check_training_fits(experiment, dataset, processes.device)
-    columns = None
-    for experiment, run in zip(experiments, runs, strict=True):
-        if experiment.columns != columns:
-            columns = experiment.columns
-            console.say(*describe_columns(columns))
+
+    scores, said = {}, None
+    for experiment, path in zip(experiments, paths, strict=True):
+        if (data := _describe_data(dataset, experiment)) != said:
+            console.say(*data)
+            said = data
         spec, network = experiment.spec.path, experiment.network
         size = f"{network.name}, {network.parameter_count():,} parameters"
         console.say("", f"{spec}: {size}.", *experiment.notes)
         trainer = Trainer(experiment, dataset, console)
-        if metrics := _train_one(trainer, run, job.resume, processes, console):
-            scores[spec.stem] = metrics
+        run = _train_one(trainer, path, job.resume, processes, console)
+        scores[spec.stem] = cast(Metrics, run.metrics)
         del trainer  # Its tensors make room for the next spec's.
-    if scores:
-        console.say("", *describe_scores(scores))
+    console.say("", *report.describe_scores(scores))
+    if path:
+        named = quote(str(path)) if len(paths) == 1 else "RUN"
+        console.say(
+            "", f"Next: fcgen predict {named} --data FILE (or evaluate, or export)"
+        )
+    return run
 
 
-def _read_specs(job: Job, runs: Sequence[Path]) -> list[TrainableSpec]:
-    given = {"epochs": job.epochs, "seed": job.seed}
-    recipe = {key: value for key, value in given.items() if value is not None}
-    specs = []
-    for path, run in zip(job.specs, runs, strict=True):
-        started = folder.is_unfinished(run) or folder.is_finished(run)
-        specs.append(read_trainable(path, job.assignments, recipe, started))
-    used = {name for spec in specs for name in spec.assignments}
-    refuse_unknown(job.assignments.keys() - used)
+def _request(job: Job, specs: Sequence[TrainableSpec]) -> DataRequest:
     for spec in specs[1:]:
         if spec.network.data not in (None, specs[0].network.data):
             raise UsageError(
                 f"{spec.path} reads the data in another way than {specs[0].path}",
                 "specs that are compared share the data section of the first",
             )
+    settings = Settings.of(specs[0].network.data).overridden_by(job.data.settings)
+    return job.data._replace(settings=settings)
+
+
+def _describe_data(dataset: Dataset, experiment: Experiment) -> list[str]:
+    rows = report.describe_rows(dataset, experiment.folds)
+    return [rows, *dataset.notes, *report.describe_columns(experiment.columns)]
+
+
+def _read_specs(
+    job: Job, paths: Sequence[Path | None], start: Start | None
+) -> list[TrainableSpec]:
+    earlier = start.run.preparation.params if start and start.run else {}
+    specs = []
+    for file, run in zip(job.specs, paths, strict=True):
+        started = run and (folder.is_unfinished(run) or folder.is_finished(run))
+        assignments = {**earlier, **job.assignments}
+        spec = read_trainable(file, assignments, job.recipe, bool(started or earlier))
+        if start and (folds := start.folds_for(spec.train.get("folds"))):
+            spec.train["folds"] = folds
+        specs.append(spec)
+    used = {name for spec in specs for name in spec.assignments}
+    refuse_unknown(job.assignments.keys() - used)
     return specs
 
 
 def _train_one(
-    trainer: Trainer, run: Path, resume: bool, processes: Processes, console: Console
-) -> Metrics | None:
-    """Only rank 0 has a draft, and so only it gets the metrics of new training."""
+    trainer: Trainer,
+    path: Path | None,
+    resume: bool,
+    processes: Processes,
+    console: Console,
+) -> Run:
+    """Only rank 0 has a draft, and only if the run is to be saved."""
     draft: Draft | None = None
     with ExitStack() as stack:
 
-        def begin() -> Metrics | Checkpoint | None:
+        def begin(path: Path) -> bool | Checkpoint | None:
             nonlocal draft
-            draft = stack.enter_context(open_draft(run, trainer.identity))
-            folder.check_free(run, resume)  # Again, now that nobody else can write.
-            return (draft.finished() or draft.restore()) if resume else None
+            draft = stack.enter_context(open_draft(path, trainer.identity))
+            folder.check_free(path, resume)  # Again, now that nobody else can write.
+            return (draft.is_finished() or draft.restore()) if resume else None
 
-        found = _from_rank_0(processes, begin)
-        snapshot = None
+        found = _from_rank_0(processes, lambda: begin(path)) if path else None
+        if path and found is True:
+            console.say(f"{path} is finished already.")
+            return load_run(path)
+        snapshots: Snapshots = {}
         if isinstance(found, Checkpoint):
-            snapshot = found.snapshot
-            console.say(f"Resuming after epoch {snapshot.data['epochs']:,}.")
-            if not found.network_checked:
-                console.warn(
-                    "an earlier fcgen made this checkpoint, so only the names and "
-                    "shapes of its weights can be held against the spec"
-                )
-        elif found is not None:
-            console.say(f"{run} is finished already.")
-            return found
+            snapshots = found.snapshots
+            _say_resuming(found, len(trainer.experiment.folds), console)
         elif resume:
             console.say("There is nothing to resume; starting afresh.")
-        metrics = trainer.train(processes.device, draft, snapshot)
-    console.say(f"Saved the run in {run}.")
-    return metrics
+        results = trainer.train(processes.device, draft, snapshots)
+        console.say(*report.describe_training(results.histories))
+        if draft:
+            draft.publish(results.files())
+            console.say(f"Saved the run in {path}.")
+    console.say(*report.describe_details(results.metrics))
+    for warning in results.warnings():
+        console.warn(warning)
+    models = [model.cpu() for model in results.models]
+    return Run(Predictor(trainer.experiment.preparation, models), dict(results.metrics))
+
+
+def _say_resuming(checkpoint: Checkpoint, folds: int, console: Console) -> None:
+    fold = max(checkpoint.snapshots)
+    epoch = checkpoint.snapshots[fold].data["epochs"]
+    where = f" of fold {fold + 1}" if folds > 1 else ""
+    console.say(f"Resuming after epoch {epoch:,}{where}.")
+    if not checkpoint.network_checked:
+        console.warn(
+            "an earlier fcgen made this checkpoint, so only the names and shapes of "
+            "its weights can be held against the spec"
+        )
 
 
 def _from_rank_0(processes: Processes, work: Callable[[], _T]) -> _T:

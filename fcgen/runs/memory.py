@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.compiler.resolve.network import Network
 from fcgen.data.datasets import Dataset
@@ -29,16 +30,17 @@ def check_training_fits(
 ) -> None:
     network, recipe, spec = experiment.network, experiment.recipe, experiment.spec.path
     rows = len(dataset.rows) + len(dataset.test)
-    width = math.prod(experiment.preparation.shape)
-    inputs = rows * width * np.dtype(network.inputs[0].type.dtype).itemsize
+    widths = [_sample_size(each.type) for each in network.inputs]
+    item_sizes = [np.dtype(each.type.dtype).itemsize for each in network.inputs]
+    width, inputs = sum(widths), rows * int(np.dot(widths, item_sizes))
 
     gradients = _FLOAT * network.parameter_count(trainable=True)
     state = _weight_bytes(network) + gradients * _averages_kept(recipe)
     # A checkpoint is a copy of the state, and then that copy as the bytes of a file.
-    model, batch = 2 * state, 0
+    model, batch = 2 * state * recipe.folds, 0
     if device.type == "cpu":
         model += state + gradients
-        batch = _largest_result(network) * len(experiment.split.train)
+        batch = _largest_result(network) * len(experiment.folds[0].train)
         if recipe.batch_size != "all":
             batch = min(batch, _largest_result(network) * recipe.batch_size)
 
@@ -57,8 +59,8 @@ def check_training_fits(
     raise _too_large(f"training {spec}", needed, cause, help)
 
 
-def check_loading_fits(run: Path, network: Network) -> None:
-    needed = 2 * _weight_bytes(network)  # The model's own, and those from the file.
+def check_loading_fits(run: Path, network: Network, folds: int) -> None:
+    needed = (folds + 1) * _weight_bytes(network)  # The models' own, and a file's.
     if not _can_hold(needed):
         cause = f"it has {network.parameter_count():,} parameters"
         raise _too_large(f"loading {run}", needed, cause, "use a larger machine")
@@ -81,12 +83,12 @@ def _largest_result(network: Network) -> int:
     results = (
         leaf.outputs[0].type for leaf in network.root.leaves() if leaf.form == "layer"
     )
-    sizes = (
-        math.prod(size for size in result.shape if isinstance(size, int))
-        for result in results
-        if result.batch_axes
-    )
+    sizes = (_sample_size(result) for result in results if result.batch_axes)
     return _FLOAT * max(sizes, default=0)
+
+
+def _sample_size(tensor: TensorType) -> int:
+    return math.prod(size for size in tensor.shape if isinstance(size, int))
 
 
 def _can_hold(size: int) -> bool:

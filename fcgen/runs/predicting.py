@@ -2,43 +2,42 @@
 
 import csv
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-import numpy as np
-import torch
-from torch import Tensor, nn
-
-from fcgen.data.applying import pieces
+from fcgen.data.applying import Piece, pieces
 from fcgen.data.features import Surprises
-from fcgen.data.values import Array
-from fcgen.errors import Refusal, UsageError
+from fcgen.errors import UsageError
 from fcgen.project.files import replacing
 from fcgen.runs.console import Console
-from fcgen.runs.models import outputs_of
-from fcgen.runs.predictions import columns_of, header_of, holds_predictions
-from fcgen.runs.specs import mixing_of
-from fcgen.runs.stored import StoredRun, read_run
-from fcgen.runtime.loading import reason
+from fcgen.runs.predictions import as_text, columns_of, header_of, holds_predictions
+from fcgen.runs.predictor import Predictor, load_predictor
+from fcgen.runs.stored import read_run
 from fcgen.training import choose_device
 
 _MOST_CELLS = 2**18
 
 
+class NewRows(NamedTuple):
+    path: Path
+    encoding: str | None
+    sheet: str | None
+    copied: Sequence[str]  # columns to write ahead of the predictions
+
+
 def predict_file(
-    run: Path, data: Path, out: Path | None, device: str | None, console: Console
+    run: Path, data: NewRows, out: Path | None, device: str | None, console: Console
 ) -> None:
     """Write one row for each row of `data`, to `out` or else to the console."""
     chosen = choose_device(device)
     if out:
         _check_replaceable(out, data)
-    stored = read_run(run)
-    if mixing := mixing_of(stored.network):  # Only an earlier fcgen trained these.
-        console.warn(f"{mixing.message}; {mixing.help}, and train again")
+    predictor = load_predictor(read_run(run), chosen, console)
     # Held back until the end, lest a bad row leave half a result in a pipe.
     with TemporaryFile("w+", encoding="utf-8", newline="") as held:
-        warnings = _write_predictions(stored, data, held, chosen)
+        warnings = _write_predictions(predictor, data, held)
         held.seek(0)
         if out is None:
             shutil.copyfileobj(held, console.out)
@@ -53,54 +52,45 @@ def predict_file(
         console.warn(warning)
 
 
-def _check_replaceable(out: Path, data: Path) -> None:
+def _check_replaceable(out: Path, data: NewRows) -> None:
     """Nothing is lost by writing to a new or empty file, a device or a pipe."""
     if not out.is_file() or out.stat().st_size == 0:
         return
-    if out.samefile(data):
+    if out.samefile(data.path):
         raise UsageError(f"-o would overwrite {out}, an input", "name another file")
-    if not holds_predictions(out):
+    if not holds_predictions(out, data.copied):
         raise UsageError(
             f"-o would overwrite {out}, which is not a file of predictions",
             "name another file, or delete this one first",
         )
 
 
-def _write_predictions(
-    stored: StoredRun, data: Path, file: TextIO, device: torch.device
-) -> list[str]:
+def _write_predictions(predictor: Predictor, data: NewRows, file: TextIO) -> list[str]:
     """Returns the warnings."""
-    model, preparation = stored.load_model().to(device), stored.preparation
-    surprises = Surprises()
-    header = header_of(preparation.target)
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(header)
-    done = 0
-    step = max(1, _MOST_CELLS // len(header))
-    for rows in pieces(preparation.inputs, data, surprises):
-        parts = (
-            torch.split(torch.from_numpy(x), step) for x in preparation.shaped(rows.x)
+    inputs, target = predictor.preparation.inputs, predictor.preparation.target
+    header = header_of(inputs, target)
+    if clashes := set(header).intersection(data.copied):
+        raise UsageError(
+            f"--copy {min(clashes)} would give two columns of that name",
+            "rename it in the data",
         )
-        for piece in zip(*parts, strict=True):
-            outputs = _outputs(stored, model, piece)
-            lost = np.isnan(outputs) | np.isposinf(outputs)
-            if lost.any():
-                raise Refusal(
-                    f"{data}: the model's output for row "
-                    f"{done + np.argwhere(lost)[0, 0] + 1:,} is not a number",
-                    "look in that row for a value far outside the training data",
-                )
-            writer.writerows(zip(*columns_of(preparation.target, outputs), strict=True))
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*map(as_text, data.copied), *header])
+    surprises, done = Surprises(), 0
+    step = max(1, _MOST_CELLS // len(header))
+    for piece in pieces(inputs, data.path, surprises, data.encoding, data.sheet):
+        copied = [_cells(piece, column) for column in data.copied]
+        for start in range(0, len(piece.x[0]), step):
+            part = slice(start, start + step)
+            encoded = [x[part] for x in piece.x]
+            outputs = predictor.outputs(encoded, str(data.path), done)
+            columns = [cells[part] for cells in copied] + columns_of(target, outputs)
+            writer.writerows(zip(*columns, strict=True))
             done += len(outputs)
     return surprises.warnings()
 
 
-def _outputs(stored: StoredRun, model: nn.Module, inputs: tuple[Tensor, ...]) -> Array:
-    try:
-        return outputs_of(model, inputs).numpy()
-    except Refusal:
-        raise
-    except Exception as error:  # noqa: BLE001  A custom module may raise anything.
-        raise Refusal(
-            f"the model of {stored.path} fails on these rows: {reason(error)}"
-        ) from None
+def _cells(piece: Piece, column: str) -> Sequence[str | float]:
+    if piece.table is None:
+        raise UsageError("--copy takes a column, and arrays have none", "leave it out")
+    return list(map(as_text, piece.table.text(piece.table.require(column))))

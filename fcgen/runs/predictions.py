@@ -4,38 +4,49 @@ import csv
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import dropwhile
 from pathlib import Path
 
 import numpy as np
 
+from fcgen.data.datasets import Inputs
+from fcgen.data.table_inputs import TableInputs
 from fcgen.data.targets import Classes, Target
 from fcgen.data.values import Array
 
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_LATER_NAME = re.compile(r"prediction_[0-9]+|probability_.*")
 _HEADER_READ = 2**16  # characters
 
 
-def header_of(target: Target) -> list[str]:
+def header_of(inputs: Inputs, target: Target) -> list[str]:
     if target.shape:
-        names = [f"prediction_{i}" for i in range(math.prod(target.shape))]
+        names = list(map(str, range(math.prod(target.shape))))
+        if isinstance(inputs, TableInputs):
+            names = [column.name for column in inputs.targets]
+        header = [f"prediction_{name}" for name in names]
         if isinstance(target, Classes) and target.axis is None:
-            names += [f"probability_{i}" for i in range(len(names))]
-        return names
+            header += [f"probability_{name}" for name in names]
+        return header
     labels = target.labels if isinstance(target, Classes) else []
     return ["prediction", *(f"probability_{label}" for label in labels)]
 
 
-def holds_predictions(path: Path) -> bool:
-    """Whether a file starts with a header that `header_of` could have given."""
+def holds_predictions(path: Path, copied: Sequence[str]) -> bool:
+    """Whether a file starts with such a header, after any of the `copied` columns."""
     with path.open(encoding="utf-8", errors="replace") as file:
         line = file.readline(_HEADER_READ)
-    first, *later = next(csv.reader([line])) or [""]
+    known = {as_text(name).casefold() for name in copied}
+    names = dropwhile(lambda name: name.casefold() in known, next(csv.reader([line])))
+    first, *later = list(names) or [""]
     if len(line) == _HEADER_READ:
         later = later[:-1]  # The last name was cut short.
-    is_first = first in ("prediction", "prediction_0")
-    return is_first and all(map(_LATER_NAME.fullmatch, later))
+    if first == "prediction":
+        return all(name.startswith("probability_") for name in later)
+    is_several = first.startswith("prediction_") and (later or first == "prediction_0")
+    prefixes = ("prediction_", "probability_")
+    return bool(is_several) and all(name.startswith(prefixes) for name in later)
 
 
 def columns_of(target: Target, outputs: Array) -> list[Sequence[str | float]]:
@@ -44,7 +55,7 @@ def columns_of(target: Target, outputs: Array) -> list[Sequence[str | float]]:
         values = target.values(outputs).round(target.decimals).reshape(rows, -1)
         return list((values + 0.0).T.tolist())  # Adding 0 turns -0 into 0.
     shares = target.probabilities(outputs)
-    labels = np.array([_as_text(label) for label in target.labels], object)
+    labels = np.array([as_text(label) for label in target.labels], object)
     columns = list(labels[shares.argmax(axis=-1)].reshape(rows, -1).T.tolist())
     if target.shape and target.axis is not None:
         return columns  # A class at each position comes without probabilities.
@@ -54,7 +65,20 @@ def columns_of(target: Target, outputs: Array) -> list[Sequence[str | float]]:
     return columns + [[f"{share:.7g}" for share in column] for column in each]
 
 
-def _as_text(label: str) -> str:
-    """A spreadsheet would run a label such as =1+1; an apostrophe keeps it text."""
+def typed_labels(target: Classes) -> Array:
+    """The labels as numbers or booleans, if they are written just as Python would."""
+    labels = target.labels
+    if [label.lower() for label in labels] == ["false", "true"]:
+        return np.array([False, True])
+    for kind in (np.int64, np.float64):
+        with suppress(ValueError, OverflowError):
+            numbers = np.array(labels).astype(kind)
+            if list(map(str, numbers.tolist())) == labels:
+                return numbers
+    return np.array(labels, object)
+
+
+def as_text(label: str) -> str:
+    """A spreadsheet would run a cell such as =1+1; an apostrophe keeps it text."""
     is_formula = len(label) > 1 and label.startswith(_FORMULA_STARTS)
     return f"'{label}" if is_formula and not _PLAIN_NUMBER.fullmatch(label) else label

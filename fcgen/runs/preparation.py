@@ -1,16 +1,19 @@
 """preparation.json: all that turns a file into predictions, apart from the weights."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import torch
+from torch import Tensor
 
 from fcgen.compiler.symbolic import Value
 from fcgen.data.datasets import Inputs
 from fcgen.data.stored import inputs_from, target_from, to_data
 from fcgen.data.targets import Target
 from fcgen.data.values import Array
-from fcgen.errors import Refusal
-
-FORMAT = 1
+from fcgen.runs import folder
+from fcgen.runs.stored import StoredRun, reading
 
 
 @dataclass(frozen=True)
@@ -23,37 +26,31 @@ class Preparation:
     inputs: Inputs
     target: Target
 
-    def shaped(self, x: tuple[Array, ...]) -> tuple[Array, ...]:
-        """Encoded rows in the shape that the model takes. Codes beside floats are flat."""
-        return tuple(
-            each.reshape(len(each), *self.shape)
-            if len(x) == 1 or each.dtype.kind == "f"
-            else each
-            for each in x
-        )
-
-    def to_json(self) -> str:
-        return (
-            json.dumps(
-                {"format": FORMAT, **vars(self)},
-                default=to_data,
-                indent=2,
-                ensure_ascii=False,
-                allow_nan=False,
-            )
-            + "\n"
-        )
-
     @classmethod
-    def from_json(cls, text: bytes, path: str) -> "Preparation":
-        """Raises KeyError, TypeError or ValueError if the text is damaged."""
-        data = json.loads(text)
-        if (found := data["format"]) != FORMAT:
-            raise Refusal(
-                f"{path} has format {found}, and this fcgen reads format {FORMAT}",
-                "use the version of fcgen that made the run, or train it again",
-            )
-        target = target_from(data["target"])
-        inputs = inputs_from(data["inputs"], target)
-        params = dict(data["params"])
-        return cls(data["model"], params, tuple(data["shape"]), inputs, target)
+    def of(cls, run: StoredRun) -> "Preparation":
+        data = run.preparation
+        with reading(run.path / folder.PREPARATION):
+            target = target_from(data["target"])
+            inputs = inputs_from(data["inputs"], target)
+            return cls(data["model"], run.params, tuple(data["shape"]), inputs, target)
+
+    def to_json(self, spec: str, folds: int) -> str:
+        """`spec` is the path of the spec's copy, within the folder."""
+        data = {
+            "format": folder.FORMAT,
+            "spec": spec,
+            "folds": folds,
+            **vars(self),
+            "inputs": to_data(self.inputs),
+            "target": to_data(self.target),
+        }
+        return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+
+    def tensors(self, encoded: Sequence[Array]) -> tuple[Tensor, ...]:
+        """Encoded rows as the model's arguments. Codes beside floats stay flat."""
+        return tuple(
+            x.reshape(len(x), *self.shape)
+            if len(encoded) == 1 or x.is_floating_point()
+            else x
+            for x in map(torch.from_numpy, encoded)
+        )

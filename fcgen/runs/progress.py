@@ -14,25 +14,28 @@ _QUIET_SECONDS = 30.0
 
 
 class Progress:
-    def __init__(self, stream: TextIO, epochs: int) -> None:
+    def __init__(self, stream: TextIO, epochs: int, folds: int) -> None:
         self._stream = stream
         self._epochs = epochs
+        self._folds = folds
         self._terminal = stream.isatty()
-        self._stride = math.ceil(epochs / _LINES)
+        self._stride = math.ceil(folds * epochs / _LINES)
         self._start = self._due = time.monotonic()
         self._drawn = 0
 
-    def update(self, history: History, now: float) -> None:
+    def update(self, fold: int, history: History, now: float) -> None:
         epoch = history.epochs
         if now < self._due and epoch % self._stride and not history.stopped:
             return
         total = f"{self._epochs:,}"
         line = f"epoch {epoch:>{len(total)},}/{total}  loss {history.loss[-1]:.4g}"
+        if self._folds > 1:
+            line = f"fold {fold + 1}/{self._folds}  {line}"
         if history.validation_loss:
             line += f"  validation {history.validation_loss[-1]:.4g}"
         line += f"  {now - self._start:.1f} s"
         if self._terminal:
-            done = _BAR * epoch // self._epochs
+            done = _BAR * (fold * self._epochs + epoch) // (self._folds * self._epochs)
             self._draw(f"{'━' * done}{'·' * (_BAR - done)} {line}")
         else:
             print(line, file=self._stream, flush=True)

@@ -1,78 +1,95 @@
-"""Opening a finished run. Its model comes from its spec: model.py is never read."""
+"""Opening a finished run, without torch. Its model comes from its spec, not model.py."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from safetensors import SafetensorError
-from safetensors.torch import load
-from torch import nn
-
+from fcgen.compiler.catalog.training import TOO_MANY_FOLDS
 from fcgen.compiler.pipeline import compile_bytes, read_file
 from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
 from fcgen.runs import folder
-from fcgen.runs.memory import check_loading_fits
-from fcgen.runs.models import build_model
-from fcgen.runs.preparation import Preparation
 from fcgen.text import short
+
+_SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, RuntimeError)
 
 
 class StoredRun(NamedTuple):
     path: Path
+    spec_path: Path
     spec: bytes
-    network: Network  # with the params that it was trained with
-    preparation: Preparation
+    params: dict[str, Value]  # those that the data or --set gave a value
+    network: Network
+    weights: list[Path]  # one file a fold
+    preparation: dict[str, Any]  # preparation.json, in the current format
 
-    def load_model(self) -> nn.Module:
-        check_loading_fits(self.path, self.network)
-        model = build_model(self.network)
-        weights = self.path / folder.WEIGHTS
-        with _reading(weights):
-            model.load_state_dict(load(weights.read_bytes()))
-        return model.eval()
+    def metrics(self) -> dict[str, Any]:
+        path = self.path / folder.METRICS
+        with reading(path):
+            return dict(json.loads(path.read_bytes()))
 
 
 def read_run(run: Path) -> StoredRun:
     path = run / folder.PREPARATION
     if not path.is_file():
         raise _not_a_run(run)
-    with _reading(path):
-        preparation = Preparation.from_json(path.read_bytes(), str(path))
-    path = folder.spec_in(run)
+    with reading(path):
+        preparation = _migrated(json.loads(path.read_bytes()), path)
+        name, params = preparation["model"], dict(preparation["params"])
+        folds, spec = preparation["folds"], Path(preparation["spec"])
+        if not 1 <= folds < TOO_MANY_FOLDS or spec.anchor or ".." in spec.parts:
+            raise ValueError("it names files outside the folder")
+        weights = [run / each for each in folder.weights_names(folds)]
+    path = run / spec
+    content, network = _read_spec(run, path, name, params)
+    return StoredRun(run, path, content, params, network, weights, preparation)
+
+
+def _migrated(preparation: dict[str, Any], path: Path) -> dict[str, Any]:
+    """In memory only, so that a folder that cannot be written to still opens."""
+    if preparation["format"] == 1:
+        spec = folder.spec_in(path.parent).name
+        preparation = {**preparation, "format": 2, "spec": spec, "folds": 1}
+    if (found := preparation["format"]) != folder.FORMAT:
+        raise Refusal(
+            f"{path} has format {found}, and this fcgen reads up to {folder.FORMAT}",
+            "use the version of fcgen that made the run, or train it again",
+        )
+    return preparation
+
+
+def _read_spec(
+    run: Path, path: Path, name: str, params: dict[str, Value]
+) -> tuple[bytes, Network]:
     if not path.is_file():
         raise Refusal(
             f"{run} has no {path.name}, from which its model is built",
             f"copy the spec that it was trained with to {path}",
         )
     spec = read_file(path)
-    compilation = compile_bytes(spec, str(path), preparation.params, stored=True)
+    compilation = compile_bytes(spec, str(path), params, stored=True)
     network = compilation.network
     if network is None:
         errors = (each for each in compilation.diagnostics if each.severity == "error")
         raise _damaged(path, str(next(errors)))
-    if network.name != preparation.model or compilation.unused_overrides:
+    if network.name != name or compilation.unused_overrides:
         raise _damaged(
             path, f"its name or params are not those in {folder.PREPARATION}"
         )
-    return StoredRun(run, spec, network, preparation)
+    return spec, network
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
+    """Report what damaged content raises as damage to this file."""
     try:
         yield
     except Refusal:
         raise
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        RuntimeError,
-        SafetensorError,
-    ) as error:
+    except _SIGNS_OF_DAMAGE + also as error:
         raise _damaged(path, " ".join(str(error).split())) from None
 
 

@@ -9,7 +9,7 @@ from fcgen.compiler.catalog.families import Range
 from fcgen.compiler.catalog.training import Loss, default_loss
 from fcgen.data.answers import MOST_CLASSES, Answers
 from fcgen.data.cells import shown, shown_list
-from fcgen.data.features import standardising
+from fcgen.data.features import UNKNOWN, standardising
 from fcgen.data.targets import Classes, Link, Quantity, Target
 from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
@@ -54,20 +54,28 @@ class Task(NamedTuple):
 
 def without_one_hot(answers: Answers, head: Head) -> Answers:
     """Rows such as [0, 1, 0] are a class each, unless the loss takes them as they are."""
-    values = answers.values
     if len(answers.shape) != 1 or answers.words or len(head.shape) != 1:
         return answers
     if head.ending == "sigmoid" or (head.loss and head.loss.target != "classes"):
         return answers
-    rows = answers.known_rows()
-    known = values[rows]
-    if _are_flags(known) and (known.sum(axis=1) == 1).all():
-        classes = np.full(len(values), np.nan)
-        classes[rows] = known.argmax(axis=1)
-        return replace(answers, values=classes, spellings={})
+    if classes := one_hot_classes(answers):
+        return classes
     if head.loss:
-        raise _not_one_class(answers, known, head.loss)
+        raise _not_one_class(answers, answers.values[answers.known_rows()], head.loss)
     return answers
+
+
+def one_hot_classes(answers: Answers) -> Answers | None:
+    """Only an array's. Several columns of a table are several targets."""
+    rows = answers.known_rows()
+    known = answers.values[rows]
+    if answers.names or known.ndim != 2 or not _are_flags(known):
+        return None
+    if (known.sum(axis=1) != 1).any():
+        return None
+    classes = np.full(len(answers.values), np.nan)
+    classes[rows] = known.argmax(axis=1)
+    return replace(answers, values=classes, spellings={})
 
 
 def _not_one_class(answers: Answers, known: Floats, loss: Loss) -> Refusal:
@@ -103,6 +111,40 @@ def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
             "use loss: cross_entropy, or remove the loss to have one chosen",
         )
     return _quantity(answers, answers.values[train], head)
+
+
+def answers_for(target: Target, answers: Answers) -> Answers:
+    """New answers in the form that a run's target has."""
+    if isinstance(target, Classes) and not target.shape:
+        answers = one_hot_classes(answers) or answers
+    if answers.shape != target.shape:
+        raise Refusal(
+            f"the target {shown(answers.name)} has the shape {list(answers.shape)}, "
+            f"but the run predicts {list(target.shape)}",
+            "give it as the training data does",
+        )
+    if isinstance(target, Quantity):
+        target.encode(answers, answers.known_rows()[:1])  # It refuses words.
+    return answers
+
+
+def continue_task(target: Target, answers: Answers, head: Head) -> Task:
+    """The task of an earlier run, whose classes or scale its weights have learned."""
+    if isinstance(target, Quantity):
+        loss = head.loss or default_loss("numbers", head.ending)
+        if loss.target == "classes":
+            message = f"the earlier run predicts numbers, and {loss.name} needs classes"
+            raise Refusal(message, "give the loss that it had")
+        return Task(target, loss, target.shape, "scaled as in the earlier run")
+    rows = answers.known_rows()
+    new = np.unique(answers.values[rows][target.encode(answers, rows) == UNKNOWN])
+    if new.size:
+        labels = [answers.label(value) for value in new.tolist()]
+        raise Refusal(
+            f"the earlier run has no output for {shown_list(labels)}",
+            "leave those rows out, or train without --weights",
+        )
+    return _labelled(answers, target.labels, head)
 
 
 def _are_flags(values: Floats) -> bool:
@@ -144,12 +186,16 @@ def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
             if answers.words
             else "to predict a number, use loss: mse and end with a linear layer",
         )
+    return _labelled(answers, [answers.label(v) for v in distinct.tolist()], head)
+
+
+def _labelled(answers: Answers, labels: list[str], head: Head) -> Task:
+    count = len(labels)
     single = count == 2 and _answers_yes_or_no(answers, head)
     loss = head.loss or default_loss("flags" if single else "classes", head.ending)
     link: Link = "softmax" if loss.target == "classes" else "sigmoid"
     if head.ending in _GIVES_PROBABILITIES:
         link = "exp" if head.ending == "log_softmax" else "none"
-    labels = [answers.label(value) for value in distinct.tolist()]
     axis = None if single else head.axis + 1
     shape = list(answers.shape)
     if not single:

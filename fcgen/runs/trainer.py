@@ -1,40 +1,28 @@
-"""Carrying out an experiment: training it, scoring it and writing its folder."""
+"""Carrying out an experiment: a model for each fold, with checkpoints on the way."""
 
-import json
-import math
 import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
+import numpy as np
 import torch
-from safetensors.torch import save
-from torch import nn
+from torch import Tensor, nn
 
-from fcgen.compiler.emit import render
 from fcgen.data.answers import Answers
 from fcgen.data.datasets import Dataset
-from fcgen.data.features import UNKNOWN, Surprises
-from fcgen.data.targets import Classes
-from fcgen.data.values import Array, Indices
+from fcgen.data.features import Surprises
+from fcgen.data.values import Indices
 from fcgen.errors import Refusal
-from fcgen.runs import folder
 from fcgen.runs.console import Console
 from fcgen.runs.draft import Draft
 from fcgen.runs.experiments import Experiment
-from fcgen.runs.identity import identify
-from fcgen.runs.models import build_model, mixes_samples, outputs_of
-from fcgen.runs.outputs import without_axis
-from fcgen.runs.picture import draw_losses
+from fcgen.runs.identity import FORMAT_1, identify
+from fcgen.runs.models import build_model, mixes_samples
 from fcgen.runs.progress import Progress
-from fcgen.runs.scores import Metrics, Scored, ScoresBySplit, score, usual_answer
-from fcgen.text import counted
-from fcgen.training import (
-    Diverged,
-    Examples,
-    History,
-    Snapshot,
-    Training,
-    train,
-)
+from fcgen.runs.results import Results, TrainedFold
+from fcgen.runtime.weights import load_weights
+from fcgen.training import Diverged, Examples, Fold, History, Snapshots, train_folds
+from fcgen.training.folds import take
 
 _CHECKPOINT_SECONDS = 1.0
 _CHECKPOINT_SHARE = 0.02
@@ -45,55 +33,53 @@ class Trainer:
         self, experiment: Experiment, dataset: Dataset, console: Console
     ) -> None:
         self.experiment, self.dataset, self.console = experiment, dataset, console
-        split = experiment.split
-        x = self._inputs(split.train, False, Surprises())
-        self.examples = self._examples(x, experiment.answers, split.train)
-        self.validation = None
-        if len(split.validation):
-            x = self._inputs(split.validation, False, Surprises())
-            self.validation = self._examples(x, experiment.answers, split.validation)
+        # In the first fold's order, so that its parts need no copies.
+        first = np.concatenate(experiment.folds[0])
+        rows = np.r_[first, np.setdiff1d(dataset.rows, first, assume_unique=True)]
+        self._positions = np.empty(rows.max() + 1, np.int64)
+        self._positions[rows] = np.arange(len(rows))
+        self.examples = self._encode(experiment.answers, rows, False, Surprises())
         self.test = None
         if experiment.test_answers is not None:
             surprises = Surprises()
-            x = self._inputs(dataset.test, True, surprises)
-            self.test = self._examples(x, experiment.test_answers, dataset.test)
+            self.test = self._encode(
+                experiment.test_answers, dataset.test, True, surprises
+            )
             for warning in surprises.warnings():
                 console.warn(f"in the test data, {warning}")
-        data = list(self.examples.tensors)
-        if self.validation is not None:
-            data += self.validation.tensors
-        spec, params = experiment.spec, experiment.preparation.params
-        self.identity = identify(spec.content, params, spec.train, data)
+        spec, start = experiment.spec, experiment.start
+        self.identity = identify(
+            spec.content,
+            experiment.preparation.params,
+            spec.train,
+            self._split_data(),
+            start.weights if start else [],
+        )
+        if experiment.began_in_format_1:
+            self.identity |= FORMAT_1
         self._checkpoint_due = 0.0
 
-    def _inputs(
-        self, rows: Indices, test: bool, surprises: Surprises
-    ) -> tuple[Array, ...]:
-        preparation = self.experiment.preparation
-        x = self.dataset.encode(preparation.inputs, rows, test, surprises)
-        return preparation.shaped(x)
-
-    def _examples(
-        self, x: tuple[Array, ...], answers: Answers, rows: Indices
+    def _encode(
+        self, answers: Answers, rows: Indices, test: bool, surprises: Surprises
     ) -> Examples:
-        return Examples.of(x, self.experiment.task.target.encode(answers, rows))
+        preparation = self.experiment.preparation
+        encoded = self.dataset.encode(preparation.inputs, rows, test, surprises)
+        targets = preparation.target.encode(answers, rows)
+        return Examples.of(preparation.tensors(encoded), targets)
 
-    def _for_loss(self, examples: Examples) -> Examples:
-        """Only a loss over classes takes class numbers; the others take 0 and 1."""
-        task, targets = self.experiment.task, examples.targets
-        if not isinstance(task.target, Classes) or task.loss.target == "classes":
-            return examples
-        if task.class_axis is not None:
-            positions = without_axis(self.experiment.output_shape, task.class_axis)
-            labels = targets.reshape(len(targets), *positions)
-            hot = nn.functional.one_hot(labels, len(task.target.labels))
-            targets = hot.movedim(-1, task.class_axis + 1)
-        return examples._replace(targets=targets.float())
+    def _at(self, rows: Indices) -> Tensor:
+        return torch.from_numpy(self._positions[rows])
 
-    def _new_model(self) -> nn.Module:
-        network = self.experiment.network
-        torch.manual_seed(self.experiment.recipe.seed)
-        model = build_model(network)
+    def _split_data(self) -> Iterator[Tensor]:
+        for fold in self.experiment.folds:
+            for rows in filter(len, fold):
+                yield from take(self.examples, self._at(rows)).tensors
+
+    def _new_model(self, fold: int) -> nn.Module:
+        network, start = self.experiment.network, self.experiment.start
+        model = build_model(network, self.experiment.recipe.seed + fold)
+        if start:
+            load_weights(model, network, start.weights[fold % len(start.weights)])
         # What a custom module does cannot be read from the spec.
         if network.has_custom_modules and mixes_samples(model, self.examples.inputs):
             raise Refusal(
@@ -103,39 +89,52 @@ class Trainer:
             )
         return model
 
-    def train(
-        self, device: torch.device, draft: Draft | None, resume: Snapshot | None
-    ) -> Metrics | None:
-        """Without a draft to write to, nothing is saved or scored."""
-        recipe, loss = self.experiment.recipe, self.experiment.task.loss.name
-        model = self._new_model()
-        validation = None
-        if self.validation is not None:
-            validation = self._for_loss(self.validation)
-        progress = Progress(self.console.err, recipe.epochs)
+    def _new_folds(self) -> list[Fold]:
+        """The loop gets the scoring rows only if it just records their loss."""
+        experiment = self.experiment
+        chooses = (
+            experiment.recipe.watches_validation and not experiment.began_in_format_1
+        )
+        return [
+            Fold(
+                self._new_model(number),
+                self._at(rows.train),
+                self._at(rows.choosing if chooses else rows.scoring),
+            )
+            for number, rows in enumerate(experiment.folds)
+        ]
 
-        def on_epoch(training: Training) -> None:
-            if training.history.objective.name != loss:
+    def train(
+        self, device: torch.device, draft: Draft | None, resume: Snapshots
+    ) -> Results:
+        """Without a draft to write to, no checkpoint is saved."""
+        experiment, folds = self.experiment, self._new_folds()
+        self._warn_of_seen_rows()
+        progress = Progress(self.console.err, experiment.recipe.epochs, len(folds))
+
+        def on_epoch(
+            fold: int, history: History, snapshots: Callable[[], Snapshots]
+        ) -> None:
+            if history.objective.name != experiment.task.loss.name:
                 raise Refusal(
-                    "no loss can be chosen for the softmax in "
-                    f"{self.experiment.spec.path}",
+                    f"no loss can be chosen for the softmax in {experiment.spec.path}",
                     "end with log_softmax, and write loss: nll",
                 )
             now = time.monotonic()
             if draft and now >= self._checkpoint_due:
-                draft.save(training.snapshot())
+                draft.save(snapshots())
                 cost = time.monotonic() - now
                 wait = max(_CHECKPOINT_SECONDS, cost / _CHECKPOINT_SHARE)
                 self._checkpoint_due = now + wait
-            progress.update(training.history, now)
+            progress.update(fold, history, now)
 
+        targets = experiment.for_loss(self.examples.targets)
         try:
             with closing(progress):
-                history = train(
-                    model,
-                    self._for_loss(self.examples),
-                    recipe,
-                    validation=validation,
+                histories = train_folds(
+                    folds,
+                    self.examples._replace(targets=targets),
+                    experiment.recipe,
                     device=device,
                     on_epoch=on_epoch,
                     resume=resume,
@@ -145,107 +144,23 @@ class Trainer:
                 draft.discard()
             raise
         except KeyboardInterrupt:
-            self.console.warn("interrupted; the same command with --resume goes on")
+            if draft:
+                self.console.warn("interrupted; the same command with --resume goes on")
             raise
-        if history.stopped == "diverged":
-            self.console.warn(f"training stopped early: {history.divergence}")
-        self.console.say(history.outcome())
-        return self._finish(draft, model, history) if draft else None
-
-    def _finish(self, draft: Draft, model: nn.Module, history: History) -> Metrics:
-        experiment = self.experiment
-        metrics = self._metrics(model, history)
-        # Copies, since safetensors refuses tied weights, and a state_dict needs both.
-        weights = {
-            key: tensor.detach().to("cpu", copy=True).contiguous()
-            for key, tensor in model.state_dict().items()
-        }
-        draft.publish(
-            {
-                folder.MODEL: render(experiment.network, experiment.spec.path.name),
-                folder.spec_name(experiment.spec.path): experiment.spec.content,
-                folder.WEIGHTS: save(weights),
-                folder.PREPARATION: experiment.preparation.to_json(),
-                folder.METRICS: json.dumps(metrics, indent=2, ensure_ascii=False)
-                + "\n",
-                folder.PICTURE: draw_losses(
-                    experiment.preparation.model,
-                    history.objective.name,
-                    history.loss,
-                    history.validation_loss,
-                    history.kept_epoch,
-                ),
-            }
-        )
-        return metrics
-
-    def _metrics(self, model: nn.Module, history: History) -> Metrics:
-        experiment, dataset = self.experiment, self.dataset
-        examples, rows = self.examples, experiment.split.train
-        if self.validation is not None:
-            examples, rows = self.validation, experiment.split.validation
-        scored = self._score(model, history, examples, experiment.answers, rows)
-        own = ScoresBySplit(validation=scored.model)
-        baseline = ScoresBySplit(validation=scored.baseline)
-        if self.test is not None and experiment.test_answers is not None:
-            own["test"], baseline["test"] = self._score(
-                model, history, self.test, experiment.test_answers, dataset.test
+        trained = [
+            TrainedFold(fold.model, history, take(self.examples, self._at(rows.scored)))
+            for fold, history, rows in zip(
+                folds, histories, experiment.folds, strict=True
             )
-        is_classes = isinstance(experiment.task.target, Classes)
-        answer = "most common class" if is_classes else "mean"
-        return {
-            **own,
-            "baseline": {"answer": answer, **baseline},
-            "rows": {
-                "training": len(experiment.split.train),
-                "validation": len(experiment.split.validation),
-                "test": len(dataset.test),
-            },
-            "parameters": experiment.network.parameter_count(),
-            "training": {
-                "loss": history.loss[-1],
-                "epochs": history.epochs,
-                "best_epoch": history.best_epoch,
-                "stopped": history.stopped,
-                "plateau": history.plateau,
-            },
-            "recipe": {"loss": history.objective.name, **experiment.spec.train},
-            "columns": [
-                {"name": name, "use": use, "remark": remark}
-                for name, use, remark in experiment.columns
-            ],
-            "identity": self.identity,
-        }
+        ]
+        return Results(experiment, self.dataset, trained, self.test, self.identity)
 
-    def _score(
-        self,
-        model: nn.Module,
-        history: History,
-        examples: Examples,
-        answers: Answers,
-        rows: Indices,
-    ) -> Scored:
-        target = self.experiment.task.target
-        outputs = outputs_of(model, examples.inputs)
-        known = torch.ones(examples.rows, dtype=torch.bool)
-        if isinstance(target, Classes):
-            known = (examples.targets != UNKNOWN).reshape(examples.rows, -1).all(dim=1)
-        if unknown := int((~known).sum()):
+    def _warn_of_seen_rows(self) -> None:
+        start = self.experiment.start
+        if start is None:
+            return
+        if not start.run or start.run.data_checksum != self.identity["data"]:
             self.console.warn(
-                f"the test data has {counted(unknown, 'row')} with a label that "
-                "training did not see: wrong for the accuracy, and left out of the loss"
+                f"if {start.path} was trained on any of these rows, they flatter the "
+                "validation score; score it on new rows with --test"
             )
-        loss = None
-        if known.any():
-            targets = self._for_loss(Examples((), examples.targets[known])).targets
-            loss = history.objective.mean(outputs[known], targets)
-        usual = usual_answer(
-            target, self.experiment.answers, self.experiment.split.train
-        )
-        scored = score(target, outputs.numpy(), answers, rows, usual)
-        scores = {"loss": loss, **scored.model}
-        finite = {
-            measure: value if value is not None and math.isfinite(value) else None
-            for measure, value in scores.items()
-        }
-        return scored._replace(model=finite)

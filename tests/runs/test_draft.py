@@ -19,7 +19,7 @@ def files(fcgen):
 
 @pytest.fixture
 def interrupted(files, fcgen, monkeypatch):
-    def interrupt(self, history, now):
+    def interrupt(self, fold, history, now):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:

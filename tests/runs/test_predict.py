@@ -134,8 +134,8 @@ def test_a_spec_that_needed_a_free_size_to_be_set_still_predicts(fcgen, trained)
 
 def test_a_later_format_is_refused(fcgen, expected):
     path = Path("run/preparation.json")
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
-    assert "has format 2" in fcgen("predict run --data data.csv").err
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
+    assert "has format 3" in fcgen("predict run --data data.csv").err
 
 
 def test_without_a_header_the_target_may_be_there_or_not(fcgen, trained):
@@ -155,3 +155,16 @@ def test_labels_stay_text_in_a_spreadsheet(fcgen, trained):
     trained("--data data.csv --category y")
     found = set(fcgen("predict run --data data.csv").column("prediction"))
     assert found == {"'=1+1", "'@cell", "-2", 'é, "x"', "a"}
+
+
+def test_a_column_is_copied_as_it_was_written(fcgen, expected):
+    ids = ["007", "1.50", "", "NA", 'a, "b"', "=1+1"]
+    write_table("new.csv", size=[1000] * 6, ID=ids, colour=["red"] * 6)
+    for _ in range(2):
+        assert fcgen("predict run --data new.csv --copy id -o p.csv").status == 0
+    outcome = fcgen("predict run --data new.csv --copy id --copy size")
+    assert list(outcome.rows[0])[:3] == ["id", "size", "prediction"]
+    assert outcome.column("id") == [*ids[:-1], "'=1+1"]
+    for column, cause in [("sise", "did you mean size"), ("prediction", "two columns")]:
+        outcome = fcgen(f"predict run --data new.csv --copy {column}")
+        assert outcome.status and cause in outcome.err and not outcome.out

@@ -40,7 +40,7 @@ def test_a_resumed_run_ends_like_an_unbroken_one(fcgen, how):
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
     ) as process:
-        assert process.stderr.readline().startswith(b"epoch")
+        assert any(line.startswith(b"epoch") for line in process.stderr)
         process.send_signal(signal.SIGSTOP)
         busy = fcgen(f"{TRAIN} -o run --resume")
         process.send_signal(how)
@@ -64,7 +64,7 @@ def test_a_comparison_resumes_where_it_stopped(fcgen, monkeypatch):
     write_table("data.csv", **clusters(["a", "b"]))
     both = "train first.yaml second.yaml --data data.csv"
 
-    def interrupt(self, history, now):
+    def interrupt(self, fold, history, now):
         if history.epochs == 5:
             raise KeyboardInterrupt
 
@@ -76,7 +76,7 @@ def test_a_comparison_resumes_where_it_stopped(fcgen, monkeypatch):
     resumed = fcgen(f"{both} --resume")
     assert "finished already" in resumed.out and "Resuming" in resumed.out
     unbroken = fcgen(both)
-    assert resumed.out.splitlines()[-3:] == unbroken.out.splitlines()[-3:]
+    assert resumed.out.splitlines()[-5:] == unbroken.out.splitlines()[-5:]
     assert weights("runs/second") == weights("runs/second-2")
 
 
@@ -101,18 +101,20 @@ def torchrun(line, program="-m fcgen"):
 
 
 def test_two_processes_train_as_one_and_speak_once(fcgen):
-    write_spec(epochs=3, batch_size=25, optimizer={"sgd": 0.1})
+    write_spec(epochs=3, batch_size=25, optimizer={"sgd": 0.1}, folds=2)
     data = {name: cells[:119] for name, cells in clusters(["a", "b", "c"]).items()}
     write_table("data.csv", **data)
     together = torchrun(f"{TRAIN} --device cpu")
     assert together.returncode == 0, together.stderr
-    assert together.stdout.count("95 rows to train on") == 1
-    assert together.stdout.count("baseline") == together.stderr.count("epoch 3/3") == 1
+    assert together.stdout.count("119 rows in 2 folds") == 1
+    assert together.stdout.count("baseline") == 1
+    assert together.stderr.count("fold 2/2  epoch 3/3") == 1
     assert os.listdir("runs") == ["net"]
 
     fcgen(f"{TRAIN} -o alone")
     runs = (Path("runs/net"), Path("alone"))
-    torch.testing.assert_close(*(load_file(r / "weights.safetensors") for r in runs))
+    for name in ("folds/1.safetensors", "folds/2.safetensors"):
+        torch.testing.assert_close(*(load_file(run / name) for run in runs))
     two, one = (json.loads((r / "metrics.json").read_text()) for r in runs)
     assert two["validation"] == pytest.approx(one["validation"], rel=1e-4)
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from fcgen import load_run
+from fcgen.runs.progress import Progress
 from tests.tools import ROOT
 
 STORED = ROOT / "tests/stored/runs"
@@ -45,6 +47,32 @@ def test_a_stored_checkpoint_resumes(fcgen):
     resumed = fcgen(train)
     assert "Resuming after epoch 1." in resumed.out and "earlier fcgen" in resumed.err
     assert_predicts(fcgen("predict interrupted --data new.csv"), "classifier", 1e-3)
+
+
+def test_a_stored_checkpoint_resumes_twice(fcgen, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    train = f"train classifier/spec.yaml {CLASSIFY} -o interrupted --resume"
+    with monkeypatch.context() as patched:
+        patched.setattr(Progress, "update", interrupt)
+        assert fcgen(train).status == 130
+    assert "Resuming after epoch 2." in fcgen(train).out
+    assert_predicts(fcgen("predict interrupted --data new.csv"), "classifier", 1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:filled")
+@pytest.mark.parametrize(
+    ("name", "measure"), [("classifier", "loss"), ("regressor", "rmse")]
+)
+def test_a_stored_run_is_evaluated_and_continued(fcgen, name, measure):
+    assert measure in fcgen(f"evaluate {name} --data table.csv").out
+    continued = fcgen(
+        f"train {name}/spec.yaml --data table.csv --weights {name} -o more"
+    )
+    assert continued.status == 0, continued.err
+    before, after = (load_run(run).evaluate("table.csv") for run in (name, "more"))
+    assert after[measure] < before[measure]
 
 
 def test_a_stored_run_is_finished_only_for_its_own_spec(fcgen):

@@ -154,6 +154,7 @@ def test_the_folder_works_without_fcgen(fcgen, trained):
     write_table("data.csv", **(data := clusters(["a", "b"])))
     trained()
     assert sorted(path.name for path in Path().glob("run*/*")) == [
+        "confusion.svg",
         "loss.svg",
         "metrics.json",
         "model.py",
@@ -195,11 +196,12 @@ def test_several_specs_share_one_table(fcgen):
     write_spec(path="idle.yaml", optimizer={"sgd": 0})
     write_table("data.csv", **clusters(["a", "b", "c"]))
     outcome = fcgen("train good.yaml idle.yaml --data data.csv -o both")
-    good, idle, baseline = (line.split() for line in outcome.out.splitlines()[-3:])
+    good, idle, baseline = (line.split() for line in outcome.out.splitlines()[-5:-2])
     for row in (good, idle):
         metrics = json.loads(Path("both", row[0], "metrics.json").read_text())
-        assert row[-1] == f"{metrics['validation']['accuracy']:.1%}"
-    assert good[-1] != idle[-1]
+        accuracy, spread = (metrics[k]["accuracy"] for k in ("validation", "spread"))
+        assert row[3:6] == [f"{accuracy:.1%}", "±", f"{spread:.1%}"]
+    assert good[3] != idle[3]
     assert baseline[-1] == "33.3%"
     assert "both/good" in fcgen("predict both --data data.csv").err
 
@@ -246,6 +248,12 @@ def test_arrays(fcgen, trained, form):
     scores = trained("--data d.npz")["test"]
     rows = fcgen("predict run --data d.npz").rows
     found = [[v for k, v in row.items() if k.startswith("prediction")] for row in rows]
+    report = json.loads(fcgen("evaluate run --data d.npz --format json").out)
+    measure = "r2" if form == "numbers" else "accuracy"
+    each = (
+        report[measure].values() if form in ("flags", "numbers") else [report[measure]]
+    )
+    assert np.mean(list(each)) == pytest.approx(scores[measure])
     truth = (x.argmax(1) if form == "one-hot" else y)[:100].reshape(100, -1)
     if form == "numbers":
         assert r2_score(truth, np.array(found, float)) > 0.99

@@ -1,0 +1,126 @@
+"""`fcgen evaluate`: a run's scores on rows that come with their target."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fcgen.data.applying import Labelled, labelled
+from fcgen.data.features import Surprises
+from fcgen.data.request import Source, source_name
+from fcgen.data.table_inputs import TableInputs
+from fcgen.data.values import Array
+from fcgen.errors import Refusal
+from fcgen.runs import scores
+from fcgen.runs.console import Console
+from fcgen.runs.predictor import Predictor
+from fcgen.runs.scores import Comparison
+from fcgen.runs.tasks import answers_for
+from fcgen.text import counted
+
+Evaluation = dict[str, Any]
+
+_MOST_CONFUSED = 200  # classes; the matrix grows with their square
+_SHUFFLED_ROWS = (
+    5000  # A smaller table is shuffled several times, to steady the figure.
+)
+_MOST_SHUFFLES = 10
+
+
+def evaluate(
+    predictor: Predictor,
+    source: Source,
+    console: Console,
+    *,
+    importance: bool,
+    encoding: str | None,
+    sheet: str | None,
+) -> Evaluation:
+    """With several targets, each measure is a mapping from their names."""
+    inputs, target = predictor.preparation.inputs, predictor.preparation.target
+    name, surprises = source_name(source), Surprises()
+    data = labelled(inputs, source, surprises, encoding, sheet)
+    answers = answers_for(target, data.answers)
+    rows = answers.known_rows()
+    if not len(rows):
+        raise Refusal(f"{name}: the target has no values", "use fcgen predict")
+
+    def compared(encoded: Sequence[Array]) -> Comparison:
+        outputs = predictor.outputs(encoded, name)[rows]
+        return scores.compare(target, outputs, answers, rows)
+
+    found = compared(data.x)
+    report: Evaluation = {"rows": len(rows)}
+    for each, comparison in found.by_target().items():
+        for measure, value in _measures(comparison).items():
+            report.setdefault(measure, {})[each] = value
+    if not found.names:
+        report |= _measures(found)
+    if importance:
+        if not isinstance(inputs, TableInputs):
+            raise Refusal("--importance shuffles columns, and arrays have none")
+        report["importance"] = _importance(inputs, data, found, compared)
+
+    for warning in surprises.warnings():
+        console.warn(warning)
+    if lost := len(answers.values) - len(rows):
+        console.warn(f"left out {counted(lost, 'row')} whose target is missing")
+    if unknown := int((~found.known_rows()).sum()):
+        console.warn(
+            f"{name} has {counted(unknown, 'row')} with a label that training did not "
+            "see: wrong for accuracy and precision, and left out of the rest"
+        )
+    return report
+
+
+def _measures(found: Comparison) -> Evaluation:
+    main = scores.main_scores(found)
+    if not found.labels:
+        mae = scores.mean_absolute_error(found)
+        return {"rmse": main["rmse"], "mae": mae, "r2": main["r2"]}
+    counts, matrix = scores.class_counts(found), None
+    if len(counts) <= _MOST_CONFUSED:
+        matrix = scores.confusion(found, np.arange(len(counts))).tolist()
+    return {
+        **main,
+        "loss": scores.log_loss(found),
+        "auc": scores.auc(found),
+        "precision": {label: each.precision for label, each in counts.items()},
+        "recall": {label: each.recall for label, each in counts.items()},
+        "confusion": matrix,
+    }
+
+
+def _importance(
+    inputs: TableInputs,
+    data: Labelled,
+    found: Comparison,
+    compared: Callable[[Sequence[Array]], Comparison],
+) -> dict[str, float]:
+    """How much worse the model does when a column is shuffled, the greatest first."""
+    unshuffled, rows = _error(found), len(data.answers.values)
+    random = np.random.default_rng(0)
+    shuffles = min(_MOST_SHUFFLES, math.ceil(_SHUFFLED_ROWS / rows))
+    orders = [random.permutation(rows) for _ in range(shuffles)]
+    harm = {}
+    for column in inputs.columns:
+        features, errors = inputs.features_of(column), []
+        for order in orders:
+            shuffled = {name: data.values[name][order] for name in features}
+            encoded = inputs.encode(data.values | shuffled, Surprises())
+            errors.append(_error(compared(encoded)))
+        harm[column.name] = float(np.mean(errors)) - unshuffled
+    return dict(sorted(harm.items(), key=lambda item: -item[1]))
+
+
+def _error(found: Comparison) -> float:
+    """The log loss, or the share of the variance that is left unexplained."""
+    if found.labels and (loss := scores.log_loss(found)) is not None:
+        return loss
+    if (r2 := scores.main_scores(found).get("r2")) is not None:
+        return 1 - r2
+    raise Refusal(
+        "--importance needs a target that varies, among values that the model knows",
+        "give it more rows",
+    )

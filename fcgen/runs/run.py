@@ -1,0 +1,103 @@
+"""`fcgen.Run`: a trained run, from Python."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from fcgen.data.applying import pieces
+from fcgen.data.features import Surprises
+from fcgen.data.request import Source, source_name
+from fcgen.data.targets import Classes
+from fcgen.data.values import Array
+from fcgen.errors import UsageError
+from fcgen.runs.console import PythonConsole
+from fcgen.runs.evaluating import evaluate
+from fcgen.runs.predictions import typed_labels
+from fcgen.runs.predictor import Predictor, load_predictor
+from fcgen.runs.stored import read_run
+
+
+class Run:
+    """Made by `fcgen.train` and `fcgen.load_run`.
+
+    `data` is a path, or a pandas, Polars or Arrow table. `encoding` and `sheet` are by
+    default those of the training file.
+    """
+
+    def __init__(self, predictor: Predictor, metrics: dict[str, Any]) -> None:
+        self._predictor = predictor
+        self._target = predictor.preparation.target
+        self.metrics = metrics
+        """The content of metrics.json."""
+        self.models: list[nn.Module] = predictor.models
+        """One for each fold, in eval mode."""
+        self.classes: list[Any] | None = None
+        """The labels, in the order of `predict_proba`. None if the target is numbers."""
+        if isinstance(self._target, Classes):
+            self.classes = typed_labels(self._target).tolist()
+
+    def predict(
+        self, data: Any, *, encoding: str | None = None, sheet: str | None = None
+    ) -> Array:
+        """A label or a number for each row, with a column for each of several targets."""
+        outputs, target = self._outputs(data, encoding, sheet), self._target
+        if not isinstance(target, Classes):
+            return target.values(outputs)
+        labels: Array = typed_labels(target)[target.probabilities(outputs).argmax(-1)]
+        return labels
+
+    def predict_proba(
+        self, data: Any, *, encoding: str | None = None, sheet: str | None = None
+    ) -> Array:
+        """The probability of each of `classes`, along the last axis."""
+        if not isinstance(self._target, Classes):
+            raise UsageError("this run predicts numbers, not classes", "call predict")
+        return self._target.probabilities(self._outputs(data, encoding, sheet))
+
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        importance: bool = False,
+        encoding: str | None = None,
+        sheet: str | None = None,
+    ) -> dict[str, Any]:
+        """What `fcgen evaluate --format json` prints."""
+        return evaluate(
+            self._predictor,
+            as_source(data),
+            PythonConsole(),
+            importance=importance,
+            encoding=encoding,
+            sheet=sheet,
+        )
+
+    def _outputs(self, data: Any, encoding: str | None, sheet: str | None) -> Array:
+        source, surprises = as_source(data), Surprises()
+        inputs = self._predictor.preparation.inputs
+        outputs, done = [], 0
+        for piece in pieces(inputs, source, surprises, encoding, sheet):
+            outputs.append(self._predictor.outputs(piece.x, source_name(source), done))
+            done += len(outputs[-1])
+        for warning in surprises.warnings():
+            PythonConsole().warn(warning)
+        return np.concatenate(outputs)
+
+    def __repr__(self) -> str:
+        model, scores = self._predictor.preparation.model, self.metrics["validation"]
+        return f"Run({model}, folds={len(self.models)}, validation={scores})"
+
+
+def as_source(data: Any) -> Source:
+    return Path(data) if isinstance(data, str | PathLike) else data
+
+
+def load_run(folder: str | PathLike[str]) -> Run:
+    """Open a folder that `fcgen train` wrote. Its models are on the CPU."""
+    stored = read_run(Path(folder))
+    predictor = load_predictor(stored, torch.device("cpu"), PythonConsole())
+    return Run(predictor, stored.metrics())
