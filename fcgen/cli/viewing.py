@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fcgen.cli.messages import show_diagnostics
+from fcgen.cli.messages import say, show_diagnostics
 from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.errors import UsageError
 from fcgen.views.summary.formats import FORMATS
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 INSPECT_FORMATS = ("text", "json")
 
-Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec file.")]
+Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec, or a run folder.")]
 Depth = Annotated[
     int | None,
     typer.Option(
@@ -31,6 +32,15 @@ Depth = Annotated[
 def _network(spec: Path, overrides: dict[str, "Value"]) -> "Network":
     from fcgen.project.checking import check_spec
 
+    if spec.is_dir():
+        from fcgen.runs.stored import read_run
+
+        if overrides:
+            raise UsageError(
+                f"{spec} is a run, which has its own params",
+                "to change them, give its spec in place of the folder",
+            )
+        return read_run(spec).network
     compilation = check_spec(spec, overrides)
     network = compilation.require()
     show_diagnostics(compilation.diagnostics)
@@ -88,7 +98,7 @@ def inspect(
         typer.Option(
             "--weights",
             metavar="FILE",
-            help="A .safetensors or .pt state dict. Default: fresh weights.",
+            help="A .safetensors or .pt state dict. Default: a run's own, or fresh weights.",
         ),
     ] = None,
     seed: Annotated[
@@ -106,6 +116,14 @@ def inspect(
     """Run one sample, and show each layer's parameters and values."""
     overrides = parse_assignments(assignments)
     network = _network(spec, overrides)
+    if spec.is_dir() and weights is None:
+        from fcgen.runs.stored import read_run
+
+        weights, *others = read_run(spec).weights
+        if others:
+            say(
+                f"This is the first of {len(others) + 1} folds; --weights takes another."
+            )
 
     from fcgen.views import inspection
 
