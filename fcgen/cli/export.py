@@ -8,9 +8,16 @@ from fcgen.cli.options import Assignments, parse_assignments
 from fcgen.errors import UsageError
 from fcgen.text import printable
 
+_MOST_PORTS = 40
+
 
 def export(
-    source: Annotated[Path, typer.Argument(metavar="SPEC", help="A spec file.")],
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="RUN|SPEC", help="A folder that train wrote, or a spec."
+        ),
+    ],
     out: Annotated[
         Path, typer.Option("-o", "--out", metavar="FILE", help="An .onnx file.")
     ],
@@ -23,21 +30,35 @@ def export(
     assignments: Assignments = None,
 ) -> None:
     """Write an ONNX file, once onnxruntime has given the model's outputs with it."""
-    from fcgen.project.checking import check_spec
+    if source.is_dir():
+        if weights or assignments:
+            raise UsageError(
+                f"{source} is a run, which has its own weights and params",
+                "for the network alone, give its spec in place of the folder",
+            )
+        from fcgen.runs.exporting import export_run
 
-    overrides = parse_assignments(assignments)
-    compilation = check_spec(source, overrides)
-    network = compilation.require()
-    show_diagnostics(compilation.diagnostics)
-    if weights is None:
-        raise UsageError(
-            f"{source} is a spec, and has no weights",
-            "give them with --weights FILE, or export a run folder",
-        )
-    from fcgen.runtime.export import export_spec
+        graph = export_run(source, out)
+    else:
+        from fcgen.project.checking import check_spec
 
-    graph = export_spec(source, overrides, network, weights, out)
+        overrides = parse_assignments(assignments)
+        compilation = check_spec(source, overrides)
+        network = compilation.require()
+        show_diagnostics(compilation.diagnostics)
+        if weights is None:
+            raise UsageError(
+                f"{source} is a spec, and has no weights",
+                "give them with --weights FILE, or export a run folder",
+            )
+        from fcgen.runtime.export import export_spec
+
+        graph = export_spec(source, overrides, network, weights, out)
+
     print(printable(f"Wrote {out}, which agrees with the model in onnxruntime."))
     for kind, ports in (("input ", graph.inputs), ("output", graph.outputs)):
-        for port in ports:
+        for port in ports[:_MOST_PORTS]:
             print(printable(f"  {kind}  {port}"))
+        if len(ports) > _MOST_PORTS:
+            print(f"  and {len(ports) - _MOST_PORTS:,} more")
+    print(printable(f"Next, in Python: onnxruntime.InferenceSession({str(out)!r})"))

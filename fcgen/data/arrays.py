@@ -66,12 +66,12 @@ class ArrayInputs:
         return encoded
 
     @cached_property
-    def _along_axis(self) -> Array:
+    def along_axis(self) -> Array:
         after = (1,) * (len(self.shape) - self.axis - 1)
         return np.reshape([self.center, self.scale], (2, -1, *after))
 
     def _scale(self, piece: Array, out: Array, surprises: Surprises) -> None:
-        center, scale = self._along_axis
+        center, scale = self.along_axis
         np.divide(piece - center, scale, out=out)
         if not -FAR <= out.min() <= out.max() <= FAR:  # NaN fails this, too.
             missing = np.isnan(out)

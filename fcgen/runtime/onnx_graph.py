@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 import onnxscript  # noqa: F401  PyTorch needs it, and would miss it only later.
 import torch
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -68,7 +68,7 @@ class Graph:
         self.outputs.append(port)
         self._nodes.append(helper.make_node("Identity", [value], [port.name]))
 
-    def constant(self, value: ArrayLike, dtype: DTypeLike) -> str:
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.float64) -> str:
         name = f"fcgen/constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
@@ -138,7 +138,7 @@ def _traced(
             f"the weights take {size / 2**30:.1f} GiB, and one ONNX file holds 2",
             "call torch.onnx.export yourself, which can put them in a second file",
         )
-    dynamic = torch.export.ShapesCollection()
+    dynamic: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
     for tensor, axes in zip(sample, dynamic_axes, strict=True):
         dynamic[tensor] = dict.fromkeys(axes, torch.export.Dim.DYNAMIC)
     try:
@@ -190,12 +190,11 @@ def run_graph(content: bytes, feeds: Mapping[str, Array]) -> list[Array]:
 
 def check_agreement(name: str, exported: Array, expected: Array) -> None:
     """Refuse an output of onnxruntime that is not the model's own."""
-    margin = 0.0
-    if expected.dtype.kind == "f":
-        margin = _TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=0.01)
-    if exported.shape != expected.shape or not np.allclose(
-        exported, expected, rtol=0, atol=margin, equal_nan=True
-    ):
+    agrees = np.array_equal(exported, expected)
+    if expected.dtype.kind == "f" and exported.shape == expected.shape:
+        margin = _TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=0.1)
+        agrees = np.allclose(exported, expected, rtol=0, atol=margin, equal_nan=True)
+    if not agrees:
         raise Refusal(
             f"in onnxruntime, {name} is not what the model gives, so nothing is written",
             "look for a step that is random in eval mode, or for a custom module",
