@@ -7,7 +7,7 @@ import numpy as np
 
 from fcgen.compiler.catalog.families import Range
 from fcgen.compiler.catalog.training import Loss, default_loss
-from fcgen.data.answers import MOST_CLASSES, Answers
+from fcgen.data.answers import Answers
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.features import UNKNOWN, standardising
 from fcgen.data.targets import Classes, Link, Quantity, Target
@@ -94,15 +94,10 @@ def _not_one_class(answers: Answers, known: Floats, loss: Loss) -> Refusal:
 
 def choose_task(answers: Answers, train: Indices, head: Head) -> Task:
     rows = answers.known_rows()  # A class needs its output even if it is only held out.
-    distinct = np.unique(answers.values[rows])
-    if len(distinct) == 1:
-        raise Refusal(
-            f"the target {shown(answers.name)} is always "
-            f"{shown(answers.label(float(distinct[0])))}, so there is nothing to learn",
-            "name another with --target, or add rows with other values",
-        )
+    distinct = answers.varied_values(rows)
     if _is_classification(answers, rows, distinct, head):
-        return _classes(answers, distinct, answers.values[rows].size, head)
+        answers.check_classes(rows, "use loss: mse and end with a linear layer")
+        return _classes(answers, [answers.label(v) for v in distinct.tolist()], head)
     if answers.words:
         assert head.loss is not None
         raise Refusal(
@@ -144,7 +139,7 @@ def continue_task(target: Target, answers: Answers, head: Head) -> Task:
             f"the earlier run has no output for {shown_list(labels)}",
             "leave those rows out, or train without --weights",
         )
-    return _labelled(answers, target.labels, head)
+    return _classes(answers, target.labels, head)
 
 
 def _are_flags(values: Floats) -> bool:
@@ -175,21 +170,7 @@ def _is_classification(
     return answers.looks_like_classes(rows) and (len(distinct) == 2 or head.width > 1)
 
 
-def _classes(answers: Answers, distinct: Floats, size: int, head: Head) -> Task:
-    count = len(distinct)
-    fractions = answers.words is None and not _are_whole(distinct)
-    if count > MOST_CLASSES or (count >= 20 and (fractions or count > 0.8 * size)):
-        raise Refusal(
-            f"the target {shown(answers.name)} has {count:,} different values among "
-            f"{size:,}, too many to be classes",
-            "name another with --target"
-            if answers.words
-            else "to predict a number, use loss: mse and end with a linear layer",
-        )
-    return _labelled(answers, [answers.label(v) for v in distinct.tolist()], head)
-
-
-def _labelled(answers: Answers, labels: list[str], head: Head) -> Task:
+def _classes(answers: Answers, labels: list[str], head: Head) -> Task:
     count = len(labels)
     single = count == 2 and _answers_yes_or_no(answers, head)
     loss = head.loss or default_loss("flags" if single else "classes", head.ending)
