@@ -24,10 +24,15 @@ from fcgen.training.devices import (
 from fcgen.training.examples import Examples
 from fcgen.training.history import History, StopReason
 from fcgen.training.modules import checking_tokens, evaluating
-from fcgen.training.optimizers import FUNCTIONAL, ScheduledOptimizer
+from fcgen.training.optimizers import (
+    FUNCTIONAL,
+    ScheduledOptimizer,
+    without_order_warning,
+)
+from fcgen.training.param_groups import ParamGroup, param_groups
 from fcgen.training.snapshot import Snapshot
 from fcgen.training.steps import TrainingStep
-from fcgen.training.weights import Weights
+from fcgen.training.weights import MovingAverage, WeightCopy, Weights
 
 EpochCallback = Callable[["Training"], None]
 
@@ -56,6 +61,7 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(own_random_state(device, recipe.seed))
         stack.enter_context(torch.enable_grad())
+        stack.enter_context(without_order_warning())
         model.to(device)
         if isinstance(recipe.loss, nn.Module):
             recipe.loss.to(device)
@@ -87,11 +93,15 @@ class Training:
         self.batches, self.validation = setup.batches, setup.validation
         self.processes = self.batches.processes
         self.history = History(setup.objective, step.name, recipe.loss_below)
-        parameters = step.parameters
-        if step.flat is not None and recipe.optimizer.name in FUNCTIONAL:
-            parameters = [step.flat]
-        self.optimizer = ScheduledOptimizer(recipe, parameters, len(self.batches.sizes))
+        groups = param_groups(model, step.parameters, recipe.param_groups)
+        is_flat = len(groups) == 1 and recipe.optimizer.name in FUNCTIONAL
+        if step.flat is not None and is_flat:
+            groups = [ParamGroup([step.flat], groups[0].options)]
+        self.optimizer = ScheduledOptimizer(recipe, groups, len(self.batches.sizes))
         self.weights = Weights(model, step.flat, self.processes.device)
+        self.average: MovingAverage | None = None
+        if recipe.ema_decay is not None:
+            self.average = MovingAverage(self.weights, recipe.ema_decay)
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
         self.best_weights_epoch = 0
@@ -116,15 +126,18 @@ class Training:
             raise
         if self.recipe.patience and self.validation:
             self._go_back_to_best_weights()
+        elif self.average and self.history.stopped != "diverged":
+            self.weights.load(self.average.tensors)
+            self._share_buffers()
 
     def _run_epoch(self, on_epoch: EpochCallback | None) -> None:
         history = self.history
         epoch = len(history.loss) + 1
         # A training loss vouches for the weights that its epoch began with. Those that
         # it ended with are untried, and may be ruined already.
-        weights_before = None if self.validation else self.weights.copy()
+        weights_before = None if self.validation else self._result()
         loss = self._mean(self.train_epoch(), self.batches)
-        watched = self._validate(self.validation) if self.validation else loss
+        watched = self._validate_result(self.validation) if self.validation else loss
         if not (math.isfinite(loss) and math.isfinite(watched)):
             if math.isfinite(loss):
                 self._diverge(
@@ -136,7 +149,7 @@ class Training:
         if epoch == 1 or watched < history.watched[history.best_epoch - 1]:
             history.best_epoch = epoch
             if weights_before is None:
-                self.best_weights, self.best_weights_epoch = self.weights.copy(), epoch
+                self.best_weights, self.best_weights_epoch = self._result(), epoch
             else:
                 self.best_weights, self.best_weights_epoch = weights_before, epoch - 1
         history.loss.append(loss)
@@ -166,10 +179,28 @@ class Training:
         for batch in batches:
             if batch.whole_weight:
                 total += update(partial(gradients, batch)) * batch.weight
+                if self.average:
+                    self.average.update()
             else:
-                self.optimizer.skip_batch()
+                self.optimizer.end_batch()
                 self.saw_every_row = False
         return total
+
+    def _result(self) -> WeightCopy:
+        """The weights that the run would give if it ended now."""
+        if self.average and self.average.tensors:
+            return self.average.copy()
+        return self.weights.copy()
+
+    def _validate_result(self, batches: Batches) -> float:
+        if not self.average:
+            return self._validate(batches)
+        self._share_buffers()
+        trained = self.weights.copy()
+        self.weights.load(self.average.tensors)
+        loss = self._validate(batches)
+        self.weights.load(trained)
+        return loss
 
     @torch.no_grad()
     def _validate(self, batches: Batches) -> float:
@@ -256,6 +287,7 @@ class Training:
                 "weights": self.weights.all(),
                 "best_weights": self.best_weights,
                 "best_weights_epoch": self.best_weights_epoch,
+                "average": self.average.tensors if self.average else {},
                 "optimizer": self.optimizer.states(),
                 "epochs": history.epochs,
                 "best_epoch": history.best_epoch,
@@ -275,6 +307,8 @@ class Training:
                 )
         state, history = snapshot.state(self.processes.device), self.history
         self.weights.load(state["weights"])
+        if self.average:
+            self.average.tensors = state["average"]
         states = zip(self.optimizer.states(), state["optimizer"], strict=True)
         for own, saved in states:
             own.update(saved)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fcgen.compiler.catalog.training import LOSSES, Loss, Output, default_loss
+from fcgen.compiler.catalog.training.losses import BALANCED
 from fcgen.compiler.read.recipe import Choice, parse_choice
 from fcgen.errors import Refusal
 from fcgen.training.examples import as_tensor
@@ -109,7 +110,9 @@ def choose_objective(
         expects = "probabilities"
     options = dict(choice.options)
     for name in ("weight", "pos_weight"):
-        if options.get(name) is not None:
+        if options.get(name) == BALANCED:
+            options[name] = _balanced(choice, output, targets).to(output)
+        elif options.get(name) is not None:
             options[name] = output.new_tensor(options[name])
     function: LossFunction = partial(FUNCTIONS[choice.name], **options)
     if choice.name == "bce":
@@ -118,6 +121,24 @@ def choose_objective(
     return Objective(
         choice.name, expects, function, choice.entry, options, warning=warning
     )
+
+
+def _balanced(loss: Choice[Loss], output: Tensor, targets: Tensor) -> Tensor:
+    """Weights under which each class has the same share of the loss."""
+    options = {**loss.options, "weight": None, "pos_weight": None}
+    targets = align(targets, output, torch.float64, loss.entry, options)
+    if loss.entry.target == "binary":
+        each_output = targets.reshape(-1, output.shape[-1] if output.ndim > 1 else 1)
+        yes, no = each_output.sum(0), (1 - each_output).sum(0)
+        return (no / yes).where((yes > 0) & (no > 0), 1)
+    is_sequence = output.ndim == 3 and output.shape[1] == targets.shape[1]
+    axis = -1 if is_sequence else 1
+    if targets.is_floating_point():
+        counts = targets.movedim(axis, 0).flatten(1).sum(1)
+    else:
+        labels = targets[targets != loss.options["ignore_index"]]
+        counts = labels.bincount(minlength=output.shape[axis]).double()
+    return (counts.sum() / (counts.count_nonzero() * counts)).where(counts > 0, 1)
 
 
 def _from_callable(loss: LossFunction, output: object) -> Objective:

@@ -19,8 +19,11 @@ from torch.optim.sgd import sgd
 
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.runtime import torch_internals
+from fcgen.training.param_groups import ParamGroup
 
 Closure = Callable[[], float | Tensor]  # fills in the gradients, and returns the loss
+Group = dict[str, Any]  # as torch.optim has it: `params`, and their options
+Members = list[tuple[Tensor, dict[str, Any]]]  # each parameter, with its state
 
 
 class FunctionalOptimizer(Optimizer):
@@ -30,26 +33,34 @@ class FunctionalOptimizer(Optimizer):
     `weight.data = ...` and an LSTM's `flatten_parameters()` do.
     """
 
-    def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
-        super().__init__(parameters, options)
-        self.parameters = [(p, self.state[p]) for p in parameters]
+    def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
+        self.members: list[tuple[Group, Members]] = []
+        super().__init__(groups, options)
 
-    def add_param_group(self, param_group: dict[str, Any]) -> None:
-        self.options = self.defaults | param_group  # Schedulers write to it.
-        self.param_groups.append(self.options)
+    def add_param_group(self, param_group: Group) -> None:
+        group = self.defaults | param_group  # Schedulers write to it.
+        self.param_groups.append(group)
+        self.members.append((group, [(p, self.state[p]) for p in group["params"]]))
 
     def step(self, closure: Any = None) -> Any:
         return self.update(closure)
 
     def update(self, closure: Closure) -> float | Tensor:
         """`step` without the profiler hook that PyTorch wraps around it."""
+        loss = closure()
+        for options, members in self.members:
+            self.update_group(options, members)
+        return loss
+
+    def update_group(self, options: Group, members: Members) -> None:
         raise NotImplementedError
 
 
 class Adam(FunctionalOptimizer):
-    def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
+    def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
         # AdamW is the one of the two that lacks this option.
-        super().__init__(parameters, {"decoupled_weight_decay": True} | options)
+        super().__init__(groups, {"decoupled_weight_decay": True} | options)
+        parameters = list(self.state)
         self.has_complex = any(p.is_complex() for p in parameters)
         self.fused = (
             torch_internals.available("training")
@@ -60,17 +71,16 @@ class Adam(FunctionalOptimizer):
         self.one_dtype = len({p.dtype for p in parameters}) == 1
         self.one = torch.ones((), dtype=torch.float32)
         amsgrad = ["max_exp_avg_sq"] if options["amsgrad"] else []
-        for parameter, state in self.parameters:
+        for parameter, state in self.state.items():
             for name in ["exp_avg", "exp_avg_sq", *amsgrad]:
                 state[name] = torch.zeros_like(parameter)
             device = parameter.device if self.fused else "cpu"
             state["step"] = torch.zeros((), dtype=torch.float32, device=device)
 
-    def update(self, closure: Closure) -> float | Tensor:
-        loss = closure()
+    def update_group(self, options: Group, members: Members) -> None:
         values, grads, means, squares, max_squares, steps = [], [], [], [], [], []
-        options, fused = self.options, self.fused
-        for parameter, state in self.parameters:
+        fused = self.fused
+        for parameter, state in members:
             if (grad := parameter.grad) is None:
                 continue
             value = parameter
@@ -103,18 +113,17 @@ class Adam(FunctionalOptimizer):
         else:
             function = adamw if decoupled else adam
             function(*tensors, fused=fused, has_complex=self.has_complex, **settings)
-        return loss
 
 
 class SGD(FunctionalOptimizer):
-    def __init__(self, parameters: Sequence[Tensor], options: dict[str, Any]) -> None:
-        super().__init__(parameters, options)
-        self.foreach = parameters[0].is_cuda  # On the CPU it only adds overhead.
+    def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
+        super().__init__(groups, options)
+        # On the CPU it only adds overhead.
+        self.foreach = groups[0]["params"][0].is_cuda
 
-    def update(self, closure: Closure) -> float | Tensor:
-        loss = closure()
+    def update_group(self, options: Group, members: Members) -> None:
         values, grads, states, momenta = [], [], [], []
-        for parameter, state in self.parameters:
+        for parameter, state in members:
             if (grad := parameter.grad) is not None:
                 values.append(
                     parameter.detach() if parameter.requires_grad else parameter
@@ -122,7 +131,6 @@ class SGD(FunctionalOptimizer):
                 grads.append(grad)
                 states.append(state)
                 momenta.append(state.get("momentum_buffer"))
-        options = self.options
         sgd(
             values,
             grads,
@@ -139,7 +147,6 @@ class SGD(FunctionalOptimizer):
         if options["momentum"]:
             for state, momentum in zip(states, momenta, strict=True):
                 state["momentum_buffer"] = momentum
-        return loss
 
 
 FUNCTIONAL = {"adam": Adam, "adamw": Adam, "sgd": SGD}
@@ -148,37 +155,55 @@ FUNCTIONAL = {"adam": Adam, "adamw": Adam, "sgd": SGD}
 class ScheduledOptimizer:
     """An optimizer with its scheduler. `step(closure)` returns the closure's loss."""
 
-    def __init__(
-        self, recipe: Recipe, parameters: Sequence[Tensor], batches: int
-    ) -> None:
+    def __init__(self, recipe: Recipe, groups: list[ParamGroup], batches: int) -> None:
         choice = recipe.optimizer
+        given = [{"params": each.parameters, **each.options} for each in groups]
         self.optimizer: Optimizer
         if choice.name in FUNCTIONAL:
-            self.optimizer = FUNCTIONAL[choice.name](parameters, dict(choice.options))
+            self.optimizer = FUNCTIONAL[choice.name](given, dict(choice.options))
         else:
             optimizer_class = getattr(torch.optim, choice.entry.torch_class)
-            self.optimizer = optimizer_class(parameters, **choice.options)
-        self.parameters = parameters
+            self.optimizer = optimizer_class(given, **choice.options)
+        self.parameters = [p for each in groups for p in each.parameters]
+        self.warmup_steps = recipe.warmup_epochs * batches
+        self.steps_taken = 0
         self.batches = batches
         scheduler = _scheduler(recipe, self.optimizer, batches)
         every_batch = recipe.scheduler and recipe.scheduler.entry.every_batch
         self.batch_scheduler = scheduler if every_batch else None
         self.epoch_scheduler = None if every_batch else scheduler
         self.step: Callable[[Closure], float | Tensor] = self._step
-        if isinstance(self.optimizer, FunctionalOptimizer) and scheduler is None:
-            self.step = self.optimizer.update
+        self._update: Callable[[Any], float | Tensor] = self.optimizer.step
+        if isinstance(self.optimizer, FunctionalOptimizer):
+            self._update = self.optimizer.update
+        if not (self.batch_scheduler or self.warmup_steps):
+            self.step = self._update
 
     def _step(self, closure: Closure) -> float | Tensor:
-        loss = self.optimizer.step(closure)  # type: ignore[arg-type]
-        if self.batch_scheduler:
-            self.batch_scheduler.step()
+        if self.steps_taken + 1 < self.warmup_steps:
+            with self._rates_times((self.steps_taken + 1) / self.warmup_steps):
+                loss = self._update(closure)
+        else:
+            loss = self._update(closure)
+        self.end_batch()
         return loss
 
-    def skip_batch(self) -> None:
-        """Move the schedule on, and leave the weights as they are."""
+    @contextmanager
+    def _rates_times(self, factor: float) -> Iterator[None]:
+        """Only for one step, as schedulers work out the next rate from the last."""
+        groups = self.optimizer.param_groups
+        rates = [group["lr"] for group in groups]
+        for group in groups:
+            group["lr"] *= factor
+        yield
+        for group, rate in zip(groups, rates, strict=True):
+            group["lr"] = rate
+
+    def end_batch(self) -> None:
+        """Move the schedule on. A batch that is skipped calls it too."""
+        self.steps_taken += 1
         if self.batch_scheduler:
-            with _without_order_warning():
-                self.batch_scheduler.step()
+            self.batch_scheduler.step()
 
     def end_epoch(self, watched_loss: float) -> None:
         if self.epoch_scheduler is None:
@@ -193,17 +218,15 @@ class ScheduledOptimizer:
 
     def replay_schedule(self, watched_losses: Sequence[float]) -> None:
         """Bring a new scheduler to where it stood after these epochs."""
-        with _without_order_warning():
-            for loss in watched_losses:
-                if self.batch_scheduler:
-                    for _ in range(self.batches):
-                        self.batch_scheduler.step()
-                self.end_epoch(loss)
+        for loss in watched_losses:
+            for _ in range(self.batches):
+                self.end_batch()
+            self.end_epoch(loss)
 
 
 @contextmanager
-def _without_order_warning() -> Iterator[None]:
-    """PyTorch warns of a scheduler that steps before its optimizer has."""
+def without_order_warning() -> Iterator[None]:
+    """PyTorch warns of a scheduler that steps before it has seen `optimizer.step`."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
         yield

@@ -1,4 +1,4 @@
-"""Copies of a model's weights, to go back to."""
+"""Copies of a model's weights: to go back to, and their moving average."""
 
 import torch
 from torch import Tensor, nn
@@ -35,12 +35,16 @@ class Weights:
         """The model's own tensors, frozen ones included."""
         return dict([*self.model.named_parameters(), *self.model.named_buffers()])
 
-    def copy(self) -> WeightCopy:
-        copy = {name: self._copy(p) for name, p in self.parameters.items()}
+    def changing(self) -> dict[str, Tensor]:
+        """The tensors that training may change."""
+        tensors = dict(self.parameters)
         for name, (owner, attribute) in self.buffers.items():
             if (buffer := getattr(owner, attribute)) is not None:
-                copy[name] = self._copy(buffer)
-        return copy
+                tensors[name] = buffer
+        return tensors
+
+    def copy(self) -> WeightCopy:
+        return {name: self._copy(tensor) for name, tensor in self.changing().items()}
 
     def _copy(self, tensor: Tensor) -> Tensor:
         if tensor.requires_grad:
@@ -51,3 +55,26 @@ class Weights:
         tensors = self.all() | self.parameters
         for name, value in copy.items():
             tensors[name].detach().copy_(value)
+
+
+class MovingAverage:
+    """As `swa_utils.AveragedModel` with an exponential average and `use_buffers=True`."""
+
+    def __init__(self, weights: Weights, decay: float) -> None:
+        self.weights, self.decay = weights, decay
+        self.tensors: WeightCopy = {}
+
+    @torch.no_grad()
+    def update(self) -> None:
+        for name, tensor in self.weights.changing().items():
+            if name in self.tensors and tensor.is_floating_point():
+                self.tensors[name].lerp_(tensor.to(self.tensors[name]), 1 - self.decay)
+            elif tensor.is_floating_point():
+                # In half precision, a step of a thousandth would be rounded away.
+                precise = torch.promote_types(tensor.dtype, torch.float32)
+                self.tensors[name] = tensor.to(precise, copy=True)
+            else:
+                self.tensors[name] = tensor.clone()
+
+    def copy(self) -> WeightCopy:
+        return {name: tensor.clone() for name, tensor in self.tensors.items()}

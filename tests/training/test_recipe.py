@@ -176,6 +176,8 @@ def through_files(snapshot):
         *({"optimizer": {name: options}} for name, options in OPTIMIZER_CASES),
         *({"scheduler": {n: SCHEDULER_OPTIONS.get(n)}} for n in SCHEDULERS),
         {"optimizer": {"adam": 0.5}, "stop": {"patience": 2}, "epochs": 30},
+        {"warmup_epochs": 2.5, "ema_decay": 0.8, "param_groups": {"bias": {"lr": 0.1}}},
+        {"ema_decay": 0.5, "optimizer": {"adam": 0.5}, "stop": {"patience": 1}},
         {
             "optimizer": {"sgd": 0.3},
             "scheduler": {"step": {"step_size": 3, "gamma": 1e39}},
@@ -232,3 +234,109 @@ for optimizer in ["adam", "adamw", "sgd"]:
 assert "torch._dynamo" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@both_steps
+@pytest.mark.parametrize("name", ["adamw", "sgd", "rmsprop"])
+def test_param_groups(prepare, name):
+    model, reference = (mlp(nn.LayerNorm(8)).double() for _ in range(2))
+    keys = [key for key, _ in reference.named_parameters()]
+    norm = next(k for k, m in reference.named_modules() if isinstance(m, nn.LayerNorm))
+    groups = [
+        {
+            "params": [parameter],
+            "lr": 0.05 if key.startswith("0.") else 0.01,
+            "weight_decay": 0 if "bias" in key or key.startswith(norm) else 0.3,
+        }
+        for key, parameter in zip(keys, reference.parameters(), strict=True)
+    ]
+    optimizer = getattr(optim, OPTIMIZERS[name].torch_class)(groups)
+    scheduler = lr_scheduler.CosineAnnealingLR(optimizer, EPOCHS)
+    textbook(reference, optimizer, lambda loss: scheduler.step())
+    named = {
+        "0": {"lr": 0.05},
+        "0.bias": {"weight_decay": 0.9},
+        "bias": {"weight_decay": 0},
+        "norms": {"weight_decay": 0},
+    }
+    ours(
+        prepare(model),
+        optimizer={name: {"lr": 0.01, "weight_decay": 0.3}},
+        scheduler="cosine_annealing",
+        param_groups=named,
+    )
+    assert_same(model, reference, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "said"),
+    [
+        ({"param_groups": {"wieght": {"lr": 1}}}, "did you mean weight"),
+        ({"param_groups": {"bias": {"eps": 1}}}, "eps"),
+        ({"param_groups": {"bias": {"lr": 1}}, "optimizer": "lbfgs"}, "alike"),
+        (
+            {"param_groups": {"bias": {"weight_decay": 0}}, "optimizer": "rprop"},
+            "no weight_decay",
+        ),
+        (
+            {"param_groups": {"bias": {"lr": 1}}, "scheduler": {"one_cycle": 1}},
+            "itself",
+        ),
+    ],
+)
+def test_param_groups_that_would_do_nothing_are_refused(recipe, said):
+    with pytest.raises(Refusal, match=said):
+        ours(mlp().double(), **recipe)
+
+
+@both_steps
+def test_warm_up_scales_the_schedulers_rate(prepare):
+    model, reference = prepare(mlp().double()), mlp().double()
+    optimizer = optim.SGD(reference.parameters(), 0.5)
+    scheduler = lr_scheduler.LambdaLR(
+        optimizer, lambda n: min((n + 1) / 3.5, 1) * 0.9**n
+    )
+    textbook(reference, optimizer, lambda loss: scheduler.step())
+    ours(
+        model, optimizer={"sgd": 0.5}, scheduler={"exponential": 0.9}, warmup_epochs=3.5
+    )
+    assert_same(model, reference, 1e-12)
+
+
+@both_steps
+@pytest.mark.parametrize("validation", [None, (X[:20], Y[:20])])
+def test_the_model_ends_as_its_moving_average(prepare, validation):
+    model, reference = (mlp(nn.BatchNorm1d(8)).double() for _ in range(2))
+    average = optim.swa_utils.get_ema_multi_avg_fn(0.7)
+    averaged = optim.swa_utils.AveragedModel(
+        reference, multi_avg_fn=average, use_buffers=True
+    )
+    optimizer = optim.SGD(reference.parameters(), 0.5)
+    textbook(reference, optimizer, lambda loss: averaged.update_parameters(reference))
+    history = ours(
+        prepare(model), optimizer={"sgd": 0.5}, ema_decay=0.7, validation=validation
+    )
+    expected = averaged.module.eval()(X)
+    torch.testing.assert_close(model(X), expected)
+    if validation:
+        loss = nn.CrossEntropyLoss()(expected[:20], Y[:20])
+        assert history.validation_loss[-1] == pytest.approx(loss.item())
+
+
+@both_steps
+def test_balanced_weights_are_scikit_learns(prepare):
+    from sklearn.utils.class_weight import compute_class_weight
+
+    weights = compute_class_weight("balanced", classes=Y.unique().numpy(), y=Y.numpy())
+    assert len(set(weights)) > 1
+    model, reference = prepare(mlp().double()), mlp().double()
+    ours(model, loss={"cross_entropy": {"weight": "balanced"}})
+    ours(reference, loss={"cross_entropy": {"weight": weights.tolist()}})
+    assert_same(model, reference, 1e-12)
+
+
+def test_a_balanced_yes_weighs_as_much_as_the_noes():
+    y = (torch.arange(len(X))[:, None] < torch.tensor([10, 0])).double()
+    loss = {"bce_with_logits": {"pos_weight": "balanced"}}
+    history = fit(mlp(outputs=2).double(), X, y, loss=loss, epochs=1, device="cpu")
+    assert history.objective.options["pos_weight"].tolist() == [(len(X) - 10) / 10, 1]

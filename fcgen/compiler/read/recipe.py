@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from fcgen.compiler.catalog.options import Option, Unset
 from fcgen.compiler.catalog.training import (
+    GROUP_OPTIONS,
     LOSSES,
     OPTIMIZERS,
     RECIPE_OPTIONS,
@@ -38,6 +39,9 @@ class Recipe:
     loss: Choice[Loss] | Callable[..., Any] | None  # None: chosen from the data
     optimizer: Choice[TrainingEntry]
     scheduler: Choice[Scheduler] | None
+    param_groups: Mapping[str, Mapping[str, float]]  # the options that each name sets
+    warmup_epochs: float
+    ema_decay: float | None
     epochs: int
     batch_size: int | Literal["all"]
     clip_grad_norm: float | None
@@ -62,6 +66,12 @@ def parse_recipe(train: Mapping[str, Any] | None) -> Recipe:
         loss=loss if loss is None or callable(loss) else parse_choice(LOSSES, loss),
         optimizer=parse_choice(OPTIMIZERS, train.get("optimizer") or "adam"),
         scheduler=parse_choice(SCHEDULERS, scheduler) if scheduler else None,
+        param_groups={
+            name: {
+                k: v for k, v in _values(GROUP_OPTIONS, given).items() if v is not None
+            }
+            for name, given in (train.get("param_groups") or {}).items()
+        },
         **_values(RECIPE_OPTIONS, train),
         **_values(STOP_OPTIONS, train.get("stop") or {}),
     )
@@ -94,6 +104,17 @@ def conflicts(recipe: Recipe) -> Iterator[tuple[str, Problem]]:
     if cycles and not options.keys() & {"momentum", "betas"}:
         message = f"the scheduler cycles the momentum, and {name} has none"
         yield "scheduler", conflict(message, "give it cycle_momentum: false")
+    grouped = {key for given in recipe.param_groups.values() for key in given}
+    if grouped and name == "lbfgs":
+        message = "lbfgs treats all parameters alike"
+        yield "param_groups", conflict(message, "remove param_groups, or use adam")
+    elif "weight_decay" in grouped - options.keys():
+        message = f"{name} has no weight_decay"
+        yield "param_groups", conflict(message, "remove it, or use adamw")
+    elif "lr" in grouped and recipe.scheduler and "max_lr" in recipe.scheduler.options:
+        message = f"{recipe.scheduler.name} sets the rate of all parameters itself"
+        help = "use cosine_annealing with warmup_epochs"
+        yield "param_groups", conflict(message, help)
 
 
 def _values(options: tuple[Option, ...], given: Mapping[str, Any]) -> dict[str, Any]:

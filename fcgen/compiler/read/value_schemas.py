@@ -196,6 +196,10 @@ def _schema(accepts: Accepts, literal: bool) -> Schema:
         schema["items"] = or_null(item) if accepts.nullable_items else item
         if accepts.length != ANY_LENGTH:
             schema |= {"minItems": accepts.length, "maxItems": accepts.length}
+    if words and literal and accepts.length:
+        # Not `anyOf`, as the reader looks for `items` at the top.
+        word = {"if": _TEXT, "then": {"enum": words}}
+        return schema | word | _typed(*types_of(schema), "string")
     if words and literal:
         return {"anyOf": [schema, {"enum": words}]}
     return schema | {"examples": words} if words else schema

@@ -1,13 +1,21 @@
 """The keys of a `train` recipe, and the losses, optimizers and schedulers it can name."""
 
-from fcgen.compiler.catalog.options import COUNT, POSITIVE, SIZE, Accepts, Option
+from fcgen.compiler.catalog.options import (
+    COUNT,
+    NON_NEGATIVE,
+    POSITIVE,
+    SIZE,
+    Accepts,
+    Option,
+)
 from fcgen.compiler.catalog.training.default_loss import TargetKind, default_loss
-from fcgen.compiler.catalog.training.entries import TrainingEntry, find
+from fcgen.compiler.catalog.training.entries import BELOW_ONE, TrainingEntry, find
 from fcgen.compiler.catalog.training.losses import LOSSES, Loss, Output
 from fcgen.compiler.catalog.training.optimizers import OPTIMIZERS
 from fcgen.compiler.catalog.training.schedulers import SCHEDULERS, Scheduler
 
 __all__ = [
+    "GROUP_OPTIONS",
     "LOSSES",
     "OPTIMIZERS",
     "RECIPE_OPTIONS",
@@ -25,10 +33,16 @@ __all__ = [
 
 TOO_MANY_FOLDS = 1000
 
-# The keys of `train` beside `loss`, `optimizer`, `scheduler` and `stop`.
+# The keys of `train` beside `loss`, `optimizer`, `scheduler`, `param_groups` and `stop`.
 RECIPE_OPTIONS = (
     Option("epochs", SIZE, 100, "The most passes over the data."),
     Option("batch_size", SIZE._replace(words=("all",)), 32, "Rows in each step."),
+    Option(
+        "warmup_epochs", NON_NEGATIVE, 0, "Epochs over which the rate rises from 0."
+    ),
+    Option(
+        "ema_decay", BELOW_ONE, None, "End with this moving average of the weights."
+    ),
     Option("clip_grad_norm", POSITIVE, None, "The greatest norm of the gradient."),
     Option(
         "precision",
@@ -48,4 +62,9 @@ RECIPE_OPTIONS = (
 STOP_OPTIONS = (
     Option("loss_below", Accepts(float), None, "Stop at this training loss."),
     Option("patience", SIZE, None, "Epochs to wait for a better validation loss."),
+)
+
+GROUP_OPTIONS = (
+    Option("lr", NON_NEGATIVE, None, "Their learning rate."),
+    Option("weight_decay", NON_NEGATIVE, None, "Their weight decay."),
 )

@@ -24,9 +24,17 @@ class Loss(TrainingEntry):
     target: Target  # one class of several, a yes or no for each output, or numbers
 
 
-_WEIGHTS = Accepts(float, minimum=0, length=ANY_LENGTH, list_only=True, nullable=True)
+BALANCED = "balanced"  # weights that give every class the same share of the loss
+_WEIGHTS = Accepts(
+    float,
+    minimum=0,
+    length=ANY_LENGTH,
+    list_only=True,
+    nullable=True,
+    words=(BALANCED,),
+)
 _CLASS_OPTIONS = (
-    Option("weight", _WEIGHTS, None, "A weight for each class."),
+    Option("weight", _WEIGHTS, None, "A weight for each class, or balanced."),
     Option("ignore_index", INT, -100, "A target that adds nothing to the loss."),
 )
 
@@ -59,7 +67,7 @@ LOSSES = by_name(
                 "pos_weight",
                 _WEIGHTS._replace(list_only=False),
                 None,
-                "The weight of a yes: one number, or one for each output.",
+                "The weight of a yes: one number, one for each output, or balanced.",
             ),
         ),
         expects="logits",

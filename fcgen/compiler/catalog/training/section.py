@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from fcgen.compiler.catalog import training
-from fcgen.compiler.catalog.keys import ChoiceOf, Key, Section
+from fcgen.compiler.catalog.keys import ByName, ChoiceOf, Key, Section
 
 
 def _choice(
@@ -19,6 +19,7 @@ def _choice(
 
 
 _STOP = Section("stop", training.STOP_OPTIONS, literal=True)
+_GROUP = Section("the group {}", training.GROUP_OPTIONS, literal=True)
 
 RECIPE = Section(
     "train",
@@ -39,6 +40,13 @@ RECIPE = Section(
             None,
             "Moves the rate.",
             "cosine_annealing",
+        ),
+        Key(
+            "param_groups",
+            ByName(_GROUP, "{weight_decay: 0}"),
+            None,
+            "Another rate or decay for the parameters with a name in their key, or for norms.",
+            "{bias: {weight_decay: 0}, norms: {weight_decay: 0}}",
         ),
         Key("stop", _STOP, None, "When to stop early.", "{patience: 5}"),
         *training.RECIPE_OPTIONS,

@@ -1,0 +1,57 @@
+"""Which parameters the names under a recipe's `param_groups` stand for."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.errors import Refusal
+from fcgen.text import suggest
+
+ALL_NORMS = "norms"
+_NORMS = (
+    Family.BATCH_NORM,
+    Family.INSTANCE_NORM,
+    Family.GROUP_NORM,
+    Family.FEATURE_NORM,
+)
+
+
+class ParamGroup(NamedTuple):
+    parameters: list[Tensor]
+    options: Mapping[str, float]  # those that differ from the optimizer's
+
+
+def param_groups(
+    model: nn.Module, parameters: list[Tensor], named: Mapping[str, Mapping[str, float]]
+) -> list[ParamGroup]:
+    """Where several names set one option of a parameter, the last wins."""
+    options: dict[Tensor, dict[str, float]] = {each: {} for each in model.parameters()}
+    for name, given in named.items():
+        for parameter in _named(model, name):
+            options[parameter] |= given
+    groups: dict[frozenset[tuple[str, float]], ParamGroup] = {}
+    for parameter in parameters:
+        own = options[parameter]
+        group = groups.setdefault(frozenset(own.items()), ParamGroup([], own))
+        group.parameters.append(parameter)
+    return list(groups.values())
+
+
+def _named(model: nn.Module, name: str) -> list[Tensor]:
+    by_key = dict(model.named_parameters(remove_duplicate=False))
+    found: list[Tensor] = [p for key, p in by_key.items() if f".{name}." in f".{key}."]
+    if name == ALL_NORMS:
+        kinds = (kind for kind in KINDS.values() if kind.family in _NORMS)
+        classes = tuple(getattr(nn, k.torch_class) for k in kinds if k.torch_class)
+        norms = (module for module in model.modules() if isinstance(module, classes))
+        return found + [p for norm in norms for p in norm.parameters()]
+    if not found and name != "bias":  # These two suit any model.
+        parts = dict.fromkeys(part for key in by_key for part in key.split("."))
+        raise Refusal(
+            f"param_groups names {name}, which is in no parameter's key",
+            suggest(name, [ALL_NORMS, *(p for p in parts if not p.isdigit())], "names"),
+        )
+    return found
