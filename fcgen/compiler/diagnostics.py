@@ -76,6 +76,8 @@ NOWHERE = start_of("")  # for a value that came from no file
 
 @dataclass(frozen=True, slots=True)
 class Diagnostic:
+    """An error or a warning, and its place. Numbers count from 1."""
+
     path: str
     line: int
     column: int

@@ -41,10 +41,11 @@ def _linear_before(graph: Graph, leaf: Node) -> tuple[Node | None, list[Result]]
     between = [leaf.inputs[0]]
     while maker := graph.makers.get(between[-1]):
         same = maker.kind is leaf.kind
-        if not (same or _is_affine(graph, maker)) or graph.count_uses(between[-1]) > 1:
+        if not (same or _is_affine(graph, maker)):
             break
         if same:
-            return maker, between
+            feeds_others = any(graph.count_uses(each) > 1 for each in between)
+            return (None, []) if feeds_others else (maker, between)
         between.append(maker.inputs[0])
     return None, []
 
@@ -111,7 +112,10 @@ def _holder(graph: Graph, node: Node) -> Node:
 def _stacked_activations(graph: Graph) -> Iterator[Finding]:
     families = Family.RECTIFIER, Family.ACTIVATION, Family.SOFTMAX, Family.SOFTMIN
     for second in graph.flow.having(*families):
-        first = graph.endings[second.inputs[0]]
+        before = second.inputs[0]
+        if before.is_layer and before.range == "unbounded":
+            continue  # As after a linear or a norm.
+        first = graph.endings[before]
         if harm := _harm(first, second):
             yield STACKED_ACTIVATION.at(
                 second.node,

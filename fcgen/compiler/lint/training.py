@@ -207,6 +207,8 @@ def _batches_of_one(graph: Graph) -> Iterator[Finding]:
 
 
 def _gradients(graph: Graph) -> Iterator[Finding]:
+    if not graph.spec.train and all(leaf.form == "layer" for leaf in graph.leaves):
+        return  # No layer of the catalog stops a gradient.
     trained = [leaf for leaf in graph.leaves if graph.trains(leaf)]
     learning = [leaf for leaf in trained if leaf.outputs[0] in graph.receive_gradient]
     if graph.spec.train and not learning and not _may_learn_elsewhere(graph):

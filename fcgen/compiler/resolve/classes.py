@@ -26,6 +26,7 @@ from fcgen.compiler.resolve.definitions import (
     Definition,
     FormulaDef,
     GroupDef,
+    Initializer,
     LayerDef,
     Made,
     RepeatDef,
@@ -56,8 +57,10 @@ _LONGEST_SIZE = (
 _Outcome = tuple[Made | StepDef, tuple[TensorType, ...]] | None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class _SymbolicFrame:
+    """What the walk knows at one place in a class."""
+
     scope: Scope
     usage: Usage
     types: dict[Ref, TensorType] = field(default_factory=dict)  # none after a mistake
@@ -66,6 +69,19 @@ class _SymbolicFrame:
     divisions: ChainMap[Size, Division] = field(default_factory=ChainMap)  # checked
     by_position: bool = False
     is_guessed: bool = False  # a mistake in a repeat hides what its variables hold
+
+    def for_step(self) -> "_SymbolicFrame":
+        """With a scope that gathers one step's guards, and divisions that end with it."""
+        return _SymbolicFrame(
+            Scope(self.scope.names, self.usage),
+            self.usage,
+            self.types,
+            self.defined,
+            self.needed,
+            self.divisions.new_child(),
+            self.by_position,
+            self.is_guessed,
+        )
 
 
 class DefinitionBuilder:
@@ -123,6 +139,7 @@ class DefinitionBuilder:
             except Problem as problem:
                 self._report(problem, tensor.name.span)
         defined = self._steps(plan.steps, frame)
+        frame.defined.clear()  # It holds the frame itself, which is slow to collect.
         if not all(ref in frame.types for ref in (*plan.inputs, *plan.outputs)):
             return None
         leading = [
@@ -164,9 +181,9 @@ class DefinitionBuilder:
         if self.work > 3 * limits.LAYERS:
             raise loops.TooManyLayers(step.entry.span)
         self.met_broken |= step.form == "broken"
-        scope = Scope(frame.scope.names, frame.usage)  # to gather this step's guards
         entry, checked, defined = step.entry, frame.divisions, None
-        frame = replace(frame, scope=scope, divisions=checked.new_child())
+        frame = frame.for_step()
+        scope = frame.scope
         site = steps.open_site(step, inputs or [])
         if inputs is None and step.form != "broken":
             site.problems += steps.misspelt(step, scope)
@@ -180,9 +197,10 @@ class DefinitionBuilder:
                 if isinstance(made, StepDef):
                     made, second_call = None, made
                 divisions = by_quotient(divisions_of(site))
-                known = checked.new_child(divisions)
-                outputs = tuple(undivided(each, known) for each in outputs)
-                if when is True:
+                if divisions or checked:
+                    known = checked.new_child(divisions)
+                    outputs = tuple(undivided(each, known) for each in outputs)
+                if divisions and when is True:
                     checked.update(divisions)
                 if entry.when:
                     outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
@@ -209,6 +227,8 @@ class DefinitionBuilder:
 
     def _depend_on(self, symbols: frozenset[Symbol], frame: _SymbolicFrame) -> None:
         new = symbols - frame.needed
+        if not new:
+            return
         if free := sorted(each.id for each in new if is_free(each)):
             raise Problem(
                 "free-size",
@@ -258,11 +278,14 @@ class DefinitionBuilder:
         type_ = steps.run_layer(step, site, frame.scope)
         if type_ is None or step.kind is None:
             return None
-        chosen = initializers.resolve_initializers(
-            step, site, frame.scope, self.spec.init
-        )
-        for key in initializers.keys_for(self.spec.init, step, site):
-            self.initialised.setdefault(key, set()).update(w.name for w in site.weights)
+        inits = self.spec.init
+        chosen: tuple[Initializer, ...] = ()
+        if step.entry.init or inits:
+            chosen = initializers.resolve_initializers(step, site, frame.scope, inits)
+            for key in initializers.keys_for(inits, step, site):
+                self.initialised.setdefault(key, set()).update(
+                    w.name for w in site.weights
+                )
         if step.tie in frame.defined:
             theirs = frame.defined[step.tie][0].made
             assert isinstance(theirs, LayerDef)
@@ -365,6 +388,8 @@ def _either(when: Condition, after: TensorType, before: TensorType) -> TensorTyp
 
 
 def _shortened(type_: TensorType) -> TensorType:
+    if all(type(size) is int or size is BATCH for size in type_.shape):
+        return type_
     shape = tuple(
         size if has_batch(size) else share(size, _LONGEST_SIZE) for size in type_.shape
     )

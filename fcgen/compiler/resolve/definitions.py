@@ -124,8 +124,10 @@ class RepeatDef(NamedTuple):
 Made = LayerDef | FormulaDef | CustomDef | CallDef | GroupDef | RepeatDef | None
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class StepDef:
+    """A step, with what it constructs and its sizes as expressions."""
+
     step: Step
     made: Made
     inputs: tuple[TensorType, ...]
@@ -140,8 +142,10 @@ class StepDef:
     checks_shapes: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Definition:
+    """A class to write: the model, or one of its blocks."""
+
     name: str
     doc: str
     arguments: tuple[Argument, ...]
@@ -158,5 +162,5 @@ def all_steps(steps: Iterable[StepDef]) -> Iterator[StepDef]:
     """The steps, and those in their groups and repeats, but not in their blocks."""
     for each in steps:
         yield each
-        if isinstance(each.made, GroupDef | RepeatDef):
+        if isinstance(each.made, (GroupDef, RepeatDef)):
             yield from all_steps(each.made.steps)

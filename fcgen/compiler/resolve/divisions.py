@@ -38,7 +38,7 @@ def division_in(condition: Expr) -> Division | None:
 
 def divisions_of(site: Site) -> list[Division]:
     """Those that a step needs. A layer with weights checks its own."""
-    if site.weights:
+    if site.weights or not site.requirements:
         return []
     found = (division_in(each.condition) for each in site.requirements)
     return [each for each in dict.fromkeys(found) if each is not None]
@@ -61,7 +61,7 @@ def by_quotient(divisions: Iterable[Division]) -> dict[Size, Division]:
 def undivided(type_: TensorType, divisions: Mapping[Size, Division]) -> TensorType:
     """The type, with `n` for each `k * (n // k)`. `divisions` go by their quotients."""
     shape = type_.shape
-    for part in walk(shape, into_bindings=False) if divisions else ():
+    for part in walk(shape, into_bindings=False):
         if part in divisions:
             whole, by = divisions[part]
             shape = tuple(_replaced(size, by * part, whole) for size in shape)

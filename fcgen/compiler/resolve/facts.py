@@ -49,7 +49,9 @@ class Facts:
         return inner
 
     def learn_positive(self, values: Iterable[Value]) -> None:
-        self._positive.update(dict.fromkeys(values))
+        for value in values:
+            if not isinstance(value, int):  # A number needs no proof.
+                self._positive[value] = None
 
     def learn(self, condition: Condition) -> None:
         match condition:

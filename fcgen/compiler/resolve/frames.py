@@ -24,8 +24,10 @@ class Called(NamedTuple):
     frame: "Frame"
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Frame:
+    """What the walk knows at one place in the instance tree."""
+
     scope: Scope
     sizes: Collection[str]  # the names in the scope that come from an input's shape
     results: dict[Ref, Result] = field(default_factory=dict)  # missing after a mistake

@@ -15,6 +15,7 @@ from fcgen.compiler.resolve.definitions import (
     Definition,
     GroupDef,
     Guard,
+    LayerDef,
     RepeatDef,
     StepDef,
     all_steps,
@@ -43,6 +44,8 @@ from fcgen.compiler.symbolic.polynomials import difference, from_terms, terms_of
 
 def guards_of(site: Site) -> tuple[Guard, ...]:
     """The conditions of a shape rule that PyTorch would not check."""
+    if not (site.requirements or site.assumptions):
+        return ()
     divisions = divisions_of(site)
     required = (
         Guard(part, each.silent)
@@ -103,6 +106,8 @@ class _Hoister:
     ) -> Iterator[Lifted]:
         """`told` is None in a second call of a layer, which constructs nothing."""
         for step in steps:
+            if isinstance(step.made, LayerDef) and not step.guards:
+                continue
             own = [Lifted(step, each, each.condition) for each in step.guards]
             if told is None:  # The first call has checked what no input decides.
                 own = [each for each in own if _is_about_shapes(each.guard)]

@@ -52,6 +52,7 @@ class InstanceBuilder:
             except Problem as problem:
                 self.findings.add_problem(problem, input.shape.span)
         inside = self._contents(plan, frame)
+        frame.called.clear()  # It holds the frame itself, which is slow to collect.
         if inside is None:
             return None
         outputs, fields = inside

@@ -13,29 +13,32 @@ StepForm = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Ref:
     """A tensor that steps can read: an input, a free tensor or a step's result."""
 
-    name: str
-    origin: Literal["input", "tensor", "step"]
+    __slots__ = ("name", "origin")
+
+    def __init__(self, name: str, origin: Literal["input", "tensor", "step"]) -> None:
+        self.name, self.origin = name, origin
 
 
-@dataclass(slots=True, eq=False)
 class Holder:
     """An nn.ModuleList or nn.ModuleDict, whose items are called one by one."""
 
-    name: str
-    items: dict["Step", str] = field(default_factory=dict)
-    is_list: bool = True  # its items are 0, 1, 2 and so on, in that order
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.items: dict[Step, str] = {}
+        self.is_list = True  # its items are 0, 1, 2 and so on, in that order
 
     def add(self, step: "Step", item: str) -> None:
         self.is_list &= item == str(len(self.items))
         self.items[step], step.holder = item, self
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Step:
+    """One layer of a list, with its name and its edges."""
+
     entry: Entry
     form: StepForm
     name: str  # its `name`, or else its stem and number
@@ -68,6 +71,8 @@ class Step:
     @property
     def all_reads(self) -> tuple[Ref, ...]:
         """Its inputs, then the results that its options name."""
+        if not self.named_reads:
+            return self.reads
         return (*self.reads, *self.named_reads.values())
 
     @property
@@ -93,7 +98,7 @@ class Step:
         return self.form in ("block", "custom")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Body:
     """The layers of a group, or of one pass of a repeat."""
 
@@ -115,7 +120,7 @@ class Body:
         return not self.by_position and [s.form for s in self.steps] == ["block"]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Plan:
     """The model, or one of its blocks."""
 

@@ -18,8 +18,10 @@ from fcgen.compiler.symbolic import product
 def open_site(step: Step, inputs: list[TensorType]) -> Site:
     """`inputs` are what the step reads, then what its options name."""
     count = len(step.reads)
-    options = dict(zip(step.named_reads, inputs[count:], strict=False))
-    labels = tuple(ref.name for ref in step.reads)
+    options = {}
+    if step.named_reads:
+        options = dict(zip(step.named_reads, inputs[count:], strict=False))
+    labels = tuple([ref.name for ref in step.reads])
     return Site(step.entry.kind, tuple(inputs[:count]), options, labels)
 
 

@@ -45,6 +45,7 @@ from fcgen.compiler.symbolic.types import (
 )
 
 _HIGHEST_EXPANDED_POWER = 3
+_NUMBERS = (int, float, Real)
 _ARITHMETIC: dict[str, Callable[[float, float], complex]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -227,8 +228,11 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 def compare(op: ComparisonOperator, left: Value, right: Value) -> Condition:
-    if op in _OF_NUMBERS and is_integer(left) and is_integer(right):
-        return _compare_integers(op, left, right)
+    if op in _OF_NUMBERS:
+        if type(left) in _NUMBERS and type(right) in _NUMBERS:
+            return _OF_NUMBERS[op](cast(float, left), cast(float, right))
+        if is_integer(left) and is_integer(right):
+            return _compare_integers(op, left, right)
     if not _are_comparable(op, type_of(left), type_of(right)):
         raise _mismatch(op, left, right)
     if is_constant(left) and is_constant(right):
@@ -239,8 +243,6 @@ def compare(op: ComparisonOperator, left: Value, right: Value) -> Condition:
 @lru_cache(maxsize=4096)
 def _compare_integers(op: ComparisonOperator, left: Size, right: Size) -> Condition:
     holds = _OF_NUMBERS[op]
-    if isinstance(left, int) and isinstance(right, int):
-        return holds(left, right)
     low, high = bounds(polynomials.add(left, right, -1))
     # The difference's sign is all that matters, so try each that it can have.
     can_be = {-1: low < 0, 0: low <= 0 <= high, 1: high > 0}
@@ -259,11 +261,9 @@ def _are_comparable(op: ComparisonOperator, left: Type, right: Type) -> bool:
 
 
 def _holds(op: ComparisonOperator, left: Value, right: Value) -> bool:
-    """The comparison of two constants that are comparable."""
+    """The comparison of two constants that are comparable, and are not both numbers."""
     if op in ("==", "!="):
         return left == right if op == "==" else left != right
-    if op in _OF_NUMBERS:
-        return _OF_NUMBERS[op](cast(float, left), cast(float, right))
     assert isinstance(right, tuple)
     return left in right if op == "in" else left not in right
 

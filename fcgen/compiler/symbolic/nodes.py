@@ -617,7 +617,8 @@ def is_number(value: Value) -> TypeGuard[Expr | float]:
 
 def is_free(value: Value) -> bool:
     """Whether the value may differ from call to call."""
-    return any(each.role is Role.FREE for each in symbols_in(value))
+    symbols = symbols_in(value)
+    return bool(symbols) and any(each.role is Role.FREE for each in symbols)
 
 
 def type_of(value: Value) -> Type:
