@@ -121,5 +121,12 @@ class ChoiceOf(NamedTuple):
 Content: TypeAlias = Accepts | Holds | Section | ByName | ChoiceOf
 
 
+def find_key(keys: Keys, name: str) -> Option | Key | None:
+    for key in keys:
+        if key.name == name:
+            return key
+    return None
+
+
 def names_of(keys: Keys) -> list[str]:
     return [key.name for key in keys]

@@ -78,7 +78,7 @@ class Graph:
 
     @property
     def has_inits(self) -> bool:
-        steps = self._definitions.values()
+        steps = (s for each in self.network.definitions for s in all_steps(each.steps))
         return bool(self.spec.init) or any(each.step.entry.init for each in steps)
 
     @cached_property

@@ -1,16 +1,17 @@
 """Reading a list of layers."""
 
 from fcgen.compiler.catalog.forms import BESIDE_KIND, ONLY_PARAMETERS, find_builtin
-from fcgen.compiler.catalog.keys import Holds, Named, names_of
+from fcgen.compiler.catalog.keys import Holds, Key, Named, names_of
 from fcgen.compiler.read import hints, unknown_words
 from fcgen.compiler.read.inits import read_inits
 from fcgen.compiler.read.located import Located, Mistakes
 from fcgen.compiler.read.sections import as_pairs, read_options, read_section
 from fcgen.compiler.read.spec import Entry, Given
-from fcgen.compiler.read.values import check_holds
+from fcgen.compiler.read.values import check_holds, check_value
 from fcgen.text import short
 
 _BESIDE = frozenset(names_of(BESIDE_KIND.keys))
+_LAYER = Key("an item of layers", Holds.LAYER, None, "", "linear: 64")
 
 
 class LayerReader:
@@ -27,12 +28,11 @@ class LayerReader:
         return tuple([self.entry(item) for item in layers.items()]) if layers else ()
 
     def entry(self, layer: Located) -> Entry:
-        name, example = "an item of layers", "linear: 64"
-        if not check_holds(layer, name, Holds.LAYER, example, self.mistakes):
+        if not check_value(layer, _LAYER, self.mistakes):
             return Entry("", layer.span, broken=True)
         written = as_pairs(layer)
-        beside = {word: value for word, value in written.items() if word in _BESIDE}
-        rest = {word: value for word, value in written.items() if word not in _BESIDE}
+        rest = dict(written)
+        beside = {word: rest.pop(word) for word in written if word in _BESIDE}
         entry = self.read_kind(rest, layer)
         if layer.is_alias:  # Each copy is a layer of its own, in its own place.
             entry.span = layer.span

@@ -14,6 +14,7 @@ from fcgen.compiler.catalog.keys import (
     Named,
     NotBoth,
     Section,
+    find_key,
 )
 from fcgen.compiler.catalog.options import REQUIRED, Accepts, Option
 from fcgen.compiler.diagnostics import Span
@@ -37,7 +38,8 @@ def read_value(
         and content.main
         and type(located.value) is not dict
     ):
-        main = next(each for each in content.keys if each.name == content.main)
+        main = find_key(content.keys, content.main)
+        assert main is not None
         value = read_value(located, main._replace(name=key.name), mistakes)
         return _checked_mapping(located, {main.name: value})
     if not check_value(located, key, mistakes, owner, literal):
@@ -64,10 +66,9 @@ def read_section(
     owner: Named | None = None,
 ) -> Located:
     what = section.noun.format(name)
-    known = {key.name: key for key in section.keys}
     found: dict[str, Located] = {}
     for word, value in located.mapping().items():
-        if key := known.get(word):
+        if key := find_key(section.keys, word):
             if value.value is not None or _null_is_a_value(key):
                 found[word] = read_value(value, key, mistakes, owner, section.literal)
             continue

@@ -26,7 +26,7 @@ class Init(NamedTuple):
     value: Given | None = None
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Entry:
     """One item of a `layers` list.
 
@@ -89,7 +89,7 @@ class Param(NamedTuple):
         return self.one_of.value if self.one_of else ()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Block:
     """The model itself, or one of its blocks."""
 
@@ -103,8 +103,10 @@ class Block:
     broken: bool = False  # a mistake in its params, inputs or tensors was reported
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False)
 class Spec:
+    """A whole spec file."""
+
     model: Block
     style: str
     container: Given  # its value is None for a bare nn.Sequential

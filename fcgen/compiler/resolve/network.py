@@ -30,14 +30,19 @@ NodeForm = Literal[
 ]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
 class Result:
     """A tensor that flows along edges. Every reader holds this same object."""
 
-    label: str  # the path of the node, input or free tensor that gave it
-    type: TensorType
-    origin: Literal["input", "tensor", "node"]
-    source: "Result | None" = None  # the first result that its node read
+    __slots__ = ("label", "origin", "source", "type")
+
+    def __init__(
+        self,
+        label: str,  # the path of the node, input or free tensor that gave it
+        type: TensorType,
+        origin: Literal["input", "tensor", "node"],
+        source: "Result | None" = None,  # the first result that its node read
+    ) -> None:
+        self.label, self.type, self.origin, self.source = label, type, origin, source
 
 
 class Stored(NamedTuple):
@@ -56,7 +61,7 @@ class Stored(NamedTuple):
         return count
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Node:
     """One step of a forward pass. A node with children computes nothing itself: its
     results are its children's own, so the leaves alone form the whole graph."""
@@ -102,14 +107,17 @@ class Node:
         while waiting:
             node = waiting.pop()
             yield node
-            waiting.extend(reversed(node.children))
+            if node.children:
+                waiting.extend(reversed(node.children))
 
     def leaves(self) -> list["Node"]:
         return [n for n in self.walk() if n.form in ("layer", "formula", "custom")]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Network:
+    """A resolved spec: its instance tree, and the classes to write."""
+
     root: Node  # a "block": the model, with its params as `options`
     definitions: tuple[Definition, ...]  # each after those it uses; the model's is last
     style: str

@@ -166,7 +166,7 @@ def _scalar(value: Value, accepts: Accepts, what: str) -> Value:
             f"{what} must be {expected}, got {describe(type_)}: {show(value)[:60]}"
         )
         raise Problem("wrong-type", message, help)
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
         return value
     for holds, bound in bounds.within(value, accepts):
         if not holds:

@@ -49,7 +49,7 @@ def run_layer(step: Step, site: Site, scope: Scope) -> TensorType | None:
     site.torch_class = kind.torch_class
     result = kind.rule(site)
     for weight in site.weights:
-        if all(type(size) is int for size in weight.shape):
+        if len(weight.shape) > 1 and all(type(size) is int for size in weight.shape):
             product(weight.shape)  # Refuses a weight too large for PyTorch to describe.
     return result
 
