@@ -109,14 +109,17 @@ def fashion(scratch, folder, *options):
 
 
 MAKE_TABLE = """
-import duckdb, sys
-numbers = ", ".join(f"round(random(), 5) AS x{i}" for i in range(10))
-duckdb.execute(f'''SET enable_progress_bar = false; SELECT setseed(0); COPY (
-    SELECT *, if(x0 + x1 * x2 > 0.75, 'yes', 'no') AS label FROM (
-        SELECT 'R' || range AS key, {numbers}, if(range % 9, random(), NULL) AS gappy,
-            ['north', 'south', 'east'][1 + range % 3] AS region
-        FROM range({int(sys.argv[1])}))
-) TO 'table.csv' ''')
+import sys, numpy as np, pyarrow as pa, pyarrow.csv as csv
+draw, row = np.random.default_rng(0), np.arange(int(sys.argv[1]))
+x = draw.random((10, len(row))).round(5)
+table = pa.table({
+    "key": np.char.add("R", row.astype(str)),
+    **{f"x{i}": column for i, column in enumerate(x)},
+    "gappy": pa.array(draw.random(len(row)), mask=row % 9 == 0),
+    "region": np.array(["north", "south", "east"])[row % 3],
+    "label": np.where(x[0] + x[1] * x[2] > 0.75, "yes", "no"),
+})
+csv.write_csv(table, "table.csv", csv.WriteOptions(quoting_style="none"))
 """
 
 
