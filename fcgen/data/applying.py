@@ -57,6 +57,7 @@ def pieces(
     step = max(1, min(_MOST_ROWS, _MOST_INPUTS // width))
     for table in read_pieces(source, inputs.reading(encoding, sheet)):
         surprises.notes += [note for note in table.notes if note not in surprises.notes]
+        inputs = inputs.settled_by(table)
         if table.is_last:
             refuse_labelled_total(table, _known_words(inputs))
         for start in range(0, table.rows, step):

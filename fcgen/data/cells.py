@@ -32,6 +32,7 @@ _DIGITS = {
 }
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 _WIDE_SIGNS = str.maketrans("−–－＋．，％", "---+.,%")
+_LONG_FLOAT = re.compile(r"[0-9](\.[0-9]+)?e\+1[0-5]")  # Still exact in a float.
 _FLAGS = {"false": "0", "true": "1"}
 _LONGEST_NUMBER = 64
 _MOST_TO_MERGE = 20_000  # More words than this are IDs or free text.
@@ -86,6 +87,8 @@ def loosely(word: str) -> str:
 def unpadded(word: str) -> str:
     """A key under which 00534 matches 534, as spreadsheets and pandas make it."""
     word = loosely(word)
+    if _LONG_FLOAT.fullmatch(word):
+        return f"{float(word):.0f}"
     return word.lstrip("0") or "0" if word.isdigit() else word
 
 

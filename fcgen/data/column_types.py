@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.cells import is_missing_number, is_number, parse_number, shown
+from fcgen.data.cells import (
+    DecimalMark,
+    is_missing_number,
+    is_number,
+    parse_number,
+    shown,
+)
 from fcgen.data.columns import (
     USUAL,
     Column,
@@ -66,8 +72,7 @@ def type_as_numbers(
     cure = f"{cure}; --missing WORD takes a word for a blank"
     check_numbers(table, column, found, mark, cure)
     values = found.values
-    stated = (parse_number(word, ".") for word in sorted(table.missing))
-    blanks = [value for value in stated if value is not None]
+    blanks = _stated_blanks(table, mark)
     values[np.isin(values, blanks)] = np.nan
     sentinels = [] if forced else _sentinels(values)
     values[np.isin(values, sentinels)] = np.nan
@@ -120,6 +125,12 @@ def _refuse_units(
         )
 
 
+def _stated_blanks(table: Table, mark: DecimalMark) -> list[float]:
+    """A spec writes a number with a point, whatever the file does."""
+    read = (parse_number(word, mark if "," in word else ".") for word in table.missing)
+    return sorted(value for value in read if value is not None)
+
+
 def _sentinels(values: Floats) -> list[float]:
     """Rows of nines, such as -9999, that lie far from every other value."""
     ends = (np.fmin.reduce(values), np.fmax.reduce(values))
@@ -163,6 +174,6 @@ def type_as_dates(table: Table, column: int) -> Typed:
     if odd.size:
         raise Refusal(
             date_fault(table, column, int(odd[0]), order),
-            "write dates as 2024-01-31; --missing WORD takes a word for a blank",
+            "write dates as 2024-01-31, or name the column with --category",
         )
     return Typed(Column(table.names[column], "date", order=order), values, order or "")

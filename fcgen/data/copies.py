@@ -22,7 +22,7 @@ def are_copies(
     samples, and a model has to train on each kind. So are the many rows of a few
     kinds whose targets vary, such as the daily sales of a few shops.
     """
-    rows, distinct = len(keys), len(np.unique(keys))
+    rows, distinct = len(keys), len(np.unique(keys, return_counts=True)[1])
     few_kinds = distinct < max(_FEWEST_DISTINCT, rows / _MOST_REPEATS)
     if distinct == rows or (few_kinds and not same_targets):
         return False

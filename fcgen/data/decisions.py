@@ -45,6 +45,10 @@ class Decision(NamedTuple):
     plain: "Decision | None" = None
     warning: str = ""
 
+    @property
+    def is_used(self) -> bool:
+        return self.values is not None and not self.left_out
+
 
 def decide(table: Table, column: int, marks: DecimalMarks, stated: Stated) -> Decision:
     if stated == "category":

@@ -14,6 +14,7 @@ from fcgen.data.cells import (
     MARKS,
     DecimalMark,
     is_missing_number,
+    is_number,
     parse_number,
     shown,
     tidy,
@@ -76,16 +77,13 @@ class DecimalMarks:
         self._table = table
 
     def of(self, column: int) -> DecimalMark:
-        sample, marks = self._samples[column]
-        if len(marks) != 1:
-            marks = self._of_table or marks
-        if len(marks) == 2 and len(self._samples[column][1]) == 2:
+        sample, own = self._samples[column]
+        marks = own if len(own) == 1 else self._of_table or own
+        if len(own) == len(marks) == 2:
             # Semicolons are what a spreadsheet writes where the mark is a comma.
             doubted = ".," if self._table.separator == ";" else ","
-            for cell in sample:
-                if any(mark in cell for mark in doubted) and not is_missing_number(
-                    cell
-                ):
+            for cell in map(tidy, sample):
+                if is_number(cell) and any(mark in cell for mark in doubted):
                     raise self._open_mark(column, cell)
         return marks[0] if marks else "."
 
@@ -106,7 +104,7 @@ class DecimalMarks:
             return []
         cells = self._table.strings(column)
         marked = (cells.filter(pc.match_substring(cells, mark)) for mark in MARKS)
-        return [tidy(cell) for each in marked for cell in each[:_SAMPLE].to_pylist()]
+        return [cell for each in marked for cell in each[:_SAMPLE].to_pylist()]
 
     def _open_mark(self, column: int, cell: str) -> Refusal:
         return Refusal(
@@ -124,7 +122,7 @@ def _possible_marks(sample: list[str]) -> list[DecimalMark]:
     for mark in MARKS:
         if sample and all(map(_CLEAR[mark].fullmatch, sample[:3] + sample[-3:])):
             return [mark]
-    cells = {cell for cell in sample if not is_missing_number(cell)}
+    cells = {cell for cell in map(tidy, sample) if not is_missing_number(cell)}
     read = [sum(parse_number(c, mark) is not None for c in cells) for mark in MARKS]
     if 2 * max(read) <= len(cells):
         return []

@@ -1,11 +1,10 @@
 """Opens a source as the kind of dataset that it is."""
 
-import pyarrow as pa
-
 from fcgen.data.applying import check_form
 from fcgen.data.archives import is_npz
 from fcgen.data.array_dataset import ArrayDataset
 from fcgen.data.datasets import Dataset, Inputs
+from fcgen.data.decided_table import decide_table
 from fcgen.data.reading import read_table
 from fcgen.data.request import DataRequest
 from fcgen.data.table import Reading, Table
@@ -27,14 +26,12 @@ def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
     if is_npz(source):
         return ArrayDataset(request, source, test if is_npz(test) else None)
     if isinstance(stored, TableInputs):
-        targets = tuple(target.name for target in stored.targets)
-        request = request._replace(settings=settings._replace(target=targets))
+        settings = settings._replace(target=tuple(t.name for t in stored.targets))
         reading = stored.reading(settings.encoding, settings.sheet)
-        dataset = TableDataset(request, read_table(source, reading), stored)
+        decided = decide_table(read_table(source, reading), settings, stored)
     else:
-        dataset = TableDataset(request, read_requested(request))
-    pa.default_memory_pool().release_unused()  # The cells make room for the tensors.
-    return dataset
+        decided = decide_table(read_requested(request), settings)
+    return TableDataset(request, decided)
 
 
 def read_requested(request: DataRequest) -> Table:

@@ -16,12 +16,13 @@ from fcgen.data.answers import Answers
 from fcgen.data.archives import is_npz
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.datasets import Line, Wanted
+from fcgen.data.decided_table import GROUPS, decide_table
 from fcgen.data.opening import read_requested
 from fcgen.data.request import DataRequest
 from fcgen.data.roles import named_target
 from fcgen.data.split import FEWEST_TO_SPLIT
 from fcgen.data.table import Table
-from fcgen.data.table_dataset import GROUPS, TableDataset
+from fcgen.data.table_dataset import TableDataset
 from fcgen.data.values import Indices
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
@@ -62,7 +63,7 @@ def starter_for(request: DataRequest, template: str | None) -> Starter:
     if not request.settings.target:
         settings = request.settings._replace(target=(_evident_target(table),))
         request = request._replace(settings=settings)
-    dataset = TableDataset(request, table)
+    dataset = TableDataset(request, decide_table(table, request.settings))
     task = _choose_task(dataset.answers, dataset.rows, template)
     wanted = Wanted("the spec", (None,), "float32", channels_first=False)
     fitted = dataset.fit(wanted, dataset.rows)
@@ -152,7 +153,6 @@ def _most_folds(dataset: TableDataset) -> int:
 
 def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterator[str]:
     settings, targets = dataset.request.settings, dataset.answers.names
-    why = "; ".join([why, *(each.remark for each in dataset.targets if each.remark)])
     target = _text(targets[0]) if len(targets) == 1 else _flow(targets)
     yield _commented(f"target: {target}", why)
 

@@ -1,105 +1,55 @@
 """A table as a dataset: its targets, and the columns that a network gets."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 
 from fcgen.data import hints
-from fcgen.data.answers import from_columns
 from fcgen.data.cells import shown
-from fcgen.data.column_types import NotNumbers, type_as_numbers
 from fcgen.data.columns import Column
 from fcgen.data.copies import row_keys
 from fcgen.data.datasets import Dataset, Fitted, Inputs, Wanted
+from fcgen.data.decided_table import DecidedTable
 from fcgen.data.decisions import (
     CONSTANT,
     COUNTER,
     NUMBERING,
     Decision,
-    Stated,
-    decide,
-    merged_counts,
 )
 from fcgen.data.features import Surprises
-from fcgen.data.numbers import DecimalMarks
 from fcgen.data.reading import read_table
 from fcgen.data.request import DataRequest
-from fcgen.data.roles import Roles, find_roles
 from fcgen.data.statistics import Learned, Style, learn
-from fcgen.data.table import Table
-from fcgen.data.table_inputs import TableInputs, TableReader, named_values
+from fcgen.data.table_inputs import TableInputs, named_values
 from fcgen.data.totals import refuse_labelled_total
-from fcgen.data.values import Array, Floats, Indices, Values, Words, as_numbers
+from fcgen.data.values import Array, Indices, Values, as_numbers
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
-GROUPS = "groups the rows"
-
 
 class TableDataset(Dataset):
-    def __init__(
-        self, request: DataRequest, table: Table, stored: TableInputs | None = None
-    ) -> None:
-        """With `stored`, the columns are read as an earlier run decided."""
-        refuse_labelled_total(table)
-        settings, marks = request.settings, DecimalMarks(table)
-        roles = find_roles(table, settings)
-        self._stated = {table.names[column] for column in roles.stated}
-        self._kept = {table.names[column] for column in roles.kept}
-        if stored:
-            found = zip(stored.columns, stored.read_columns(table), strict=True)
-            self.decisions = [Decision(column, values) for column, values in found]
-            self.targets: list[Decision] = []
-            self._reader: TableReader = stored
-            answers = stored.answers(table)
-        else:
-            self.decisions = _decide_inputs(table, marks, roles)
-            self.targets = [
-                _decide_target(table, column, marks, roles.stated.get(column))
-                for column in roles.targets
-            ]
-            self._reader = TableReader(
-                [each.column for each in self._used()],
-                [each.column for each in self.targets],
-                table.has_header,
-                len(table.names),
-                settings.encoding,
-                settings.sheet,
-                list(settings.missing),
-            )
-            values = [each.values for each in self.targets if each.values is not None]
-            answers = from_columns(table, roles.targets, values)
+    def __init__(self, request: DataRequest, decided: DecidedTable) -> None:
+        pa.default_memory_pool().release_unused()  # The cells make room for the rest.
+        self.decisions, self._reader = decided.decisions, decided.reader
+        self._stated, self._kept = decided.stated, decided.kept
         self._test_table, test = None, None
         if request.test is not None:
             self._test_table = read_table(request.test, self._reader.reading())
             refuse_labelled_total(self._test_table)
             test = self._reader.answers(self._test_table)
-        super().__init__(request, answers, test)
-
-        self.notes[:0] = table.notes
-        if not table.has_header:
-            self.notes.append(
-                "The file has no header: its columns are numbered from 0."
-            )
-        if not settings.target:
-            self.notes.append(f"No --target was given; using {shown(answers.name)}.")
-        self.notes += [
-            f"In the target {shown(each.column.name)}: {each.remark}."
-            for each in self.targets
-            if each.remark
-        ]
-        if roles.group is not None:
-            self.groups = _groups(table.words(roles.group))
-        if roles.time is not None:
-            self.times = _times(table, roles.time, marks, self.rows)
+        super().__init__(request, decided.answers, test)
+        self.notes[:0] = decided.notes
+        self.groups, self.times = decided.groups, decided.times
         self._compare_rows()
         self.hints = self._hints()
         self.warnings += [each.warning for each in self.decisions if each.warning]
         self.warnings += map(str, self.hints)
 
     def _used(self) -> list[Decision]:
-        return [d for d in self.decisions if d.values is not None and not d.left_out]
+        return [each for each in self.decisions if each.is_used]
 
     def _compare_rows(self) -> None:
         """Copies may differ in an ID, so only the columns that are used count."""
@@ -108,7 +58,10 @@ class TableDataset(Dataset):
             return
         test_keys = None
         if self._test_table:
-            test_keys = row_keys(self._reader.read_columns(self._test_table))
+            with suppress(
+                Refusal
+            ):  # Encoding says so, if the network needs the column.
+                test_keys = row_keys(self._reader.read_columns(self._test_table))
         keys = row_keys(columns)
         self._keep_copies_together(keys, test_keys, lambda: map(as_numbers, columns))
 
@@ -180,56 +133,6 @@ class TableDataset(Dataset):
                 if each and each.column in used and each.values is not None:
                     values |= named_values(each.column, each.values)
         return inputs.encode(values, surprises, rows)
-
-
-def _decide_inputs(table: Table, marks: DecimalMarks, roles: Roles) -> list[Decision]:
-    decisions = []
-    for column, name in enumerate(table.names):
-        stated = roles.stated.get(column)
-        if column in roles.dropped:
-            decisions.append(Decision(Column(name, "words"), None, "dropped"))
-        elif column == roles.group and column not in roles.kept:
-            decisions.append(Decision(Column(name, "words"), None, GROUPS))
-        elif column not in roles.targets:
-            decisions.append(decide(table, column, marks, stated))
-            if decisions[-1].values is not None and not decisions[-1].left_out:
-                table.require(name)  # New data has to tell it from the others by name.
-    return decisions
-
-
-def _decide_target(
-    table: Table, column: int, marks: DecimalMarks, stated: Stated
-) -> Decision:
-    remark = ""
-    if stated != "category":
-        typed = type_as_numbers(table, column, marks, forced=stated == "number")
-        if not isinstance(typed, NotNumbers):
-            return Decision(typed.column, typed.values, remark=typed.remark)
-        remark = typed.remark
-    words = table.words(column)
-    return Decision(Column(table.names[column], "words"), words, remark=remark)
-
-
-def _groups(words: Words) -> Indices:
-    """A row whose cell is blank is a group of its own."""
-    spellings = merged_counts(words)[1]
-    words = words.respelt(spellings.get(word, "") for word in words.distinct)
-    blank = np.array([not word for word in words.distinct])[words.codes]
-    return np.where(blank, -1 - np.arange(len(words)), words.codes)
-
-
-def _times(table: Table, column: int, marks: DecimalMarks, rows: Indices) -> Floats:
-    name, decision = shown(table.names[column]), decide(table, column, marks, "keep")
-    values = decision.values
-    if isinstance(values, Words) and decision.plain:
-        values = decision.plain.values  # Such as the months 01 to 12.
-    if not isinstance(values, np.ndarray):
-        message = f"{table.name}: the time {name} holds neither dates nor numbers"
-        raise Refusal(message, "write dates as 2024-01-31")
-    if (blank := rows[np.isnan(values[rows])]).size:
-        message = f"{table.place(blank[0])}: the time {name} is blank"
-        raise Refusal(message, "fill it in, or delete the row")
-    return values
 
 
 def _ways_to_fit(wanted: Wanted) -> list[tuple[Style, tuple[str, ...]]]:

@@ -1,7 +1,7 @@
 """The third stage: all that was decided about a table, applied to rows of any table."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -37,12 +37,15 @@ class TableReader:
         encoding, sheet = encoding or self.encoding, sheet or self.sheet
         return Reading(names, self.header, encoding, sheet, self.missing)
 
+    def settled_by(self, table: Table) -> Self:
+        """A run of format 1 leaves the decimal marks to each file."""
+        marks, found = DecimalMarks(table), self.locate(table)
+        columns = zip(self.columns, found, strict=True)
+        return replace(self, columns=[_marked(each, marks, at) for each, at in columns])
+
     def read_columns(self, table: Table) -> list[Values]:
-        marks = DecimalMarks(table)
-        return [
-            _marked(column, marks, at).read(table, at)
-            for column, at in zip(self.columns, self.locate(table), strict=True)
-        ]
+        found = zip(self.settled_by(table).columns, self.locate(table), strict=True)
+        return [column.read(table, at) for column, at in found]
 
     def answers(self, table: Table) -> Answers:
         if not self.header and len(table.names) != self.width:
@@ -97,7 +100,6 @@ class TableReader:
 
 
 def _marked(column: Column, marks: DecimalMarks, at: int) -> Column:
-    """A run of format 1 leaves the decimal mark to each file."""
     return column if column.decimal else replace(column, decimal=marks.of(at))
 
 

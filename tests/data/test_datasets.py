@@ -114,7 +114,7 @@ def test_a_sorted_file_is_split_shuffled_and_stratified(tmp_path):
 def test_rows_without_a_target_are_counted(tmp_path, values, labels, rows):
     dataset, _, _ = prepare(table(tmp_path, y=values))
     assert (dataset.answers.words, len(dataset.rows)) == (labels, rows)
-    assert f"Left out {ROWS - rows} rows" in dataset.notes[0]
+    assert f"Left out {ROWS - rows} rows" in dataset.notes[-1]
 
 
 def test_features_are_scaled_apart_and_pixels_together(tmp_path):

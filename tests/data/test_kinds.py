@@ -109,7 +109,7 @@ def test_a_blank_is_told_apart_from_the_median(tmp_path, blank):
 def test_a_blank_in_the_target_may_be_a_sentinel_or_a_stated_word(tmp_path):
     dataset = opened(table(tmp_path, y=[-9999, -9999, *SIZES[2:]]))
     assert dataset.rows.tolist() == list(range(2, ROWS))
-    assert "-9999 taken for a blank" in dataset.notes[-1]
+    assert "-9999 taken for a blank" in dataset.notes[1]
     dataset = opened(table(tmp_path, y=cycle("a", "b", "tbc")), missing="TBC")
     assert dataset.answers.words == ["a", "b"]
 

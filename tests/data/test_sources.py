@@ -91,6 +91,13 @@ def test_an_encoding_is_stated_once(tmp_path, encoding):
     np.testing.assert_array_equal(again, expected)
 
 
+def test_long_codes_match_after_pandas_has_made_floats_of_them():
+    codes = cycle(4006381333931, 5901234123457, 9780201379624)
+    _, fitted, x = prepare(pa.table({"sku": codes, "y": COLUMNS["y"]}))
+    frame = pd.DataFrame({"sku": [*codes[:3], None]})
+    np.testing.assert_array_equal(applied(fitted.inputs, frame)[0][:3], x[:3])
+
+
 def test_one_of_several_sheets_has_to_be_named(tmp_path):
     path = workbook(tmp_path, Notes=[["a", "b"], [1, 2]], Sales=ROWS_OF_CELLS)
     for sheet, cause in [(None, "several sheets"), ("Sale", 'no sheet "Sale"')]:

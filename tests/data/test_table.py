@@ -123,6 +123,29 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, text, cause):
         numbers(write(tmp_path, text), "weight")
 
 
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("x,1\n", "has 2 cells"),
+        ("x,1,a,b\n", "has 4 cells"),
+        ('x,1,"a\n', "has a quote that is not closed"),
+        ('x,1,"a\nx,2,"b\n', "has a quote that is not closed"),
+        ("name,weight,kind\n", "repeats the header"),
+    ],
+)
+@pytest.mark.parametrize("after", [0, 40])
+def test_a_late_fault_is_named_by_its_line(tmp_path, any_blocks, row, cause, after):
+    above = CLEAN + '"two\nlines",1,a\n\n' + "x,1,a\n" * 300
+    with pytest.raises(Refusal, match=f"line 309 {cause}"):
+        cells(write(tmp_path, above + row + "x,1,a\n" * after))
+
+
+def test_only_the_last_empty_rows_go(tmp_path, any_blocks):
+    text = CLEAN + "x,1,a\n" * 60 + ",,\n" * 30 + "x,1,a\n" + ", ,\n" * 30
+    table = read_table(write(tmp_path, text), Reading())
+    assert table.rows == 95 and "30 empty rows" in table.notes[0]
+
+
 def test_other_columns_settle_the_decimal_mark(tmp_path):
     assert numbers(write(tmp_path, "a;b\n1.200;0,5\n3;1\n"), "a").tolist() == [1200, 3]
     assert numbers(write(tmp_path, "a;b\n1.200;0.5\n3;1\n"), "a").tolist() == [1.2, 3]

@@ -167,6 +167,8 @@ def _notes(comparison: SpecComparison) -> Iterator[str]:
     renamed = renamed_params(old, new)
     if renamed or list(new.params)[: len(old.params)] != list(old.params):
         yield "calls that pass arguments to the constructor may have to change"
+    if old.data != new.data:
+        yield "the data section has changed"
     if old.train != new.train:
         yield "the training recipe has changed"
     if new.has_custom_modules:
