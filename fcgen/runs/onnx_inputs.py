@@ -1,6 +1,7 @@
 """A run's preparation as ONNX nodes, and made-up rows to try them on."""
 
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from fcgen.runtime.onnx_graph import Graph, Port
 ROWS = "rows"
 
 _TRIAL_ROWS = 128
+_FILLER = "\uffff"  # not a character, so no word holds it
 
 
 class Trial(NamedTuple):
@@ -122,14 +124,35 @@ def _one_hot(graph: Graph, feature: Category, value: str) -> str:
 def _position(graph: Graph, feature: Category, value: str) -> str:
     words = _spellings(feature)
     usual = [feature.spellings.get(word, word) for word in words]
+    length = 1 + max((len(word.split()) for word in words), default=0)
     return graph.op(
         "LabelEncoder",
-        value,
+        _respaced(graph, value, length),
         domain="ai.onnx.ml",
-        keys_strings=words,
+        keys_strings=[_key(word, length) for word in words],
         values_int64s=positions_in(feature.values, usual).tolist(),
         default_int64=UNKNOWN,
     )
+
+
+def _key(phrase: str, length: int) -> str:
+    return "".join(
+        f"{part} " for part in [*phrase.split(), *[_FILLER] * length][:length]
+    )
+
+
+def _respaced(graph: Graph, value: str, length: int) -> str:
+    """As `_key`. Stray spaces count for nothing, and ONNX has no operator to trim them."""
+    filled = graph.op(
+        "StringConcat", value, graph.constant(f" {_FILLER}" * length, object)
+    )
+    parts = graph.op("StringSplit", filled, unused=1, maxsplit=length)
+    parts = graph.op("StringConcat", parts, graph.constant(" ", object))
+    each = [
+        graph.op("Gather", parts, graph.constant(i, np.int64), axis=-1)
+        for i in range(length)
+    ]
+    return reduce(partial(graph.op, "StringConcat"), each)
 
 
 def _spellings(feature: Category) -> list[str]:

@@ -73,9 +73,13 @@ class Graph:
         self._constants.append(numpy_helper.from_array(np.asarray(value, dtype), name))
         return name
 
-    def op(self, operator: str, *inputs: str, **attributes: Any) -> str:
+    def op(
+        self, operator: str, *inputs: str, unused: int = 0, **attributes: Any
+    ) -> str:
+        """Gives the operator's first output. It may have more, which go `unused`."""
         name = f"fcgen/{operator}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        outputs = [name, *(f"{name}_{i}" for i in range(unused))]
+        self._nodes.append(helper.make_node(operator, inputs, outputs, **attributes))
         return name
 
     def cast(self, value: str, dtype: DTypeLike) -> str:

@@ -77,11 +77,13 @@ def onnx_outputs(frame):
 def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, ending, folds):
     write_spec(ending, epochs=2) if ending else Path("net.yaml").write_text(CODED)
     others = list({"grade", "flag", "price"} - {target})
-    data = table(0, ["Oslo", "OSLO", "Rome", "Bern", ""])
+    data = table(0, ["Oslo", "OSLO", "Rome ", "Den Haag", ""])
     run = api.train(
         "net.yaml", data, target=target, drop=others, folds=folds, out="run"
     )
-    new = table(1, ["Oslo", "OSLO", "rome", "Lima", ""])
+    new = table(
+        1, [" Oslo", "rome", "Den  Haag ", "Den", "Den Haag 2", "Lima", " ", ""]
+    )
     new.to_csv("new.csv", index=False)
 
     exported = fcgen("export run -o run.onnx")
