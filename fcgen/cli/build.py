@@ -48,26 +48,33 @@ def build(
         if check or out:
             other = "--check" if check else "-o"
             raise UsageError(f"--stdout and {other} exclude each other")
-        code, warnings = generate(only_spec(paths), style_name)
+        spec = only_spec(paths)
+        code, warnings = generate(spec, style_name)
+        if code is None:
+            help = "name a spec that includes it"
+            raise UsageError(f"{spec} is a library, and has no module", help)
         show_diagnostics(warnings)
         print(code, end="")
         return
     found = find_build(paths, out, check)
     step = _check if check else _write
-    statuses = []
+    statuses, modules = [], dict(found.targets)
     for spec, target in found.targets.items():
         try:
             code, warnings = generate(spec, style_name, found.out)
             show_diagnostics(warnings)
+            if code is None:
+                del modules[spec]
+                continue
             statuses.append(step(target, current_code(target, spec, code), code))
         except (SpecError, Refusal) as error:  # The other specs are still built.
             statuses.append(explain(error))
-    for file, origin in found.orphans:
+    for file, origin in found.orphans(modules.values()):
         say(f"{file} is orphaned: it came from {origin}. Delete it.")
         statuses.append(int(check))
     if not any(statuses):
-        say(f"{counted(len(found.targets), 'module')} up to date in {found.out}.")
-    raise typer.Exit(max(statuses))
+        say(f"{counted(len(modules), 'module')} up to date in {found.out}.")
+    raise typer.Exit(max(statuses, default=0))
 
 
 def _write(target: Path, current: str | None, code: str) -> int:

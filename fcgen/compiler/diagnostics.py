@@ -19,6 +19,7 @@ ErrorCode = Literal[
     "unknown-lint",
     "wrong-type",
     "bad-value",
+    "bad-include",
     "limit",
     # In names and structure
     "bad-name",

@@ -9,4 +9,6 @@ EXPRESSION_LENGTH = 2_000
 NESTED_REPEATS = 6
 CONTROL = 18  # repeats and `when`s inside each other, through blocks
 RANK = 16
+INCLUDE_DEPTH = 16
+INCLUDED_FILES = 100
 MISTAKES = 200  # that reading reports, as each costs a search for what was meant

@@ -1,13 +1,15 @@
 """From a spec file to its diagnostics and its network: read, resolve, lint."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
-from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Diagnostic, Findings, SpecError
 from fcgen.compiler.lint import run_lints
+from fcgen.compiler.read.files import SpecFiles, read_limited
 from fcgen.compiler.read.reader import read_spec
+from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.resolver import resolve, settable
 from fcgen.errors import UsageError
@@ -15,10 +17,20 @@ from fcgen.errors import UsageError
 
 class Compilation(NamedTuple):
     diagnostics: list[Diagnostic]
-    network: Network | None  # None if any diagnostic is an error
+    network: Network | None  # None for a library, or if any diagnostic is an error
     unused_overrides: tuple[str, ...] = ()
+    library: str | None = None  # its path, if the file is a library without errors
+
+    @property
+    def is_valid(self) -> bool:
+        return bool(self.network or self.library)
 
     def require(self) -> Network:
+        if self.library:
+            raise UsageError(
+                f"{self.library} is a library: it has blocks, and no network",
+                "name a spec that includes it",
+            )
         if self.network is None:
             raise SpecError(self.diagnostics)
         return self.network
@@ -32,14 +44,13 @@ def compile_spec(
     shown_as: str | None = None,
 ) -> Compilation:
     """`overrides` gives params and free sizes other values; `style` another style."""
-    return compile_bytes(read_file(path), shown_as or str(path), overrides, style=style)
+    data, name = read_file(path), shown_as or str(path)
+    return compile_bytes(data, name, overrides, files=SpecFiles(path), style=style)
 
 
 def read_file(path: str | PathLike[str]) -> bytes:
-    """A spec's bytes, or enough of them to show that it is too large."""
     try:
-        with open(path, "rb") as file:
-            return file.read(limits.FILE_BYTES + 1)
+        return read_limited(path)
     except OSError as error:
         message = f"cannot open {path}: {error.strerror}"
         raise UsageError(message, "give the path of a spec file") from None
@@ -50,15 +61,17 @@ def compile_bytes(
     shown_as: str,
     overrides: Mapping[str, Any] | None = None,
     *,
+    files: SpecFiles | None = None,
     style: str | None = None,
     stored: bool = False,
 ) -> Compilation:
-    """`stored` says that a model was trained with these overrides.
+    """`files` gives what the spec includes.
 
-    Like the defaults, they then show which words and lengths the author meant to allow.
+    `stored` says that a model was trained with these overrides. Like the defaults, they
+    then show which words and lengths the author meant to allow.
     """
     findings = Findings()
-    spec = read_spec(data, shown_as, findings)
+    spec = read_spec(data, shown_as, findings, files)
     if spec is None:
         return Compilation(findings.in_order(), None)
     spec.style = style or spec.style
@@ -66,9 +79,20 @@ def compile_bytes(
     network = resolve(spec, findings, values, stored)
     run_lints(spec, network, findings)
     unused = tuple(name for name in values if name not in settable(spec))
+    diagnostics = [_with_origin(each, spec) for each in findings.in_order()]
+    if findings.errors:
+        return Compilation(diagnostics, None, unused)
     return Compilation(
-        findings.in_order(), None if findings.errors else network, unused
+        diagnostics, network, unused, shown_as if spec.is_library else None
     )
+
+
+def _with_origin(found: Diagnostic, spec: Spec) -> Diagnostic:
+    """Where no use of a block led to an included file, say what did."""
+    file = spec.files.get(found.path)
+    if found.notes or not (file and file.included_at):
+        return found
+    return replace(found, notes=(f"included on {spec.line(file.included_at[0])}",))
 
 
 def _as_value(value: Any) -> Any:

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from fcgen.compiler.diagnostics import Findings
 from fcgen.compiler.pipeline import Compilation, compile_bytes, read_file
+from fcgen.compiler.read.files import SpecFiles
+from fcgen.compiler.read.includes import is_library
 from fcgen.compiler.read.reader import read_spec
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import UsageError
-from fcgen.project.git import Commit
+from fcgen.project.git import Commit, CommittedFiles
 from fcgen.project.settings import read_settings
 from fcgen.project.specs import find_specs
 
@@ -19,23 +21,40 @@ from fcgen.project.specs import find_specs
 class Source(NamedTuple):
     name: str
     data: bytes
+    files: SpecFiles
 
     def compile(self, overrides: Mapping[str, Value]) -> Compilation:
-        return compile_bytes(self.data, self.name, overrides)
+        return compile_bytes(self.data, self.name, overrides, files=self.files)
 
     def network(self, overrides: Mapping[str, Value]) -> Network:
         return self.compile(overrides).require()
 
     def class_name(self) -> str | None:
         spec = read_spec(self.data, self.name, Findings())
-        return spec.model.name.value if spec else None
+        return spec.model.name.value if spec and not spec.is_library else None
+
+    def is_copy_of(self, other: "Source") -> bool:
+        """Whether the two have the same text, in the files that they include too."""
+        return self.data == other.data and self._included() == other._included()
+
+    def _included(self) -> list[bytes]:
+        read_spec(self.data, self.name, Findings(), self.files)
+        return list(self.files.included.values())
 
 
 Versions = tuple[Source | None, Source | None]  # the old one, and the new
 
 
 def read_source(path: Path) -> Source:
-    return Source(str(path), read_file(path))
+    return Source(str(path), read_file(path), SpecFiles(path))
+
+
+def _committed(commit: Commit, file: Path) -> Source:
+    return Source(commit.name(file), commit.read(file), CommittedFiles(commit, file))
+
+
+def _networks(sources: dict[Path, Source]) -> dict[Path, Source]:
+    return {file: each for file, each in sources.items() if not is_library(each.data)}
 
 
 def versions_against(ref: str, paths: Sequence[Path] | None) -> list[Versions]:
@@ -46,15 +65,18 @@ def versions_against(ref: str, paths: Sequence[Path] | None) -> list[Versions]:
         real = _real(path)
         commit = Commit(ref, real)
         commits[commit.root] = commit
-        old = {f: Source(commit.name(f), commit.read(f)) for f in commit.specs_at(real)}
+        old = _networks({f: _committed(commit, f) for f in commit.specs_at(real)})
         try:
             specs = find_specs([path])
         except UsageError:
             if not old:
                 raise
             specs = []  # They were all deleted.
-        new = {_real(spec): read_source(spec) for spec in specs}
+        new = _networks({_real(spec): read_source(spec) for spec in specs})
         found |= {file: (old.get(file), new.get(file)) for file in new | old}
+    if not found:
+        help = "name the specs that include them, or a folder that has those"
+        raise UsageError("there are only libraries here, which have no network", help)
     for before, source, after in list(_moves(found, list(commits.values()))):
         found.pop(before, None)
         found[after] = source, found[after][1]
@@ -80,7 +102,7 @@ def _moves(
     for commit in commits if added else ():
         for file in commit.vanished():
             if not os.path.lexists(file):
-                source = Source(commit.name(file), commit.read(file))
+                source = _committed(commit, file)
                 gone.setdefault(source.class_name(), {})[file] = source
     gone.pop(None, None)
     for after, new in added.items():

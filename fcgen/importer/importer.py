@@ -164,7 +164,7 @@ def _compile(data: dict[str, Any]) -> tuple[str, Network, list[str]]:
     while True:
         lines = lay_out(data | ({"ignore": list(lifted)} if lifted else {}))
         text = "".join(f"{line}\n" for line, _ in lines)
-        diagnostics, network, _ = compile_bytes(text.encode(), "spec")
+        diagnostics, network, *_ = compile_bytes(text.encode(), "spec")
         if network:
             break
         first = next(each for each in diagnostics if each.severity == "error")

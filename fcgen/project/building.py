@@ -1,6 +1,6 @@
 """`fcgen build`: which specs become which modules, and whether those are current."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,29 +10,37 @@ from fcgen.compiler.pipeline import compile_spec
 from fcgen.errors import UsageError
 from fcgen.project.generated import orphans, targets_of
 from fcgen.project.settings import read_settings
-from fcgen.project.specs import find_specs, origin_of
+from fcgen.project.specs import find_specs, holds_library, origin_of
 
 
 class Generated(NamedTuple):
-    code: str
+    code: str | None  # None for a library
     warnings: list[Diagnostic]
 
 
 class Build(NamedTuple):
     out: Path
     targets: dict[Path, Path]  # each spec's module
-    orphans: list[tuple[Path, str]]  # modules whose spec is gone, with its name
+    is_whole: bool  # no paths were named
+
+    def orphans(self, built: Iterable[Path]) -> list[tuple[Path, str]]:
+        """Modules whose spec is gone or has become a library, each with its name."""
+        return list(orphans(self.out, built)) if self.is_whole else []
 
 
 def generate(spec: Path, style: str | None, out: Path | None = None) -> Generated:
     """The spec's module, for the folder `out`. Raises SpecError."""
     compilation = compile_spec(spec, style=style)
+    if compilation.library:
+        return Generated(None, compilation.diagnostics)
     code = render(compilation.require(), origin_of(spec, out))
     return Generated(code, compilation.diagnostics)
 
 
 def only_spec(paths: Sequence[Path] | None) -> Path:
     specs = find_specs(paths)
+    if len(specs) > 1:
+        specs = [spec for spec in specs if not holds_library(spec)] or specs[:1]
     if len(specs) > 1:
         raise UsageError(
             f"--stdout prints one module, and there are {len(specs)} specs",
@@ -55,5 +63,4 @@ def find_build(paths: Sequence[Path] | None, out: Path | None, check: bool) -> B
         if paths or not check or not any(orphans(out, [])):
             raise
         specs = []  # The last spec was deleted, and its code was not.
-    targets = targets_of(specs, out)
-    return Build(out, targets, [] if paths else list(orphans(out, targets.values())))
+    return Build(out, targets_of(specs, out), not paths)

@@ -19,7 +19,7 @@ class Checked(NamedTuple):
 
 def check_spec(spec: Path, overrides: Mapping[str, Value]) -> Compilation:
     compilation = compile_spec(spec, overrides)
-    if compilation.network:  # A broken spec may not get as far as its params.
+    if compilation.is_valid:  # A broken spec may not get as far as its params.
         refuse_unknown(compilation.unused_overrides)
     return compilation
 
@@ -28,7 +28,10 @@ def check_specs(
     paths: Sequence[Path] | None, overrides: Mapping[str, Value]
 ) -> Checked:
     """Each override must have a use in at least one of the specs."""
-    count, diagnostics, unreadable = 0, [], []
+    count, unreadable = 0, []
+    diagnostics: dict[
+        str, Diagnostic
+    ] = {}  # A library's are met by all who include it.
     unused = set(overrides)
     for spec in find_specs(paths):
         try:
@@ -37,11 +40,12 @@ def check_specs(
             unreadable.append(error)
             continue
         count += 1
-        diagnostics += compilation.diagnostics
-        unused &= set(compilation.unused_overrides if compilation.network else ())
+        for found in compilation.diagnostics:
+            diagnostics.setdefault(str(found), found)
+        unused &= set(compilation.unused_overrides if compilation.is_valid else ())
     if not unreadable:
         refuse_unknown(unused)
-    return Checked(count, diagnostics, unreadable)
+    return Checked(count, list(diagnostics.values()), unreadable)
 
 
 def refuse_unknown(overrides: Collection[str]) -> None:

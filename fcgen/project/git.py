@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from fcgen.compiler.read.files import SpecFiles, Unreadable
 from fcgen.errors import UsageError
 from fcgen.project.specs import is_spec_name
 
@@ -49,15 +50,24 @@ class Commit:
         return f"{self.ref}:{file.relative_to(self.root).as_posix()}"
 
     def read(self, file: Path) -> bytes:
-        asked = os.fsencode(f"{self.id}:{file.relative_to(self.root).as_posix()}\n")
-        answer = self._run("cat-file", "--batch", "--follow-symlinks", input=asked)
-        header, _, content = answer.partition(b"\n")
-        if header.split()[1:2] != [b"blob"]:
+        content = self.read_within(self.root, file)
+        if content is None:
             raise UsageError(
                 f"cannot read {self.name(file)}: it is no file of the repository",
                 "compare two files instead: fcgen diff OLD NEW",
             )
-        return content[:-1]
+        return content
+
+    def read_within(self, folder: Path, file: Path) -> bytes | None:
+        """None if there is no such file, or a link leads out of the folder."""
+        tree = self.id
+        if folder != self.root:  # Git follows no link out of the tree that it is given.
+            below = folder.relative_to(self.root).as_posix()
+            tree = self._text("rev-parse", "--verify", f"{self.id}:{below}")
+        asked = os.fsencode(f"{tree}:{file.relative_to(folder).as_posix()}\n")
+        answer = self._run("cat-file", "--batch", "--follow-symlinks", input=asked)
+        header, _, content = answer.partition(b"\n")
+        return content[:-1] if header.split()[1:2] == [b"blob"] else None
 
     def _files(self, *arguments: str) -> list[Path]:
         names = self._run(*arguments).split(b"\0")[:-1]
@@ -88,6 +98,25 @@ class Commit:
                 "without a repository, compare two files: fcgen diff OLD NEW",
             )
         return done.stdout
+
+
+class CommittedFiles(SpecFiles):
+    """What a spec included at a commit."""
+
+    def __init__(self, commit: Commit, spec: Path) -> None:
+        project = SpecFiles(spec).root
+        is_inside = project.is_relative_to(commit.root)
+        super().__init__(spec, project if is_inside else commit.root)
+        self.commit = commit
+
+    def fetch(self, name: str) -> bytes:
+        content = self.commit.read_within(self.root, self.root / name)
+        if content is None:
+            raise Unreadable(f"the project had no such file at {self.commit.ref}")
+        return content
+
+    def shown(self, name: str) -> str:
+        return self.commit.name(self.root / name)
 
 
 def _environment() -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from fcgen.compiler.read.files import project_root
 from fcgen.errors import UsageError
 from fcgen.text import suggest
 
@@ -13,13 +14,6 @@ class Settings(NamedTuple):
 
     specs: Path = Path("specs")
     out: Path = Path("generated")
-
-
-def project_root(folder: Path) -> Path | None:
-    """The nearest folder, at or above this one, that holds a pyproject.toml."""
-    start = Path(os.path.abspath(folder))
-    above = (start, *start.parents)
-    return next((p for p in above if os.path.isfile(p / "pyproject.toml")), None)
 
 
 def read_settings() -> Settings:

@@ -7,12 +7,12 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from fcgen.compiler.read.files import SUFFIXES, project_root, read_limited
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
-from fcgen.project.settings import project_root, read_settings
+from fcgen.project.settings import read_settings
 from fcgen.text import closest
 
-SUFFIXES = (".yaml", ".yml", ".json")
 SCHEMA_FILE = "fcgen.schema.json"
 
 
@@ -57,6 +57,12 @@ def _specs_at(path: Path) -> list[Path]:
 
 def is_spec_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES) and name.lower() != SCHEMA_FILE
+
+
+def holds_library(spec: Path) -> bool:
+    from fcgen.compiler.read.includes import is_library  # Few commands need YAML here.
+
+    return is_library(read_limited(spec))
 
 
 def _specs_in(folder: Path) -> Iterator[Path]:

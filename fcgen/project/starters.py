@@ -6,10 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
+from fcgen.compiler.read.files import SUFFIXES, project_root
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
-from fcgen.project.settings import project_root, read_settings
-from fcgen.project.specs import SCHEMA_FILE, SUFFIXES, module_name
+from fcgen.project.settings import read_settings
+from fcgen.project.specs import SCHEMA_FILE, module_name
 from fcgen.text import suggest
 
 FOLDER = files("fcgen.templates.starters")

@@ -93,7 +93,7 @@ class Draft:
         if not folder.is_finished(self._run):
             return False
         stored = read_run(self._run)
-        network = network_checksum(stored.spec, stored.params)
+        network = network_checksum(stored.sources, stored.params)
         with reading(self._run / folder.METRICS):
             self._check({**stored.metrics()["identity"], "network": network})
         self.discard()

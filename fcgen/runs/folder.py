@@ -15,6 +15,7 @@ LOSSES = "loss.svg"
 CONFUSION = "confusion.svg"
 PREDICTED = "predicted.svg"
 CHECKPOINT = "checkpoint.safetensors"  # in RUN.partial
+SOURCES = "source"  # for a spec with includes, laid out as its project is
 RUNS = Path("runs")
 
 

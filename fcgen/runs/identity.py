@@ -20,7 +20,7 @@ FORMAT_1: Identity = {"began": "format 1"}  # marks what resumes a run of that f
 
 
 def identify(
-    spec: bytes,
+    sources: Sequence[bytes],
     params: Mapping[str, Value],
     recipe: Mapping[str, object],
     data: Iterable[Tensor],
@@ -28,7 +28,7 @@ def identify(
 ) -> Identity:
     """`start` has the files of the weights that training starts from, if any."""
     identity = {
-        "network": network_checksum(spec, params),
+        "network": network_checksum(sources, params),
         "recipe": _checksum([json.dumps(recipe, sort_keys=True).encode()]),
         "data": _checksum(tensor.numpy().data for tensor in data),
     }
@@ -37,12 +37,13 @@ def identify(
     return identity
 
 
-def network_checksum(spec: bytes, params: Mapping[str, Value]) -> str:
-    """Of what the spec says, so that neither a comment nor an upgrade changes it."""
-    written = parse_document(spec, "", Mistakes()).plain()
-    written.pop("train", None)
-    written.pop("data", None)  # What it changes shows in the checksum of the data.
-    return _OF_SPEC + _checksum([json.dumps([written, params]).encode()])
+def network_checksum(sources: Sequence[bytes], params: Mapping[str, Value]) -> str:
+    """Of what the spec and its includes say: no comment or upgrade changes it."""
+    said = [parse_document(each, "", Mistakes()).plain() for each in sources]
+    for written in said:
+        written.pop("train", None)
+        written.pop("data", None)  # What it changes shows in the checksum of the data.
+    return _OF_SPEC + _checksum([json.dumps([*said, params]).encode()])
 
 
 def knows_network(identity: Identity) -> bool:

@@ -143,12 +143,15 @@ class Results:
         """Each name in the run folder, with its content."""
         experiment, histories = self.experiment, self.histories
         spec, folds = experiment.spec, len(self.models)
-        title, spec_name = experiment.network.name, folder.spec_name(spec.path)
+        title, copies = experiment.network.name, spec.copies()
         yield folder.MODEL, render(experiment.network, spec.path.name)
-        yield spec_name, spec.content
+        yield from copies.items()
         for name, model in zip(folder.weights_names(folds), self.models, strict=True):
             yield name, _as_safetensors(model)
-        yield folder.PREPARATION, experiment.preparation.to_json(spec_name, folds)
+        yield (
+            folder.PREPARATION,
+            experiment.preparation.to_json(next(iter(copies)), folds),
+        )
         metrics = json.dumps(self.metrics, indent=2, ensure_ascii=False)
         yield folder.METRICS, f"{metrics}\n"
         losses = draw_losses(

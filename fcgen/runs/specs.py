@@ -7,9 +7,11 @@ from pathlib import Path
 from fcgen.compiler.analysis.modes import sample_mixer, uses_batch_statistics
 from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.compiler.pipeline import compile_bytes, read_file
+from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import BATCH, Value
 from fcgen.errors import Refusal
+from fcgen.runs import folder
 from fcgen.text import counted
 
 
@@ -19,11 +21,19 @@ class TrainableSpec:
 
     path: Path
     content: bytes
+    files: SpecFiles
     network: Network
     assignments: Mapping[str, Value]  # those of --set that it has a use for
     train: dict[str, object]
     warnings: list[Diagnostic]
     started: bool  # its run exists, and keeps the values that it was allowed then
+
+    def copies(self) -> dict[str, bytes]:
+        """The spec and then all that it includes, by their paths in a run folder."""
+        if not self.files.included:
+            return {folder.spec_name(self.path): self.content}
+        named = {self.files.spec_name: self.content, **self.files.included}
+        return {f"{folder.SOURCES}/{name}": data for name, data in named.items()}
 
     def network_with(self, sizes: Mapping[str, Value]) -> Network:
         """The network, once the data has set some params and free sizes."""
@@ -31,7 +41,7 @@ class TrainableSpec:
             return self.network
         values = {**self.assignments, **sizes}
         compilation = compile_bytes(
-            self.content, str(self.path), values, stored=self.started
+            self.content, str(self.path), values, files=self.files, stored=self.started
         )
         return compilation.require()
 
@@ -43,15 +53,17 @@ def read_trainable(
     started: bool,
 ) -> TrainableSpec:
     """`recipe` replaces keys of the spec's `train` section."""
-    content = read_file(path)
-    compilation = compile_bytes(content, str(path), assignments, stored=started)
+    content, files = read_file(path), SpecFiles(path)
+    compilation = compile_bytes(
+        content, str(path), assignments, files=files, stored=started
+    )
     network = compilation.require()
     _check_trainable(path, network)
     unused = compilation.unused_overrides
     used = {name: value for name, value in assignments.items() if name not in unused}
     train = {**(network.train or {}), **recipe}
     return TrainableSpec(
-        path, content, network, used, train, compilation.diagnostics, started
+        path, content, files, network, used, train, compilation.diagnostics, started
     )
 
 

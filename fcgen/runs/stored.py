@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from fcgen.compiler.catalog.training import TOO_MANY_FOLDS
 from fcgen.compiler.pipeline import compile_bytes, read_file
+from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
@@ -20,7 +21,7 @@ _SIGNS_OF_DAMAGE = (LookupError, TypeError, ValueError, AttributeError, RuntimeE
 class StoredRun(NamedTuple):
     path: Path
     spec_path: Path
-    spec: bytes
+    sources: list[bytes]  # the spec, and then what it includes
     params: dict[str, Value]  # those that the data or --set gave a value
     network: Network
     weights: list[Path]  # one file a fold
@@ -44,8 +45,8 @@ def read_run(run: Path) -> StoredRun:
             raise ValueError("it names files outside the folder")
         weights = [run / each for each in folder.weights_names(folds)]
     path = run / spec
-    content, network = _read_spec(run, path, name, params)
-    return StoredRun(run, path, content, params, network, weights, preparation)
+    sources, network = _read_spec(run, path, name, params)
+    return StoredRun(run, path, sources, params, network, weights, preparation)
 
 
 def _migrated(preparation: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -63,23 +64,23 @@ def _migrated(preparation: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def _read_spec(
     run: Path, path: Path, name: str, params: dict[str, Value]
-) -> tuple[bytes, Network]:
+) -> tuple[list[bytes], Network]:
     if not path.is_file():
         raise Refusal(
             f"{run} has no {path.name}, from which its model is built",
             f"copy the spec that it was trained with to {path}",
         )
-    spec = read_file(path)
-    compilation = compile_bytes(spec, str(path), params, stored=True)
+    spec, files = read_file(path), SpecFiles(path, root=run)
+    compilation = compile_bytes(spec, str(path), params, files=files, stored=True)
     network = compilation.network
     if network is None:
         errors = (each for each in compilation.diagnostics if each.severity == "error")
-        raise _damaged(path, str(next(errors)))
+        raise _damaged(path, str(next(errors, "it has no layers")))
     if network.name != name or compilation.unused_overrides:
         raise _damaged(
             path, f"its name or params are not those in {folder.PREPARATION}"
         )
-    return spec, network
+    return [spec, *files.included.values()], network
 
 
 @contextmanager

@@ -49,7 +49,7 @@ class Trainer:
                 console.warn(f"in the test data, {warning}")
         spec, start = experiment.spec, experiment.start
         self.identity = identify(
-            spec.content,
+            list(spec.copies().values()),
             experiment.preparation.params,
             spec.train,
             self._split_data(),

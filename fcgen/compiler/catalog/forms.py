@@ -358,6 +358,14 @@ _SPEC_KEYS = (
         "net",
     ),
     Key(
+        "include",
+        Holds.PATHS,
+        None,
+        "Files whose blocks to use, by their paths from this file's folder. A whole "
+        "spec is a block too, under its `name`.",
+        "[blocks/attention.yaml]",
+    ),
+    Key(
         "blocks",
         ByName(BLOCK, "{input: [n], layers: [relu]}"),
         None,
@@ -377,3 +385,15 @@ _SPEC_KEYS = (
     _IGNORE,
 )
 SPEC = Section("a spec", _SPEC_KEYS, constraints=_ONE_WAY_IN)
+
+# A file with none of the first keys, and one of the second, is a library.
+NETWORK_SIGNS = ("layers", "input", "inputs")
+LIBRARY_SIGNS = ("blocks", "include")
+LIBRARY = Section(
+    "a library, which is a file with no layers,",
+    tuple(
+        key._replace(default=None)
+        for key in _SPEC_KEYS
+        if key.name in ("name", "doc", *LIBRARY_SIGNS, "init", "ignore")
+    ),
+)

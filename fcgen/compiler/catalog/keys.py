@@ -24,6 +24,7 @@ class Holds(Enum):
     COLUMN = auto()  # a name, or a number
     COLUMNS = auto()  # one, or a list
     CELLS = auto()  # one text or number, or a list
+    PATHS = auto()  # one, or a list
     CONTAINER = auto()
     CLASS_PATH = auto()
     FORMULA = auto()

@@ -49,7 +49,7 @@ def run_lints(spec: Spec, network: Network | None, findings: Findings) -> None:
             for finding in _found(Graph(spec, network)):
                 code, node = finding.code, finding.node or network.root
                 if code.level == "error" or code.name not in node.ignore:
-                    _add(finding, findings)
+                    _add(finding, spec, findings)
         except Problem as problem:  # A tensor with too many items to count.
             findings.add_problem(problem, network.root.span)
         except RecursionError:
@@ -70,10 +70,10 @@ def _found(graph: Graph) -> Iterator[Finding]:
         yield from check(graph)
 
 
-def _add(finding: Finding, findings: Findings) -> None:
+def _add(finding: Finding, spec: Spec, findings: Findings) -> None:
     code, span, message, help, node = finding
     notes = [
-        f"in {block}, used on line {use.line}"
+        f"in {block}, used on {spec.line(use)}"
         for block, use in reversed(node.callers if node else ())
     ]
     level = LEVELS[code.name]  # fails for a code that its module left out of CODES
@@ -82,7 +82,7 @@ def _add(finding: Finding, findings: Findings) -> None:
 
 
 def _check_ignored(spec: Spec, findings: Findings) -> None:
-    given = list(spec.ignore)
+    given = [code for file in spec.files.values() for code in file.ignore]
     for block in (spec.model, *spec.blocks.values()):
         given += _ignored(block.layers)
     unknown = [each for each in given if each.value not in LINTS]

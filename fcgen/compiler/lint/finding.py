@@ -33,4 +33,4 @@ class Code(NamedTuple):
 
 def named(node: Node) -> str:
     """Another layer, as a message points to it."""
-    return f"{node.title} on line {node.span.line}"
+    return f"{node.title} on {node.line}"

@@ -79,7 +79,7 @@ class Graph:
     @property
     def has_inits(self) -> bool:
         steps = (s for each in self.network.definitions for s in all_steps(each.steps))
-        return bool(self.spec.init) or any(each.step.entry.init for each in steps)
+        return self.spec.has_inits or any(each.step.entry.init for each in steps)
 
     @cached_property
     def _by_path(self) -> dict[str, Node]:

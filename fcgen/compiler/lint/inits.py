@@ -8,7 +8,7 @@ from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.lint.finding import Code, Finding, named
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef
-from fcgen.compiler.resolve.initializers import covers
+from fcgen.compiler.resolve.inits_by_kind import keys_for
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.symbolic import Value
 
@@ -100,10 +100,9 @@ def _tied_inits(graph: Graph) -> Iterator[Finding]:
         owner = graph.tied_to(leaf)
         if owner is None or not graph.trains(owner):  # A frozen weight gets loaded.
             continue
-        keys = (
-            key for key in graph.spec.init if covers(key, leaf.title, leaf.torch_class)
-        )
-        dropped = [key for key in keys if "weight" in graph.spec.init[key]]
+        inits = graph.spec.file.init
+        keys = keys_for(inits, leaf.title, leaf.torch_class)
+        dropped = [key for key in keys if "weight" in inits[key]]
         faults = []
         if dropped and _initializer(graph, owner, "weight") is None:
             faults.append(f"the top-level init for {dropped[-1]} does not apply to it")

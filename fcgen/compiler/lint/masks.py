@@ -222,8 +222,8 @@ def _weak_masks(graph: Graph) -> Iterator[Finding]:
 def _finding(use: _Use, softmax: Operation, help: str) -> Finding:
     return WEAK_MASK.at(
         use.operation.node,
-        f"this mask hides no scores from the {softmax.name} on line "
-        f"{softmax.node.span.line}: it {use.fault}, so they still get weight",
+        f"this mask hides no scores from the {softmax.name} on "
+        f"{softmax.node.line}: it {use.fault}, so they still get weight",
         f"{help}; {WEAK_MASK.if_meant}",
     )
 

@@ -119,8 +119,8 @@ def _stacked_activations(graph: Graph) -> Iterator[Finding]:
         if harm := _harm(first, second):
             yield STACKED_ACTIVATION.at(
                 second.node,
-                f"{second.name} follows the {first.name} on line "
-                f"{first.operation.node.span.line}, so {harm}",
+                f"{second.name} follows the {first.name} on "
+                f"{first.operation.node.line}, so {harm}",
                 graph.help_for_activation(
                     first.operation.node, "remove one of the two"
                 ),

@@ -200,7 +200,7 @@ def _batches_of_one(graph: Graph) -> Iterator[Finding]:
         if product(leaf.inputs[0].type.shape[2:]) == 1:
             yield CONFLICT.at(
                 graph.spec.train_spans["batch_size"],
-                f"{leaf.title} on line {leaf.span.line} cannot train on one sample of "
+                f"{leaf.title} on {leaf.line} cannot train on one sample of "
                 f"{leaf.inputs[0].type}: it has nothing to compare it with",
                 "use a batch_size of 2 or more, or layer_norm",
             )

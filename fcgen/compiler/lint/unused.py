@@ -29,7 +29,7 @@ UNEQUAL_ZIP = Code("unequal-zip", "warning")  # which resolving notices
 def _unused_blocks(graph: Graph) -> Iterator[Finding]:
     used = {each.name for each in graph.network.definitions}
     for name, block in graph.spec.blocks.items():
-        if name not in used:
+        if name not in used and block.name.span.path == graph.network.root.span.path:
             help = f"add `- {name}` to a list of layers, or remove it"
             yield UNUSED.at(block.name.span, f"the block {name} is never used", help)
 

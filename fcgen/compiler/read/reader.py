@@ -4,25 +4,41 @@ import re
 
 from fcgen.compiler.catalog import forms
 from fcgen.compiler.diagnostics import Findings, Problem, Span, start_of
-from fcgen.compiler.read import hints
 from fcgen.compiler.read.document import parse_document
+from fcgen.compiler.read.files import SpecFiles
+from fcgen.compiler.read.includes import Document, Includer
 from fcgen.compiler.read.inits import read_init, read_inits_by_kind
 from fcgen.compiler.read.layers import LayerReader
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes
 from fcgen.compiler.read.sections import read_section
-from fcgen.compiler.read.spec import Block, FreeTensor, Given, Init, Input, Param, Spec
+from fcgen.compiler.read.spec import (
+    Block,
+    FreeTensor,
+    Given,
+    Init,
+    Input,
+    Param,
+    Spec,
+    SpecFile,
+)
 from fcgen.text import short
 
 # A mistake under one of these keys leaves nothing to check a block's layers against.
 _INTERFACE = ("params", "input", "inputs", "tensors", "layers", "outputs")
 
 
-def read_spec(data: bytes, path: str, findings: Findings) -> Spec | None:
+def read_spec(
+    data: bytes, path: str, findings: Findings, files: SpecFiles | None = None
+) -> Spec | None:
     """None only when nothing further can be checked."""
     mistakes = Mistakes()
     try:
         root = parse_document(data, path, mistakes)
-        return None if root.value is MISTAKEN else _spec(root, mistakes)
+        if root.value is MISTAKEN:
+            return None
+        document, includer = Document(root, mistakes), Includer(files, mistakes)
+        includer.follow(document)
+        return _spec(document, [*filter(None, includer.documents.values())], mistakes)
     except Problem as problem:
         findings.add_problem(problem, start_of(path))
         return None
@@ -31,31 +47,32 @@ def read_spec(data: bytes, path: str, findings: Findings) -> Spec | None:
             findings.add_problem(mistake, start_of(path))
 
 
-def _spec(root: Located, mistakes: Mistakes) -> Spec:
-    if type(root.value) is not dict:
-        raise hints.not_a_spec(root)
-    root.value.pop("$schema", None)  # How a JSON file tells an editor its schema.
-    # What the spec lacks is reported at its first key.
-    root.key = next((value.key for value in root.value.values()), root.span)
-    spec = read_section(root, forms.SPEC, mistakes)
-    blocks = spec.pairs_under("blocks")
-    are_blocks_known = "blocks" not in spec.value or spec.get("blocks") is not None
-    layers = LayerReader(blocks, are_blocks_known, mistakes)
-    for name, block in blocks.items():
-        _check_block_name(name, block.key, mistakes)
+def _spec(own: Document, included: list[Document], mistakes: Mistakes) -> Spec:
+    spec, blocks, files = own.keys, {}, {}
+    for document in (own, *included):
+        layers = LayerReader(document.blocks, document.are_blocks_known, mistakes)
+        for name, written in document.own_blocks.items():
+            _check_block_name(name, written.key, mistakes)
+            block = _block(Given(name, written.key), written, layers)
+            if own.blocks.get(name) is written:
+                blocks[name] = block
+        files[document.path] = SpecFile(
+            read_inits_by_kind(document.keys.pairs_under("init"), mistakes),
+            document.keys.list_under("ignore"),
+            document.included_at,
+        )
+    layers = LayerReader(own.blocks, own.are_blocks_known, mistakes)
     data = spec.get("data")
     recipe = _recipe(spec.get("train"), mistakes)
     return Spec(
         model=_block(
-            spec.given_under("name") or Given("Model", root.key), spec, layers
+            spec.given_under("name") or Given("Model", spec.key), spec, layers
         ),
+        is_library=own.is_library,
+        files=files,
         style=spec.value_under("style", "subclass"),
-        container=spec.given_under("container") or Given("layers", root.key),
-        blocks={
-            name: _block(Given(name, block.key), block, layers)
-            for name, block in blocks.items()
-        },
-        init=read_inits_by_kind(spec.pairs_under("init"), mistakes),
+        container=spec.given_under("container") or Given("layers", spec.key),
+        blocks=blocks,
         expect={
             name: claim.given()
             for name, claim in spec.pairs_under("expect").items()
@@ -64,7 +81,6 @@ def _spec(root: Located, mistakes: Mistakes) -> Spec:
         data=data.plain() if data and not data.is_broken else None,
         train=recipe.plain() if recipe else None,
         train_spans={k: v.span for k, v in recipe.mapping().items()} if recipe else {},
-        ignore=spec.list_under("ignore"),
         suspicions=tuple(mistakes.suspicions),
     )
 

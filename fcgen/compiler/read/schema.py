@@ -115,12 +115,23 @@ class _Assembler:
             "pattern": forms.BLOCK_NAME,
             "patternErrorMessage": "A block's name starts with a capital.",
         }
+        of_network = {key: spec.pop(key) for key in ("required", "allOf")}
         return {
             "$schema": "http://json-schema.org/draft-07/schema#",
             "title": "fcgen spec",
             **spec,
+            "if": {
+                "anyOf": [_has([key]) for key in forms.LIBRARY_SIGNS],
+                "not": {"anyOf": [_has([key]) for key in forms.NETWORK_SIGNS]},
+            },
+            "then": self.library(),
+            "else": of_network,
             "$defs": self.defs,
         }
+
+    def library(self) -> Schema:
+        keys = [*names_of(forms.LIBRARY.keys), "$schema"]
+        return {"propertyNames": {"enum": keys}}
 
     def content(self, content: Content, literal: bool = False) -> Schema:
         outer = schema_for(outer_type(content), literal).schema

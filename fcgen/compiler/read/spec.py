@@ -103,18 +103,41 @@ class Block:
     broken: bool = False  # a mistake in its params, inputs or tensors was reported
 
 
+InitsByKind = dict[str, dict[str, Init]]  # by kind, then by parameter
+
+
+class SpecFile(NamedTuple):
+    """What a file says about all its layers, and those of the files that it includes."""
+
+    init: InitsByKind
+    ignore: tuple[Given, ...]
+    included_at: list[Span]  # empty for the spec itself
+
+
 @dataclass(eq=False, repr=False)
 class Spec:
-    """A whole spec file."""
+    """A whole spec file, with the blocks that it includes."""
 
-    model: Block
+    model: Block  # empty in a library
+    is_library: bool
+    files: dict[str, SpecFile]  # by path, its own first
     style: str
     container: Given  # its value is None for a bare nn.Sequential
     blocks: dict[str, Block]
-    init: dict[str, dict[str, Init]]  # by kind, then by parameter
     expect: dict[str, Given]
     data: dict[str, Any] | None  # plain data; None if absent
     train: dict[str, Any] | None  # plain data; None if absent or broken
     train_spans: dict[str, Span]  # of the value of each key of `train`
-    ignore: tuple[Given, ...]
     suspicions: tuple[Suspicion, ...]
+
+    @property
+    def file(self) -> SpecFile:
+        return next(iter(self.files.values()))
+
+    @property
+    def has_inits(self) -> bool:
+        return any(file.init for file in self.files.values())
+
+    def line(self, span: Span) -> str:
+        """For a note, which may be about another file than its diagnostic."""
+        return f"line {span.line}" + (f" of {span.path}" if len(self.files) > 1 else "")

@@ -25,6 +25,7 @@ _OTHER_WORDS = {
     "one_of": "choices options values enum",
     "doc": "description docstring",
     "train": "training",
+    "include": "includes import imports",
     "from": "input inputs",
     "when": "if",
     "times": "n count",
@@ -95,6 +96,8 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
             return (None, _ACTIVATION_HELP)
     elif keys is forms.PARAM.keys and not closest(word, names):
         return "default", f"params do not nest; a param's keys are {', '.join(names)}"
+    elif keys is forms.LIBRARY.keys and word in names_of(forms.SPEC.keys):
+        return None, f"for a network, add input and layers; or else remove {word}"
     elif word == "name" and keys is forms.BLOCK.keys:
         return None, "remove it: a block's key is its name"
     elif help := _where_it_belongs(word):
@@ -174,7 +177,7 @@ def unknown_layer(
         return f"did you mean {meant}?"
     return (
         "use a torch.nn class in snake_case, such as linear or conv2d; or define it "
-        "under blocks; or use module for a class of your own"
+        "under blocks, or include its file; or use module for a class of your own"
     )
 
 

@@ -65,6 +65,9 @@ _SCHEMAS = {
     Holds.CODES: ValueSchema(
         _typed("string", "array", items=_TEXT), "a list of lint codes"
     ),
+    Holds.PATHS: ValueSchema(
+        _typed("string", "array", items=_TEXT), "a path or a list of paths"
+    ),
     Holds.CONTAINER: ValueSchema(_typed("string", "null"), "a name or null"),
     Holds.CLASS_PATH: ValueSchema(
         _typed("string", pattern=exactly(rf"{_IDENTIFIER}(\.{_IDENTIFIER})+")),

@@ -134,10 +134,11 @@ def _misfit(
     actual: TensorType,
     label: str,
 ) -> Problem:
+    at = input.shape.span
     return Problem(
         code,
         f"{site.kind} takes {declared} as {input.name.value}, got {actual} from {label}",
-        f"change what it reads, or the block's input on line {input.shape.span.line}; "
+        f"change what it reads, or the block's input at {at.path}:{at.line}; "
         "a bare name there takes any size",
     )
 

@@ -41,6 +41,7 @@ from fcgen.compiler.resolve.divisions import (
     undivided,
 )
 from fcgen.compiler.resolve.guards import guards_of
+from fcgen.compiler.resolve.inits_by_kind import keys_for
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.usage import Usage
@@ -278,11 +279,11 @@ class DefinitionBuilder:
         type_ = steps.run_layer(step, site, frame.scope)
         if type_ is None or step.kind is None:
             return None
-        inits = self.spec.init
+        spec = self.spec
         chosen: tuple[Initializer, ...] = ()
-        if step.entry.init or inits:
-            chosen = initializers.resolve_initializers(step, site, frame.scope, inits)
-            for key in initializers.keys_for(inits, step, site):
+        if step.entry.init or spec.has_inits:
+            chosen = initializers.resolve_initializers(step, site, frame.scope, spec)
+            for key in keys_for(spec.file.init, step.entry.kind, site.torch_class):
                 self.initialised.setdefault(key, set()).update(
                     w.name for w in site.weights
                 )

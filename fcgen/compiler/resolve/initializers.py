@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 
 from fcgen.compiler.catalog.inits import SCHEMES, fans
-from fcgen.compiler.catalog.options import FLOAT, Option, fold_spelling
+from fcgen.compiler.catalog.options import FLOAT, Option
 from fcgen.compiler.catalog.site import Site, Weight
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
-from fcgen.compiler.read.spec import FreeTensor, Given, Init
+from fcgen.compiler.read.spec import FreeTensor, Given, Init, Spec
 from fcgen.compiler.resolve.definitions import Initializer
+from fcgen.compiler.resolve.inits_by_kind import init_by_kind
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import Value, equal, show_shape
@@ -34,21 +35,6 @@ def read_options(
     return all_read
 
 
-def covers(key: str, kind: str, torch_class: str) -> bool:
-    """Whether a key of the top-level `init` applies to a layer.
-
-    `batch_norm` and `batch_norm1d` cover a BatchNorm1d, whichever way it was written.
-    """
-    exact = fold_spelling(torch_class)
-    return fold_spelling(key) in (fold_spelling(kind), exact, exact[:-2])
-
-
-def keys_for(inits: dict[str, dict[str, Init]], step: Step, site: Site) -> list[str]:
-    """The keys of the top-level `init` that cover a layer, the most exact last."""
-    keys = (key for key in inits if covers(key, step.entry.kind, site.torch_class))
-    return sorted(keys, key=len)
-
-
 def weight_shape(weights: Iterable[Weight]) -> Shape | None:
     """The shape of `weight`, where the layer is sure to have one."""
     return next(
@@ -57,12 +43,9 @@ def weight_shape(weights: Iterable[Weight]) -> Shape | None:
 
 
 def resolve_initializers(
-    step: Step, site: Site, scope: Scope, inits: dict[str, dict[str, Init]]
+    step: Step, site: Site, scope: Scope, spec: Spec
 ) -> tuple[Initializer, ...]:
     own = step.entry.init
-    by_kind = {
-        k: v for key in keys_for(inits, step, site) for k, v in inits[key].items()
-    }
     weights = {each.name: each for each in site.weights if not each.buffer}
     for name, init in own.items():
         # Only the definition can tell "never there" from "not with these params".
@@ -78,8 +61,10 @@ def resolve_initializers(
             site.problems.append(Problem("bad-init", message, help, init.span))
     initializers = []
     for name, weight in weights.items():
-        chosen = own.get(name) or by_kind.get(name)
-        if chosen and not (name == "weight" and step.tie):
+        if name == "weight" and step.tie:
+            continue
+        chosen = own.get(name) or init_by_kind(spec, step.entry, site.torch_class, name)
+        if chosen:
             # A bias has no fans of its own: PyTorch bounds it by its weight's.
             sized_by = (
                 weight if len(weight.shape) > 1 else weights.get("weight", weight)

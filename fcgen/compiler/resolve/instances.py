@@ -39,7 +39,7 @@ class InstanceBuilder:
     def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
         source = plan.source
         check_layer_count(plan, Scope(names))
-        ignore = frozenset(given.value for given in self.spec.ignore)
+        ignore = frozenset(given.value for given in self.spec.file.ignore)
         frame = Frame(Scope(names), signature.size_names(source), ignore=ignore)
         if plan.by_position:
             frame = frame.inside(self.spec.container.value or "", by_position=True)
@@ -168,7 +168,7 @@ class InstanceBuilder:
     def _run(self, place: Place) -> Node | None:
         match place.step.form:
             case "layer":
-                return leaves.layer(place, self.spec.init)
+                return leaves.layer(place, self.spec)
             case "formula":
                 return leaves.formula(place)
             case "custom":
@@ -215,7 +215,8 @@ class InstanceBuilder:
         declared = [signature.input_type(each, scope) for each in plan.source.inputs]
         block_uses.check_block_inputs(plan.source, site, declared)
         span = step.entry.span
-        note = f"in {plan.name}, used as {place.path} on line {span.line}"
+        note = f"in {plan.name}, used as {place.path} on {self.spec.line(span)}"
+        file = self.spec.files[plan.source.name.span.path]
         inner = Frame(
             scope,
             signature.size_names(plan.source),
@@ -223,7 +224,7 @@ class InstanceBuilder:
             prefix=f"{place.path}.",
             frozen=frame.frozen,
             holds_statistics=frame.holds_statistics,
-            ignore=frame.ignore,
+            ignore=frame.ignore.union(given.value for given in file.ignore),
             callers=(*frame.callers, (plan.name, span)),
             notes=(with_values(note, given), *frame.notes),
         )
@@ -231,7 +232,8 @@ class InstanceBuilder:
         if inside is None:
             return None
         outputs, fields = inside
-        return place.node("block", outputs, **fields)
+        node = place.node("block", outputs, **fields)
+        return replace(node, ignore=inner.ignore) if file.ignore else node
 
     def _body(
         self, body: Body, input: Result, frame: Frame
@@ -311,7 +313,7 @@ class InstanceBuilder:
             return None
         first, origin = frame.called[target]
         span = place.step.entry.span
-        note = f"when used again as {place.path} on line {span.line}"
+        note = f"when used again as {place.path} on {self.spec.line(span)}"
         again = replace(
             origin, prefix=frame.prefix, ignore=frame.ignore, notes=(note, *frame.notes)
         )

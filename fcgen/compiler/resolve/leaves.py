@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from fcgen.compiler.read.spec import Init
+from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import initializers, steps
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
@@ -12,13 +12,13 @@ from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Name, walk
 
 
-def layer(place: Place, inits: dict[str, dict[str, Init]]) -> Node | None:
+def layer(place: Place, spec: Spec) -> Node | None:
     step, site, frame = place.step, place.site, place.frame
     type_ = steps.run_layer(step, site, frame.scope)
     if type_ is None:
         return None
-    if step.entry.init or inits:
-        initializers.resolve_initializers(step, site, frame.scope, inits)
+    if step.entry.init or spec.has_inits:
+        initializers.resolve_initializers(step, site, frame.scope, spec)
     stored = [
         Stored(
             f"{place.path}.{each.name}",

@@ -32,14 +32,13 @@ def plan_spec(spec: Spec, findings: Findings) -> tuple[Plan, dict[str, Plan]]:
     planner.check(names.check_class, spec.model.name, "the model")
     if spec.container.value is not None:
         planner.check(names.check_attribute, spec.container, "the container")
-    for block in spec.blocks.values():
-        planner.check(names.check_class, block.name, "a block")
-        if block.name.value == spec.model.name.value:
-            planner.duplicate(block.name.value, block.name.span, spec.model.name.span)
-    model = planner.plan(spec.model, spec.style == "sequential")
-    for name, block in spec.blocks.items():
-        planner.block(name, block.name.span)
-    return model, planner.blocks
+    if twin := spec.blocks.get(spec.model.name.value):
+        planner.duplicate(*twin.name, spec.model.name.span)
+    return planner.plan(spec.model, spec.style == "sequential"), planner.all_blocks()
+
+
+def plan_library(spec: Spec, findings: Findings) -> dict[str, Plan]:
+    return _Planner(spec, findings).all_blocks()
 
 
 class _Planner:
@@ -65,7 +64,15 @@ class _Planner:
 
     def duplicate(self, name: str, span: Span, first: Span) -> None:
         message = f"{name} is given twice, on lines {first.line} and {span.line}"
+        if first.path != span.path:
+            message = f"{name} is given twice, here and on {self.spec.line(first)}"
         self.findings.add(span, "duplicate-name", message, "rename one of them")
+
+    def all_blocks(self) -> dict[str, Plan]:
+        for name, block in self.spec.blocks.items():
+            self.check(names.check_class, block.name, "a block")
+            self.block(name, block.name.span)
+        return self.blocks
 
     def block(self, name: str, span: Span) -> Plan:
         if name in self.open_blocks:

@@ -1,11 +1,11 @@
 """The resolve stage, from end to end."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import SIZE
-from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
+from fcgen.compiler.diagnostics import Findings, Problem
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.assumptions import check_assumptions
@@ -14,17 +14,17 @@ from fcgen.compiler.resolve.classes import DefinitionBuilder
 from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.resolve.expectations import check_expectations
 from fcgen.compiler.resolve.guards import place_guards
+from fcgen.compiler.resolve.inits_by_kind import check_inits
 from fcgen.compiler.resolve.inplace import limit_inplace
 from fcgen.compiler.resolve.instances import InstanceBuilder
 from fcgen.compiler.resolve.loops import TooManyLayers
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import steps_within
-from fcgen.compiler.resolve.planner import plan_spec
+from fcgen.compiler.resolve.planner import plan_library, plan_spec
 from fcgen.compiler.resolve.requirements import state_requirements
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import BATCH, Value
 from fcgen.compiler.symbolic.nodes import Role, Symbol
-from fcgen.text import suggest
 
 
 def settable(spec: Spec) -> list[str]:
@@ -37,7 +37,9 @@ def resolve(
 ) -> Network | None:
     """The network, unless `findings` then holds an error that leaves it incomplete."""
     try:
-        return _resolve(spec, findings, overrides, stored)
+        if not spec.is_library:
+            return _resolve(spec, findings, overrides, stored)
+        _check_library(spec, findings)
     except TooManyLayers as excess:
         message = f"the network has more than {limits.LAYERS:,} layers"
         findings.add(excess.span, "limit", message, "use fewer repeats or blocks")
@@ -45,6 +47,17 @@ def resolve(
         message = "blocks, repeats or sizes nest too deeply to follow"
         findings.add(spec.model.name.span, "limit", message, "flatten some of them")
     return None
+
+
+def _check_library(spec: Spec, findings: Findings) -> None:
+    """With no caller there are no sizes, so this is the walk with symbols alone."""
+    for source in spec.blocks.values():
+        check_defaults(source, findings)
+    classes = DefinitionBuilder(spec, findings, set())
+    for block in plan_library(spec, findings).values():
+        classes.define(block)
+    # Its errors are wanted, and not its lints.
+    list(check_inits(spec.file.init, classes.initialised, findings))
 
 
 def _resolve(
@@ -71,7 +84,7 @@ def _resolve(
     if stored:
         accepted.append(names)
     suspicions = [
-        *_check_inits(spec, classes.initialised, findings),
+        *check_inits(spec.file.init, classes.initialised, findings),
         *check_assumptions(definitions, accepted, names, findings),
     ]
     place_guards(definitions)
@@ -129,20 +142,3 @@ def _check_overrides(
             except Problem as problem:
                 span = spec.model.params[argument.name].default.span
                 findings.add_problem(problem, span, ["the value comes from --set"])
-
-
-def _check_inits(
-    spec: Spec, initialised: dict[str, set[str]], findings: Findings
-) -> Iterator[Suspicion]:
-    """Report a top-level init for no such parameter; yield a lint for no such layer."""
-    for kind, inits in spec.init.items():
-        known = initialised.get(kind)
-        for name, init in inits.items():
-            if known is not None and name not in (*known, "weight", "bias"):
-                help = suggest(name, sorted(known), "parameters")
-                findings.add(
-                    init.span, "bad-init", f"{kind} has no parameter {name}", help
-                )
-            elif known is None or name not in known:
-                message = f"this init has no effect: no {kind} here has a {name}"
-                yield Suspicion("unused", message, "remove it", init.span)

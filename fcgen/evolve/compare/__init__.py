@@ -90,7 +90,7 @@ def _vary(
             now = new({**given, **{renamed.get(k, k): v for k, v in values.items()}})
         except SpecError as error:
             fault = next(d for d in error.diagnostics if d.severity == "error")
-            reason = f"the new spec has an error on line {fault.line}: {fault.message}"
+            reason = f"{fault.path} has an error on line {fault.line}: {fault.message}"
             return Judgement(Verdict.INCOMPATIBLE, (reason,)), values, tried, first
         pair = Pair(was, now)
         if pair.judgement.verdict is not Verdict.COMPATIBLE:
@@ -126,9 +126,8 @@ def _unseen_change(old: list[Entry], new: list[Entry]) -> Judgement | None:
     """Layers that never ran can be compared only as they are written."""
     for was, now in zip_longest(old, new):
         if not (was and now) or arguments.as_written(was) != arguments.as_written(now):
-            place = (
-                f"line {(now or was).span.line} of the {'new' if now else 'old'} spec"
-            )
+            span = (now or was).span
+            place = f"line {span.line} of {span.path}"
             reason = f"the layer on {place} has changed, and no arguments tried run it"
             return Judgement(Verdict.INCOMPATIBLE, (reason,), is_certain=False)
     return None

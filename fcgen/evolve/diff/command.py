@@ -52,7 +52,7 @@ def _versions(paths: Sequence[Path], against: str | None) -> list[Versions]:
 def _to_validate(old: Source | None, new: Source | None) -> list[Source]:
     if new is None:
         return []
-    return [new] if old is None or old.data == new.data else [new, old]
+    return [new] if old is None or old.is_copy_of(new) else [new, old]
 
 
 def _names(old: Source | None, new: Source | None) -> tuple[str | None, str | None]:
@@ -71,7 +71,7 @@ def _report(
         return uncompared("removed", *_names(old, new))
     if old is None:
         return uncompared("added", *_names(old, new))
-    if old.data == new.data:
+    if old.is_copy_of(new):
         return uncompared(Verdict.COMPATIBLE, old.name, new.name) | {"changed": False}
     comparison = compare(old.network, new.network, overrides, vary)
     return compared(comparison, old.name, new.name)

@@ -28,8 +28,8 @@ def test_every_key_reaches_the_spec():
     assert table.init.value.value == ((1, 2), (3, "width"))
     assert (scale.buffer, table.buffer, table.shape) == (False, True, None)
     assert (len(model.outputs), len(spec.blocks["Embedding"].outputs)) == (2, 1)
-    assert spec.init["linear"]["weight"].scheme == "xavier_uniform"
-    assert spec.init["linear"]["bias"].value.value == "1 / fan_in"
+    assert spec.file.init["linear"]["weight"].scheme == "xavier_uniform"
+    assert spec.file.init["linear"]["bias"].value.value == "1 / fan_in"
     assert spec.expect["output"].value == ((4,), (2, 2))
     assert spec.train["optimizer"] == {"sgd": {"lr": 0.1, "momentum": 0.9}}
     assert spec.train_spans.keys() == spec.train.keys()

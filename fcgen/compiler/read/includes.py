@@ -1,0 +1,179 @@
+"""`include`: a spec's own document, and those that it brings in."""
+
+import posixpath
+import re
+
+from fcgen.compiler import limits
+from fcgen.compiler.catalog import forms
+from fcgen.compiler.diagnostics import Problem, Span, start_of
+from fcgen.compiler.read import hints
+from fcgen.compiler.read.document import parse_document
+from fcgen.compiler.read.files import SUFFIXES, SpecFiles, Unreadable
+from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes
+from fcgen.compiler.read.sections import read_section
+from fcgen.compiler.read.spec import Given
+from fcgen.text import short
+
+
+def is_library(data: bytes) -> bool:
+    """False for a file that cannot be read, so that its mistakes get reported."""
+    try:
+        return _is_library(parse_document(data, "", Mistakes()))
+    except Problem:
+        return False
+
+
+def _is_library(root: Located) -> bool:
+    """A file with an input is a network, though its `layers` be missing or misspelt."""
+    keys = {key for key, each in root.mapping().items() if each.value is not None}
+    return keys.isdisjoint(forms.NETWORK_SIGNS) and not keys.isdisjoint(
+        forms.LIBRARY_SIGNS
+    )
+
+
+class Document:
+    """One file, with its keys checked. Raises Problem where reading cannot go on."""
+
+    def __init__(self, root: Located, mistakes: Mistakes) -> None:
+        if type(root.value) is not dict:
+            raise hints.not_a_spec(root)
+        root.value.pop("$schema", None)  # How a JSON file tells an editor its schema.
+        # What the spec lacks is reported at its first key.
+        root.key = next((value.key for value in root.value.values()), root.span)
+        self.path = root.span.path
+        self.is_library = _is_library(root)
+        section = forms.LIBRARY if self.is_library else forms.SPEC
+        self.keys = read_section(root, section, mistakes)
+        self.own_blocks = self.keys.pairs_under("blocks")
+        self.blocks = dict(self.own_blocks)  # with those that it includes
+        self.are_blocks_known = all(
+            self.keys.get(key) for key in forms.LIBRARY_SIGNS if key in self.keys.value
+        )
+        self.included_at: list[Span] = []
+        self.depth = 0  # of the includes below it
+
+    def offer_network(self) -> None:
+        """To a file that includes it, a whole spec is one more block."""
+        if not self.is_library and (name := self.keys.given_under("name")):
+            block = self.keys.with_value(self.keys.value)
+            block.key = name.span
+            self.own_blocks = self.own_blocks | {name.value: block}
+
+
+class Includer:
+    """Reads each file once, however many others include it."""
+
+    def __init__(self, files: SpecFiles | None, mistakes: Mistakes) -> None:
+        self.files = files
+        self.mistakes = mistakes
+        self.documents: dict[str, Document | None] = {}  # None if it is unreadable
+        self.values = 0
+        self.inits: dict[str, object] = {}  # as each file has it written
+
+    def follow(self, document: Document, chain: tuple[str, ...] = ()) -> None:
+        """Give the document its included blocks. `chain` names the files down to it."""
+        self.inits[document.path] = document.keys.value_under("init", None)
+        for given in document.keys.list_under("include"):
+            included = self._open(given, chain)
+            if included is None:
+                document.are_blocks_known = False
+                continue
+            included.included_at.append(given.span)
+            document.depth = max(document.depth, included.depth + 1)
+            document.are_blocks_known &= included.are_blocks_known
+            for name, block in (included.blocks | included.own_blocks).items():
+                first = document.blocks.setdefault(name, block)
+                if first is not block and not self._are_alike(first, block):
+                    self._report_clash(name, first.key, block.key, given.span)
+
+    def _open(self, given: Given, chain: tuple[str, ...]) -> Document | None:
+        try:
+            if self.files is None:
+                raise Unreadable("this spec is not in a file")
+            chain = chain or (self.files.spec_name,)
+            name = _locate(given, chain)
+            known = self.documents.get(name)
+            if len(chain) + (known.depth if known else 0) > limits.INCLUDE_DEPTH:
+                message = f"includes nest more than {limits.INCLUDE_DEPTH} deep"
+                raise Problem("limit", message, "merge some of the files")
+            if name not in self.documents:
+                if len(self.documents) >= limits.INCLUDED_FILES:
+                    message = f"more than {limits.INCLUDED_FILES} files are included"
+                    raise Problem("limit", message, "merge some of them")
+                data = self.files.read(name)
+                self._read(name, data, self.files.shown(name), chain)
+            return self.documents[name]
+        except Unreadable as reason:
+            self.mistakes.add(
+                given.span,
+                "bad-include",
+                f"cannot include {short(given.value, 200)}: {reason}",
+                "give the path from this file's folder to a spec or a library in the "
+                "project: below its pyproject.toml, or else in the first spec's folder",
+            )
+        except Problem as problem:
+            span = problem.span or given.span
+            self.mistakes.add(span, problem.code, problem.message, problem.help)
+        return None
+
+    def _read(self, name: str, data: bytes, path: str, chain: tuple[str, ...]) -> None:
+        self.documents[name] = None
+        if self.values > limits.NODES:
+            return  # That was reported.
+        try:
+            root = parse_document(data, path, self.mistakes)
+            self.values += _count_values(root)
+            if self.values > limits.NODES:
+                message = f"the included files have more than {limits.NODES:,} values"
+                raise Problem("limit", message, "include fewer, or smaller ones")
+            if root.value is MISTAKEN:
+                return
+            document = Document(root, self.mistakes)
+        except Problem as problem:
+            problem.span = problem.span or start_of(path)
+            raise
+        self.documents[name] = document
+        self.follow(document, (*chain, name))
+        document.offer_network()
+        for word, block in document.own_blocks.items():
+            first = document.blocks.get(word, block)
+            if first is not block and block.value is document.keys.value:
+                self._report_clash(word, first.key, block.key, block.key)
+
+    def _are_alike(self, one: Located, other: Located) -> bool:
+        """By `repr`, since the order of params matters, and 1 is not 1.0."""
+        texts = {repr((b.plain(), self.inits[b.key.path])) for b in (one, other)}
+        return len(texts) == 1
+
+    def _report_clash(self, name: str, first: Span, second: Span, place: Span) -> None:
+        self.mistakes.add(
+            place,
+            "duplicate-name",
+            f"two different blocks are called {short(name)}: at {first.path}:"
+            f"{first.line} and at {second.path}:{second.line}",
+            "rename one of them",
+        )
+
+
+def _locate(given: Given, chain: tuple[str, ...]) -> str:
+    """The name of the file that the last of the chain includes."""
+    written: str = given.value
+    if re.search(r"^/|[\\:]", written) or not written.isprintable():
+        raise Unreadable("the path must be relative, with / between its parts")
+    if not written.lower().endswith(SUFFIXES):
+        raise Unreadable(f"its name must end in one of {', '.join(SUFFIXES)}")
+    name = posixpath.normpath(posixpath.join(posixpath.dirname(chain[-1]), written))
+    if name.startswith("../"):
+        raise Unreadable("it lies outside the project")
+    if name in chain:
+        cycle = " -> ".join([*chain[chain.index(name) :], name])
+        help = "move the blocks that they share into a library of their own"
+        raise Problem("bad-include", f"files include each other: {cycle}", help)
+    return name
+
+
+def _count_values(located: Located) -> int:
+    inside = (
+        located.value if type(located.value) is list else located.mapping().values()
+    )
+    return 1 + sum(map(_count_values, inside))
