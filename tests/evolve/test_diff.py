@@ -62,6 +62,13 @@ def test_an_upcast_is_listed(diff):
     assert [each["what"] for each in entry["layers"][0]["details"]] == ["upcasts"]
 
 
+def test_a_change_at_the_end_of_a_long_formula_is_shown(write, run):
+    old = f"layers: [expr: prev{'.tanh()' * 20}.sin()]"
+    out = run("diff", *write(old, old.replace("sin", "cos"))).out
+    assert ".tanh().sin() -> ..." in out
+    assert ".tanh().cos()\n" in out
+
+
 def test_a_long_repeat_takes_one_line(write, run):
     old = "layers: [repeat: {times: 1500, layers: [linear: 4, relu]}]"
     out = run("diff", *write(old, old.replace("relu", "tanh"))).out

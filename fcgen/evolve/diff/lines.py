@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from os.path import commonprefix
 
 from fcgen.evolve.compare.changes import TensorChange
 from fcgen.evolve.diff.report import LayerChange, OptionChange, Report
@@ -9,6 +10,7 @@ from fcgen.text import counted, short
 
 _MOST_CHANGES = 40
 _LONGEST_VALUE = 100
+_CONTEXT = 30  # characters kept before the first that differs
 _POSITION = re.compile(r"(?<=\w\.)\d+(?=\.[^\W\d])")
 _SIGNS = {"added": "+", "removed": "-", "renamed": ">", "changed": "~"}
 
@@ -76,7 +78,13 @@ def _tensor(tensor: TensorChange) -> str:
 
 
 def _from_to(sides: OptionChange | TensorChange) -> str:
-    return f"{_cut(sides['old'])} -> {_cut(sides['new'])}"
+    old, new = sides["old"] or "none", sides["new"] or "none"
+    alike = len(commonprefix([old, new]))
+    is_long = max(len(old), len(new)) > _LONGEST_VALUE
+    if is_long and alike > 2 * _CONTEXT:  # Lest the cut hide where they differ.
+        start = alike - _CONTEXT
+        old, new = f"...{old[start:]}", f"...{new[start:]}"
+    return f"{_cut(old)} -> {_cut(new)}"
 
 
 def _cut(text: str | None) -> str:
