@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -63,8 +63,9 @@ def _run(args: Sequence[str] | None) -> int:
     return 0
 
 
-def _application(names: Iterable[str]) -> typer.Typer:
+def _application(names: Collection[str]) -> typer.Typer:
     app = typer.Typer(
+        add_completion=len(names) > 1,  # Its options come in place of a command.
         no_args_is_help=True,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},

@@ -25,7 +25,7 @@ def _wrong_axes(graph: Graph) -> Iterator[Finding]:
     if not has_picture and not any(graph.flow.having(*_CHANNELS_FIRST)):
         return  # All its layers agree that the features lie last.
     known = layouts(graph.flow)
-    for each in graph.flow.operations if known else ():
+    for each in graph.flow.operations:
         layout = known.get(each.inputs[0]) if each.is_layer else None
         if layout and (finding := _wrong_axis(graph, each.node, layout)):
             yield finding

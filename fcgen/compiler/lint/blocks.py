@@ -12,7 +12,9 @@ NOT_PASSED = Code("param-not-passed", "warning")
 
 
 def _params_not_passed(graph: Graph) -> Iterator[Finding]:
-    for definition in graph.network.definitions if graph.spec.blocks else ():
+    if not graph.spec.blocks:
+        return
+    for definition in graph.network.definitions:
         plan = definition.plan
         found = _left_out(plan.steps, set(plan.source.params))
         yield from not_ignored(graph, definition, found)

@@ -117,7 +117,9 @@ class _Masks:
         """
         while len(scores.inputs) == 1 and scores.name in ("*", "/"):
             scores = scores.inputs[0]
-        for number, factor in enumerate(scores.inputs if scores.name == "*" else ()):
+        if scores.name != "*":
+            return
+        for number, factor in enumerate(scores.inputs):
             source = self.inputs.get(factor)
             if source is None or factor in self.known:
                 continue

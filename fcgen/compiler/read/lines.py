@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fcgen.compiler import limits
 
-_LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")  # as YAML counts lines
+_LINE_BREAK = "\r\n|[\n\r\x85\u2028\u2029]"  # as YAML counts lines
 
 
 def source_lines(path: str | Path) -> list[str]:
@@ -19,4 +19,4 @@ def source_lines(path: str | Path) -> list[str]:
 
 
 def split_lines(data: bytes) -> list[str]:
-    return _LINE_BREAK.split(data.decode(json.detect_encoding(data), "replace"))
+    return re.split(_LINE_BREAK, data.decode(json.detect_encoding(data), "replace"))
