@@ -30,6 +30,7 @@ from fcgen.training.optimizers import (
     without_order_warning,
 )
 from fcgen.training.param_groups import ParamGroup, param_groups
+from fcgen.training.parametrized import refresh_spectral_norms
 from fcgen.training.snapshot import Snapshot
 from fcgen.training.steps import TrainingStep
 from fcgen.training.weights import MovingAverage, WeightCopy, Weights
@@ -93,7 +94,7 @@ class Training:
         self.batches, self.validation = setup.batches, setup.validation
         self.processes = self.batches.processes
         self.history = History(setup.objective, step.name, recipe.loss_below)
-        groups = param_groups(model, step.parameters, recipe.param_groups)
+        groups = param_groups(model, step.parameters, recipe)
         is_flat = len(groups) == 1 and recipe.optimizer.name in FUNCTIONAL
         if step.flat is not None and is_flat:
             groups = [ParamGroup([step.flat], groups[0].options)]
@@ -127,7 +128,7 @@ class Training:
         if self.recipe.patience and self.validation:
             self._go_back_to_best_weights()
         elif self.average and self.history.stopped != "diverged":
-            self.weights.load(self.average.tensors)
+            self._load_result(self.average.tensors)
             self._share_buffers()
 
     def _run_epoch(self, on_epoch: EpochCallback | None) -> None:
@@ -192,12 +193,17 @@ class Training:
             return self.average.copy()
         return self.weights.copy()
 
+    def _load_result(self, weights: WeightCopy) -> None:
+        self.weights.load(weights)
+        if self.average:
+            refresh_spectral_norms(self.model)
+
     def _validate_result(self, batches: Batches) -> float:
         if not self.average:
             return self._validate(batches)
         self._share_buffers()
         trained = self.weights.copy()
-        self.weights.load(self.average.tensors)
+        self._load_result(self.average.tensors)
         loss = self._validate(batches)
         self.weights.load(trained)
         return loss
@@ -235,7 +241,7 @@ class Training:
         return "epochs" if epoch >= recipe.epochs else None
 
     def _go_back_to_best_weights(self) -> None:
-        self.weights.load(self.best_weights)
+        self._load_result(self.best_weights)
         self._share_buffers()
         self.history.kept_epoch = self.best_weights_epoch
 

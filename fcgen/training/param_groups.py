@@ -7,8 +7,10 @@ from torch import Tensor, nn
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
 from fcgen.text import suggest
+from fcgen.training.parametrized import orthogonal_parameters
 
 ALL_NORMS = "norms"
 _NORMS = (
@@ -25,13 +27,16 @@ class ParamGroup(NamedTuple):
 
 
 def param_groups(
-    model: nn.Module, parameters: list[Tensor], named: Mapping[str, Mapping[str, float]]
+    model: nn.Module, parameters: list[Tensor], recipe: Recipe
 ) -> list[ParamGroup]:
     """Where several names set one option of a parameter, the last wins."""
     options: dict[Tensor, dict[str, float]] = {each: {} for each in model.parameters()}
-    for name, given in named.items():
+    for name, given in recipe.param_groups.items():
         for parameter in _named(model, name):
             options[parameter] |= given
+    for parameter in orthogonal_parameters(model):
+        if (dict(recipe.optimizer.options) | options[parameter]).get("weight_decay"):
+            options[parameter]["weight_decay"] = 0.0
     groups: dict[frozenset[tuple[str, float]], ParamGroup] = {}
     for parameter in parameters:
         own = options[parameter]

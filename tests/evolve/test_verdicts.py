@@ -21,6 +21,10 @@ GAIN = "layers: [{name: g, module: {class: tests.evolve.custom.Gain, args: {size
 PAIR = "inputs: {a: [4], b: [4]}\nlayers: [expr: a - b]"
 SEQUENCE = "input: [seq, 4]\nlayers: [expr: prev / sqrt(seq)]"
 SHIFT = "tensors: {s: {shape: [4], init: zeros}}\nlayers: [expr: prev + s]"
+COMPUTED = "tensors: {a: {expr: arange(4) / 2, buffer: true, persistent: false}, s: {expr: sin(a), buffer: true, persistent: false}}\nlayers: [linear: 4, expr: prev + s]"
+SAVED = "tensors: {s: {expr: arange(4) / 2, buffer: true}}\nlayers: [expr: prev + s]"
+NORMED = NAMED.replace("a, linear: 4", "a, linear: 4, parametrize: weight_norm")
+DECODED = NORMED.replace("}]", "}, expr: prev @ a.weight]")
 NOISE = (
     "layers: [{name: a, expr: randn_like(input)}, {name: b, expr: randn_like(input)}"
 )
@@ -45,6 +49,12 @@ WHILE_TRAINING = (
 # The old spec, a piece of it, and what takes that piece's place.
 EDITS = {
     "compatible": {
+        "the formula of a buffer that checkpoints hold": (SAVED, "/ 2", "/ 3"),
+        "the name of a buffer that they do not": (
+            COMPUTED,
+            "a: {expr: arange(4) / 2, buffer: true, persistent: false}, s: {expr: sin(a)",
+            "t: {expr: arange(4) / 2, buffer: true, persistent: false}, s: {expr: sin(t)",
+        ),
         "a comment": (MLP, "layers", "# Hello\nlayers"),
         "an inserted dropout": (MLP, "relu", "relu, dropout: 0.5"),
         "a condition on training, turned round": (
@@ -93,6 +103,11 @@ EDITS = {
         ),
     },
     "renamed": {
+        "a parametrized layer whose weight is read": (
+            DECODED,
+            DECODED,
+            DECODED.replace("name: a", "name: c").replace("a.weight", "c.weight"),
+        ),
         "a name": (NAMED, "name: a", "name: first"),
         "a style": (CHAIN, "sequential", "subclass"),
         "a dropout in a chain": (CHAIN, "relu", "relu, dropout: 0.5"),
@@ -104,6 +119,9 @@ EDITS = {
         "an unused layer's name": (TWO + "]", "name: a", "name: c"),
     },
     "different": {
+        "what a non-persistent buffer is computed from": (COMPUTED, "/ 2", "/ 3"),
+        "the dtype of a buffer": (SAVED, " / 2", ""),
+        "whose weight is read": (DECODED, "a.weight", "b.weight"),
         "the result for eval mode": (
             "inputs: {a: [4], b: [4]}\nlayers: [expr: a if training else b]",
             "training",
@@ -154,6 +172,9 @@ EDITS = {
         "a default": ("params: {s: 0.1}\nlayers: [leaky_relu: s]", "0.1", "0.2"),
     },
     "incompatible": {
+        "a buffer that is no longer saved": (SAVED, "true", "true, persistent: false"),
+        "an added parametrization": (NAMED, NAMED, NORMED),
+        "another parametrization": (NORMED, "weight_norm", "orthogonal"),
         "a width": (MLP, "[linear: 4", "[linear: 5"),
         "a bias": (MLP, "[linear: 4", "[linear: {out_features: 4, bias: false}"),
         "a new layer": (MLP, "relu", "batch_norm, relu"),

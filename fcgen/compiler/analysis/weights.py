@@ -16,11 +16,14 @@ from fcgen.compiler.symbolic import Value
 
 
 def may_hold_statistics(step: StepDef) -> bool:
-    """Whether a norm with running statistics, or an author's own module, is inside."""
+    """Whether it holds running statistics, a spectral norm or the author's module."""
     waiting, opened = [step], set[Definition]()
     while waiting:
         for each in all_steps([waiting.pop()]):
+            parametrize = each.step.entry.parametrize
             match each.made:
+                case LayerDef() if parametrize and parametrize.value == "spectral_norm":
+                    return True
                 case LayerDef(weights=weights) if any(w.buffer for w in weights):
                     return True
                 case CustomDef():

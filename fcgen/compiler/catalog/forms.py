@@ -25,6 +25,7 @@ from fcgen.compiler.catalog.options import (
     Option,
     fold_spelling,
 )
+from fcgen.compiler.catalog.parametrizations import PARAMETRIZATIONS
 from fcgen.compiler.catalog.tensors import DTYPES
 
 
@@ -187,6 +188,13 @@ BESIDE_KIND = Section(
         Key(
             "tie", Holds.NAME, None, "Share `weight` with this earlier layer.", "embed"
         ),
+        Key(
+            "parametrize",
+            _one_of(*PARAMETRIZATIONS),
+            None,
+            "A function of `torch.nn.utils.parametrizations`, for `weight`.",
+            "spectral_norm",
+        ),
         _IGNORE,
     ),
 )
@@ -228,11 +236,22 @@ _TENSOR = Section(
         Key("shape", _SHAPE, None, "The whole shape: no batch is implied.", "[1, 6]"),
         Key("init", Holds.INIT, "zeros", "A scheme or a constant.", "ones"),
         Key("value", Holds.VALUES, None, "Literal contents.", "[0.5, 0.5]"),
+        Key(
+            "expr",
+            Holds.FORMULA,
+            None,
+            "A formula over params and earlier tensors, computed once.",
+            "randn(6) / 10",
+        ),
+        Key("dtype", _one_of(*DTYPES), None, "Of a buffer's `value`.", "int64"),
         Key("buffer", Holds.FLAG, False, "A buffer, which does not train.", "true"),
+        Key("persistent", Holds.FLAG, True, "Checkpoints hold this buffer.", "false"),
     ),
     constraints=(
         NotBoth("value", "init", "bad-value", "keep one of them"),
-        Either((("shape",), ("value",)), "add shape: [1, 6]"),
+        NotBoth("expr", "init", "bad-value", "keep one of them"),
+        NotBoth("expr", "value", "bad-value", "keep one of them"),
+        Either((("shape",), ("value",), ("expr",)), "add shape: [1, 6]"),
     ),
 )
 

@@ -29,6 +29,10 @@ class Scheme(NamedTuple):
     main: str | None
     rule: Callable[[Site], None]  # `site.x` is the parameter's type
 
+    @property
+    def is_random(self) -> bool:
+        return self.name not in ("zeros", "ones", "constant", "eye", "dirac")
+
 
 def fans(shape: Shape) -> tuple[Size, Size]:
     """`fan_in` and `fan_out` as PyTorch counts them. Below two axes, both the size."""

@@ -112,10 +112,12 @@ class SourceFile:
         for ref, tensor in zip(
             definition.plan.tensors, definition.tensors, strict=True
         ):
-            self.types[ref] = TensorType(tensor.initializer.weight.shape)
+            self.types[ref] = tensor.type
         for each in all_steps(definition.steps):
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))
+            read = zip(each.step.all_reads, each.inputs, strict=True)
+            self.types.update((ref, type_) for ref, type_ in read if ref.path)
 
     def _inner_class(self, defined: StepDef, unit: Unit) -> InnerClass:
         step, (code, inner) = defined.step, with_attributes(self, unit)

@@ -102,10 +102,14 @@ class Graph:
 
     @cached_property
     def fixed_tensors(self) -> frozenset[str]:
-        """The labels of the free tensors that are buffers or frozen."""
+        """The labels of the model's own tensors that are buffers or frozen."""
         blocks = (node for node in self.nodes if node.form == "block")
         stored = (entry for block in blocks for entry in block.stored)
-        return frozenset(entry.key for entry in stored if entry.buffer or entry.frozen)
+        fixed = {entry.key for entry in stored if entry.buffer or entry.frozen}
+        for each in self.readers:
+            if each.stored and all(x.buffer or x.frozen for x in each.stored):
+                fixed.add(each.label)
+        return frozenset(fixed)
 
     @cached_property
     def reach_output(self) -> set[Result]:

@@ -221,6 +221,7 @@ def _gradients(graph: Graph) -> Iterator[Finding]:
         )
     elif len(learning) < len(trained):
         keys = {e.shares or e.key for leaf in learning for e in graph.weights(leaf)}
+        keys |= {e.shares or e.key for x in graph.receive_gradient for e in x.stored}
         # A model that returns only decisions is not trained as a whole.
         for leaf in reversed(trained) if graph.receive_gradient else ():
             own = {entry.shares or entry.key for entry in graph.weights(leaf)}

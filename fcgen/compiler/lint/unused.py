@@ -44,8 +44,11 @@ def _unused_in(definition: Definition) -> Iterator[Finding]:
     walk = _Liveness(plan.outputs)
     yield from walk.through(definition.steps)
     declared = [each.name for each in source.inputs] + [t.name for t in source.tensors]
+    read_elsewhere = plan.read_by_callers.union(
+        read.name for each in definition.tensors for read in each.reads
+    )
     for ref, name in zip((*plan.inputs, *plan.tensors), declared, strict=True):
-        if ref not in walk.read:
+        if ref not in walk.read and ref.name not in read_elsewhere:
             message = f"nothing reads the {ref.origin} {ref.name}"
             help = f"read it with `from: {ref.name}` or in an expr, or remove it"
             yield UNUSED.at(name.span, message, help)

@@ -127,6 +127,7 @@ class LayerReader:
         if entry.frozen and entry.frozen.value == ONLY_PARAMETERS:
             entry.frozen, entry.holds_statistics = Given(True, entry.frozen.span), False
         entry.tie = beside.given_under("tie")
+        entry.parametrize = beside.given_under("parametrize")
         entry.ignore = beside.list_under("ignore")
         entry.broken |= beside.is_broken
         if inits := beside.get("init"):

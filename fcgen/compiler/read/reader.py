@@ -149,5 +149,12 @@ def _tensor(name: str, tensor: Located, mistakes: Mistakes) -> FreeTensor | None
         init = Init(value.span, None, {}, value)
     if init is None:
         return None
-    shape, is_buffer = tensor.given_under("shape"), tensor.value_under("buffer", False)
-    return FreeTensor(Given(name, tensor.key), shape, init, is_buffer)
+    return FreeTensor(
+        name=Given(name, tensor.key),
+        shape=tensor.given_under("shape"),
+        init=init,
+        formula=tensor.given_under("expr"),
+        dtype=tensor.value_under("dtype", None),
+        buffer=tensor.value_under("buffer", False),
+        persistent=tensor.value_under("persistent", True),
+    )

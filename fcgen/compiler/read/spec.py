@@ -59,6 +59,7 @@ class Entry:
     frozen: Given | None = None
     holds_statistics: bool = True  # whether `frozen` covers running statistics too
     tie: Given | None = None
+    parametrize: Given | None = None
     ignore: tuple[Given, ...] = ()
     # A mistake in it was already reported. Only `kind` ("" if unknown), `is_block`,
     # `span`, `name` and `layers` can be trusted.
@@ -75,7 +76,10 @@ class FreeTensor(NamedTuple):
     name: Given
     shape: Given | None
     init: Init  # `value:` is an Init with a value; zeros if neither is given
+    formula: Given | None  # `expr`, which stands in for `init`
+    dtype: str | None
     buffer: bool
+    persistent: bool
 
 
 class Param(NamedTuple):

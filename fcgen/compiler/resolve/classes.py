@@ -31,7 +31,6 @@ from fcgen.compiler.resolve.definitions import (
     Made,
     RepeatDef,
     StepDef,
-    TensorDef,
 )
 from fcgen.compiler.resolve.divisions import (
     Division,
@@ -42,8 +41,10 @@ from fcgen.compiler.resolve.divisions import (
 )
 from fcgen.compiler.resolve.guards import guards_of
 from fcgen.compiler.resolve.inits_by_kind import keys_for
+from fcgen.compiler.resolve.parameter_reads import parameter_types
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.tensors import resolve_tensors
 from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.resolve.words import WordUses
 from fcgen.compiler.symbolic import BATCH, Condition, Size, Value, is_free
@@ -129,16 +130,11 @@ class DefinitionBuilder:
             except Problem as problem:
                 self._report(problem, input.shape.span)
         inputs = dict(frame.types)
-        tensors = []
-        for ref, tensor in zip(plan.tensors, source.tensors, strict=True):
-            try:
-                site = Site(ref.name, (), {})
-                initializer = initializers.resolve_tensor(tensor, site, frame.scope)
-                frame.needed |= dependencies.of_initializer(initializer)
-                frame.types[ref] = TensorType(initializer.weight.shape)
-                tensors.append(TensorDef(ref.name, initializer, guards_of(site)))
-            except Problem as problem:
-                self._report(problem, tensor.name.span)
+        tensors = resolve_tensors(source, frame.scope, self._report)
+        for ref in plan.tensors:
+            if tensor := tensors.get(ref.name):
+                frame.needed |= dependencies.of_initializer(tensor.initializer)
+                frame.types[ref] = tensor.type
         defined = self._steps(plan.steps, frame)
         frame.defined.clear()  # It holds the frame itself, which is slow to collect.
         if not all(ref in frame.types for ref in (*plan.inputs, *plan.outputs)):
@@ -153,7 +149,7 @@ class DefinitionBuilder:
             (*leading, *params),
             inputs,
             tuple((ref, frame.types[ref]) for ref in plan.outputs),
-            tuple(tensors),
+            tuple(tensors.values()),
             defined,
             usage.loop_variables(),
             plan,
@@ -170,6 +166,8 @@ class DefinitionBuilder:
                 defined.append(each)
                 frame.defined[step] = each, frame
                 frame.types.update(zip(step.gives, each.outputs, strict=True))
+                if step.parameters:
+                    frame.types.update(parameter_types(each, self._report))
             else:
                 for ref in step.gives:
                     frame.types.pop(ref, None)
@@ -281,7 +279,7 @@ class DefinitionBuilder:
             return None
         spec = self.spec
         chosen: tuple[Initializer, ...] = ()
-        if step.entry.init or spec.has_inits:
+        if step.entry.init or step.entry.parametrize or spec.has_inits:
             chosen = initializers.resolve_initializers(step, site, frame.scope, spec)
             for key in keys_for(spec.file.init, step.entry.kind, site.torch_class):
                 self.initialised.setdefault(key, set()).update(

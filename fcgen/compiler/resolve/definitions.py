@@ -52,10 +52,26 @@ class Initializer(NamedTuple):
     value: Value = None
 
 
+class Computation(NamedTuple):
+    """A tensor's `expr`. Its code is the `value` of the tensor's initializer."""
+
+    written: str
+    made_by: Application | int
+    reads: tuple["TensorDef", ...]  # `$0`, `$1`... in the code
+
+
 class TensorDef(NamedTuple):
     name: str
+    type: TensorType
     initializer: Initializer
     guards: tuple[Guard, ...]
+    persistent: bool
+    is_random: bool
+    computation: Computation | None = None
+
+    @property
+    def reads(self) -> tuple["TensorDef", ...]:
+        return self.computation.reads if self.computation else ()
 
 
 class LayerDef(NamedTuple):

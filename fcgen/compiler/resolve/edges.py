@@ -3,13 +3,16 @@
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve.parameter_reads import find_parameter
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
-from fcgen.compiler.symbolic import Value
+from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Expr,
+    FunctionCall,
     Name,
+    call,
     rewrite,
     rewrite_inside,
 )
@@ -93,8 +96,20 @@ def connect_formula(step: Step, space: Namespace) -> None:
             raise space.unknown(id, span)
         return Name(id)
 
+    def read_parameter(id: str, ref: Ref) -> Name:
+        if space.by_position:
+            raise not_a_chain(f"reading {id}", span)
+        step.tensors[id] = reads.setdefault(ref, len(reads))
+        return Name(id)
+
     def visit(part: Expr) -> Value:
         match part:
+            case FunctionCall(Attribute(of, method), arguments):
+                return call(
+                    Attribute(rewrite(of, visit), method), *rewrite(arguments, visit)
+                )
+            case Attribute() if ref := find_parameter(part, space, span):
+                return read_parameter(show(part), ref)
             case Attribute(Name(layer), output) if space.gives_several(layer):
                 return resolve_name(f"{layer}.{output}")
             case Name(id):
@@ -152,6 +167,9 @@ def connect_tie(step: Step, space: Namespace) -> None:
     elif any(not body.by_position for body in bodies):
         why = "it lies outside this repeat"
         help = f"call the same layer again instead, with use: {target.name}"
+    elif step.entry.parametrize or target.entry.parametrize:
+        why = "a parametrized weight is computed, and no parameter"
+        help = f"remove parametrize, or read {target.name}.weight in an expr"
     elif target.entry.when:
         why, help = "its `when` may leave it out", f"remove `when` from {target.name}"
     if why:

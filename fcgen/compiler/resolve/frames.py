@@ -66,6 +66,7 @@ class NodeFields(TypedDict, total=False):
     options: tuple[tuple[str, object], ...]
     formula: Value
     made_by: Application | int
+    parametrization: str
     stored: tuple[Stored, ...]
     children: tuple[Node, ...]
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from fcgen.compiler.catalog.inits import SCHEMES, fans
-from fcgen.compiler.catalog.options import FLOAT, Option
+from fcgen.compiler.catalog.options import BOOL, FLOAT, Accepts, Option
 from fcgen.compiler.catalog.site import Site, Weight
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import FreeTensor, Given, Init, Spec
+from fcgen.compiler.resolve import parametrizing
 from fcgen.compiler.resolve.definitions import Initializer
 from fcgen.compiler.resolve.inits_by_kind import init_by_kind
 from fcgen.compiler.resolve.plan import Step
@@ -16,6 +17,13 @@ from fcgen.compiler.symbolic import Value, equal, show_shape
 from fcgen.compiler.symbolic.nodes import type_of
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
+
+_ITEMS = {  # of a literal tensor, by its dtype
+    "float32": FLOAT,
+    "int64": Accepts(int, below=2**63),
+    "int32": Accepts(int, minimum=-(2**31), below=2**31),
+    "bool": BOOL,
+}
 
 
 def read_options(
@@ -76,14 +84,23 @@ def resolve_initializers(
             except Problem as problem:
                 problem.span = problem.span or chosen.span
                 site.problems.append(problem)
+    if step.entry.parametrize:
+        parametrizing.check_layer(step, site, initializers)
     return tuple(initializers)
 
 
-def resolve_tensor(tensor: FreeTensor, site: Site, scope: Scope) -> Initializer:
+def tensor_initializer(tensor: FreeTensor, site: Site, scope: Scope) -> Initializer:
+    items = _ITEMS[tensor.dtype or "float32"]
+    if items is not FLOAT and (tensor.shape or tensor.init.value is None):
+        message = f"a tensor of {tensor.dtype} takes a `value` alone"
+        raise Problem("bad-init", message, "or compute it, as in expr: zeros(6).long()")
     if tensor.shape is not None:
         shape = scope.shape(tensor.shape, "a tensor's size")
     elif tensor.init.value is not None:
-        shape = _literal(tensor.init.value, scope)[1]
+        value, shape = _literal(tensor.init.value, scope, items)
+        return Initializer(
+            Weight(tensor.name.value, shape, buffer=tensor.buffer), None, {}, value
+        )
     else:
         help = "give it a shape, or a value"
         raise Problem("missing-key", f"{tensor.name.value} has no shape", help)
@@ -100,7 +117,7 @@ def _initializer(
     if init.value is not None:
         value, shape = _literal(init.value, scope)
         if type(value) is tuple:
-            _require_shape(site, shape, weight, "these values", "bad-init")
+            require_shape(site, shape, weight, "these values", "bad-init")
         return Initializer(weight, None, {}, value)
     scheme = SCHEMES[init.scheme or "zeros"]
     own = Site(scheme.name, (TensorType(weight.shape),), {}, (weight.name,))
@@ -111,12 +128,14 @@ def _initializer(
     return Initializer(weight, scheme.name, own.options)
 
 
-def _literal(given: Given, scope: Scope) -> tuple[Value, Shape]:
+def _literal(
+    given: Given, scope: Scope, accepts: Accepts = FLOAT
+) -> tuple[Value, Shape]:
     """A number or nested lists of them, and their shape."""
 
     def measure(value: Value) -> tuple[Value, Shape]:
         if not is_list(type_of(value)):
-            return scope.check(value, FLOAT, "a value"), ()
+            return scope.check(value, accepts, "a value"), ()
         items = [measure(item) for item in scope.expand(value)]
         if len({shape for _, shape in items}) != 1:
             message = "these values are not a rectangle of numbers"
@@ -134,7 +153,7 @@ def _literal(given: Given, scope: Scope) -> tuple[Value, Shape]:
         raise
 
 
-def _require_shape(
+def require_shape(
     site: Site, shape: Shape, weight: Weight, what: str, code: ErrorCode
 ) -> None:
     same = len(shape) == len(weight.shape)
@@ -160,7 +179,7 @@ def check_tie(step: Step, site: Site, theirs: Shape | None) -> None:
             message = f"{lacking} does not always have a weight to share"
             raise Problem("bad-tie", message, "tie layers such as embedding and linear")
         what = f"{step.tie.name}.weight"
-        _require_shape(site, theirs, Weight("weight", own), what, "bad-tie")
+        require_shape(site, theirs, Weight("weight", own), what, "bad-tie")
     except Problem as problem:
         problem.span = step.entry.tie.span
         site.problems.append(problem)

@@ -1,13 +1,12 @@
 """Walking the model with real values: repeats are unrolled and blocks opened."""
 
 from dataclasses import replace
+from functools import partial
 
 from fcgen.compiler import limits
-from fcgen.compiler.catalog.site import Site
-from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Spec
-from fcgen.compiler.resolve import block_uses, initializers, leaves, signature, steps
+from fcgen.compiler.resolve import block_uses, leaves, signature, steps
 from fcgen.compiler.resolve.counting import check_layer_count
 from fcgen.compiler.resolve.frames import (
     Called,
@@ -18,10 +17,12 @@ from fcgen.compiler.resolve.frames import (
     with_values,
 )
 from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of
-from fcgen.compiler.resolve.network import Node, Result, Stored
+from fcgen.compiler.resolve.network import Node, Result
+from fcgen.compiler.resolve.parameter_reads import parameter_results
 from fcgen.compiler.resolve.plan import Body, Plan, Step
 from fcgen.compiler.resolve.reuse import as_second_call
 from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.tensors import resolve_tensors, stored_entries
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.evaluation import bind_targets
 
@@ -73,17 +74,13 @@ class InstanceBuilder:
         self, plan: Plan, frame: Frame
     ) -> tuple[tuple[Result, ...], NodeFields] | None:
         """The outputs and other fields of a block's node, from a frame that holds its inputs."""
-        stored = []
-        for ref, tensor in zip(plan.tensors, plan.source.tensors, strict=True):
-            site, key = Site(ref.name, (), {}), frame.prefix + ref.name
-            try:
-                shape = initializers.resolve_tensor(
-                    tensor, site, frame.scope
-                ).weight.shape
-                frame.results[ref] = Result(key, TensorType(shape), "tensor")
-                stored.append(Stored(key, shape, tensor.buffer, frame.frozen, None))
-            except Problem as problem:
-                self.findings.add_problem(problem, tensor.name.span, frame.notes)
+        report = partial(self.findings.add_problem, notes=frame.notes)
+        tensors = resolve_tensors(plan.source, frame.scope, report)
+        stored = stored_entries(tensors, frame.prefix, frame.frozen)
+        for ref in plan.tensors:
+            if tensor := tensors.get(ref.name):
+                key = frame.prefix + ref.name
+                frame.results[ref] = Result(key, tensor.type, "tensor")
         children = self._steps(plan.steps, frame)
         if not all(ref in frame.results for ref in plan.outputs):
             return None
@@ -110,6 +107,8 @@ class InstanceBuilder:
                 nodes.append(node)
                 frame.called[step] = Called(node, frame)
                 frame.results.update(zip(step.gives, node.outputs, strict=True))
+                if step.parameters:
+                    frame.results.update(parameter_results(step, node))
             elif step.kind and step.kind.keeps_shape and inputs and step.reads:
                 # Its shape is known despite the mistake, so later layers are checked.
                 frame.results[step.gives[0]] = inputs[0]

@@ -7,6 +7,7 @@ from fcgen.compiler.resolve import initializers, steps
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
 from fcgen.compiler.resolve.network import Node, Stored
+from fcgen.compiler.resolve.parametrizing import stored_weights
 from fcgen.compiler.resolve.reuse import tied
 from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Name, walk
@@ -17,7 +18,7 @@ def layer(place: Place, spec: Spec) -> Node | None:
     type_ = steps.run_layer(step, site, frame.scope)
     if type_ is None:
         return None
-    if step.entry.init or spec.has_inits:
+    if step.entry.init or step.entry.parametrize or spec.has_inits:
         initializers.resolve_initializers(step, site, frame.scope, spec)
     stored = [
         Stored(
@@ -27,7 +28,7 @@ def layer(place: Place, spec: Spec) -> Node | None:
             frame.holds_statistics if each.buffer else frame.frozen,
             None,
         )
-        for each in site.weights
+        for each in stored_weights(step, site)
     ]
     if step.tie in frame.called:
         stored = tied(place, stored, frame.called[step.tie].node)
@@ -37,6 +38,7 @@ def layer(place: Place, spec: Spec) -> Node | None:
         kind=step.kind,
         torch_class=site.torch_class,
         options=tuple(site.options.items()),
+        parametrization=step.entry.parametrize.value if step.entry.parametrize else "",
         stored=tuple(stored),
     )
 

@@ -40,6 +40,9 @@ class Namespace:
             name in space.steps or name in space.results for space in self._chain()
         )
 
+    def has_layer(self, name: str) -> bool:
+        return any(name in space.steps for space in self._chain())
+
     def gives_several(self, name: str) -> bool:
         step = next((s.steps[name] for s in self._chain() if name in s.steps), None)
         return step is not None and (len(step.gives) > 1 or step.form == "broken")

@@ -33,7 +33,7 @@ NodeForm = Literal[
 class Result:
     """A tensor that flows along edges. Every reader holds this same object."""
 
-    __slots__ = ("label", "origin", "source", "type")
+    __slots__ = ("label", "origin", "source", "stored", "type")
 
     def __init__(
         self,
@@ -41,18 +41,24 @@ class Result:
         type: TensorType,
         origin: Literal["input", "tensor", "node"],
         source: "Result | None" = None,  # the first result that its node read
+        stored: tuple["Stored", ...] = (),  # of a parameter read as `layer.weight`
     ) -> None:
         self.label, self.type, self.origin, self.source = label, type, origin, source
+        self.stored = stored
 
 
 class Stored(NamedTuple):
-    """An entry of the model's state_dict."""
+    """A parameter or a buffer."""
 
     key: str
     shape: Shape
     buffer: bool
     frozen: bool  # training does not change it
     shares: str | None  # the key of the earlier entry that is the same tensor
+    dtype: str = "float32"  # of a free tensor
+    unsaved: Value = (
+        None  # for a buffer outside the state_dict, what decides its values
+    )
 
     @property
     def size(self) -> int:
@@ -81,6 +87,7 @@ class Node:
     options: tuple[tuple[str, Any], ...] = ()
     formula: Value = None  # a formula's code, in which the name `$0` is the first input
     made_by: Application | int = 0  # a formula's last function, or the input that it is
+    parametrization: str = ""
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
@@ -156,7 +163,8 @@ class Network:
 
     def state(self) -> list[Stored]:
         """Every state_dict entry, apart from those inside custom modules."""
-        return [entry for node in self.root.walk() for entry in node.stored]
+        stored = (entry for node in self.root.walk() for entry in node.stored)
+        return [entry for entry in stored if entry.unsaved is None]
 
     def parameter_count(self, trainable: bool = False) -> int:
         """Shared weights count once. Those of custom modules are not known."""

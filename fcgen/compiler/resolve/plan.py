@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from fcgen.compiler.catalog.kind import Kind
+from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.read.spec import Block, Entry
 from fcgen.compiler.symbolic import Value
 
@@ -16,10 +17,24 @@ StepForm = Literal[
 class Ref:
     """A tensor that steps can read: an input, a free tensor or a step's result."""
 
-    __slots__ = ("name", "origin")
+    __slots__ = ("name", "origin", "path")
 
-    def __init__(self, name: str, origin: Literal["input", "tensor", "step"]) -> None:
-        self.name, self.origin = name, origin
+    def __init__(
+        self,
+        name: str,
+        origin: Literal["input", "tensor", "step"],
+        path: "ParameterPath | None" = None,  # for a tensor that an earlier step holds
+    ) -> None:
+        self.name, self.origin, self.path = name, origin, path
+
+
+class ParameterPath:
+    """The way to a parameter: through blocks, to a layer or to a block's own tensor."""
+
+    def __init__(self, steps: tuple["Step", ...], name: str, span: Span) -> None:
+        self.steps = steps
+        self.name = name  # within the last step: `weight`, `out_proj.bias`
+        self.span = span  # of the first formula that reads it
 
 
 class Holder:
@@ -58,6 +73,7 @@ class Step:
     body: "Body | None" = None
     reuses: "Step | None" = None
     tie: "Step | None" = None
+    parameters: dict[str, Ref] = field(default_factory=dict)  # that formulas read
 
     @property
     def key(self) -> str:
@@ -131,6 +147,7 @@ class Plan:
     outputs: tuple[Ref, ...]
     by_position: bool
     size: int
+    read_by_callers: set[str] = field(default_factory=set)  # names of its tensors
 
     @property
     def name(self) -> str:

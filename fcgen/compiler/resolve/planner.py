@@ -8,7 +8,7 @@ from fcgen.compiler import limits
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Entry, Given, Spec
-from fcgen.compiler.resolve import edges, names
+from fcgen.compiler.resolve import edges, names, parametrizing
 from fcgen.compiler.resolve.namespace import Namespace
 from fcgen.compiler.resolve.plan import Body, Holder, Plan, Ref, Step, StepForm
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
@@ -269,6 +269,8 @@ class _Planner:
             raise Problem("bad-when", message, help, entry.when.span)
         if entry.tie:
             edges.connect_tie(step, space)
+        if entry.parametrize:
+            parametrizing.check_step(step)
         if entry.init and step.form != "layer":
             init = next(iter(entry.init.values()))
             help = "put init on the layers themselves, or by kind at the top level"

@@ -46,8 +46,12 @@ def _difference(first: Node, second: Node, sizes: Collection[str]) -> str:
     for (name, was), (_, needed) in zip(first.options, second.options, strict=True):
         if was != needed and not isinstance(was, TensorType):
             return f"it has {name}={show(was)}, and {show(needed)} is needed"
-    own = [[entry.shape for entry in n.stored] for n in (first, second)]
-    return "its tensors would have other shapes" if own[0] not in (own[1], []) else ""
+    for held, wanted in zip(first.stored, second.stored, strict=False):
+        if held.shape != wanted.shape:
+            return "its tensors would have other shapes"
+        if held.unsaved is not wanted.unsaved:
+            return f"{held.key} would have other values"
+    return ""
 
 
 def tied(place: Place, stored: list[Stored], target: Node) -> list[Stored]:

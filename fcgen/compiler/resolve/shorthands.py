@@ -37,15 +37,16 @@ def parse_nested(value: Value) -> Value:
 
 
 def expand_mlp(entry: Entry) -> Entry:
-    """The entry with a repeat's options and layers. Its `init` goes to the linears."""
+    """The entry as a repeat. The linears get its `init` and `parametrize`."""
     span, options = entry.span, entry.options
     width = {"out_features": Given(Name(MLP_WIDTH), options["hidden"].span)}
-    layers = [Entry("linear", span, options=width, init=entry.init), *entry.layers]
+    linear = Entry("linear", span, options=width, init=entry.init)
+    layers = [replace(linear, parametrize=entry.parametrize), *entry.layers]
     if "dropout" in options:
         rate = options["dropout"]
         layers.append(Entry("dropout", rate.span, options={"p": rate}))
     loop = {"for": Given(MLP_WIDTH, span), "in": options["hidden"]}
-    return replace(entry, options=loop, layers=tuple(layers), init={})
+    return replace(entry, options=loop, layers=tuple(layers), init={}, parametrize=None)
 
 
 def expand_formula(entry: Entry) -> Value:

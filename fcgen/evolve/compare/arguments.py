@@ -130,7 +130,8 @@ def _compared_values(network: Network) -> Iterator[tuple[Value, set[str]]]:
     """Each constant that an expression compares with, and the names that it holds to it."""
     for definition in network.definitions:
         own = definition is network.definition
-        for part in walk(tuple(map(_expressions, all_steps(definition.steps)))):
+        starts = (each.initializer.value for each in definition.tensors)
+        for part in walk((*map(_expressions, all_steps(definition.steps)), *starts)):
             for value in _constants(_compared(part)):
                 yield value, {s.id if own else "" for s in symbols_in(part)}
 
@@ -238,7 +239,7 @@ def _settled(value: Value, known: dict[Symbol, Value]) -> Value:
 
 def as_written(entry: Entry) -> object:
     """What an entry says, apart from where it says it and what only training sees."""
-    named = (entry.name, entry.when, entry.tie, *entry.sources)
+    named = (entry.name, entry.when, entry.tie, entry.parametrize, *entry.sources)
     return (
         entry.kind,
         [given and given.value for given in named],

@@ -9,7 +9,12 @@ from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.resolve.definitions import Initializer, LayerDef, all_steps
+from fcgen.compiler.resolve.definitions import (
+    Initializer,
+    LayerDef,
+    TensorDef,
+    all_steps,
+)
 from fcgen.compiler.resolve.network import Network, Node, Stored
 from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import operations
@@ -88,7 +93,7 @@ def tensor_changes(old: Network, new: Network) -> list[TensorChange]:
 
 def _tensors(network: Network) -> dict[str, str]:
     initializers = {
-        (definition.name, tensor.name): _initializer_text(tensor.initializer)
+        (definition.name, tensor.name): _start_text(tensor)
         for definition in network.definitions
         for tensor in definition.tensors
     }
@@ -96,7 +101,10 @@ def _tensors(network: Network) -> dict[str, str]:
     def described(node: Node, entry: Stored) -> str:
         kind = "frozen parameter" if entry.frozen else "parameter"
         init = initializers[node.title, entry.key.split(".")[-1]]
-        return f"{'buffer' if entry.buffer else kind} {list(entry.shape)}, init {init}"
+        if entry.buffer:
+            kind = "buffer" if entry.unsaved is None else "non-persistent buffer"
+        dtype = "" if entry.dtype == "float32" else f" {entry.dtype}"
+        return f"{kind} {list(entry.shape)}{dtype}, init {init}"
 
     return {
         entry.key: described(node, entry)
@@ -209,6 +217,10 @@ def _stored_details(was: Node, now: Node, now_at: dict[str, str]) -> Iterator[De
     before, after = partner(was), partner(now)
     if (before and now_at.get(before, before)) != after and now.form != "formula":
         yield Detail("shares weights with", before, after)
+    if was.parametrization != now.parametrization:
+        yield Detail(
+            "parametrize", was.parametrization or None, now.parametrization or None
+        )
     if _frozen(was) != _frozen(now):
         yield Detail("frozen", _frozen(was), _frozen(now), in_eval=False)
 
@@ -241,6 +253,12 @@ def _initializers(network: Network) -> dict[Hashable, str]:
         for each in all_steps(definition.steps)
         if isinstance(each.made, LayerDef) and each.made.initializers
     }
+
+
+def _start_text(tensor: TensorDef) -> str:
+    if tensor.computation:
+        return tensor.computation.written
+    return _initializer_text(tensor.initializer)
 
 
 def _initializer_text(initializer: Initializer) -> str:

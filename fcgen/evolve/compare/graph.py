@@ -45,8 +45,9 @@ class ValueGraph:
 
     def _add_leaves(self, sizes: Mapping[Symbol, Size]) -> None:
         nodes = list(self.network.root.walk())
-        self._blocks = {
-            n.path: n.reuses for n in nodes if n.form == "block" and n.reuses
+        self._reused = {n.path: n.reuses for n in nodes if n.reuses}
+        self._unsaved = {
+            e.key: e.unsaved for n in nodes for e in n.stored if e.unsaved is not None
         }
         keys = {n.path: tuple(e.key for e in n.stored) for n in self.leaves if n.stored}
         draws = 0
@@ -71,14 +72,28 @@ class ValueGraph:
             self.values.append(value)
 
     def _read(self, result: Result) -> Vertex:
-        if result not in self.value_of:  # A free tensor, perhaps of a reused block.
-            block, dot, name = result.label.rpartition(".")
-            key = self._blocks.get(block, block) + dot + name
-            self.value_of[result] = Vertex(
-                key, ("tensor", result.type.shape), (), (key,)
-            )
+        if result not in self.value_of:
+            self.value_of[result] = self._own_tensor(result)
             self.values.append(self.value_of[result])
         return self.value_of[result]
+
+    def _own_tensor(self, result: Result) -> Vertex:
+        """A free tensor, or a parameter of a layer."""
+        label = self._first_key(result.label)
+        if label in self._unsaved:  # No checkpoint replaces what the constructor made.
+            return Vertex(label, ("computed", self._unsaved[label]))
+        keys = tuple(self._first_key(each.key) for each in result.stored) or (label,)
+        # Several keys are a parametrization's, and their names tell which.
+        roles = [key.rpartition(".")[2] for key in keys] if len(keys) > 1 else []
+        operation = "tensor", result.type.shape, result.type.dtype, *roles
+        return Vertex(label, operation, (), keys)
+
+    def _first_key(self, key: str) -> str:
+        """The key itself, or inside a `use`, that of the module which runs again."""
+        path = key
+        while path and path not in self._reused:
+            path = path.rpartition(".")[0]
+        return self._reused.get(path, path) + key.removeprefix(path)
 
     def used(self) -> set[Vertex]:
         """The values that reach an output."""
@@ -110,6 +125,7 @@ def _overwrites(leaves: list[Node], network: Network) -> bool:
     last_read = {each: at for at, leaf in enumerate(leaves) for each in leaf.inputs}
     last_read |= dict.fromkeys(network.outputs, len(leaves))
     shares = any(n.reuses or any(e.shares for e in n.stored) for n in leaves)
+    shares |= any(each.stored for each in last_read)
     memory: dict[Result, set[Result]] = {}  # the results whose memory each may be
     needed_until = dict(last_read)  # by the result that owns the memory
     for at, leaf in enumerate(leaves):

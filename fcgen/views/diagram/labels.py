@@ -65,6 +65,8 @@ def lines_of(part: Part) -> tuple[str, ...]:
     details += [
         f"tied to {e.shares.rpartition('.')[0]}" for e in node.stored if e.shares
     ]
+    if node.parametrization:
+        details.append(node.parametrization)
     held = [e for each in node.walk() for e in each.stored if not e.buffer]
     if held and all(entry.frozen for entry in held):
         details.append("frozen")

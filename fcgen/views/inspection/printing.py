@@ -100,6 +100,8 @@ def _heading(step: LayerValues, before: Result | None) -> str:
         heading += f", from {', '.join(each.label for each in node.inputs)}"
     if node.reuses and node.form != "formula":
         heading += f", with the weights of {node.reuses}"
+    if node.parametrization:
+        heading += f", with {node.parametrization}"
     ties = (f", tied to {entry.shares}" for entry in node.stored if entry.shares)
     return heading + "".join(ties)
 

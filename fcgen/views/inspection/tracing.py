@@ -152,7 +152,7 @@ def run_sample(
         raise recorder.failure(error) from None
     finally:
         _listener.reset(token)
-    state = model.state_dict()
+    state = dict(model.named_buffers()) | model.state_dict()
     blocks = (node for node in network.root.walk() if node.form == "block")
     return Trace(
         network,

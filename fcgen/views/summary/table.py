@@ -71,9 +71,13 @@ class Table:
                 self._is_cut = True
 
     def _tensor(self, entry: Stored) -> Row:
-        name, shape = entry.key.rpartition(".")[2], self._shape(TensorType(entry.shape))
+        name, shape = (
+            entry.key.rpartition(".")[2],
+            self._shape(TensorType(entry.shape, entry.dtype)),
+        )
         if entry.buffer:
-            return Row(name, "buffer", shape)
+            kind = "buffer" if entry.unsaved is None else "buffer, not persistent"
+            return Row(name, kind, shape)
         kind = "parameter, frozen" if entry.frozen else "parameter"
         return Row(name, kind, shape, f"{entry.size:,}")
 
@@ -84,6 +88,7 @@ class Table:
             "skipped": node.form == "skipped",
             "reused": node.reuses and node.form not in ("formula", "skipped"),
             "tied": any(entry.shares for entry in node.stored),
+            node.parametrization: node.parametrization,
             "frozen": counts.parameters and not counts.trainable,
         }
         title = part.title if part.times == 1 else f"{part.times:,} × {part.title}"

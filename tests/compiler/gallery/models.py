@@ -41,6 +41,7 @@ CASES = {
     "mnist_linear": dense(7_850, [784, 10], [1, 28, 28]),
     "mnist_mlp": dense(55_050, [784, 64, 64, 10], [1, 28, 28]),
     "neuron": dense(4, [3, 1], **SIGMOIDS),
+    "periodic_mlp": Case(29_809, twins.PeriodicMLP, [[10]]),
     "ppo_agent": Case(11_085, twins.PPOAgent, [[17]]),
     "resnet18": Case(11_689_512, twins.ResNet18, [[3, 33, 40]], {"num_classes": 4}),
     "softmax_net": dense(115, [5, 10, 5], last=lambda x: x.softmax(1)),

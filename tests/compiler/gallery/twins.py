@@ -36,6 +36,25 @@ class FCN(nn.Module):
         return self.net(x)
 
 
+class PeriodicMLP(nn.Module):
+    def __init__(self, in_size=10, frequencies=16, sigma=0.1, dim=8, width=128):
+        super().__init__()
+        self.c = nn.Parameter(torch.empty(in_size, frequencies).normal_(std=sigma))
+        bound = 1 / math.sqrt(2 * frequencies)
+        weight = torch.empty(in_size, 2 * frequencies, dim).uniform_(-bound, bound)
+        self.weight = nn.Parameter(weight)
+        self.bias = nn.Parameter(torch.zeros(in_size, dim))
+        self.mlp = Dense([in_size * dim, width, width, 1])
+
+    def forward(self, x):
+        embedded = []
+        for i, column in enumerate(x.T):
+            v = math.tau * torch.outer(column, self.c[i])
+            waves = torch.hstack([v.cos(), v.sin()])
+            embedded.append(F.relu(waves @ self.weight[i] + self.bias[i]))
+        return self.mlp(torch.hstack(embedded))
+
+
 class MnistCNN(nn.Module):
     def __init__(self):
         super().__init__()

@@ -57,7 +57,7 @@ class Place:
     results: dict = field(default_factory=dict)  # name: rank
     modules: dict = field(default_factory=dict)  # name: (kind, rank in, rank out)
     masks: bool = False
-    tensor: bool = False
+    tensor: str = ""  # the name of a free tensor that suits any shape
 
 
 class Drawer:
@@ -113,7 +113,8 @@ class Drawer:
             place.masks = True
         if not chain and self.chance(0.2):
             spec["tensors"] = {"shift": {"shape": [1], "init": 0.5}}
-            place.tensor = True
+            spec["tensors"] |= self.computed_tensors() if self.chance(0.6) else {}
+            place.tensor = [*spec["tensors"]][-1]
         if self.chance(0.2):
             scheme = self.pick("xavier_uniform", {"normal": {"std": "1 / sqrt(w)"}})
             spec["init"] = {"linear": {"weight": scheme, "bias": 0.1}}
@@ -127,6 +128,26 @@ class Drawer:
         if self.blocks:
             spec["blocks"] = {name: block for name, (block, *_) in self.blocks.items()}
         return spec
+
+    def computed_tensors(self):
+        """A table, and from it a tensor of one value."""
+        fixed = self.pick(
+            "arange(w) / k",
+            "arange(1, k + 1) * rate",
+            "shift.expand(w)",
+            "eye(w)[:, 0]",
+            "linspace(0, rate, k)",
+        )
+        table = self.pick(
+            {"expr": "randn(w) * rate"},
+            {"expr": fixed},
+            {"expr": fixed, "buffer": True, "persistent": self.chance(0.5)},
+            {"expr": "arange(w) > k", "buffer": True},
+        )
+        total = self.pick(
+            "(table * shift).sum()", "table[k - 1:] @ table[k - 1:] + shift"
+        )
+        return {"table": table, "total": {"expr": total, "buffer": self.chance(0.5)}}
 
     def layers(self, place, count):
         entries, held, holder = [], 0, f"list{place.depth}"
@@ -192,6 +213,10 @@ class Drawer:
         }
         if self.chance(0.15):
             linear["init"] = {"weight": self.pick("orthogonal", "kaiming_normal", 0.2)}
+        if self.chance(0.1):
+            linear["parametrize"] = self.pick(
+                "spectral_norm", "weight_norm", "orthogonal"
+            )
         tieable = [
             k
             for k, (kind, *_, odd) in place.modules.items()
@@ -297,8 +322,15 @@ class Drawer:
                 ({"concat": {"of": ["prev", other], "dim": self.pick(1, -1)}}, rank),
                 ({"expr": f"prev * {other}"}, rank),
             ]
+        linears = [k for k, (kind, *_) in place.modules.items() if kind == "linear"]
+        if linears and not place.chain:
+            weight = f"{self.pick(*linears)}.weight"
+            choices += 3 * [
+                ({"expr": f"prev @ {weight}"}, rank),
+                ({"expr": f"prev + {weight}.mean()"}, rank),
+            ]
         if place.tensor and not place.chain:
-            choices += 3 * [({"expr": "prev + shift"}, rank)]
+            choices += 3 * [({"expr": f"prev + {place.tensor}"}, rank)]
         return self.pick(*(c for c in choices if c[1] == rank or not place.keep))
 
     def repeat(self, place):

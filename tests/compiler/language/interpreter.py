@@ -5,6 +5,7 @@ under one seed it gets the weights of the generated module.
 """
 
 import math
+import re
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +13,7 @@ from torch import nn
 
 from tests.compiler.language.custom import Scale
 
-BESIDE = {"name", "from", "when", "init", "frozen", "tie"}
+BESIDE = {"name", "from", "when", "init", "frozen", "tie", "parametrize"}
 MAIN = {
     "linear": "out_features",
     "dropout": "p",
@@ -33,6 +34,9 @@ FUNCTIONS = {
     "gelu": F.gelu,
     "cat": torch.cat,
     "arange": torch.arange,
+    "randn": torch.randn,
+    "eye": torch.eye,
+    "linspace": torch.linspace,
     "zip": lambda *lists: list(zip(*lists, strict=False)),
     "reversed": lambda items: list(items)[::-1],
     "enumerate": lambda items: list(enumerate(items)),
@@ -88,14 +92,28 @@ class Interpreter:
                     raise ValueError("the input does not suit the block")
         results = dict(zip(declared, inputs, strict=True))
         for name, tensor in block.get("tensors", {}).items():
-            filled = torch.full(value(tensor["shape"], names), tensor["init"])
-            holder = self.modules.setdefault((*path, name), nn.ParameterList([filled]))
-            results[name] = holder[0]
+            results[name] = self.free_tensor(tensor, names | results, (*path, name))
         last = self.layers(block["layers"], inputs[0], names, results, {}, path)
         wanted = block.get("outputs")
         if isinstance(wanted, list):
             return Outputs((name, results[name]) for name in wanted)
         return results[wanted] if wanted else last
+
+    def free_tensor(self, written, names, path):
+        if "expr" in written:
+            start = value(written["expr"], names).detach().clone()
+        else:
+            start = torch.full(value(written["shape"], names), written["init"])
+        if written.get("buffer"):
+            return start
+        start = start.to(torch.get_default_dtype())
+        return self.modules.setdefault(path, nn.ParameterList([start]))[0]
+
+    def with_weights(self, formula, earlier):
+        """The formula with a plain name for each `layer.weight`, and their values."""
+        layers = re.findall(r"(\w+)\.weight", formula)
+        weights = {f"{k}__weight": self.modules[earlier[k][3]].weight for k in layers}
+        return formula.replace(".weight", "__weight"), weights
 
     def layers(self, entries, prev, names, results, earlier, path):
         for number, written in enumerate(entries):
@@ -177,7 +195,8 @@ class Interpreter:
             case "expr":
                 if "-k:" in options and names["k"] < 1:
                     raise ValueError("there are no last 0 items")
-                return value(options, names | results)
+                formula, weights = self.with_weights(options, earlier)
+                return value(formula, names | results | weights)
             case "permute":
                 return x.permute(options)
             case "reshape":
@@ -209,6 +228,10 @@ class Interpreter:
                     raise ValueError("the tied weights differ in shape")
                 module.weight = shared
             self.initialise(kind, module, entry, names)
+            if "parametrize" in entry:
+                getattr(nn.utils.parametrizations, entry["parametrize"])(
+                    module.train()
+                ).eval()
         return call(self.modules[path], inputs, **own)
 
     def initialise(self, kind, module, entry, names):

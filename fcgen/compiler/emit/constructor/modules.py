@@ -72,7 +72,8 @@ class ModuleWriter:
             named = {each.step.entry.name is None for each in made.steps}
             return len(named) < 2 and all(map(self.is_one_call, made.steps))
         if isinstance(made, LayerDef):
-            return not (made.initializers or step.tie or step in self.file.tied_to)
+            is_tied = step.tie or step in self.file.tied_to
+            return not (made.initializers or is_tied or step.entry.parametrize)
         return True
 
     def call_or_identity(self, defined: StepDef) -> Value:
@@ -148,6 +149,8 @@ class ModuleWriter:
             weights.initialise_layer(builder, holder, made)
             if (row := padding_row_to_clear(step, self.file.defined)) is not None:
                 weights.clear_row(builder, holder, row)
+            if step.entry.parametrize:
+                weights.parametrize(builder, holder, step.entry.parametrize.value)
         self._freeze(defined, holder)
 
     def _freeze(self, defined: StepDef, holder: Expr) -> None:

@@ -4,6 +4,7 @@ from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.calls import written_arguments
+from fcgen.compiler.emit.constructor.computed import computed_value
 from fcgen.compiler.emit.python.code import SELF, TENSOR, on_self
 from fcgen.compiler.emit.python.statements import (
     Assert,
@@ -19,6 +20,7 @@ from fcgen.compiler.symbolic.nodes import (
     Comparison,
     Index,
     ListDisplay,
+    Name,
     call,
 )
 
@@ -45,11 +47,16 @@ def clear_row(builder: Builder, holder: Expr, row: Value) -> None:
     builder.add(Evaluate(call("nn.init.zeros_", weights)))
 
 
+def parametrize(builder: Builder, holder: Expr, name: str) -> None:
+    builder.add(Evaluate(call(f"nn.utils.parametrizations.{name}", holder)))
+
+
 def write_tensor(builder: Builder, tensor: TensorDef) -> None:
     initializer, holder = tensor.initializer, on_self(tensor.name)
-    value = builder.lower(_new_tensor(initializer))
+    value = builder.lower(_first_value(tensor))
     if initializer.weight.buffer:
-        write_buffer(builder, tensor.name, value)
+        options = {} if tensor.persistent else {"persistent": False}
+        write_buffer(builder, tensor.name, value, **options)
     else:
         builder.add(Assign(holder, call("nn.Parameter", value)))
     if initializer.scheme is not None and not _filling(initializer):
@@ -59,6 +66,15 @@ def write_tensor(builder: Builder, tensor: TensorDef) -> None:
 def write_buffer(builder: Builder, name: str, value: Value, **options: Value) -> None:
     builder.add(Declare(on_self(name), TENSOR))
     builder.call_method(SELF, "register_buffer", name, value, **options)
+
+
+def _first_value(tensor: TensorDef) -> Value:
+    if tensor.computation:
+        return computed_value(tensor)
+    if tensor.type.is_float:
+        return _new_tensor(tensor.initializer)
+    dtype = Name(f"torch.{tensor.type.dtype}")
+    return call("torch.tensor", _as_lists(tensor.initializer.value), dtype=dtype)
 
 
 def _new_tensor(initializer: Initializer) -> Expr:

@@ -4,8 +4,9 @@ from functools import reduce
 
 from fcgen.compiler.emit import snippets
 from fcgen.compiler.emit.forward.calls import LayerCall, StepCode, call_layer
+from fcgen.compiler.emit.forward.parameters import module_in
 from fcgen.compiler.emit.forward.values import Values
-from fcgen.compiler.emit.python.code import TENSOR, on_self
+from fcgen.compiler.emit.python.code import SELF, TENSOR
 from fcgen.compiler.emit.python.statements import (
     Assign,
     Continue,
@@ -82,12 +83,7 @@ class StepWriter:
     def _module(self, step: Step) -> Expr:
         if step in self.passed_modules:
             return self.passed_modules[step]
-        if step.holder is None:
-            return on_self(step.name)
-        item = step.holder.items[step]
-        return Index(
-            on_self(step.holder.name), int(item) if step.holder.is_list else item
-        )
+        return module_in(SELF, step)
 
     def _conditions(self, defined: StepDef, maker: StepDef) -> list[Value] | None:
         """What must hold for the step to run; None if it never does."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.emit.forward.parameters import parameter_code
 from fcgen.compiler.emit.python.code import on_self
 from fcgen.compiler.emit.python.names import AMBIGUOUS, CALLED_BUILTINS, Names
 from fcgen.compiler.emit.python.statements import (
@@ -60,7 +61,9 @@ class Variables:
             self.inputs[self._bind(ref, name)] = name
 
     def __getitem__(self, ref: Ref) -> Expr:
-        return self._symbols[ref] if ref in self._symbols else on_self(ref.name)
+        if ref in self._symbols:
+            return self._symbols[ref]
+        return parameter_code(ref.path) if ref.path else on_self(ref.name)
 
     def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""

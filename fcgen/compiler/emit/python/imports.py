@@ -19,6 +19,7 @@ from fcgen.compiler.symbolic.nodes import (
 _STANDARD = {
     "builtins": "import builtins",
     "math": "import math",
+    "typing.cast": "import typing",  # Only the call counts: a variable may be `typing`.
     "OrderedDict": "from collections import OrderedDict",
     "Sequence": "from collections.abc import Sequence",
     "pairwise": "from itertools import pairwise",
@@ -66,7 +67,7 @@ def calls_untyped(names: Container[str]) -> bool:
 
 
 def import_sections(names: Iterable[str]) -> list[list[str]]:
-    used = {name.partition(".")[0] for name in names}
+    used = {part for name in names for part in (name, name.partition(".")[0])}
     standard = [line for name, line in _STANDARD.items() if name in used]
     torch = [line for name, line in _TORCH.items() if name in used]
     torch.append(f"from torch import {'Tensor, nn' if 'Tensor' in used else 'nn'}")

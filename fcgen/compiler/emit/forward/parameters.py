@@ -1,0 +1,43 @@
+"""How a method reaches a layer's parameter, in a way that type checkers follow."""
+
+from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.emit.python.code import SELF, TENSOR
+from fcgen.compiler.resolve.plan import ParameterPath, Step
+from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Attribute, Index, Name, call
+
+
+def module_in(owner: Expr, step: Step) -> Expr:
+    if step.holder is None:
+        return Attribute(owner, step.name)
+    item = step.holder.items[step]
+    holder = Attribute(owner, step.holder.name)
+    return Index(holder, int(item) if step.holder.is_list else item)
+
+
+def parameter_code(path: ParameterPath) -> Expr:
+    code: Expr = SELF
+    for step in path.steps:
+        code = module_in(code, step)
+        if step.holder is not None:  # To a type checker, an item is any module.
+            code = call("typing.cast", Name(_class_of(step)), code)
+    for part in path.name.split("."):
+        code = Attribute(code, part)
+    return code if _is_typed(path) else call("typing.cast", TENSOR, code)
+
+
+def _class_of(step: Step) -> str:
+    if step.block is not None:
+        return step.block.name
+    assert step.kind is not None
+    return f"nn.{step.kind.torch_class or 'Module'}"
+
+
+def _is_typed(path: ParameterPath) -> bool:
+    """Whether PyTorch's hints say that it is a Tensor, and never None."""
+    last = path.steps[-1]
+    if last.kind is None:
+        return True
+    is_optional = last.kind.family is Family.CONVOLUTION and path.name == "bias"
+    has_no_class = last.holder is not None and not last.kind.torch_class
+    return not (is_optional or has_no_class or last.kind.family is Family.RECURRENT)
