@@ -9,7 +9,7 @@ import typer
 from fcgen.cli.messages import say, show_diagnostics
 from fcgen.cli.options import Assignments, format_option, parse_assignments
 from fcgen.evolve.diff.formats import FORMATS
-from fcgen.text import counted, printable
+from fcgen.text import counted, listed, printable
 
 
 def diff(
@@ -61,16 +61,59 @@ def migrate(
         ),
     ],
     assignments: Assignments = None,
+    partial: Annotated[
+        bool,
+        typer.Option(
+            "--partial",
+            help="Carry over the layers that match by place and shape, and start the "
+            "others as NEW says.",
+        ),
+    ] = False,
+    key: Annotated[
+        str | None,
+        typer.Option(
+            "--key",
+            metavar="KEY",
+            help="Where a training checkpoint holds the weights.",
+        ),
+    ] = None,
+    prefix: Annotated[
+        str,
+        typer.Option(
+            "--prefix",
+            metavar="PREFIX",
+            help="Read only the keys that start with this, and take it off.",
+        ),
+    ] = "",
 ) -> None:
-    """Rewrite a checkpoint's keys for a spec that computes the same.
+    """Carry a checkpoint's weights over to a spec that has changed.
 
     It runs both models, and so imports any custom module that the specs name.
     """
     from fcgen.evolve import migration
 
-    keys = migration.migrate(old, new, weights, out, parse_assignments(assignments))
-    moved = {key: source for key, source in keys.items() if key != source}
-    for key, source in moved.items():
-        print(printable(f"{source} -> {key}"))
-    renamed = f"{len(moved):,} of {counted(len(keys), 'key')} renamed"
-    say(f"Wrote {out}: {renamed}, and the outputs are equal.")
+    overrides = parse_assignments(assignments)
+    done = migration.migrate(
+        old, new, weights, out, overrides, partial=partial, key=key, prefix=prefix
+    )
+    moved = [f"{was} -> {now}" for now, was in done.sources.items() if was != now]
+    if done.has_equal_outputs:
+        lines = moved
+        renamed = f"{len(moved):,} of {counted(len(done.sources), 'key')} renamed"
+        outcome = f"{renamed}, and the outputs are equal"
+    else:
+        lines = [
+            *(f"kept     {now}" for now, was in done.sources.items() if was == now),
+            *(f"renamed  {each}" for each in moved),
+            *(f"dropped  {each}" for each in done.dropped),
+            *(f"fresh    {each}" for each in done.fresh),
+        ]
+        outcome = (
+            f"{counted(len(done.sources), 'key')} carried over, {len(done.fresh):,} "
+            f"fresh and {len(done.dropped):,} dropped, so the outputs may differ"
+        )
+    for line in lines:
+        print(printable(line))
+    if done.outside:
+        say(f"note: left out, as they lack the prefix: {listed(done.outside)}")
+    say(f"Wrote {out}: {outcome}.")

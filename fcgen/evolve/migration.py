@@ -3,9 +3,11 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
+from fcgen.evolve.compare.alignment import map_keys_partly
 from fcgen.evolve.compare.mapping import NoMapping
 from fcgen.evolve.compare.verdict import Pair
 from fcgen.evolve.versions import read_source
@@ -15,10 +17,22 @@ from fcgen.runtime.sizes import sized_networks
 WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
 
 
+if TYPE_CHECKING:
+    from fcgen.evolve.rekeying import Rekeyed
+
+
 def migrate(
-    old: Path, new: Path, weights: Path, out: Path, overrides: Mapping[str, Value]
-) -> dict[str, str]:
-    """Write `out`, and give the old key of each of its tensors."""
+    old: Path,
+    new: Path,
+    weights: Path,
+    out: Path,
+    overrides: Mapping[str, Value],
+    *,
+    partial: bool = False,
+    key: str | None = None,
+    prefix: str = "",
+) -> "Rekeyed":
+    """Write `out`. `key` and `prefix` say where in `weights` the old model's are."""
     if out.suffix.lower() not in WEIGHT_SUFFIXES:
         help = f"end its name in one of {', '.join(WEIGHT_SUFFIXES)}"
         raise UsageError(f"cannot tell what to write to {out}", help)
@@ -30,17 +44,24 @@ def migrate(
     pair = Pair(was.require(), now.require())
     refuse_unknown(set(was.unused_overrides).intersection(now.unused_overrides))
     try:
-        mapping = pair.mapping()
+        mapping, is_exact = pair.mapping(), True
     except NoMapping as reason:
-        raise Refusal(
-            f"cannot migrate from {old} to {new}: {reason}",
-            "fcgen diff shows what changed; --set any param that training set",
-        ) from None
+        if not partial:
+            raise Refusal(
+                f"cannot migrate from {old} to {new}: {reason}",
+                "--partial carries over the layers that still fit; fcgen diff shows "
+                "what changed; --set any param that training set",
+            ) from None
+        mapping, is_exact = map_keys_partly(pair.old, pair.new), False
+        if not mapping:
+            message = f"no layer of {old} has the place and shape of one in {new}"
+            raise Refusal(message, "fcgen diff shows what changed") from None
     trials = sized_networks(
         was.require(), lambda sizes: sources[0].compile({**overrides, **sizes})
     )
     sized = next(trials)
 
-    from fcgen.evolve.rekeying import write_rekeyed
+    from fcgen.evolve.rekeying import SavedWeights, write_rekeyed
 
-    return write_rekeyed(sized, now.require(), mapping, weights, out)
+    saved = SavedWeights(weights, key, f"{prefix.removesuffix('.')}." if prefix else "")
+    return write_rekeyed(sized, now.require(), mapping, is_exact, saved, out)

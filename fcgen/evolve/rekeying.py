@@ -1,10 +1,13 @@
-"""Rewriting a checkpoint's keys, and running both models on it before it is kept."""
+"""Rewriting a checkpoint's keys, and trying the new one before it is kept.
+
+Only one model exists at a time, and it shares its memory with the checkpoint.
+"""
 
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,39 +16,76 @@ from torch import Tensor, nn
 
 from fcgen.compiler.emit import render
 from fcgen.compiler.resolve.network import Network
-from fcgen.errors import UsageError
+from fcgen.errors import Refusal, UsageError
 from fcgen.evolve.compare.graph import ANY_KEY
-from fcgen.runtime.equivalence import check_equal_outputs
+from fcgen.runtime.equivalence import check_equal_outputs, record_outputs
 from fcgen.runtime.loading import construct
-from fcgen.runtime.weights import load_weights, read_weights, with_tied
+from fcgen.runtime.weights import load_state, read_weights, with_tied, wrapper_prefix
+from fcgen.text import suggest
+
+
+class SavedWeights(NamedTuple):
+    """Where in a file the old network's weights are."""
+
+    path: Path
+    key: str | None  # of the state dict, in a training checkpoint
+    prefix: str
+
+
+class Rekeyed(NamedTuple):
+    sources: dict[str, str]  # the old key of each tensor that was carried over
+    fresh: list[str]  # new keys that start as the new spec says
+    dropped: list[str]  # old keys that nothing took
+    outside: list[str]  # keys in the file without the prefix
+    has_equal_outputs: bool
 
 
 def write_rekeyed(
-    old: Network, new: Network, mapping: Mapping[str, str], weights: Path, out: Path
-) -> dict[str, str]:
-    """Write `out`, which must not exist, and give the old key of each of its tensors.
+    old: Network,
+    new: Network,
+    mapping: Mapping[str, str],
+    is_exact: bool,
+    saved: SavedWeights,
+    out: Path,
+) -> Rekeyed:
+    """Write `out`, which must not exist. An exact mapping must keep the outputs.
 
     The old network must have been given values for its free sizes.
     """
-    saved = read_weights(weights)
-    before, after = _model(old), _model(new)
-    load_weights(before, old, weights)
-    prefix = _wrapper_prefix(saved, before)
-    state = with_tied({k.removeprefix(prefix): v for k, v in saved.items()}, old)
+    model = _model(old)
+    load_state(model, old, _read(saved)[0], saved.path, share=True)
+    recorded = record_outputs(model, old) if is_exact else None
+    old_keys = set(model.state_dict())
+    del model
+
+    # Running a model may change its weights, so they are read again.
+    state, outside = _read(saved)
+    wrapper = wrapper_prefix(state, old_keys)
+    state = with_tied({key.removeprefix(wrapper): x for key, x in state.items()}, old)
     sources = _spelt_out(mapping, state)
-    tensors = {e.key: e.shares for e in new.state() if e.shares}
-    migrated = _rekeyed(state, sources, tensors)
+    model = _model(new)
+    tied = {entry.key: entry.shares for entry in new.state() if entry.shares}
+    fresh = {} if is_exact else _fresh(model, mapping, sources, state)
+    migrated = _rekeyed(state, sources, tied) | fresh
+    taken = set(sources.values())
+    taken |= {entry.key for entry in old.state() if entry.shares in taken}
+    dropped = [key for key in state if key not in taken]
+    rekeyed = Rekeyed(sources, list(fresh), dropped, outside, is_exact)
+    load_state(model, new, migrated, saved.path, share=True)
+
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".fcgen-", dir=out.parent) as folder:
         draft = Path(folder, out.name)
-        tied = {prefix + key: prefix + first for key, first in tensors.items()}
-        _save({prefix + k: v for k, v in migrated.items()}, tied, weights, draft)
-        load_weights(after, new, draft)
-        check_equal_outputs(before, after, old)
-        shutil.copymode(weights, draft)
+        _save(migrated, tied, wrapper, saved.path, draft)
+        del state, migrated
+        load_state(model, new, read_weights(draft), draft, share=True)
+        if recorded:
+            check_equal_outputs(model, recorded)
+        del model
+        shutil.copymode(saved.path, draft)
         out.touch(exist_ok=False)  # Fails if something took the name in the meantime.
         draft.replace(out)
-    return sources
+    return rekeyed
 
 
 def _model(network: Network) -> nn.Module:
@@ -55,25 +95,61 @@ def _model(network: Network) -> nn.Module:
     return model.eval()
 
 
-def _wrapper_prefix(saved: Mapping[str, Tensor], model: nn.Module) -> str:
-    """What DDP or torch.compile put before every key of a checkpoint that loads."""
-    wanted, parts = model.state_dict().keys(), next(iter(saved), "").split(".")
-    prefixes = ("".join(f"{p}." for p in parts[:count]) for count in range(len(parts)))
-    return next(p for p in prefixes if all(k.removeprefix(p) in wanted for k in saved))
+def _read(saved: SavedWeights) -> tuple[dict[str, Tensor], list[str]]:
+    """The tensors under the prefix, without it, and the other keys."""
+    state, prefix = read_weights(saved.path, key=saved.key), saved.prefix
+    inside = {
+        k.removeprefix(prefix): x for k, x in state.items() if k.startswith(prefix)
+    }
+    if prefix and not inside:
+        prefixes = dict.fromkeys(key.partition(".")[0] + "." for key in state)
+        message = f"no key in {saved.path} starts with {prefix}"
+        raise Refusal(message, suggest(prefix, prefixes, "prefixes"))
+    return inside, [key for key in state if not key.startswith(prefix)]
 
 
 def _spelt_out(
     mapping: Mapping[str, str], state: Mapping[str, Tensor]
 ) -> dict[str, str]:
     """The mapping for the keys that are there, those of custom modules included."""
+    below: dict[str, list[str]] = {
+        s: [] for s in mapping.values() if s.endswith(ANY_KEY)
+    }
+    for key in state if below else ():
+        path = key
+        while path := path.rpartition(".")[0]:
+            if path + ANY_KEY in below:
+                below[path + ANY_KEY].append(key.removeprefix(path))
     sources: dict[str, str] = {}
     for key, source in mapping.items():
-        if key.endswith(ANY_KEY):
-            was, now = source[:-1], key[:-1]
-            sources |= {now + k[len(was) :]: k for k in state if k.startswith(was)}
+        if source in below:
+            was, now = source.removesuffix(ANY_KEY), key.removesuffix(ANY_KEY)
+            sources |= {now + name: was + name for name in below[source]}
         elif source in state:  # An old checkpoint may lack num_batches_tracked.
             sources[key] = source
     return sources
+
+
+def _fresh(
+    model: nn.Module,
+    mapping: Mapping[str, str],
+    sources: Mapping[str, str],
+    state: Mapping[str, Tensor],
+) -> dict[str, Tensor]:
+    """The model's own values for the rest, in the checkpoint's precision if it has one."""
+    fresh = {
+        key: tensor
+        for key, tensor in model.state_dict(keep_vars=True).items()
+        if key not in sources and key not in mapping
+    }
+    dtypes = {tensor.dtype for tensor in state.values() if tensor.is_floating_point()}
+    dtype = dtypes.pop() if len(dtypes) == 1 else torch.float32
+    # By tensor, so that tied keys still share one.
+    converted = {
+        x: x.detach().to(dtype if x.is_floating_point() else x.dtype)
+        for x in fresh.values()
+    }
+    return {key: converted[tensor] for key, tensor in fresh.items()}
 
 
 def _rekeyed(
@@ -85,17 +161,25 @@ def _rekeyed(
     for key, source in sources.items():
         tensor = state[source]
         memory = tensor.untyped_storage().data_ptr()
+        # Saving a part of a larger tensor would save all of it, dropped weights too.
+        is_part = tensor.nbytes != tensor.untyped_storage().nbytes()
         if key in tied:
             migrated[key] = migrated[tied[key]]
         else:
-            migrated[key] = tensor.clone() if memory in taken else tensor
+            migrated[key] = tensor.clone() if is_part or memory in taken else tensor
         taken.add(memory)
     return migrated
 
 
 def _save(
-    state: dict[str, Tensor], tied: Mapping[str, str], original: Path, draft: Path
+    state: Mapping[str, Tensor],
+    tied: Mapping[str, str],
+    prefix: str,
+    original: Path,
+    draft: Path,
 ) -> None:
+    state = {prefix + key: tensor for key, tensor in state.items()}
+    tied = {prefix + key: prefix + first for key, first in tied.items()}
     try:
         if draft.suffix.lower() != ".safetensors":
             torch.save(state, draft)
@@ -113,7 +197,7 @@ def _save(
         raise UsageError(f"cannot write {draft.name}: {error}") from None
 
 
-def _metadata(original: Path) -> tuple[dict[str, Any], bool]:
+def _metadata(original: Path) -> tuple[dict[str, str], bool]:
     """What its author noted in a file, and whether it has one name for a tied weight."""
     if original.suffix.lower() != ".safetensors":
         return {}, False

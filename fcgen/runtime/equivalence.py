@@ -12,11 +12,20 @@ _BATCH = 3
 _TOLERANCE = 1e-6  # of the largest output; the same operations leave no more than this
 
 
-def check_equal_outputs(old: nn.Module, new: nn.Module, network: Network) -> None:
-    """Refuse unless they agree. `network` is the old one's, with no size left free."""
+# Inputs, each with the outputs that a model gave for them.
+Recorded = list[tuple[list[Tensor], tuple[Tensor, ...]]]
+
+
+def record_outputs(model: nn.Module, network: Network) -> Recorded:
+    """`network` is the model's, with no size left free."""
+    return [(x, outputs_on(model, x)) for x in trial_inputs(model, network, _BATCH)]
+
+
+def check_equal_outputs(model: nn.Module, recorded: Recorded) -> None:
+    """Refuse unless the model gives the recorded outputs."""
     is_shown = False
-    for inputs in trial_inputs(old, network, _BATCH):
-        pairs = list(zip(outputs_on(old, inputs), outputs_on(new, inputs), strict=True))
+    for inputs, outputs in recorded:
+        pairs = list(zip(outputs, outputs_on(model, inputs), strict=True))
         if not all(_agree(*pair) for pair in pairs):
             raise Refusal(
                 "the migrated weights give other outputs than the original ones",

@@ -2,26 +2,29 @@
 
 import pickle
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from torch import Tensor, nn
 
 from fcgen.compiler.resolve.network import Network
 from fcgen.errors import Refusal, UsageError
-from fcgen.text import listed
+from fcgen.text import listed, suggest
 
 _SAVE = "save it with torch.save(model.state_dict(), path), or as .safetensors"
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.")  # of DDP and of torch.compile
 
 
-def read_weights(path: Path, *, unwrap: bool = False) -> dict[str, Tensor]:
+def read_weights(
+    path: Path, *, key: str | None = None, unwrap: bool = False
+) -> dict[str, Tensor]:
     """A `.safetensors` file, or else one of `torch.save`, with its tensors on the CPU.
 
-    With `unwrap`, a training checkpoint gives the one state dict that it holds.
+    Of a training checkpoint it gives the state dict under `key`, or with `unwrap` the
+    only one that it holds.
     """
     try:
         with path.open("rb") as file:
@@ -32,8 +35,14 @@ def read_weights(path: Path, *, unwrap: bool = False) -> dict[str, Tensor]:
     if start.startswith(b"version https://git-lfs"):
         raise Refusal(f"{path} is only a Git LFS pointer", "fetch it with git lfs pull")
     if path.suffix.lower() == ".safetensors":
+        if key is not None:
+            message = f"{path} holds only tensors, so --key has nothing to choose"
+            raise UsageError(message, "choose some of its keys with --prefix")
         return _read_safetensors(path)
-    return _state_in(_unpickle(path), path, unwrap)
+    saved = _unpickle(path)
+    return (
+        _state_in(saved, path, unwrap) if key is None else _state_at(saved, path, key)
+    )
 
 
 def _read_safetensors(path: Path) -> dict[str, Tensor]:
@@ -69,19 +78,39 @@ def _is_state(value: Any) -> bool:
     )
 
 
+def _states_inside(saved: Any) -> dict[str, dict[str, Tensor]]:
+    entries = saved.items() if isinstance(saved, Mapping) else ()
+    return {
+        str(key): dict(value) for key, value in entries if _is_state(value) and value
+    }
+
+
 def _state_in(saved: Any, path: Path, unwrap: bool) -> dict[str, Tensor]:
     if _is_state(saved):
         return dict(saved)
-    entries = saved.items() if isinstance(saved, Mapping) else ()
-    inside = [key for key, value in entries if _is_state(value) and value]
+    inside = _states_inside(saved)
     if not inside:
         raise Refusal(f"{path} is not a state dict: names, each with a tensor", _SAVE)
+    first = next(iter(inside))
     if unwrap and len(inside) == 1:
-        return dict(saved[inside[0]])
+        return inside[first]
+    alone = f"save one alone: torch.save(torch.load(path)[{first!r}], new_path)"
     raise Refusal(
         f"{path} holds more than a state dict: it has {listed([*map(str, saved)])}",
-        f"save one alone: torch.save(torch.load(path)[{inside[0]!r}], new_path)",
+        alone if unwrap else f"name the one to read, as in --key {first}",
     )
+
+
+def _state_at(saved: Any, path: Path, key: str) -> dict[str, Tensor]:
+    inside = _states_inside(saved)
+    if key not in inside:
+        help = (
+            "leave out --key"
+            if _is_state(saved)
+            else suggest(key, inside, "state dicts")
+        )
+        raise Refusal(f"{path} has no state dict under {key}", help)
+    return inside[key]
 
 
 def with_tied(state: Mapping[str, Tensor], network: Network) -> dict[str, Tensor]:
@@ -110,14 +139,37 @@ def _same(one: Tensor, other: Tensor) -> bool:
     return torch.allclose(one, other, rtol=0, atol=0, equal_nan=True)
 
 
-def load_weights(model: torch.nn.Module, network: Network, path: Path) -> None:
-    """Give the network's model all its values from a file, or refuse and say why."""
-    state, wanted = read_weights(path, unwrap=True), model.state_dict()
-    while state and state.keys().isdisjoint(wanted):
-        if not all(key.startswith(_WRAPPER_PREFIXES) for key in state):
+def wrapper_prefix(saved: Collection[str], wanted: Collection[str]) -> str:
+    """What DDP and torch.compile put before every saved key of a model."""
+    prefix = ""
+    while saved and not any(key.removeprefix(prefix) in wanted for key in saved):
+        longer = (prefix + each for each in _WRAPPER_PREFIXES)
+        found = [p for p in longer if all(key.startswith(p) for key in saved)]
+        if not found:
             break
-        state = {key.partition(".")[2]: value for key, value in state.items()}
-    state = with_tied(state, network)
+        prefix = found[0]
+    return prefix
+
+
+def load_weights(model: nn.Module, network: Network, path: Path) -> None:
+    """Give the network's model all its values from a file, or refuse and say why."""
+    load_state(model, network, read_weights(path, unwrap=True), path)
+
+
+def load_state(
+    model: nn.Module,
+    network: Network,
+    state: Mapping[str, Tensor],
+    path: Path,
+    *,
+    share: bool = False,
+) -> None:
+    """`path` is where `state` came from. With `share`, the model takes no copy of it."""
+    wanted = model.state_dict(keep_vars=True)
+    prefix = wrapper_prefix(state, wanted)
+    state = with_tied(
+        {key.removeprefix(prefix): x for key, x in state.items()}, network
+    )
     # As in PyTorch, older checkpoints may lack a count that eval mode never reads.
     counts = {k: v for k, v in wanted.items() if k.endswith(".num_batches_tracked")}
     state = counts | state
@@ -133,7 +185,7 @@ def load_weights(model: torch.nn.Module, network: Network, path: Path) -> None:
     said = [f"{fault} {listed(keys)}" for fault, keys in faults.items() if keys]
     if not said:
         try:
-            model.load_state_dict(state)
+            _fill(model, network, wanted, state, share)
             return
         except RuntimeError as error:  # Sparse, quantized or meta tensors.
             said = [" ".join(str(error).split())[:200]]
@@ -141,3 +193,32 @@ def load_weights(model: torch.nn.Module, network: Network, path: Path) -> None:
         f"{path} does not fit {network.name}: {'; '.join(said)}",
         "use the spec that it was saved from, and --set any param that differed",
     )
+
+
+def _fill(
+    model: nn.Module,
+    network: Network,
+    wanted: Mapping[str, Tensor],
+    state: Mapping[str, Tensor],
+    share: bool,
+) -> None:
+    """As `load_state_dict`, whose time grows with the square of the number of layers.
+
+    Only custom modules need that, for they may have hooks and extra state.
+    """
+    own = {entry.key for entry in network.state()}
+    custom = {leaf.path for leaf in network.root.leaves() if leaf.form == "custom"}
+    parts: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in wanted.items():
+        if key not in own:
+            owner = key
+            while owner and owner not in custom:
+                owner = owner.rpartition(".")[0]
+            name = key.removeprefix(f"{owner}.")
+            parts.setdefault(owner, {})[name] = state[key]
+        elif share:
+            tensor.data = state[key].to(tensor.dtype).contiguous()
+        else:
+            tensor.detach().copy_(state[key].detach())
+    for owner, part in parts.items():
+        model.get_submodule(owner).load_state_dict(part, strict=bool(owner))

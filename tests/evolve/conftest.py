@@ -35,3 +35,17 @@ def diff(write, run):
         return entry
 
     return diff
+
+
+@pytest.fixture
+def migrate(run):
+    def migrate(weights="w.pt", out="out.pt", *options):
+        before = {p: p.read_bytes() for p in Path().iterdir() if p.is_file()}
+        outcome = run("migrate", "old.yaml", "new.yaml", weights, "-o", out, *options)
+        assert all(path.read_bytes() == data for path, data in before.items())
+        assert set(Path().iterdir()) - set(before) == (
+            {Path(out)} if outcome.status == 0 else set()
+        )
+        return outcome
+
+    return migrate

@@ -1,5 +1,4 @@
 import os
-from pathlib import Path
 
 import pytest
 import torch
@@ -26,20 +25,6 @@ def assert_same_outputs(old, state, shape=(3, 4), **params):
     new, x = fcgen.load("new.yaml")(**params).eval(), torch.randn(shape)
     new.load_state_dict(state)
     assert torch.equal(new(x), old(x))
-
-
-@pytest.fixture
-def migrate(run):
-    def migrate(weights="w.pt", out="out.pt", *options):
-        before = {p: p.read_bytes() for p in Path().iterdir() if p.is_file()}
-        outcome = run("migrate", "old.yaml", "new.yaml", weights, "-o", out, *options)
-        assert all(path.read_bytes() == data for path, data in before.items())
-        assert set(Path().iterdir()) - set(before) == (
-            {Path(out)} if outcome.status == 0 else set()
-        )
-        return outcome
-
-    return migrate
 
 
 @pytest.mark.parametrize(
@@ -181,4 +166,34 @@ def test_it_never_overwrites_and_takes_only_the_old_weights(write, migrate):
     assert "does not fit" in migrate("out.pt", "twice.pt").err
     assert migrate("w.pt", "out.onnx").status == migrate("gone.pt", "x.pt").status == 2
     torch.save({"model": trained().state_dict(), "epoch": 3}, "all.pt")
-    assert "more than a state dict" in migrate("all.pt", "x.pt").err
+    assert "--key model" in migrate("all.pt", "x.pt").err
+
+
+def test_weights_inside_a_training_checkpoint_and_a_wrapper(write, migrate):
+    write(NAMED, RENAMED)
+    old = trained()
+    state = {f"model.{k}": v for k, v in old.state_dict().items()}
+    torch.save({"state_dict": state | {"loss.w": torch.ones(2)}, "epoch": 3}, "w.pt")
+    save_file(state, "w.safetensors")
+
+    def refusal(*options):
+        return migrate("w.pt", "out.pt", *options).err
+
+    assert "did you mean state_dict?" in refusal("--key=statedict")
+    assert "no state dict under epoch" in refusal("--key=epoch")
+    assert "did you mean model.?" in refusal("--key=state_dict", "--prefix=modle.")
+    assert "--prefix" in migrate("w.safetensors", "out.pt", "--key=model").err
+    status, _, err = migrate("w.pt", "out.pt", "--key=state_dict", "--prefix=model.")
+    assert (status, "loss.w" in err) == (0, True)
+    assert_same_outputs(old, torch.load("out.pt"))
+    assert migrate("w.safetensors", "bare.pt", "--prefix=model").status == 0
+    assert_same_outputs(old, torch.load("bare.pt"))
+
+
+def test_a_weight_that_running_changes_is_written_as_it_was(write, migrate):
+    table = "embedding: {num_embeddings: 3, embedding_dim: 9, max_norm: 0.1}"
+    old = f"input: {{shape: [4], dtype: int64}}\nlayers: [{{name: a, {table}}}]"
+    write(old, old.replace("name: a", "name: b"))
+    torch.save(state := trained().state_dict(), "w.pt")
+    assert migrate().status == 0
+    assert torch.equal(torch.load("out.pt")["b.weight"], state["a.weight"])

@@ -48,9 +48,8 @@ def module_options(
             held = held.p
         given[option.name] = held
     if given.get("affine") is False:
-        given.pop(
-            "bias", None
-        )  # It has none in any case, and older torch lacks the option.
+        # It has no bias in any case, and older torch lacks the option.
+        given.pop("bias", None)
     return _options(kind, given, rank)
 
 

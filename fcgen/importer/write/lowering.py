@@ -229,9 +229,8 @@ class _Lowering:
             if (args[0].shape, args[0].dtype) == (args[1].shape, args[1].dtype):
                 return DraftEntry("add", options={"of": refs})
         elif call.name == "cat" and len(refs) == len(named) > 1:
-            dim = call.kwargs.get("dim", args[1] if len(args) > 1 else 0) % len(
-                value.shape
-            )
+            dim = args[1] if len(args) > 1 else call.kwargs.get("dim", 0)
+            dim %= len(value.shape)
             return DraftEntry("concat", options={"of": refs, "dim": dim})
         elif call.name == "permute" and args[0] in self.refs and not call.kwargs:
             dims = tuple(dim % len(value.shape) for dim in variadic(args[1:]))

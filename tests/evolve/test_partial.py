@@ -1,0 +1,161 @@
+"""`migrate --partial`: each layer gets its own weights, or starts fresh."""
+
+import json
+import random
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file, save_model
+
+from fcgen.compiler.pipeline import compile_bytes
+from fcgen.evolve.compare.alignment import map_keys_partly
+from fcgen.evolve.compare.verdict import Pair
+from tests.evolve.test_migrate import trained
+from tests.evolve.test_verdicts import NAMED, TIED
+from tests.tools import ROOT
+
+
+def chain(text, style="subclass"):
+    """`a=8` is a linear layer named a, `8` one without a name, and a word its kind."""
+    layers = []
+    for name, _, layer in (each.rpartition("=") for each in text.split()):
+        item = {"linear": int(layer)} if layer.isdigit() else {layer: {}}
+        layers.append(item | ({"name": name} if name else {}))
+    return f"style: {style}\nlayers: {json.dumps(layers)}"
+
+
+def carried(old, new):
+    """Each carried layer's old name, by its new one."""
+    networks = (
+        compile_bytes(f"name: Net\ninput: [4]\n{text}".encode(), "net.yaml").require()
+        for text in (old, new)
+    )
+    pair = Pair(*networks)
+    keys = map_keys_partly(pair.old, pair.new)
+    return {now.rpartition(".")[0]: was.rpartition(".")[0] for now, was in keys.items()}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        # A new head, a wider layer and an added one; then each with a rename.
+        ("a=4 b=4 c=2", "a=4 b=4 c=3", "a b"),
+        ("a=4 b=4 c=4 d=2", "a=4 b=9 c=4 d=2", "a d"),
+        ("a=4 b=4 c=2", "new=4 a=4 b=4 c=2", "a b c"),
+        ("a=4 b=4 c=2", "b=4 c=4 d=3", "b:a c:b"),
+        ("a=4 b=4 c=4 d=4", "p=9 q=4 r=4 s=4", "r:c s:d"),
+        ("a=4 b=4 c=2", "p=4 b=4 new=4 c=2", "p:a b c"),
+        ("a=5 b=6 c=7 d=2", "p=5 new=5 q=6 r=7 s=3", "p:a q:b r:c"),
+        ("fc1=4 fc2=4", "fc0=4 fc1=4 fc2=4", "fc1 fc2"),
+        # Automatic names shift.
+        ("8 8 2", "8 8 8 2", "linear1 linear2 linear4:linear3"),
+        (
+            "8 8 8 2",
+            "4 8 8 8 z=2",
+            "linear2:linear1 linear3:linear2 linear4:linear3 z:linear4",
+        ),
+        # The same shape in another place is another layer.
+        ("a=4 b=9 c=4 d=2", "b=9 c=4 z=4 d=2", "b c d"),
+        ("a=9 b=9 c=2", "p=5 q=9 r=9 s=3 t=2", ""),
+    ],
+)
+def test_layers_are_matched_by_place(old, new, expected):
+    pairs = {each.split(":")[0]: each.split(":")[-1] for each in expected.split()}
+    assert carried(chain(old), chain(new)) == pairs
+
+
+def test_a_norm_after_every_layer_moves_every_position():
+    old = chain("4 relu 4 relu 4", "sequential")
+    new = chain("4 batch_norm relu 4 batch_norm relu 4", "sequential")
+    assert carried(old, new) == {f"layers.{3 * i}": f"layers.{2 * i}" for i in range(3)}
+
+
+@pytest.mark.parametrize("more", ["", ", batch_norm"])
+def test_branches_of_one_shape_are_told_apart_by_what_reads_them(more):
+    def branches(first, second, formula, rest):
+        linears = [f"{{name: {n}, from: input, linear: 4}}" for n in (first, second)]
+        return f"layers: [{', '.join(linears)}, expr: {formula}, {rest}]"
+
+    old = branches("a", "b", "a - exp(b)", "linear: 2")
+    new = branches("q", "p", "p - exp(q)", f"linear: 3{more}")
+    assert carried(old, new) == {"p": "a", "q": "b"}
+    rewritten = branches("a", "b", "-exp(b) + a", f"linear: 3{more}")
+    assert carried(old, rewritten) == {"a": "a", "b": "b"}
+
+
+def test_deeper_stages_keep_the_blocks_that_they_had():
+    text = (ROOT / "specs/resnet18.yaml").read_text().rpartition("expect:")[0]
+    deeper = text.replace("BasicBlock]", "BasicBlock, BasicBlock]")
+    deeper = deeper.replace("256}]", "256}, BasicBlock: {planes: 256}]")
+    old, new = (compile_bytes(x.encode(), "net.yaml").require() for x in (text, deeper))
+    pair = Pair(old, new)
+    assert len(new.state()) > len(old.state())
+    assert map_keys_partly(pair.old, pair.new) == {e.key: e.key for e in old.state()}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_random_edits_carry_exactly_the_layers_that_keep_their_shape(seed):
+    draw = random.Random(seed)
+    old = [
+        (f"{name}x", width)
+        for name, width in zip("abcdefg", draw.sample(range(5, 30), 7), strict=True)
+    ]
+    new = [
+        (name.upper() if draw.random() < 0.5 else name, width) for name, width in old
+    ]
+    if draw.random() < 0.7:
+        at = draw.randrange(len(new))
+        new[at] = new[at][0], 40
+    at = draw.randrange(1, len(new))
+    new.insert(at, ("added", new[at - 1][1]))
+
+    def shapes(layers):
+        sizes = [4, *(width for _, width in layers)]
+        return {name: sizes[i : i + 2] for i, (name, _) in enumerate(layers)}
+
+    was = shapes(old)
+    expected = {n: n.lower() for n, s in shapes(new).items() if s == was.get(n.lower())}
+    texts = (chain(" ".join(f"{n}={w}" for n, w in side)) for side in (old, new))
+    assert carried(*texts) == expected
+
+
+def test_the_rest_starts_as_the_new_spec_says_and_is_listed(write, migrate):
+    head = "{name: out, linear: 3, init: {bias: 0.5}}"
+    new = f"layers: [{{name: first, linear: 8}}, batch_norm, {head}]"
+    write(chain("a=8 batch_norm out=2"), new)
+    state = {
+        k: v.half() if v.is_floating_point() else v
+        for k, v in trained().state_dict().items()
+    }
+    save_file(state, "w.safetensors")
+    assert "--partial" in migrate("w.safetensors").err
+    status, out, err = migrate("w.safetensors", "out.safetensors", "--partial")
+    assert (status, "7 keys carried over, 2 fresh and 2 dropped" in err) == (0, True)
+    lines = {" ".join(line.split()) for line in out.splitlines()}
+    assert lines > {"kept bn1.running_var", "renamed a.bias -> first.bias"}
+    assert lines > {"fresh out.weight", "dropped out.weight"}
+    written = load_file("out.safetensors")
+    trained("new.yaml").load_state_dict(written)
+    assert torch.equal(written["first.weight"], state["a.weight"])
+    assert torch.equal(written["bn1.running_var"], state["bn1.running_var"])
+    torch.testing.assert_close(written["out.bias"], torch.full((3,), 0.5).half())
+
+
+def test_ties_and_custom_modules(write, migrate):
+    gain = "{name: gain, module: {class: torch.nn.PReLU}}"
+    old = TIED.replace("layers: [", f"layers: [{gain}, ")
+    write(old, old.replace("name: gain", "name: slope")[:-1] + ", linear: 3]")
+    save_model(model := trained(), "w.safetensors")
+    status, out, _ = migrate("w.safetensors", "out.pt", "--partial")
+    assert (status, "dropped" in out) == (0, False)
+    written = torch.load("out.pt")
+    assert torch.equal(written["slope.weight"], model.gain.weight)
+    assert torch.equal(written["b.weight"], model.a.weight)
+
+
+def test_it_still_proves_a_rename_and_refuses_where_nothing_fits(write, migrate):
+    write(NAMED, NAMED.replace("name: a", "name: first"))
+    torch.save(trained().state_dict(), "w.pt")
+    assert "outputs are equal" in migrate("w.pt", "out.pt", "--partial").err
+    write(NAMED, chain("9"))
+    assert "no layer of old.yaml" in migrate("w.pt", "none.pt", "--partial").err
