@@ -1,4 +1,4 @@
-"""Run folders of format 1, with the predictions that fcgen gave when it wrote them."""
+"""Run folders of each format, with the predictions that fcgen gave when it wrote them."""
 
 import csv
 import shutil
@@ -36,7 +36,7 @@ def assert_predicts(outcome, name, tolerance=1e-5):
     "name", sorted(path.parent.name for path in STORED.glob("*/preparation.json"))
 )
 def test_a_stored_run_predicts_the_same(fcgen, name):
-    data = "arrays.npz" if name == "arrays" else "new.csv"
+    data = {"arrays": "arrays.npz", "format_2": "dated.csv"}.get(name, "new.csv")
     assert_predicts(fcgen(f"predict {name} --data {data}"), name)
 
 
