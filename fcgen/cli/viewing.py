@@ -116,14 +116,15 @@ def inspect(
     """Run one sample, and show each layer's parameters and values."""
     overrides = parse_assignments(assignments)
     network = _network(spec, overrides)
-    if spec.is_dir() and weights is None:
+    if spec.is_dir():
         from fcgen.runs.stored import read_run
 
-        weights, *others = read_run(spec).weights
-        if others:
+        run = read_run(spec)
+        if weights is None and len(run.weights) > 1:
             say(
-                f"This is the first of {len(others) + 1} folds; --weights takes another."
+                f"This is the first of {len(run.weights)} folds; --weights takes another."
             )
+        spec, overrides, weights = run.spec_path, run.params, weights or run.weights[0]
 
     from fcgen.views import inspection
 

@@ -18,6 +18,10 @@ class Console:
         for line in lines:
             print(printable(line), file=self.out, flush=True)
 
+    def note(self, *lines: str) -> None:
+        """Say what was assumed."""
+        self.say(*lines)
+
     def warn(self, message: str) -> None:
         print(printable(f"warning: {message}"), file=self.err, flush=True)
 
@@ -33,6 +37,10 @@ class SilentConsole(Console):
 
 class PythonConsole(SilentConsole):
     """A library prints nothing, and its warnings are Python's."""
+
+    def note(self, *lines: str) -> None:
+        for line in lines:
+            self.warn(line)
 
     def warn(self, message: str) -> None:
         warnings.warn(printable(message), stacklevel=2)

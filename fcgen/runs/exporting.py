@@ -15,8 +15,7 @@ from fcgen.runs.onnx_inputs import ROWS, Trial, add_inputs, array_trial, table_t
 from fcgen.runs.predictions import typed_labels
 from fcgen.runs.predictor import Predictor, load_predictor
 from fcgen.runs.specs import mixing_of
-from fcgen.runs.stored import StoredRun, read_run
-from fcgen.runtime.equivalence import trial_inputs
+from fcgen.runs.stored import read_run
 from fcgen.runtime.onnx_graph import (
     Graph,
     Port,
@@ -24,6 +23,7 @@ from fcgen.runtime.onnx_graph import (
     check_destination,
     run_graph,
 )
+from fcgen.runtime.samples import SampleType, random_inputs
 
 
 def export_run(run: Path, out: Path) -> Graph:
@@ -32,7 +32,7 @@ def export_run(run: Path, out: Path) -> Graph:
     if mixing := mixing_of(stored.network):
         raise mixing
     predictor = load_predictor(stored, torch.device("cpu"), SilentConsole())
-    preparation, trial = predictor.preparation, _trial(stored, predictor)
+    preparation, trial = predictor.preparation, _trial(predictor)
     target, sample = preparation.target, preparation.tensors(trial.encoded)
 
     graph = Graph()
@@ -58,12 +58,15 @@ def export_run(run: Path, out: Path) -> Graph:
     return graph
 
 
-def _trial(stored: StoredRun, predictor: Predictor) -> Trial:
+def _trial(predictor: Predictor) -> Trial:
     inputs = predictor.preparation.inputs
     if not isinstance(inputs, ArrayInputs):
         return table_trial(inputs)
-    _, [bounded] = trial_inputs(predictor.model, stored.network, batch=3)
-    return array_trial(inputs, bounded.numpy())
+    dtype = "float32" if inputs.dtype.startswith("float") else inputs.dtype
+    [sample] = random_inputs(predictor.model, [SampleType(inputs.shape, dtype)], 3)
+    if sample.is_floating_point():
+        sample = sample.sigmoid()  # A root or a logarithm makes no NaN of these.
+    return array_trial(inputs, sample.numpy())
 
 
 def _linked(graph: Graph, outputs: str, target: Classes | Quantity) -> str:

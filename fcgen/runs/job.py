@@ -78,9 +78,11 @@ def _train_each(job: Job, processes: Processes, console: Console) -> Run:
     specs = _read_specs(job, paths, start)
     console.show([warning for spec in specs for warning in spec.warnings])
     earlier = start.run if start else None
-    dataset = open_dataset(
-        _request(job, specs), earlier.preparation.inputs if earlier else None
-    )
+    request = _request(job, specs)
+    if earlier:
+        earlier.check_settings(request.settings)
+    dataset = open_dataset(request, earlier.preparation.inputs if earlier else None)
+    console.note(*dataset.notes)
     for warning in dataset.warnings:
         console.warn(warning)
     # On the same data, an earlier run's split keeps its validation rows unseen.
@@ -129,7 +131,7 @@ def _request(job: Job, specs: Sequence[TrainableSpec]) -> DataRequest:
 
 def _describe_data(dataset: Dataset, experiment: Experiment) -> list[str]:
     rows = report.describe_rows(dataset, experiment.folds)
-    return [rows, *dataset.notes, *report.describe_columns(experiment.columns)]
+    return [rows, *report.describe_columns(experiment.columns)]
 
 
 def _read_specs(

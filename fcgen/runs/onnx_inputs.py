@@ -187,7 +187,6 @@ def table_trial(inputs: TableInputs) -> Trial:
 
 def array_trial(inputs: ArrayInputs, sample: Array) -> Trial:
     """`sample` is of what the model takes."""
-    sample = sample.reshape(-1, *inputs.shape)
     if not inputs.dtype.startswith("float"):
         return Trial({"x": sample}, (sample,))
     center, scale = inputs.along_axis

@@ -7,6 +7,7 @@ import numpy as np
 
 from fcgen.data.datasets import Dataset
 from fcgen.data.values import Indices
+from fcgen.errors import Refusal
 
 _BLOCKS = 20
 
@@ -29,7 +30,15 @@ def split_rows(
     splits = dataset.folds(folds, seed) if folds > 1 else [dataset.holdout(seed)]
     if not chooses:
         return [FoldRows(train, train[:0], held) for train, held in splits]
-    return [FoldRows(*dataset.holdout(seed, train), held) for train, held in splits]
+    try:
+        return [FoldRows(*dataset.holdout(seed, train), held) for train, held in splits]
+    except Refusal:
+        raise Refusal(
+            f"{dataset.name} has too few groups or times to set some aside for "
+            "choosing the epoch, as well as for the score",
+            "train for a fixed number of epochs, without patience or "
+            "reduce_lr_on_plateau",
+        ) from None
 
 
 def preparing_rows(dataset: Dataset, folds: Sequence[FoldRows]) -> Indices:

@@ -1,10 +1,14 @@
 """`train --weights`: the earlier weights, and what comes with those of a run."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.data.cells import shown
 from fcgen.data.datasets import Line
+from fcgen.data.request import Settings
+from fcgen.data.table_inputs import TableInputs
 from fcgen.errors import Refusal
 from fcgen.runs import folder
 from fcgen.runs.preparation import Preparation
@@ -16,6 +20,30 @@ class EarlierRun(NamedTuple):
     columns: list[Line]  # without the target's, which comes last
     split_seed: int
     data_checksum: str
+
+    def check_settings(self, settings: Settings) -> None:
+        """Refuse what asks for another reading of the table than the run's."""
+        inputs = self.preparation.inputs
+        if not isinstance(inputs, TableInputs):
+            return
+        targets = {column.name.casefold() for column in inputs.targets}
+        columns = (*inputs.columns, *inputs.targets)
+        types = {column.name.casefold(): column.type for column in columns}
+        disagrees: dict[str, Callable[[str], bool]] = {
+            "target": lambda name: name not in targets,
+            "drop": lambda name: name in types,
+            "keep": lambda name: name not in types,
+            "category": lambda name: types.get(name, "words") != "words",
+            "number": lambda name: types.get(name, "number") != "number",
+        }
+        for key, is_other in disagrees.items():
+            for name in getattr(settings, key):
+                if is_other(name.casefold()):
+                    raise Refusal(
+                        f"{key} {shown(name)} disagrees with how the earlier run reads "
+                        "the table",
+                        "leave it out, or train without --weights",
+                    )
 
 
 class Start(NamedTuple):

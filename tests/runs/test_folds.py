@@ -118,6 +118,12 @@ def test_folds_keep_patients_apart(trained, key):
     assert trained(f"{options} --drop patient")["validation"]["r2"] > 0.7
 
 
+def test_two_groups_are_too_few_to_choose_an_epoch_as_well(fcgen):
+    write_spec(stop={"patience": 1})
+    write_table("data.csv", **clusters("ab"))
+    assert "without patience" in fcgen(f"{TRAIN} --group colour").err
+
+
 def test_the_spread_of_a_mean_is_its_standard_error():
     values = np.random.default_rng(0).normal(size=17)
     found = standard_errors(lambda rows: {"mean": values[rows].mean()}, np.arange(17))
@@ -193,4 +199,6 @@ def test_weights_continue_each_fold_with_its_preparation_and_split(fcgen, traine
 
     write_table("more.csv", **clusters("abz"))
     assert '"z"' in fcgen("train net.yaml --data more.csv --weights run").err
+    for option in ("--target size", "--drop colour", "--category size"):
+        assert "disagrees" in fcgen(f"{TRAIN} --weights run {option}").err
     assert "--folds 2" in fcgen(f"{TRAIN} --weights run --folds 3").err

@@ -110,12 +110,13 @@ def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, ending, folds
 
 def test_arrays_with_a_class_at_each_position_export(fcgen, trained):
     Path("net.yaml").write_text(
-        "{name: Net, input: [2, 5], layers: [conv1d: {out_channels: 3, kernel_size: 1}]}"
+        "{name: Net, input: [2, length], layers: [conv1d: {out_channels: 3, kernel_size: 1}]}"
     )
     x = np.random.default_rng(0).normal(50, 9, (40, 2, 5))
     np.savez("d.npz", x=x, y=np.digitize(x[:, 0], [45, 55]))
     trained("--data d.npz --epochs 2 --folds 2")
     assert fcgen("export run -o run.onnx").status == 0
+    assert fcgen("inspect run --input [[1,2],[3,4]]").status == 0
     x[0, 0, 0] = np.nan
     np.savez("d.npz", x=x)
     _, shares = onnxruntime.InferenceSession("run.onnx").run(None, {"x": x})
@@ -137,7 +138,8 @@ def test_python_writes_and_prints_nothing_and_leaves_the_random_state(fcgen, cap
     write_spec(epochs=2)
     data = pd.DataFrame(clusters([True, False]))
     state = torch.get_rng_state()
-    run = api.train("net.yaml", data, folds=2)
+    with pytest.warns(UserWarning, match='using "y"'):
+        run = api.train("net.yaml", data, folds=2)
     assert run.classes == [False, True] and len(run.models) == 2
     assert run.evaluate(data)["accuracy"] == np.mean(run.predict(data) == data["y"])
     with pytest.warns(UserWarning, match='does not know in 120 rows.*"green"'):
