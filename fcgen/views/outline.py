@@ -55,6 +55,8 @@ def _is_spliced(node: Node) -> bool:
     """Whether it is a repeat or a pass that adds no level to its layers' paths."""
     if node.form not in ("repeat", "pass") or node.is_module:
         return False
+    if node.title == "parallel":
+        return False
     below = (each for each in node.walk() if each.form not in ("repeat", "pass"))
     first = next(below, None)
     return first is None or not first.path.startswith(f"{node.path}.")
@@ -62,7 +64,7 @@ def _is_spliced(node: Node) -> bool:
 
 def _title(node: Node) -> str:
     if node.form == "pass":
-        return "block"
+        return "branch" if node.title == "parallel" else "block"
     return node.title.rpartition(".")[2] if node.form == "custom" else node.title
 
 
@@ -77,7 +79,7 @@ class _Outliner:
             return node
         if node not in self.known:
             children = tuple(map(self._likeness, node.children))
-            key = node.form, node.span, self.traits(node), children
+            key = node.form, node.span, len(node.inputs), self.traits(node), children
             self.known[node] = self.numbers.setdefault(key, len(self.numbers))
         return self.known[node]
 
@@ -106,9 +108,13 @@ class _Outliner:
 
     def _passes(self, passes: list[Node], times: int) -> list[Part]:
         first, last = passes[0], passes[times - 1]
+        if first.form != "pass":  # The join of a parallel.
+            return self._parts(passes)
         children, title = self.inside(passes), _title(first)
         name = first.name if times == 1 else f"{first.name}-{last.name}"
         starts = [each.inputs[0] for each in passes]
+        if first.title == "parallel" and not first.is_module and len(children) == 1:
+            return [children[0]._replace(name=name, times=times, starts=starts)]
         if _is_spliced(first):
             if times == 1 or not children:
                 return children

@@ -10,7 +10,13 @@ from fcgen.compiler.catalog.functions import ENTRIES
 from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import Application, Scalar
 from fcgen.compiler.catalog.functions.sizes import has_batch
-from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef, all_steps
+from fcgen.compiler.resolve.definitions import (
+    FormulaDef,
+    LayerDef,
+    RepeatDef,
+    StepDef,
+    all_steps,
+)
 from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic.nodes import (
@@ -56,7 +62,7 @@ def _flattens_samples(step: StepDef) -> bool:
 
 def _misreads(step: StepDef, input_rank: int) -> bool:
     """Whether it could run on a tensor that lacks the batch, and take another axis for it."""
-    made = step.made
+    made = step.made.join if isinstance(step.made, RepeatDef) else step.made
     rank = max(len(each.shape) for each in (*step.inputs, *step.outputs))
     if isinstance(made, LayerDef):
         return rank > _VECTORS and not _layer_keeps_to_last_axis(made)

@@ -1,7 +1,7 @@
 """Which results stay in float32 at least, from step to step and from class to class.
 
 A precise result stays so while a later step computes with it. It is rounded to the
-model's dtype before it meets weights or leaves the model: by the formula that makes it
+model's dtype before it meets weights, is collected or leaves the model: by the formula that makes it
 if nothing else needs it, or else by the step that reads it.
 """
 
@@ -84,12 +84,17 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
             yield from map(read, reads, plan.inputs)
             yield from map(partial(_Edge, can_round=True), plan.outputs, gives)
         elif body := called.step.body:
-            yield read(reads[0], body.input)
-            yield _Edge(body.output, gives[0])
-            if isinstance(made, RepeatDef):
-                yield _Edge(body.output, body.input)
-            if isinstance(made, RepeatDef) or called.step.entry.kind == "residual":
-                yield read(reads[0], gives[0])
+            if body.is_parallel:  # Each pass rounds for itself.
+                yield _Edge(reads[0], body.input)
+            else:
+                yield from map(read, reads, body.inputs)
+            yield from map(_Edge, body.outputs, gives)
+            yield from (_Edge(ref, _MODEL_DTYPE) for ref in body.kept)
+            is_repeat = isinstance(made, RepeatDef) and not body.is_parallel
+            if is_repeat:
+                yield from map(_Edge, body.outputs, body.inputs)
+            if is_repeat or called.step.entry.kind == "residual":
+                yield from map(read, reads, gives)
         elif not isinstance(made, FormulaDef):
             target = gives[0] if _is_weightless(called) else _MODEL_DTYPE
             yield from (read(ref, target) for ref in reads)
@@ -188,7 +193,7 @@ def _spread(
     codes: dict[Step, Value] = {}
     while waiting:
         step, _ = waiting.popitem()
-        result = _result(formulas[step], [precisions[read] for read in step.reads])
+        result = _result(formulas[step], [precisions[read] for read in step.operands])
         if step.gives[0] not in needed:
             result = result.rounded()
         codes[step] = result.code

@@ -49,6 +49,17 @@ _LAYERS = Key(
 _OF = Key("of", Holds.OPERANDS, REQUIRED, "Inputs or earlier layers.", "[prev, input]")
 _LOOP_HELP = "write times: 3, or both for: width and in: [64, 32]"
 _COUNT_HELP = "to count the copies, write for: i and in: range(3)"
+_LOOP_KEYS = (
+    Key("times", COUNT, None, "How many copies.", "3"),
+    Key("for", Holds.NAMES, None, "The item's name; a list unpacks.", "width"),
+    Key("in", Holds.ITEMS, None, "The list to run over.", "[64, 32]"),
+    _LAYERS,
+)
+_ONE_LOOP = (
+    NotBoth("times", "in", "bad-value", _LOOP_HELP),
+    NotBoth("times", "for", "bad-value", _COUNT_HELP),
+    Either((("times",), ("for", "in")), _LOOP_HELP),
+)
 
 
 def _form_of(name: str, doc: str, main: Key, *others: Option | Key) -> Form:
@@ -61,16 +72,32 @@ _FORMS = (
         "Fresh copies of some layers: `times` of them, or one `for` each item `in` a "
         "list.",
         (
-            Key("times", COUNT, None, "How many copies.", "3"),
-            Key("for", Holds.NAMES, None, "The item's name; a list unpacks.", "width"),
-            Key("in", Holds.ITEMS, None, "The list to run over.", "[64, 32]"),
-            _LAYERS,
+            *_LOOP_KEYS,
+            Key(
+                "collect",
+                Holds.NAMES,
+                None,
+                "Layers whose results to keep, as a list that formulas read.",
+                "skip",
+            ),
         ),
-        constraints=(
-            NotBoth("times", "in", "bad-value", _LOOP_HELP),
-            NotBoth("times", "for", "bad-value", _COUNT_HELP),
-            Either((("times",), ("for", "in")), _LOOP_HELP),
+        constraints=_ONE_LOOP,
+    ),
+    Form(
+        "parallel",
+        "Fresh copies of some layers that all read one input, with their results joined.",
+        (
+            *_LOOP_KEYS,
+            Key(
+                "join",
+                _one_of("concat", "stack", "add", "mean"),
+                "concat",
+                "How the results become one.",
+                "stack",
+            ),
+            Option("dim", AXIS, 1, "For concat and stack; the batch is 0."),
         ),
+        constraints=_ONE_LOOP,
     ),
     _form_of(
         "mlp",

@@ -16,6 +16,9 @@ class TensorType(NamedTuple):
     shape: Shape
     dtype: str = "float32"
     below: Size | None = None  # for counted indices: each is at least 0 and below this
+    length: Size | None = (
+        None  # only for a list of tensors: see `resolve/list_types.py`
+    )
 
     def __str__(self) -> str:
         return show_shape(self.shape)
@@ -23,6 +26,11 @@ class TensorType(NamedTuple):
     @property
     def is_float(self) -> bool:
         return self.dtype == "float32"
+
+    @property
+    def count_items(self) -> Size:
+        """A list's length. A tensor counts as one."""
+        return 1 if self.length is None else self.length
 
     @property
     def sample_shape(self) -> Shape:

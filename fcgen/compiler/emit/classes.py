@@ -20,6 +20,7 @@ from fcgen.compiler.emit.python.imports import unshadowed
 from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.emit.python.statements import Assign, Return, Statement
 from fcgen.compiler.emit.units import File, InnerClass, Unit
+from fcgen.compiler.resolve.list_types import sizes_behind
 from fcgen.compiler.symbolic import Expr, show
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
@@ -98,9 +99,16 @@ def _guarded_builder(file: File, unit: Unit) -> Builder:
 def _pass_in_sizes(unit: Unit, builder: Builder) -> dict[Symbol, Expr]:
     """An argument for each input size that an earlier loop has already worked out."""
     passed: dict[Symbol, Expr] = {}
-    for type_ in unit.inputs.values() if unit.role == "body" else ():
+    for type_ in unit.inputs.values() if unit.role in ("body", "parallel") else ():
         for size in type_.shape:
-            if isinstance(size, Expr) and (binding := first_binding(size)) is not None:
-                symbol = Symbol(show(binding), Role.SIZE, int, f"passed {len(passed)}")
-                builder.known[size], passed[symbol] = symbol, size
+            value = size if (sizes := sizes_behind(size)) is None else sizes
+            if (
+                isinstance(value, Expr)
+                and (binding := first_binding(value)) is not None
+            ):
+                role = Role.SIZE if sizes is None else Role.LOOP
+                symbol = Symbol(
+                    show(binding), role, value.type, f"passed {len(passed)}"
+                )
+                builder.known[value], passed[symbol] = symbol, value
     return passed

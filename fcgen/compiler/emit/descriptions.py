@@ -54,6 +54,8 @@ def class_name(defined: StepDef, may_be_its_own: bool) -> str:
 
 def first_line(unit: Unit, noun: str) -> str:
     """What the class is made of. `noun` is `block` or `network`."""
+    if unit.role == "parallel":
+        return "Modules side by side, on one input, to stand in an nn.Sequential."
     if unit.role == "formula":
         kind = unit.steps[0].step.entry.kind
         if kind in ("reshape", "permute"):

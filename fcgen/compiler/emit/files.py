@@ -15,7 +15,7 @@ from fcgen.compiler.emit.python.code import (
     fingerprint,
 )
 from fcgen.compiler.emit.python.names import AMBIGUOUS, Names
-from fcgen.compiler.emit.units import InnerClass, Unit
+from fcgen.compiler.emit.units import InnerClass, Unit, handed_back
 from fcgen.compiler.resolve.definitions import (
     CustomDef,
     Definition,
@@ -87,7 +87,11 @@ class SourceFile:
         self.types[body.input] = made.input
         inputs = {ref: self.types[ref] for ref in (body.input, *body.outer_results)}
         modules = tuple(body.outer_modules)
-        inner = Unit("body", unit.owner, inputs, made.steps, (body.output,), modules)
+        outputs = tuple(dict.fromkeys((body.output, *handed_back(repeat))))
+        fills = {ref: parts for ref, parts in body.collected.items() if ref in outputs}
+        inner = Unit(
+            "body", unit.owner, inputs, made.steps, outputs, modules, fills=fills
+        )
         return self._inner_class(repeat, inner)
 
     def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass:
@@ -97,6 +101,23 @@ class SourceFile:
         inputs = {step.reads[0]: formula.inputs[0]}
         inner = Unit("formula", unit.owner, inputs, (alone,), step.gives)
         return self._inner_class(formula, inner)
+
+    def parallel_class(self, parallel: StepDef, unit: Unit) -> InnerClass:
+        """An nn.ModuleList that runs its own items, and so adds no level to their keys."""
+        step = parallel.step
+        alone = replace(
+            parallel,
+            when=True,
+            frozen=False,
+            holds_statistics=False,
+            guards=(),
+            by_position=False,
+        )
+        inputs = {step.reads[0]: parallel.inputs[0]}
+        own = Unit("parallel", unit.owner, inputs, (alone,), step.gives)
+        code, inner = with_attributes(self, own)
+        code = code._replace(doc=first_line(own, "block"), base="nn.ModuleList")
+        return inner._replace(name=self._add(code, "Parallel"))
 
     def snippet(self, code: Snippet) -> str:
         return self._add(code, code.name)
@@ -116,6 +137,8 @@ class SourceFile:
         for each in all_steps(definition.steps):
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))
+            if each.step.collects:
+                self.types.update(zip(each.step.collects, each.lists, strict=True))
             read = zip(each.step.all_reads, each.inputs, strict=True)
             self.types.update((ref, type_) for ref, type_ in read if ref.path)
 

@@ -10,9 +10,7 @@ from fcgen.compiler.resolve.plan import Body, Step
 
 REPEAT_INPUT = Code("repeat-input", "warning")
 
-_SIDE_BY_SIDE = (
-    "for layers side by side, list each with its own `from`, and join them with concat"
-)
+_SIDE_BY_SIDE = "for layers side by side, write `parallel` in place of `repeat`"
 
 
 def _repeat_inputs(graph: Graph) -> Iterator[Finding]:
@@ -21,18 +19,23 @@ def _repeat_inputs(graph: Graph) -> Iterator[Finding]:
             continue
         defined, first_pass = graph.definition_of(node), node.children[0]
         body = defined.step.body if defined else None
-        if body is None or not first_pass.children:
+        if body is None or body.is_parallel or not first_pass.children:
             continue
         readers, first = _readers(body), first_pass.children[0]
-        if not readers:
+        if not readers and not body.collected:
             yield REPEAT_INPUT.at(
                 node,
                 "no pass of this repeat reads the pass before, so only the last one "
                 "reaches the output",
                 f"{_SIDE_BY_SIDE}; to chain the passes, read `input` or `prev` in each",
             )
-        elif readers == body.steps[:1] and (
-            _names_input(readers[0]) or _takes_its_part(graph, readers[0], first_pass)
+        elif (
+            len(body.inputs) == 1
+            and readers == body.steps[:1]
+            and (
+                _names_input(readers[0])
+                or _takes_its_part(graph, readers[0], first_pass)
+            )
         ):
             yield REPEAT_INPUT.at(
                 first,
@@ -46,7 +49,7 @@ def _readers(body: Body) -> list[Step]:
     return [
         step
         for step in body.steps
-        if body.input in step.all_reads
+        if not set(body.inputs).isdisjoint(step.all_reads)
         or (step.body and body.input in step.body.outer_results)
     ]
 

@@ -78,20 +78,22 @@ class _Liveness:
         for defined in reversed(steps):
             step, made = defined.step, defined.made
             is_ignored = ignores(step, UNUSED)
-            unread = [ref for ref in step.gives if ref not in self.read]
+            unread = [ref for ref in step.collects if ref not in self.read]
+            if len(unread) == len(step.collects):  # A list can be all that is wanted.
+                unread += [ref for ref in step.gives if ref not in self.read]
             if unread and not is_ignored:
                 yield _unread(step, unread[0])
-            reads = [*step.reads, *step.named_reads.values()]
+            reads = [*step.operands, *step.named_reads.values()]
             if step.body is not None:
                 reads += step.body.outer_results
             self.read.update(reads)
-            if not is_ignored and self.live.isdisjoint(step.gives):
+            if not is_ignored and self.live.isdisjoint((*step.gives, *step.collects)):
                 self.dead.append(defined)
                 continue
             self.live.update(reads)
             if step.body and not is_ignored and isinstance(made, GroupDef | RepeatDef):
-                self.live.add(step.body.output)
-                self.read.add(step.body.output)
+                self.live.update(step.body.outputs, step.body.kept)
+                self.read.update(step.body.outputs, step.body.kept)
                 yield from self.through(made.steps)
                 if isinstance(made, RepeatDef):
                     yield from _unused_variables(step, made)
@@ -99,6 +101,11 @@ class _Liveness:
 
 def _unread(step: Step, ref: Ref) -> Finding:
     entry, name = step.entry, step.name
+    if ref.origin == "list":
+        message = f"nothing reads the list {name}.{ref.name}"
+        return UNUSED.at(
+            entry.span, message, "read it in an expr, or do not collect it"
+        )
     if len(step.gives) > 1:
         name = f"{name}.{ref.name}"
     return UNUSED.at(
@@ -118,7 +125,7 @@ def _unused_variables(step: Step, repeat: RepeatDef) -> Iterator[Finding]:
     if not only_counts and items != () and repeat.targets not in _symbols(repeat.steps):
         yield UNUSED.at(
             given.span,
-            f"no layer of this repeat uses {given.value}",
+            f"no layer of this {step.entry.kind} uses {given.value}",
             f"write {given.value} where each item should go, or call it _",
         )
 

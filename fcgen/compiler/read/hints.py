@@ -74,8 +74,9 @@ def example(owner: Named) -> str:
 
 
 def missing_keys(missing: Keys, owner: Named | None) -> str:
-    if owner and owner.name == "repeat":
-        return f"they go inside it: repeat: {{{_pairs((owner.options[0], *missing))}}}"
+    if owner and owner.name in ("repeat", "parallel"):
+        inside = _pairs((owner.options[0], *missing))
+        return f"they go inside it: {owner.name}: {{{inside}}}"
     return f"for example, {example(owner) if owner else _pairs(missing)}"
 
 
@@ -89,7 +90,7 @@ def no_main_option(owner: Named, located: Located) -> tuple[str, str]:
     if not owner.options:
         return f"{owner.name} takes no options", f"write {owner.name} alone"
     required = [key for key in owner.options if key.default is REQUIRED]
-    if owner.name == "repeat":
+    if owner.name in ("repeat", "parallel"):
         required.insert(0, owner.options[0])
     help = f"for example, {owner.name}: {{{_pairs(required or owner.options[:1])}}}"
     if owner.name == "upsample":

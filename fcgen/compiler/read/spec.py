@@ -33,7 +33,8 @@ class Entry:
     `kind` is the catalog's spelling, a block's name, or a form. A main option is filed
     under its own name, and a null that means "absent" is left out. The forms' options:
 
-        repeat      times, or for (a name or a tuple of names) and in; and `layers`
+        repeat      times, or for (a name or a tuple of names) and in; collect; `layers`
+        parallel    times, for and in, as above; join, dim; `layers`
         mlp         hidden, dropout; `layers` holds the norm, if any, and the activation
         sequential  none; `layers`
         residual    none; `layers`

@@ -1,30 +1,38 @@
 """A formula's guards as `forward` can check them: on the shapes of its own inputs."""
 
+from collections.abc import Mapping
+
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.site import Site
+from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve import steps
+from fcgen.compiler.resolve import list_types, lists, steps
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.resolve.guards import guards_of
-from fcgen.compiler.resolve.plan import Step
+from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import Expr, Size, Value
 from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
+    Comprehension,
     Index,
     Name,
     Role,
     Symbol,
+    call,
     rewrite,
     rewrite_inside,
     symbols_in,
 )
+from fcgen.compiler.symbolic.types import ListOf
 
 
-def assertions_of(step: Step, site: Site, scope: Scope) -> tuple[Guard, ...]:
+def assertions_of(
+    step: Step, site: Site, scope: Scope, types: Mapping[Ref, TensorType]
+) -> tuple[Guard, ...]:
     """The guards that tie params to sizes, in case no constructor knows those sizes.
 
     The formula is resolved again, with a symbol for each size that its inputs show.
@@ -43,9 +51,13 @@ def assertions_of(step: Step, site: Site, scope: Scope) -> tuple[Guard, ...]:
         type_._replace(shape=tuple(stand_ins.get(size, size) for size in type_.shape))
         for type_ in site.inputs
     ]
+    listed = {
+        ref: _as_shown(types[ref], Name(f"${number}"), read_as)
+        for number, ref in enumerate(step.lists.values(), len(step.reads))
+    }
     again = steps.open_site(step, inputs)
     try:
-        steps.run_formula(step, again, scope)
+        steps.run_formula(step, again, scope, lists.in_class(step, listed))
     except Problem:  # It holds only by how its inputs' sizes relate.
         return ()
 
@@ -57,6 +69,20 @@ def assertions_of(step: Step, site: Site, scope: Scope) -> tuple[Guard, ...]:
         for each in guards_of(again)
         if _has_sizes(each.condition) and not each.is_assumed
     )
+
+
+def _as_shown(type_: TensorType, code: Name, read_as: dict[Value, Value]) -> TensorType:
+    """A list's type, with a symbol for its length and for the sizes along each axis."""
+    shape, item = list(type_.shape), Name("_item")
+    for axis, size in enumerate(shape):
+        if _is_derived(size):
+            sizes = Symbol("sizes", Role.SIZE, ListOf(int), f"{code.id} {axis}")
+            shape[axis] = list_types.varying(sizes)
+            one = Index(Attribute(item, "shape"), axis, int)
+            read_as[sizes] = Comprehension(one, item, code, False)
+    length = Symbol("length", Role.SIZE, int, code.id)
+    read_as[length] = call("len", code)
+    return TensorType(tuple(shape), type_.dtype, length=length)
 
 
 def _has_sizes(value: Value) -> bool:

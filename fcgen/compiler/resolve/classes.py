@@ -1,6 +1,7 @@
 """Walking each class once with symbols, so that its code suits any arguments."""
 
 from collections import ChainMap
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -14,6 +15,7 @@ from fcgen.compiler.resolve import (
     block_uses,
     dependencies,
     initializers,
+    lists,
     loops,
     signature,
     steps,
@@ -22,7 +24,6 @@ from fcgen.compiler.resolve.assertions import assertions_of
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
-    Carried,
     Definition,
     FormulaDef,
     GroupDef,
@@ -42,6 +43,7 @@ from fcgen.compiler.resolve.divisions import (
 from fcgen.compiler.resolve.guards import guards_of
 from fcgen.compiler.resolve.inits_by_kind import keys_for
 from fcgen.compiler.resolve.parameter_reads import parameter_types
+from fcgen.compiler.resolve.passes import Passes
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.tensors import resolve_tensors
@@ -49,7 +51,7 @@ from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.resolve.words import WordUses
 from fcgen.compiler.symbolic import BATCH, Condition, Size, Value, is_free
 from fcgen.compiler.symbolic.bindings import share
-from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size, fold
+from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size
 from fcgen.compiler.symbolic.nodes import Role, Symbol
 
 _LONGEST_SIZE = (
@@ -161,15 +163,20 @@ class DefinitionBuilder:
         for step in listed:
             refs = step.all_reads
             inputs = [frame.types[ref] for ref in refs if ref in frame.types]
-            each = self._step(step, inputs if len(inputs) == len(refs) else None, frame)
+            is_known = len(inputs) == len(refs) and all(
+                ref in frame.types for ref in step.lists.values()
+            )
+            each = self._step(step, inputs if is_known else None, frame)
             if each is not None:
                 defined.append(each)
                 frame.defined[step] = each, frame
                 frame.types.update(zip(step.gives, each.outputs, strict=True))
+                if step.collects:
+                    frame.types.update(zip(step.collects, each.lists, strict=True))
                 if step.parameters:
                     frame.types.update(parameter_types(each, self._report))
             else:
-                for ref in step.gives:
+                for ref in (*step.gives, *step.collects):
                     frame.types.pop(ref, None)
         return tuple(defined)
 
@@ -252,10 +259,12 @@ class DefinitionBuilder:
         if not known or step.form == "broken":
             return None
         if step.form == "formula":
-            type_, code, made_by = steps.run_formula(step, site, scope)
+            listed = lists.in_class(step, frame.types)
+            type_, code, made_by = steps.run_formula(step, site, scope, listed)
             frame.usage.feeds(type_.shape, int)
             frame.usage.notice(code)
-            return FormulaDef(code, made_by, assertions_of(step, site, scope)), (type_,)
+            assertions = assertions_of(step, site, scope, frame.types)
+            return FormulaDef(code, made_by, assertions), (type_,)
         if step.form == "custom":
             custom, type_ = run_custom(step, site, scope)
             return custom, (type_,)
@@ -307,19 +316,23 @@ class DefinitionBuilder:
         return block_uses.define_call(block, site, given, frame.scope)
 
     def _body(
-        self, body: Body, input: TensorType | None, frame: _SymbolicFrame
-    ) -> tuple[tuple[StepDef, ...], TensorType | None]:
-        frame.types.pop(body.input, None)
-        if input is not None:
-            frame.types[body.input] = input
+        self, body: Body, inputs: Sequence[TensorType], frame: _SymbolicFrame
+    ) -> tuple[tuple[StepDef, ...], list[TensorType] | None]:
+        """After a mistake there are no `inputs`, or no outputs."""
+        for ref in body.inputs:
+            frame.types.pop(ref, None)
+        frame.types.update(zip(body.inputs, inputs, strict=False))
         defined = self._steps(body.steps, replace(frame, by_position=body.by_position))
-        return defined, frame.types.get(body.output)
+        if inputs and all(ref in frame.types for ref in (*body.outputs, *body.kept)):
+            return defined, [frame.types[ref] for ref in body.outputs]
+        return defined, None
 
     def _group(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
         assert step.body is not None
-        defined, type_ = self._body(step.body, next(iter(site.inputs), None), frame)
-        if type_ is None or not site.inputs:
+        defined, outputs = self._body(step.body, site.inputs, frame)
+        if outputs is None:
             return None
+        (type_,) = outputs
         if step.entry.kind == "residual":
             site.inputs, site.labels = (site.x, type_), ("its input", "its layers")
             type_ = steps.run_residual(site, frame.scope).type
@@ -333,40 +346,28 @@ class DefinitionBuilder:
             targets = loops.loop_symbols(names, items, owner)
         except Problem:
             scope = frame.scope.with_names(loops.guessed_variables(step, owner))
-            self._body(step.body, None, replace(frame, scope=scope, is_guessed=True))
+            self._body(step.body, (), replace(frame, scope=scope, is_guessed=True))
             raise
         frame.usage.loops_over(targets, items)
         scope = frame.scope.with_names(bind_targets(names, targets))
-        if not site.inputs:
-            self._body(step.body, None, replace(frame, scope=scope))
-            return None
-        # Guess that a pass changes no size; give each that it does change a variable.
-        input, variables = site.x, dict[int, Symbol]()
+        passes = Passes(step, targets, items, site.inputs, owner)
         while True:
             inner = replace(frame, scope=scope, needed=set())
-            defined, output = self._body(step.body, input, inner)
-            if output is None:
+            defined, outputs = self._body(step.body, passes.inputs, inner)
+            if outputs is None:
                 return None
-            steps.check_kept("a repeat", input, output)
-            pairs = enumerate(zip(input.shape, output.shape, strict=True))
-            changed = [
-                axis for axis, (a, b) in pairs if a != b and axis not in variables
-            ]
-            if not changed:
+            if step.is_parallel or not passes.widen(outputs, scope):
                 break
-            variables |= {
-                axis: loops.carried_symbol(step, site.x, axis, owner, scope)
-                for axis in changed
-            }
-            input = loops.with_sizes(input, variables)
-        axes = sorted(variables)
-        own = tuple(variables[axis] for axis in axes)
-        starts, each = (tuple(t.shape[axis] for axis in axes) for t in (site.x, output))
-        after = fold(own, targets, starts, items, each)
-        carried = tuple(map(Carried, own, starts, each, after))
+        join = None
+        if step.is_parallel:
+            join, results = passes.joined(outputs[0], site, scope)
+        else:
+            results = passes.results(outputs)
+        collected = tuple(passes.collected(defined, frame.types))
+        carried, input = tuple(passes.carried), passes.inputs[0]
         self._depend_on(dependencies.before_loop(inner.needed, targets, carried), frame)
-        result = loops.with_sizes(input, dict(zip(axes, after, strict=True)))
-        return RepeatDef(targets, items, carried, input, defined), (result,)
+        made = RepeatDef(targets, items, carried, input, defined, collected, join)
+        return made, results
 
 
 def _condition(

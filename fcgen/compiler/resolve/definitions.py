@@ -9,7 +9,7 @@ from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.site import Weight
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.plan import Plan, Ref, Step
-from fcgen.compiler.symbolic import Condition, Size, Value
+from fcgen.compiler.symbolic import Condition, Size, Value, choose
 from fcgen.compiler.symbolic.nodes import Symbol, Targets
 from fcgen.compiler.symbolic.types import Type
 
@@ -120,7 +120,7 @@ class GroupDef(NamedTuple):
 
 
 class Carried(NamedTuple):
-    """A size that changes from one pass of a repeat to the next."""
+    """A size, or a list of sizes, that changes from one pass of a repeat to the next."""
 
     variable: Symbol
     start: Size
@@ -134,6 +134,8 @@ class RepeatDef(NamedTuple):
     carried: tuple[Carried, ...]
     input: TensorType  # of one pass
     steps: tuple["StepDef", ...]
+    lists: tuple[TensorType, ...] = ()  # that it collects
+    join: FormulaDef | None = None  # of a `parallel`: `$0` is the list of its results
 
 
 # None stands for `use`, which constructs nothing.
@@ -156,6 +158,17 @@ class StepDef:
     second_call: "StepDef | None" = None  # of a `use`: its layer, on these inputs
     # A guard of this sum or formula depends on a size that only `forward` knows.
     checks_shapes: bool = False
+
+    @property
+    def lists(self) -> tuple[TensorType, ...]:
+        """The types of the lists that it collects, which are empty unless it runs."""
+        if self.second_call is not None:
+            lists = self.second_call.lists
+        else:
+            lists = self.made.lists if isinstance(self.made, RepeatDef) else ()
+        return tuple(
+            e._replace(length=choose(self.when, e.count_items, 0)) for e in lists
+        )
 
 
 @dataclass(eq=False, repr=False)

@@ -12,6 +12,7 @@ from fcgen.compiler.resolve.definitions import (
     LayerDef,
     RepeatDef,
     StepDef,
+    all_steps,
 )
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
@@ -29,7 +30,7 @@ def is_size(symbol: Symbol) -> bool:
 def find_size(size: Expr, inputs: Iterable[TensorType]) -> tuple[int, int] | None:
     """The input and the axis that have this size."""
     for number, type_ in enumerate(inputs):
-        if size in type_.shape:
+        if size in type_.shape and type_.length is None:
             return number, type_.shape.index(size)
     return None
 
@@ -53,7 +54,21 @@ def of_step(defined: StepDef) -> frozenset[Symbol]:
         values.append(made.values)
     elif isinstance(made, RepeatDef):
         values.append(made.items)
+        if defined.step.is_parallel and defined.by_position:  # A module of its own too.
+            read = _read_in_forward(defined)
+            values += [each for each in read if find_size(each, defined.inputs) is None]
     return symbols_in(tuple(values))
+
+
+def _read_in_forward(loop: StepDef) -> frozenset[Symbol]:
+    """The symbols from outside the loop that the formulas in it read as they run."""
+    read, own = list[Value](), list[Value]()
+    for each in all_steps([loop]):
+        if isinstance(made := each.made, RepeatDef):
+            own += made.targets, tuple(size.variable for size in made.carried)
+        elif isinstance(made, FormulaDef) and not each.by_position:
+            read += made.code, tuple(guard.condition for guard in made.assertions)
+    return symbols_in(tuple(read)) - symbols_in(tuple(own))
 
 
 def before_loop(

@@ -1,8 +1,9 @@
 """Joining one step to the results and layers that it names."""
 
-from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
-from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve.loop_edges import spelling_help
+from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.parameter_reads import find_parameter
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
@@ -12,20 +13,11 @@ from fcgen.compiler.symbolic.nodes import (
     Expr,
     FunctionCall,
     Name,
+    Starred,
     call,
     rewrite,
     rewrite_inside,
 )
-
-
-def not_a_chain(what: str, span: Span) -> Problem:
-    return Problem(
-        "not-a-chain",
-        f"{what} does not fit in an nn.Sequential, which is a plain chain",
-        "move these layers into a block and use the block here, or, at the top level, "
-        "use style: subclass",
-        span,
-    )
 
 
 def _read(space: Namespace, given: Given) -> Ref:
@@ -40,18 +32,25 @@ def connect_inputs(step: Step, space: Namespace, fewest: int, most: int) -> None
     sources = entry.sources or (Given("prev", entry.span),)
     if space.by_position and len(sources) > 1:
         raise not_a_chain("a layer with several inputs", sources[1].span)
-    if not fewest <= len(sources) <= most:
+    # In a repeat that carries several tensors, `prev` stands for them all.
+    carried = space.prev if space.last is None else space.prev[:1]
+    got = sum(len(carried) if each.value == "prev" else 1 for each in sources)
+    if not fewest <= got <= most:
         count = f"{fewest}" if fewest == most else f"{fewest} or {most}"
         noun, help = "inputs", f"list {count} in order: from: [a, b]"
         if most == 1:
             noun, help = "input", "join them first, with add or concat"
+        if step.entry.kind == "repeat":
+            help += "; only a repeat of one block carries several"
         raise Problem(
             "input-count",
-            f"{entry.kind} reads {count} {noun}, got {len(sources)}",
+            f"{entry.kind} reads {count} {noun}, got {got}",
             help,
             sources[0].span,
         )
-    step.reads = tuple(_read(space, source) for source in sources)
+    for source in sources:
+        is_carried = source.value == "prev" and len(carried) > 1
+        step.reads += carried if is_carried else (_read(space, source),)
 
 
 def connect_layer(step: Step, space: Namespace) -> None:
@@ -102,8 +101,18 @@ def connect_formula(step: Step, space: Namespace) -> None:
         step.tensors[id] = reads.setdefault(ref, len(reads))
         return Name(id)
 
+    def read_list(id: str, ref: Ref) -> Value:
+        if space.by_position:
+            raise not_a_chain(f"reading {id}", span)
+        step.lists[id] = ref
+        return Name(id)
+
     def visit(part: Expr) -> Value:
         match part:
+            case Attribute(Name(layer), id) if ref := space.collected(f"{layer}.{id}"):
+                return read_list(f"{layer}.{id}", ref)
+            case Name(id) if entry.kind == "concat" and (ref := space.collected(id)):
+                return Starred(read_list(id, ref))
             case FunctionCall(Attribute(of, method), arguments):
                 return call(
                     Attribute(rewrite(of, visit), method), *rewrite(arguments, visit)
@@ -117,6 +126,7 @@ def connect_formula(step: Step, space: Namespace) -> None:
         return rewrite_inside(part, visit)
 
     step.formula = rewrite(expand_formula(entry), visit)
+    step.spelling_help = spelling_help(step.formula, space)
     if entry.sources and "prev" not in step.tensors:
         message = f"`from` has no effect: this {entry.kind} does not read prev"
         raise Problem("unknown-key", message, "remove `from`", source.span)
@@ -144,13 +154,14 @@ def connect_use(step: Step, space: Namespace) -> None:
     if bodies and (
         target.named_reads or (target.form == "repeat" and not target.is_plain)
     ):
-        message = f"{target.name} reads more than its input, so a repeat cannot use it"
+        message = f"{target.name} takes more than one call, so a loop cannot use it"
         help = "move it into a block, and use the block"
         raise Problem("bad-use", message, help, given.span)
     for body in bodies:
         body.outer_modules[target] = None
     connect_inputs(step, space, len(target.reads), len(target.reads))
     step.reuses, step.size = target, target.size
+    step.collects = tuple(Ref(ref.name, "list") for ref in target.collects)
     if len(target.gives) > 1:
         step.gives = tuple(Ref(ref.name, "step") for ref in target.gives)
 
@@ -165,7 +176,7 @@ def connect_tie(step: Step, space: Namespace) -> None:
     if step.form != "layer" or target.form != "layer":
         why, help = "both must be layers with a weight", "tie two plain layers"
     elif any(not body.by_position for body in bodies):
-        why = "it lies outside this repeat"
+        why = "it lies outside this loop"
         help = f"call the same layer again instead, with use: {target.name}"
     elif step.entry.parametrize or target.entry.parametrize:
         why = "a parametrized weight is computed, and no parameter"

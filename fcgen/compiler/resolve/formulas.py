@@ -28,6 +28,7 @@ from fcgen.compiler.catalog.functions.traits import Traits, traits
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.resolve import lists
 from fcgen.compiler.symbolic import Expr, Value, functions, show
 from fcgen.compiler.symbolic.algebra import bad_expression, truth
 from fcgen.compiler.symbolic.evaluation import evaluate
@@ -39,9 +40,9 @@ from fcgen.compiler.symbolic.nodes import (
     FunctionCall,
     Index,
     Keyword,
-    ListDisplay,
     Logical,
     Name,
+    Slice,
     Starred,
     StarredIfList,
     type_of,
@@ -72,14 +73,17 @@ def resolve_formula(
     tensors: Mapping[str, int],
     names: Mapping[str, Value],
     context: Context,
+    collected: Mapping[str, lists.ResultList] = {},
 ) -> Formula:
     """`tensors` gives the place in `site.inputs` of each name that is a tensor."""
-    result = _Reader(site, tensors, names, context).read(parsed)
+    result = _Reader(site, tensors, names, context, collected).read(parsed)
     if not isinstance(result, Tensor):
         raise bad_expression(
             f"{site.kind} must give a tensor, not {result}",
             _how_to_pick(result)
             if isinstance(result, Pieces)
+            else "pick one by its place, or join them with cat or stack"
+            if isinstance(result, Tensors)
             else "read an input or an earlier layer, such as prev",
         )
     return Formula(result.type, result.code, result.made_by)
@@ -125,6 +129,7 @@ class _Reader(NamedTuple):
     tensors: Mapping[str, int]
     names: Mapping[str, Value]
     context: Context
+    collected: Mapping[str, lists.ResultList]
 
     def read(self, tree: Value, as_index: bool = False) -> Operand:
         if type(tree) is tuple:
@@ -140,8 +145,25 @@ class _Reader(NamedTuple):
             return result._replace(written=tree)
         return result
 
-    def _node(self, tree: Expr) -> Operand:
+    def _result_list(self, tree: Value) -> lists.ResultList | None:
+        """The list that a repeat has collected, or a slice of it, if the tree is one."""
         match tree:
+            case Name(id):
+                return self.collected.get(id)
+            case Index(of, Slice() as at) if whole := self._result_list(of):
+                return whole.sliced(lists.check_place(self.read(at)))
+        return None
+
+    def _node(self, tree: Expr) -> Operand:
+        if self.collected and (results := self._result_list(tree)):
+            return results.whole()
+        match tree:
+            case Index(of, at) if results := self._result_list(of):
+                return results.item(lists.check_place(self.read(at)))
+            case FunctionCall("len", (of,)) if results := self._result_list(of):
+                return results.length()
+            case Starred(of) if results := self._result_list(of):
+                return results.whole()
             case Name(id):
                 return self._name(id)
             case Attribute(of, id):
@@ -201,9 +223,14 @@ class _Reader(NamedTuple):
     def _list(self, trees: tuple[Value, ...]) -> Operand:
         trees = tuple(map(self._one_or_many, trees))
         items = [self.read(each) for each in trees]
-        tensors = tuple(each for each in items if isinstance(each, Tensor))
+        tensors = [
+            each
+            for each, tree in zip(items, trees, strict=True)
+            if isinstance(each, Tensor)
+            or (isinstance(each, Tensors) and isinstance(tree, Starred))
+        ]
         if tensors and len(tensors) == len(items):
-            return Tensors(tensors, ListDisplay(tuple(each.code for each in tensors)))
+            return lists.spread(tensors)
         return display(only_scalars("a list", items), trees)
 
     def _one_or_many(self, tree: Value) -> Value:
@@ -270,16 +297,19 @@ class _Reader(NamedTuple):
             raise _unknown_function(id)
         if id == "where" and as_method and len(positional) > 1:
             positional[:2] = positional[1], positional[0]  # as in Tensor.where
-        shorthand = self.site.kind != "expr" and id in ("$add", "cat")
-        return apply(
+        shorthand = self.site.kind != "expr" and id in ("$add", "cat", "stack")
+        given = (*positional, *keywords.values())
+        listed = next((e.listed for e in given if isinstance(e, Tensors)), None)
+        applied = apply(
             function,
             self.site,
             self.context,
-            positional,
-            keywords,
+            [lists.as_argument(each, function.name) for each in positional],
+            {k: lists.as_argument(each, function.name) for k, each in keywords.items()},
             name=self.site.kind if shorthand else id,
             as_method=as_method,
         )
+        return applied if listed is None else lists.joined(applied, listed)
 
     def _size(self, positional: list[Operand], keywords: dict[str, Operand]) -> Scalar:
         x, *dims = [*positional, *keywords.values()]

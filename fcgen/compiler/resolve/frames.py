@@ -1,6 +1,6 @@
 """Where in the instance tree a step stands, and how to tell an author so."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, TypedDict, Unpack
@@ -39,6 +39,8 @@ class Frame:
     ignore: frozenset[str] = frozenset()
     callers: tuple[tuple[str, Span], ...] = ()
     notes: tuple[str, ...] = ()  # the uses and passes around it, innermost first
+    lists: dict[Ref, tuple[Result, ...]] = field(default_factory=dict)  # collected
+    lone_path: str = ""  # in a pass of a `parallel` that is one module, that module's
 
     def inside(self, path: str, by_position: bool) -> "Frame":
         positions = count() if by_position else None
@@ -54,7 +56,16 @@ class Frame:
             self.ignore,
             self.callers,
             self.notes,
+            self.lists,
         )
+
+    def kept(self, parts: Iterable[tuple[Step, Ref]]) -> Iterator[Result]:
+        """What the pass that has just ended adds to a list."""
+        for step, ref in parts:
+            if ref.origin == "list":
+                yield from self.lists[ref]
+            elif self.scope.condition(step.entry.when, "when", True):
+                yield self.results[ref]
 
 
 class NodeFields(TypedDict, total=False):
@@ -69,6 +80,7 @@ class NodeFields(TypedDict, total=False):
     parametrization: str
     stored: tuple[Stored, ...]
     children: tuple[Node, ...]
+    collected: tuple[tuple[Result, ...], ...]
 
 
 class Place:

@@ -55,7 +55,8 @@ def _varies(step: StepDef) -> bool:
         case LayerDef():
             return any(isinstance(made.options.get(k), Expr) for k in ("inplace", "p"))
         case FormulaDef():
-            return any(isinstance(part, Conditional) for part in walk(made.code))
+            chooses = any(isinstance(part, Conditional) for part in walk(made.code))
+            return chooses or bool(step.step.lists)
     return False
 
 
@@ -98,7 +99,7 @@ class _Ownership:
             case FormulaDef():
                 found = traits(made.code)
                 return not found.saves_output and all_of(
-                    inputs[n] for n in found.aliases
+                    n < len(inputs) and inputs[n] for n in found.aliases
                 )
             case CallDef(block):
                 return all(self._is_free(ref) is True for ref, _ in block.outputs)
@@ -109,6 +110,8 @@ class _Ownership:
                 return is_residual or self._is_free(body.output)
             case RepeatDef() if body:
                 self._steps(made.steps)
+                if body.is_parallel or len(body.inputs) > 1:
+                    return body.is_parallel  # Its join makes a new tensor.
                 after_a_pass = self._is_free(body.output) is True
                 return _either(truth(made.items), after_a_pass, inputs[0])
         return False
@@ -118,7 +121,8 @@ def _reads(defined: StepDef) -> list[Ref]:
     step = defined.step
     if step.body is None:
         return list(step.all_reads)
-    return [*step.reads, step.body.output, *step.body.outer_results]
+    body = step.body
+    return [*step.reads, *body.outputs, *body.kept, *body.outer_results]
 
 
 def _either(condition: Condition, then: Condition, otherwise: Condition) -> Condition:

@@ -16,10 +16,10 @@ from fcgen.compiler.resolve.frames import (
     trail,
     with_values,
 )
-from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of
+from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of, require_a_pass
 from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.resolve.parameter_reads import parameter_results
-from fcgen.compiler.resolve.plan import Body, Plan, Step
+from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.reuse import as_second_call
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.tensors import resolve_tensors, stored_entries
@@ -107,6 +107,8 @@ class InstanceBuilder:
                 nodes.append(node)
                 frame.called[step] = Called(node, frame)
                 frame.results.update(zip(step.gives, node.outputs, strict=True))
+                if step.collects:
+                    frame.lists.update(zip(step.collects, node.collected, strict=True))
                 if step.parameters:
                     frame.results.update(parameter_results(step, node))
             elif step.kind and step.kind.keeps_shape and inputs and step.reads:
@@ -115,6 +117,8 @@ class InstanceBuilder:
             else:
                 for ref in step.gives:
                     frame.results.pop(ref, None)
+                for ref in step.collects:
+                    frame.lists.pop(ref, None)
         return tuple(nodes)
 
     def _step(
@@ -122,6 +126,8 @@ class InstanceBuilder:
     ) -> Node | None:
         self._count(step)
         if step.form == "broken" or len(inputs) < len(step.all_reads):
+            return None
+        if step.lists and not all(ref in frame.lists for ref in step.lists.values()):
             return None
         entry, read = step.entry, inputs[: len(step.reads)]
         site = steps.open_site(step, [each.type for each in inputs])
@@ -137,7 +143,8 @@ class InstanceBuilder:
                     holds_statistics=frame.holds_statistics
                     or (frozen and entry.holds_statistics),
                 )
-            place = Place(step, name, inputs, site, frame)
+            path = frame.lone_path if step.makes_module else ""
+            place = Place(step, name, inputs, site, frame, path)
             if frame.scope.condition(entry.when, "when", True):
                 node = self._run(place)
                 if entry.when and node:
@@ -184,10 +191,13 @@ class InstanceBuilder:
         step, frame = place.step, place.frame
         if step.is_spliced:
             self._skip_positions(step, frame)
-        is_module = step.form not in ("formula", "use") or frame.positions is not None
+        is_module = step.makes_module or frame.positions is not None
         passed = (place.inputs[step.passes_on],)
         return place.node(
-            "skipped", passed, is_module=is_module and not step.is_spliced
+            "skipped",
+            passed,
+            is_module=is_module and not step.is_spliced,
+            collected=((),) * len(step.collects),
         )
 
     def _skip_positions(self, step: Step, frame: Frame) -> None:
@@ -235,19 +245,24 @@ class InstanceBuilder:
         return replace(node, ignore=inner.ignore) if file.ignore else node
 
     def _body(
-        self, body: Body, input: Result, frame: Frame
-    ) -> tuple[tuple[Node, ...], Result | None]:
-        frame.results[body.input] = input
+        self, body: Body, inputs: tuple[Result, ...], frame: Frame
+    ) -> tuple[tuple[Node, ...], tuple[Result, ...] | None]:
+        frame.results.update(zip(body.inputs, inputs, strict=True))
         nodes = self._steps(body.steps, frame, by_name=not body.is_one_block)
-        return nodes, frame.results.get(body.output)
+        if all(
+            r in frame.results or r in frame.lists for r in (*body.outputs, *body.kept)
+        ):
+            return nodes, tuple([frame.results[ref] for ref in body.outputs])
+        return nodes, None
 
     def _group(self, place: Place) -> Node | None:
         step, input = place.step, place.inputs[0]
         assert step.body is not None
         inner = place.frame.inside(place.path, by_position=True)
-        children, result = self._body(step.body, input, inner)
-        if result is None:
+        children, results = self._body(step.body, place.inputs, inner)
+        if results is None:
             return None
+        (result,) = results
         if step.entry.kind == "residual":
             site = place.site
             site.inputs = input.type, result.type
@@ -271,39 +286,63 @@ class InstanceBuilder:
             raise TooManyLayers(step.entry.span)
         return [bind_targets(targets, item) for item in items]
 
+    def _pass(
+        self,
+        place: Place,
+        number: int,
+        inputs: tuple[Result, ...],
+        frame: Frame,
+        own: dict[str, Value],
+    ) -> Node | None:
+        """`frame` is the loop's, with the pass's names. `own` are its variables."""
+        body, path = place.step.body, f"{place.path}.{number}"
+        assert body is not None
+        is_module = not (body.is_flat or body.is_one_block or body.lone)
+        if is_module:
+            frame = frame.inside(path, by_position=False)
+        elif body.lone:  # Its formulas must not take paths that lie inside the module.
+            frame = frame.inside(f"{place.path}[{number}]", by_position=False)
+            frame.lone_path = path
+        children, outputs = self._body(body, inputs, frame)
+        if outputs is None:
+            return None
+        each = Place(place.step, str(number), inputs, place.site, place.frame, path)
+        options = tuple(own.items())
+        return each.node(
+            "pass", outputs, children=children, options=options, is_module=is_module
+        )
+
     def _repeat(self, place: Place) -> Node | None:
         step, frame, body = place.step, place.frame, place.step.body
         assert body is not None
         flat = frame if step.is_spliced else frame.inside(place.path, by_position=True)
-        result, nodes = place.inputs[0], []
+        results, nodes = place.inputs, list[Node]()
+        collected: dict[Ref, list[Result]] = {ref: [] for ref in body.collected}
         passes = self._passes(step, frame)
         for number, names in enumerate(passes):
-            path = f"{place.path}.{number}"
             own = {k.lstrip("$"): value for k, value in names.items() if k != "_"}
-            is_module = not (body.is_flat or body.is_one_block)
-            inner = frame.inside(path, False) if is_module else replace(flat)
-            inner.scope = frame.scope.with_names(names)
             note = f"in pass {number + 1} of {len(passes)} of {place.path}"
-            inner.notes = (with_values(note, own), *frame.notes)
-            children, after = self._body(body, result, inner)
-            if after is None:
+            notes = (with_values(note, own), *frame.notes)
+            inner = replace(flat, scope=frame.scope.with_names(names), notes=notes)
+            if (node := self._pass(place, number, results, inner, own)) is None:
                 return None
-            steps.check_kept("a repeat", result.type, after.type)
-            each = Place(step, str(number), (result,), place.site, frame, path)
-            options = tuple(own.items())
-            nodes.append(
-                each.node(
-                    "pass",
-                    (after,),
-                    children=children,
-                    options=options,
-                    is_module=is_module,
-                )
-            )
-            result = after
-        is_module = not step.is_spliced
+            nodes.append(node)
+            for ref, parts in body.collected.items():
+                collected[ref] += inner.kept(parts)
+            if not body.is_parallel:
+                for before, after in zip(results, node.outputs, strict=True):
+                    steps.check_kept("a repeat", before.type, after.type)
+                results = node.outputs
+        if body.is_parallel:
+            require_a_pass(step, tuple(range(len(passes))), place.site)
+            nodes.append(leaves.join(place, [each.outputs[0] for each in nodes]))
+            results = nodes[-1].outputs
         return place.node(
-            "repeat", (result,), children=tuple(nodes), is_module=is_module
+            "repeat",
+            results,
+            children=tuple(nodes),
+            is_module=not step.is_spliced,
+            collected=tuple(map(tuple, collected.values())),
         )
 
     def _use(self, place: Place) -> Node | None:
@@ -314,7 +353,11 @@ class InstanceBuilder:
         span = place.step.entry.span
         note = f"when used again as {place.path} on {self.spec.line(span)}"
         again = replace(
-            origin, prefix=frame.prefix, ignore=frame.ignore, notes=(note, *frame.notes)
+            origin,
+            prefix=frame.prefix,
+            lone_path="",
+            ignore=frame.ignore,
+            notes=(note, *frame.notes),
         )
         inputs = (*place.inputs, *first.inputs[len(target.reads) :])
         second = self._step(target, place.name, inputs, again)

@@ -1,12 +1,15 @@
 """The nodes that compute something themselves: layers, formulas and custom modules."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import initializers, steps
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.frames import Place
-from fcgen.compiler.resolve.network import Node, Stored
+from fcgen.compiler.resolve.lists import KnownList
+from fcgen.compiler.resolve.loop_edges import PASSES, way_to_join
+from fcgen.compiler.resolve.network import Node, Result, Stored
 from fcgen.compiler.resolve.parametrizing import stored_weights
 from fcgen.compiler.resolve.reuse import tied
 from fcgen.compiler.symbolic import Value
@@ -44,8 +47,11 @@ def layer(place: Place, spec: Spec) -> Node | None:
 
 
 def formula(place: Place) -> Node:
-    scope = place.frame.scope
-    type_, code, made_by = steps.run_formula(place.step, place.site, scope)
+    step, frame, inputs = place.step, place.frame, list(place.inputs)
+    scope = frame.scope
+    lists = {k: KnownList(k, frame.lists[ref], inputs) for k, ref in step.lists.items()}
+    type_, code, made_by = steps.run_formula(step, place.site, scope, lists)
+    place.inputs = tuple(inputs)
     used = _names_in(place.step.formula)
     values = tuple((k, scope.names[k]) for k in used if k in scope.names)
     is_module = place.frame.positions is not None
@@ -56,6 +62,19 @@ def formula(place: Place) -> Node:
         made_by=made_by,
         options=values,
         is_module=is_module,
+    )
+
+
+def join(parallel: Place, ends: Sequence[Result]) -> Node:
+    """The formula that ends a `parallel`, given what each pass has ended with."""
+    step, site, frame = parallel.step, parallel.site, parallel.frame
+    inputs: list[Result] = []
+    passes = {PASSES: KnownList(step.name, ends, inputs)}
+    type_, code, made_by = steps.run_formula(step, site, frame.scope, passes)
+    how = way_to_join(step.entry)
+    place = Place(step, how, tuple(inputs), site, frame, f"{parallel.path}.{how}")
+    return place.leaf(
+        "formula", type_, title=how, formula=code, made_by=made_by, is_module=False
     )
 
 

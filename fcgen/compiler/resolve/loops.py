@@ -1,19 +1,21 @@
 """What a repeat runs over, and the symbols that stand for what changes in it."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from functools import reduce
+from typing import TypeAlias, cast
 
 from fcgen.compiler import limits
-from fcgen.compiler.catalog.options import COUNT
+from fcgen.compiler.catalog.options import COUNT, SIZE
+from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.resolve.dependencies import is_size
 from fcgen.compiler.resolve.plan import Step, steps_within
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import MLP_WIDTH
-from fcgen.compiler.symbolic import Size, Value, is_free, show
+from fcgen.compiler.symbolic import Size, Value, is_free, maximum, minimum, show
 from fcgen.compiler.symbolic.functions import apply
-from fcgen.compiler.symbolic.nodes import Role, Symbol, Targets, type_of
+from fcgen.compiler.symbolic.nodes import FunctionCall, Role, Symbol, Targets, type_of
 from fcgen.compiler.symbolic.types import Row, describe, is_list, item_type
 
 TargetNames: TypeAlias = str | tuple[str, ...]  # a repeat's `for`
@@ -30,14 +32,16 @@ def loop_of(step: Step, scope: Scope) -> tuple[TargetNames, Value]:
     """A repeat's variable (a name, or a tuple of names) and the list that it runs over."""
     options = step.entry.options
     if "times" in options:
-        times = scope.read(options["times"], COUNT, "times")
+        times = scope.read(
+            options["times"], SIZE if step.is_parallel else COUNT, "times"
+        )
         if isinstance(times, int) and times > limits.LAYERS:
             raise TooManyLayers(options["times"].span)
         return "_", apply("range", times)
     try:
         items = scope.compute(options["in"], "the list")
     except Problem as problem:
-        if problem.code == "unknown-name" and step.entry.kind == "repeat":
+        if problem.code == "unknown-name" and step.entry.kind != "mlp":
             problem.help += "; a list of words needs quotes: \"['a', 'b']\""
         raise
     if step.entry.kind == "mlp" and type_of(items) is int:
@@ -57,6 +61,30 @@ def known_loop_of(step: Step, scope: Scope) -> tuple[TargetNames, tuple[Value, .
     names, items = loop_of(step, scope)
     assert isinstance(items, tuple)
     return names, items
+
+
+def count_of(loop: Step, items: Value) -> Size:
+    """How many passes the loop has."""
+    match items:
+        case FunctionCall("enumerate" | "reversed", (inner, *_)):
+            return count_of(loop, inner)
+        case FunctionCall("zip", lists):
+            return reduce(minimum, (count_of(loop, each) for each in lists))
+        case FunctionCall("range", (stop,)):
+            is_guarded = loop.is_parallel or "times" in loop.entry.options
+            return cast(Size, stop) if is_guarded else maximum(cast(Size, stop), 0)
+    return cast(Size, apply("len", items))
+
+
+def require_a_pass(parallel: Step, items: Value, site: Site) -> None:
+    if "times" not in parallel.entry.options:  # That has its own bound.
+        site.require(
+            count_of(parallel, items) >= 1,
+            "bad-value",
+            "a parallel needs at least one pass, and this list is empty",
+            "give the list an item",
+            silent="needs at least one pass",
+        )
 
 
 def loop_symbols(names: TargetNames, items: Value, owner: str) -> Targets:
@@ -91,21 +119,26 @@ def guessed_variables(repeat: Step, owner: str) -> dict[str, Value]:
 def carried_symbol(
     repeat: Step, input: TensorType, axis: int, owner: str, scope: Scope
 ) -> Symbol:
-    """A symbol for a size that a pass changes, named as a reader would name it."""
+    """A symbol for a size that a pass changes."""
+    name = axis_name(repeat, input, axis)
     width = scope.names.get("width", scope.names.get(MLP_WIDTH))
-    is_taken = isinstance(width, Symbol) and not is_size(width)
-    plane = ("rows", "columns") if is_taken else ("height", "width")
-    kinds = (each.kind for each in steps_within([repeat], set()) if each.kind)
-    convolves = len(input.shape) == 3 and any(kind.spatial_axes == 1 for kind in kinds)
+    if isinstance(width, Symbol) and not is_size(width):
+        name = {"height": "rows", "width": "columns"}.get(name, name)
+    role = Role.FREE if is_free(input.shape[axis]) else Role.SIZE
+    return Symbol(name, role, int, f"{owner} axis {axis}")
+
+
+def axis_name(loop: Step, type_: TensorType, axis: int) -> str:
+    """What a reader would call an axis of a tensor in the loop."""
+    kinds = (each.kind for each in steps_within([loop], set()) if each.kind)
+    convolves = len(type_.shape) == 3 and any(kind.spatial_axes == 1 for kind in kinds)
     names = {
         2: ("features",),
         3: ("channels", "length") if convolves else ("length", "features"),
-        4: ("channels", *plane),
-        5: ("channels", "depth", *plane),
-    }.get(len(input.shape), ())
-    name = names[axis - 1] if 0 < axis <= len(names) else "size"
-    role = Role.FREE if is_free(input.shape[axis]) else Role.SIZE
-    return Symbol(name, role, int, f"{owner} axis {axis}")
+        4: ("channels", "height", "width"),
+        5: ("channels", "depth", "height", "width"),
+    }.get(len(type_.shape), ())
+    return names[axis - 1] if 0 < axis <= len(names) else "size"
 
 
 def with_sizes(type_: TensorType, sizes: Mapping[int, Size]) -> TensorType:

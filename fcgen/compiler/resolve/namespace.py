@@ -7,6 +7,16 @@ from fcgen.compiler.resolve.plan import Body, Ref, Step
 from fcgen.text import suggest
 
 
+def not_a_chain(what: str, span: Span) -> Problem:
+    return Problem(
+        "not-a-chain",
+        f"{what} does not fit in an nn.Sequential, which is a plain chain",
+        "move these layers into a block and use the block here, or, at the top level, "
+        "use style: subclass",
+        span,
+    )
+
+
 class Namespace:
     def __init__(
         self,
@@ -18,7 +28,7 @@ class Namespace:
         outer: "Namespace | None" = None,
     ) -> None:
         self.results = results
-        self.prev: tuple[Ref, ...] = (prev,)  # a block may give several
+        self.prev: tuple[Ref, ...] = body.inputs if body else (prev,)  # maybe several
         self.values = values  # params, sizes and loop variables
         self.by_position = by_position
         self.body = body
@@ -43,15 +53,38 @@ class Namespace:
     def has_layer(self, name: str) -> bool:
         return any(name in space.steps for space in self._chain())
 
+    def find(self, name: str) -> Step | None:
+        return next((s.steps[name] for s in self._chain() if name in s.steps), None)
+
+    def owner_of(self, name: str) -> str | None:
+        """The group or loop that a name is private to."""
+        return next((s.private[name] for s in self._chain() if name in s.private), None)
+
     def gives_several(self, name: str) -> bool:
-        step = next((s.steps[name] for s in self._chain() if name in s.steps), None)
+        step = self.find(name)
         return step is not None and (len(step.gives) > 1 or step.form == "broken")
+
+    def collected(self, name: str) -> Ref | None:
+        """The list that a name such as `down.skip` reads, if it is one."""
+        own, _, part = name.partition(".")
+        step = self.find(own) if part else None
+        ref = next((r for r in step.collects if r.name == part), None) if step else None
+        for space in self._chain() if ref else ():
+            if own in space.steps:
+                break
+            assert space.body is not None and ref is not None
+            space.body.outer_results[ref] = None
+        return ref
 
     def result(self, name: str, span: Span) -> Ref:
         """The result that the name reads, noted in each body that it is brought into."""
         if name == "prev":
             return _pick(self.prev, self.last, None, span)
         own, _, part = name.partition(".")
+        if "[" in name or self.collected(name):
+            message = f"only an expr can read {'an item' if '[' in name else 'a list'}"
+            help = "collect: skip makes a list, to read as in expr: down.skip[-1]"
+            raise Problem("unknown-name", f"{message}, such as {name}", help, span)
         chain = self._chain()
         for depth, space in enumerate(chain):
             if step := space.steps.get(own):
@@ -91,6 +124,8 @@ class Namespace:
             elif name in space.private:
                 owner = space.private[name]
                 help = f"{name} is private to {owner}; move it out, or use a block"
+                if (step := space.steps.get(owner)) and step.entry.kind == "repeat":
+                    help += f", or `collect: {name}` there and read {owner}.{name}[i]"
         message = f"no input or earlier layer is called {name}"
         return Problem("unknown-name", message, help, span)
 
@@ -105,6 +140,8 @@ def _pick(
             return ref
     if len(refs) == 1:
         message, help = f"{step.name} has only one result", f"write {step.name}"
+        if step.entry.kind == "repeat":
+            help += f", or `collect: {part}` there and read {step.name}.{part}[i] in an expr"
     else:
         message = f"{step.name} has no result {part}"
         message = message if part else f"{step.name} gives {len(refs)} results"

@@ -25,7 +25,7 @@ NodeForm = Literal[
     "skipped",  # its `when` is false: it gives the very Result that it reads
     "block",
     "group",  # sequential or residual
-    "repeat",  # repeat or mlp; each child is a "pass"
+    "repeat",  # or mlp, or parallel: each child is a "pass". A parallel ends with its join.
     "pass",
 ]
 
@@ -91,6 +91,7 @@ class Node:
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
+    collected: tuple[tuple[Result, ...], ...] = ()  # a repeat's lists
     reuses: str | None = None  # under `use`, the path of the module that runs again
     ignore: frozenset[str] = frozenset()  # its own and its ancestors' lint codes
     suspicions: tuple[Suspicion, ...] = ()

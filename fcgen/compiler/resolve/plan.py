@@ -15,14 +15,17 @@ StepForm = Literal[
 
 
 class Ref:
-    """A tensor that steps can read: an input, a free tensor or a step's result."""
+    """A tensor that steps can read: an input, a free tensor or a step's result.
+
+    Only a formula can read a `list`: the results that a repeat has collected.
+    """
 
     __slots__ = ("name", "origin", "path")
 
     def __init__(
         self,
         name: str,
-        origin: Literal["input", "tensor", "step"],
+        origin: Literal["input", "tensor", "step", "list"],
         path: "ParameterPath | None" = None,  # for a tensor that an earlier step holds
     ) -> None:
         self.name, self.origin, self.path = name, origin, path
@@ -60,15 +63,19 @@ class Step:
     holder: Holder | None = None  # for a step named `layers.0`, this is `layers`
     reads: tuple[Ref, ...] = ()
     gives: tuple[Ref, ...] = ()
+    collects: tuple[Ref, ...] = ()  # the lists that it gives
     named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
     passes_on: int = 0  # which of `reads` it gives while its `when` is false
     is_referred_to: bool = False  # a later step or `outputs` names its result
     size: int = 1  # layers in it, with blocks opened and each repeat passed once
     depth: int = 0  # how deep repeats and `when`s nest here, through blocks too
     kind: Kind | None = None
-    formula: Value = None  # parsed
+    formula: Value = None  # parsed; for a `parallel`, its join
+    spelling_help: str = ""  # for any mistake in the formula, in place of its own
     # For each tensor that the formula names, its place in `reads`.
     tensors: dict[str, int] = field(default_factory=dict)
+    # The lists that the formula names. In its code, they are numbered after `reads`.
+    lists: dict[str, Ref] = field(default_factory=dict)
     block: "Plan | None" = None
     body: "Body | None" = None
     reuses: "Step | None" = None
@@ -92,6 +99,19 @@ class Step:
         return (*self.reads, *self.named_reads.values())
 
     @property
+    def operands(self) -> tuple[Ref, ...]:
+        """What `$0`, `$1`... stand for in its formula's code."""
+        return (*self.reads, *self.lists.values())
+
+    @property
+    def makes_module(self) -> bool:
+        return self.form not in ("formula", "use")
+
+    @property
+    def is_parallel(self) -> bool:
+        return self.body is not None and self.body.is_parallel
+
+    @property
     def is_spliced(self) -> bool:
         """Whether it is a repeat whose layers lie flat in the list around it."""
         return self.body is not None and self.body.is_flat and self.entry.name is None
@@ -107,6 +127,8 @@ class Step:
                 calling in ("encoder", "decoder") and not masked
             )
         if self.body is not None:
+            if self.body.is_parallel or self.collects or len(self.gives) > 1:
+                return False
             if self.body.is_one_block:
                 return self.body.steps[0].reads == (self.body.input,)
             takes_more = self.body.outer_results or self.body.outer_modules
@@ -116,15 +138,31 @@ class Step:
 
 @dataclass(eq=False, repr=False)
 class Body:
-    """The layers of a group, or of one pass of a repeat."""
+    """The layers of a group, or of one pass of a repeat or a `parallel`."""
 
-    input: Ref
+    inputs: tuple[Ref, ...]  # several only in a repeat of one block
     by_position: bool
     is_flat: bool  # a repeat whose passes lie end to end in one nn.Sequential
+    is_parallel: bool
     steps: list[Step] = field(default_factory=list)
     # What it reads, and what it calls with `use`, from the lists around it.
     outer_results: dict[Ref, None] = field(default_factory=dict)
     outer_modules: dict[Step, None] = field(default_factory=dict)
+    # For each list that it collects: what a pass adds, and the step that gives each.
+    collected: dict[Ref, tuple[tuple[Step, Ref], ...]] = field(default_factory=dict)
+
+    @property
+    def input(self) -> Ref:
+        return self.inputs[0]
+
+    @property
+    def outputs(self) -> tuple[Ref, ...]:
+        return self.steps[-1].gives if len(self.inputs) > 1 else (self.output,)
+
+    @property
+    def kept(self) -> list[Ref]:
+        """All that it collects."""
+        return [ref for parts in self.collected.values() for _, ref in parts]
 
     @property
     def output(self) -> Ref:
@@ -133,7 +171,17 @@ class Body:
     @property
     def is_one_block(self) -> bool:
         """Whether each pass of the repeat is that block itself, with no class around."""
-        return not self.by_position and [s.form for s in self.steps] == ["block"]
+        is_repeat = not (self.by_position or self.is_parallel)
+        return is_repeat and [s.form for s in self.steps] == ["block"]
+
+    @property
+    def lone(self) -> Step | None:
+        """The module that each pass of a `parallel` is, with no class around."""
+        modules = [s for s in self.steps if s.makes_module] if self.is_parallel else []
+        match modules:
+            case [only] if only.form != "repeat" and only.holder is None:
+                return only
+        return None
 
 
 @dataclass(eq=False, repr=False)

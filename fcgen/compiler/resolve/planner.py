@@ -8,8 +8,8 @@ from fcgen.compiler import limits
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Entry, Given, Spec
-from fcgen.compiler.resolve import edges, names, parametrizing
-from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve import edges, loop_edges, names, parametrizing
+from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.plan import Body, Holder, Plan, Ref, Step, StepForm
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
 from fcgen.compiler.resolve.signature import size_names
@@ -18,6 +18,7 @@ _Rest = ParamSpec("_Rest")
 _FORMS: dict[str, StepForm] = {
     "repeat": "repeat",
     "mlp": "repeat",
+    "parallel": "repeat",
     "sequential": "group",
     "residual": "group",
     "use": "use",
@@ -133,7 +134,7 @@ class _Planner:
         if not gives_last:
             unfit += [("this output", given) for given in block.outputs[:1]]
         for what, given in unfit:
-            self.findings.add_problem(edges.not_a_chain(what, given.span), given.span)
+            self.findings.add_problem(not_a_chain(what, given.span), given.span)
 
     def steps(
         self,
@@ -194,7 +195,7 @@ class _Planner:
         elif earlier is not None:
             space.steps.pop(name.value)  # By position, an automatic name makes no key.
         if space.body and space.body.is_flat:
-            problem = edges.not_a_chain("a name inside a repeat", name.span)
+            problem = not_a_chain("a name inside a repeat", name.span)
             self.findings.add_problem(problem, name.span)
 
     def add_to_holder(
@@ -208,7 +209,7 @@ class _Planner:
         """Put a layer named `layers.0` into `layers`."""
         (holder, span), item = names.split_item(name)
         if space.by_position:
-            raise edges.not_a_chain("a name with a dot", span)
+            raise not_a_chain("a name with a dot", span)
         if step.form in ("formula", "use"):
             message = f"{step.entry.kind} makes no module to put in {holder}"
             raise Problem("bad-name", message, f"name it {step.name}")
@@ -260,9 +261,10 @@ class _Planner:
                 if len(block.outputs) > 1:
                     step.gives = tuple(Ref(ref.name, "step") for ref in block.outputs)
             case _:
-                edges.connect_inputs(step, space, 1, 1)
+                count = len(step.body.inputs) if step.body else 1
+                edges.connect_inputs(step, space, count, count)
         if len(step.gives) > 1 and space.by_position:
-            raise edges.not_a_chain("a block with several outputs", entry.span)
+            raise not_a_chain("a block with several outputs", entry.span)
         if len(step.gives) > 1 and entry.when:
             message = "`when` cannot leave out a block that gives several results"
             help = "put the condition on the layers inside the block"
@@ -295,8 +297,11 @@ class _Planner:
                 if listed.count(target) > 1:
                     self.duplicate(target, targets.span, targets.span)
             values = {*values, *listed}
-        by_position = space.by_position or not is_repeat
-        body = Body(Ref("input", "input"), by_position, by_position and is_repeat)
+        is_parallel = entry.kind == "parallel"
+        by_position = not is_parallel and (space.by_position or not is_repeat)
+        count = 1 if by_position else loop_edges.count_carried(entry)
+        inputs = tuple(Ref("input", "input") for _ in range(count))
+        body = Body(inputs, by_position, by_position and is_repeat, is_parallel)
         results = {"input": body.input}
         inner = Namespace(results, body.input, values, by_position, body, space)
         if is_repeat:
@@ -304,7 +309,7 @@ class _Planner:
         body.steps = self.steps(entry.layers, inner, {}, repeats)
         space.private.update(dict.fromkeys((*inner.later, *inner.private), step.name))
         step.body, step.size = body, 1 + sum(each.size for each in body.steps)
-        inner.result("prev", entry.span)
+        loop_edges.close_body(step, inner)
 
 
 def _measure_depth(step: Step) -> None:

@@ -1,6 +1,6 @@
 """What one step does to shapes. Instances and definitions both resolve through here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.site import Site
@@ -9,6 +9,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given, Init
 from fcgen.compiler.resolve.formulas import Formula, check_spelling, resolve_formula
 from fcgen.compiler.resolve.initializers import read_options
+from fcgen.compiler.resolve.lists import ResultList
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import RESIDUAL_SUM
@@ -54,12 +55,15 @@ def run_layer(step: Step, site: Site, scope: Scope) -> TensorType | None:
     return result
 
 
-def run_formula(step: Step, site: Site, scope: Scope) -> Formula:
+def run_formula(
+    step: Step, site: Site, scope: Scope, lists: Mapping[str, ResultList]
+) -> Formula:
     try:
         return resolve_formula(
-            step.formula, site, step.tensors, scope.names, scope.for_formulas()
+            step.formula, site, step.tensors, scope.names, scope.for_formulas(), lists
         )
     except Problem as problem:
+        problem.help = step.spelling_help or problem.help
         if step.entry.kind == "expr":
             problem.span = problem.span or step.entry.options["formula"].span
         raise
@@ -70,7 +74,7 @@ def misspelt(step: Step, scope: Scope) -> Iterator[Problem]:
     entry = step.entry
     if step.form == "formula":
         try:
-            check_spelling(step.formula, step.tensors, scope.names)
+            check_spelling(step.formula, [*step.tensors, *step.lists], scope.names)
         except Problem as problem:
             if entry.kind == "expr":
                 problem.span = entry.options["formula"].span

@@ -22,7 +22,7 @@ _LONGEST_INLINE = 24
 
 def share(size: Size, longest: int = _LONGEST_INLINE) -> Size:
     """The size, as a binding if it is long, so that a run of choices cannot double it."""
-    if isinstance(size, Expr) and size.weight > longest:
+    if isinstance(size, Expr) and size.weight > longest and size.type is int:
         return Shared(size)
     return size
 

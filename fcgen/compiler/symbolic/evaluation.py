@@ -301,11 +301,12 @@ def _fold_one(
     """One variable's fold. It leaves out the others, as they may be free sizes."""
     if steps[pick] in (variables[pick], starts[pick]):
         return starts[pick]
-    growth = steps[pick] - variables[pick]
-    if symbols_in(growth).isdisjoint(variables):
-        total = sum_over(growth, targets, items)
-        if total is not None:
-            return starts[pick] + total
+    if variables[pick].type is int:
+        growth = steps[pick] - variables[pick]
+        if symbols_in(growth).isdisjoint(variables):
+            total = sum_over(growth, targets, items)
+            if total is not None:
+                return starts[pick] + total
     needed = {pick}
     for _ in variables:
         read = symbols_in(tuple(steps[i] for i in needed))

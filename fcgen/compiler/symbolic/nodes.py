@@ -381,7 +381,7 @@ class Concatenation(Expr):
 
 
 class Fold(Expr):
-    """The size `variables[pick]` after this loop:
+    """`variables[pick]`, a size or a list of sizes, after this loop:
 
     variables = starts
     for targets in items:
@@ -413,7 +413,8 @@ class Fold(Expr):
         items: Value,
         steps: tuple[Size, ...],
     ) -> Self:
-        return _intern(cls, int, pick, variables, targets, starts, items, steps)
+        type_ = variables[pick].type
+        return _intern(cls, type_, pick, variables, targets, starts, items, steps)
 
 
 class Shared(Expr):

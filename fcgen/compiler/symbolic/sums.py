@@ -5,28 +5,45 @@ from fcgen.compiler.symbolic.functions import apply
 from fcgen.compiler.symbolic.nodes import (
     FunctionCall,
     Index,
+    Product,
     Size,
+    Sum,
     Symbol,
     Targets,
     Value,
     is_integer,
     symbols_in,
+    walk,
 )
 from fcgen.compiler.symbolic.polynomials import terms_of
 
 
-def sum_over(term: Size, targets: Targets, items: Value) -> Size | None:
-    """`sum(term for targets in items)` by `sum` and `len` of a list, if that can be."""
-    item: Value
+def always_has_value(size: Size) -> bool:
+    """False for a division or an index, which may fail where a loop has no pass."""
+    return all(
+        isinstance(part, (Symbol, Sum, Product))
+        or (isinstance(part, FunctionCall) and part.function == "len")
+        for part in walk(size)
+    )
+
+
+def listed_item(targets: Targets, items: Value) -> tuple[Value, Value]:
+    """The list that a loop goes through whole, and its item in a pass; or two Nones."""
     match items, targets:
         case FunctionCall("range", (FunctionCall("len", (listed,)),)), Symbol():
-            item = Index(listed, targets, int)
-        case FunctionCall("enumerate", (Symbol() as listed,)), (_, second):
-            item = second
-        case Symbol() as listed, _:
-            item = targets
-        case _:
-            return None
+            return listed, Index(listed, targets, int)
+        case FunctionCall("enumerate", (Symbol() as listed,)), (_, item):
+            return listed, item
+        case Symbol(), _:
+            return items, targets
+    return None, None
+
+
+def sum_over(term: Size, targets: Targets, items: Value) -> Size | None:
+    """`sum(term for targets in items)` by `sum` and `len` of a list, if that can be."""
+    listed, item = listed_item(targets, items)
+    if listed is None:
+        return None
     total: Size = 0
     for factors, coefficient in terms_of(term).items():
         others = [each for each in factors if each is not item]

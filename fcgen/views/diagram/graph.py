@@ -115,7 +115,8 @@ class _Builder:
             reads = map(_reads, part.copies[:: part.times])
             for results in zip(*reads, strict=True):
                 self.join(contents, results, id)
-            self.sources.update((r, id) for leaf in leaves for r in leaf.outputs)
+            for copy in part.copies:
+                self.sources.update((leaf.outputs[0], id) for leaf in copy.leaves())
 
     def _enter(self, contents: list[Box | Cluster], part: Part) -> None:
         """A skip from the start of a pass must not seem to come from before the repeat."""

@@ -51,10 +51,15 @@ def probe(value: Tensor) -> Tensor:
 
 
 def _probed(steps: tuple[StepDef, ...]) -> tuple[StepDef, ...]:
+    def probed(formula: FormulaDef) -> FormulaDef:
+        return formula._replace(code=call(_PROBE, formula.code))
+
     def wrapped(step: StepDef) -> StepDef:
         made = step.made
         if isinstance(made, FormulaDef):
-            return replace(step, made=made._replace(code=call(_PROBE, made.code)))
+            return replace(step, made=probed(made))
+        if isinstance(made, RepeatDef) and made.join:
+            made = made._replace(join=probed(made.join))
         if isinstance(made, GroupDef | RepeatDef):
             return replace(step, made=made._replace(steps=_probed(made.steps)))
         return step

@@ -91,6 +91,7 @@ class Scalar(NamedTuple):
 class Tensors(NamedTuple):
     items: tuple[Tensor, ...]
     code: Value
+    listed: TensorType | None = None  # its type, where `items` only stand in for a list
 
     def __str__(self) -> str:
         return "a list of tensors"

@@ -26,7 +26,7 @@ _FOR_TENSORS = {
     "or": "write (a < b) | (b < c) for masks",
     "not": "write ~mask",
     "if": "use where(condition, a, b)",
-    "a list": "a list holds only tensors, or only numbers",
+    "a list": "a list holds only tensors, or only numbers; spread another list with *",
 }
 
 

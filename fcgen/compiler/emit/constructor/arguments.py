@@ -73,5 +73,6 @@ def _inner_arguments(unit: Unit, symbols: set[Symbol]) -> list[Argument]:
 
     known = own | {each.symbol: each for each in unit.owner.loop_variables}
     return [
-        known.get(each) or Argument(each, int) for each in sorted(symbols, key=place)
+        known.get(each) or Argument(each, each.type)
+        for each in sorted(symbols, key=place)
     ]

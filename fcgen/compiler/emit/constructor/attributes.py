@@ -5,7 +5,7 @@ from dataclasses import replace
 from fcgen.compiler.emit.constructor.guards import write_guards
 from fcgen.compiler.emit.constructor.modules import IDENTITY, ModuleWriter
 from fcgen.compiler.emit.constructor.weights import write_tensor
-from fcgen.compiler.emit.python.code import on_self
+from fcgen.compiler.emit.python.code import SELF, on_self
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.statements import Assign
 from fcgen.compiler.resolve.definitions import FormulaDef, StepDef
@@ -22,7 +22,7 @@ def write_attributes(writer: ModuleWriter) -> None:
         write_guards(writer.builder, tensor.guards, tensor.name)
         write_tensor(writer.builder, tensor)
     for defined in unit.steps:
-        attribute = on_self(defined.step.name)
+        attribute = SELF if unit.role == "parallel" else on_self(defined.step.name)
         if defined.made is None or isinstance(defined.made, FormulaDef):
             writer.guard(defined, defined.when)
         elif defined.step.holder is not None:

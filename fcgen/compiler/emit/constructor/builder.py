@@ -17,18 +17,17 @@ from fcgen.compiler.symbolic.nodes import (
     Conditional,
     Fold,
     FunctionCall,
+    ListDisplay,
     Name,
-    Product,
     Real,
     Role,
-    Sum,
     Symbol,
     Targets,
     call,
     map_fields,
     symbols_in,
-    walk,
 )
+from fcgen.compiler.symbolic.sums import always_has_value
 from fcgen.compiler.symbolic.types import Type
 
 _SIZE = Local()
@@ -97,8 +96,8 @@ class Builder:
     ) -> Iterator[list[Symbol]]:
         """Write under a `for`, and carry the variables from each pass to the next."""
         source = as_iterable(self._replace(items))
-        carried = [self._local(each.id, int) for each in variables]
-        firsts = list(map(self.lower, starts))
+        carried = [self._local(each.id, each.type) for each in variables]
+        firsts = [_growable(self.lower(each)) for each in starts]
         self.statements += map(Assign, carried, firsts)
         body: list[Statement] = []
         with self.inside(body):
@@ -159,7 +158,7 @@ class Builder:
         held = (e.id for e in results if isinstance(e, Symbol) and e in self.locals)
         local = self._local(next(held, "size"), value.type)
         for statements, result in zip(branches, results, strict=True):
-            statements.append(Assign(local, as_python(result)))
+            statements.append(Assign(local, _growable(as_python(result))))
         self.add(If(as_python(condition), *branches))
         self.known[value] = local
         return local
@@ -174,6 +173,11 @@ class Builder:
             return carried[fold.pick]
 
 
+def _growable(value: Value) -> Value:
+    """A local that holds a list of sizes is a Python list."""
+    return ListDisplay(value) if type(value) is tuple else value
+
+
 def _closed_form(fold: Fold, is_counted: bool) -> Value:
     """The size without its loop, or None."""
     variable, items = fold.variables[fold.pick], fold.items
@@ -183,12 +187,10 @@ def _closed_form(fold: Fold, is_counted: bool) -> Value:
         case Symbol() if symbols_in(step).isdisjoint(fold.variables):
             last = substitute(step, bind_targets(fold.targets, index(items, -1)))
             return choose(items, last, start)
-        case FunctionCall("range", (Expr() as count,)):
+        case FunctionCall("range", (Expr() as count,)) if variable.type is int:
             if symbols_in(step).isdisjoint(changing):
                 return choose(count > 0, step, start)
             growth = step - variable
-            # A division in the growth may have no value when there is no pass.
-            is_plain = all(isinstance(e, Symbol | Sum | Product) for e in walk(growth))
-            if is_plain and symbols_in(growth).isdisjoint(changing):
+            if always_has_value(growth) and symbols_in(growth).isdisjoint(changing):
                 return start + growth * (count if is_counted else maximum(count, 0))
     return None

@@ -4,6 +4,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from fcgen.compiler.emit.constructor.builder import Builder
+from fcgen.compiler.emit.python.code import SELF
 from fcgen.compiler.emit.python.statements import Assign
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import Keyword, ListDisplay, call
@@ -21,7 +22,7 @@ class Chain:
 
     def __init__(self, builder: Builder, holder: Expr | None, class_name: str) -> None:
         self.builder, self.holder, self.class_name = builder, holder, class_name
-        self.exists = False
+        self.exists = holder is SELF
         self.waiting: list[_Item] = []
         self.waiting_draws = False
 

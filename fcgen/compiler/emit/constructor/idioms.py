@@ -17,6 +17,7 @@ from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Binary,
     Comprehension,
+    Concatenation,
     Conditional,
     FunctionCall,
     ListDisplay,
@@ -39,8 +40,22 @@ def idiomatic(
             body[:] = idiomatic(body, indent + 4)
         if isinstance(statement, Assign):
             statement = _filled_at_once(statement, waiting)
-        kept += _a_module_a_line(_as_change(statement), indent)
+        match statement:
+            case Assign(name, Concatenation((first, *added))) if first is name:
+                kept += (line for part in added for line in _added_to(name, part))
+            case _:
+                kept += _a_module_a_line(_as_change(statement), indent)
     return kept
+
+
+def _added_to(sizes: Value, more: Value) -> list[Statement]:
+    """Statements that put a list's items at the end of another."""
+    match more:
+        case tuple():
+            return [Evaluate(call(Attribute(sizes, "append"), each)) for each in more]
+        case Conditional(test, then, ()):
+            return [If(test, _added_to(sizes, then), [])]
+    return [Evaluate(call(Attribute(sizes, "extend"), more))]
 
 
 def _a_module_a_line(statement: Statement, indent: int) -> list[Statement]:

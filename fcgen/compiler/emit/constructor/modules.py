@@ -64,7 +64,7 @@ class ModuleWriter:
     def is_one_call(self, defined: StepDef) -> bool:
         """Whether one expression makes the module, with no statement after it."""
         step, made = defined.step, defined.made
-        if defined.frozen is not False or isinstance(made, RepeatDef):
+        if defined.frozen is not False or _is_loop_here(defined):
             return False
         if defined.when is not True and (defined.guards or isinstance(made, GroupDef)):
             return False
@@ -115,6 +115,9 @@ class ModuleWriter:
             code = calls.block_call(made, self.tuples)
         elif isinstance(made, CustomDef):
             code = calls.custom_call(made, self.file.custom_class(made))
+        elif isinstance(made, RepeatDef):
+            inner = self.file.parallel_class(defined, self.unit)
+            code = call(inner.name, *inner.arguments)
         else:
             inner = self.file.formula_class(defined, self.unit)
             code = call(inner.name, *inner.arguments)
@@ -134,7 +137,7 @@ class ModuleWriter:
         if isinstance(made, GroupDef):
             self.sequence(made.steps, holder, self._group_class(step))
             self.guard(defined)
-        elif isinstance(made, RepeatDef):
+        elif _is_loop_here(defined):
             looped = needs_loop(self.file, defined, self.unit)
             chain = Chain(
                 builder, holder, "nn.ModuleList" if looped else "nn.Sequential"
@@ -225,6 +228,12 @@ class ModuleWriter:
             if body.is_flat or body.is_one_block:
                 spliced = defined if defined.step.is_spliced else None
                 self._add_steps(repeat.steps, chain, spliced)
+            elif body.lone:
+                for inside in repeat.steps:
+                    if inside.step is body.lone:
+                        self._add_steps((inside,), chain)
+                    else:
+                        self.guard(inside, inside.when)
             else:
                 inner = self.file.body_class(defined, self.unit)
                 made = self.builder.lower(call(inner.name, *inner.arguments))
@@ -233,6 +242,12 @@ class ModuleWriter:
         for each, local in zip(repeat.carried, held, strict=True):
             if isinstance(each.after, Fold):
                 self.builder.known[each.after] = local
+
+
+def _is_loop_here(defined: StepDef) -> bool:
+    """False for a `parallel` in an nn.Sequential, which is a class of its own."""
+    has_class = defined.step.is_parallel and defined.by_position
+    return isinstance(defined.made, RepeatDef) and not has_class
 
 
 def _is_weightless(defined: StepDef) -> bool:

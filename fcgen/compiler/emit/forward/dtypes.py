@@ -66,4 +66,5 @@ class Dtypes:
 
     def _has_model_dtype(self, ref: Ref) -> bool:
         types = self.variables.types
-        return ref in types and types[ref].is_float and ref not in self.wide
+        is_float = ref in types and ref.origin != "list" and types[ref].is_float
+        return is_float and ref not in self.wide

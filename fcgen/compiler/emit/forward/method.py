@@ -8,7 +8,12 @@ from fcgen.compiler.emit.forward.nesting import nest
 from fcgen.compiler.emit.forward.steps import StepWriter
 from fcgen.compiler.emit.forward.values import Attributes, Values
 from fcgen.compiler.emit.forward.variables import Variables
-from fcgen.compiler.emit.python.code import TENSOR, FunctionCode, FunctionParameter
+from fcgen.compiler.emit.python.code import (
+    TENSOR,
+    TENSORS,
+    FunctionCode,
+    FunctionParameter,
+)
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import with_names
 from fcgen.compiler.emit.python.statements import (
@@ -21,6 +26,7 @@ from fcgen.compiler.emit.python.statements import (
 )
 from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.resolve.definitions import StepDef
+from fcgen.compiler.resolve.plan import Ref
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import (
@@ -52,6 +58,8 @@ class Forward:
         self.statements = [
             statement for step in unit.steps for statement in self.writer.write(step)
         ]
+        for ref, parts in unit.fills.items():
+            self.statements += self.writer.loops.gather(ref, parts)
         self.returned = tuple(self.values.tensor(ref, None) for ref in unit.outputs)
         self.statements += self.values.dtypes.take_definitions()
 
@@ -60,8 +68,8 @@ class Forward:
         statements = nest(self._with_return(), self.variables, comment)
         statements = self._opening() + self._returning_at_once(statements)
         named = with_names(statements, self.variables.choose_names(statements))
-        count = len(self.unit.outputs)
-        returns = Index(Name("tuple"), (TENSOR,) * count) if count > 1 else TENSOR
+        types = tuple(map(_annotation, self.unit.outputs))
+        returns = Index(Name("tuple"), types) if len(types) > 1 else TENSOR
         body = without_self_copies(map(_branching_if_long, named))
         return FunctionCode(name, self._parameters(), returns, body)
 
@@ -79,7 +87,10 @@ class Forward:
     def _parameters(self) -> tuple[FunctionParameter, ...]:
         parameters = [FunctionParameter("self")]
         parameters += (
-            FunctionParameter(id, TENSOR) for id in self.variables.inputs.values()
+            FunctionParameter(id, _annotation(ref))
+            for ref, id in zip(
+                self.unit.inputs, self.variables.inputs.values(), strict=True
+            )
         )
         for step, variable in self.writer.passed_modules.items():
             is_list = needs_loop(self.file, self.file.defined[step], self.unit)
@@ -117,11 +128,17 @@ class Forward:
     def _is_typed(self, value: Value) -> bool:
         """Whether a type checker knows the value to be a Tensor, and not `Any`."""
         match value:
-            case FunctionCall("torch.cat"):
+            case FunctionCall("torch.cat" | "torch.stack"):
+                return True
+            case FunctionCall(Attribute(FunctionCall("torch.stack"), "sum" | "mean")):
                 return True
             case FunctionCall(Attribute(of, "reshape" | "permute")):
                 return of in self.variables.inputs
         return False
+
+
+def _annotation(ref: Ref) -> Expr:
+    return TENSORS if ref.origin == "list" else TENSOR
 
 
 def batch_check(name: str, type_: TensorType) -> Statement:

@@ -15,15 +15,19 @@ def module_in(owner: Expr, step: Step) -> Expr:
     return Index(holder, int(item) if step.holder.is_list else item)
 
 
-def parameter_code(path: ParameterPath) -> Expr:
+def parameter_code(path: ParameterPath, item: Expr | None = None) -> Expr:
+    """`item` is the path's first module, where a loop has it in a variable."""
     code: Expr = SELF
     for step in path.steps:
-        code = module_in(code, step)
-        if step.holder is not None:  # To a type checker, an item is any module.
+        is_item = item is not None and step is path.steps[0]
+        code = item if item is not None and is_item else module_in(code, step)
+        if is_item or step.holder:  # To a type checker, an item is any module.
             code = call("typing.cast", Name(_class_of(step)), code)
     for part in path.name.split("."):
         code = Attribute(code, part)
-    return code if _is_typed(path) else call("typing.cast", TENSOR, code)
+    return (
+        code if item is None and _is_typed(path) else call("typing.cast", TENSOR, code)
+    )
 
 
 def _class_of(step: Step) -> str:

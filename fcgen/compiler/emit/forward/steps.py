@@ -4,29 +4,25 @@ from functools import reduce
 
 from fcgen.compiler.emit import snippets
 from fcgen.compiler.emit.forward.calls import LayerCall, StepCode, call_layer
+from fcgen.compiler.emit.forward.loops import LoopWriter
 from fcgen.compiler.emit.forward.parameters import module_in
 from fcgen.compiler.emit.forward.values import Values
-from fcgen.compiler.emit.python.code import SELF, TENSOR
+from fcgen.compiler.emit.python.code import SELF, TENSOR, is_a
 from fcgen.compiler.emit.python.statements import (
     Assign,
-    Continue,
     Evaluate,
-    For,
     If,
     Statement,
     replacing,
     rewritten,
 )
 from fcgen.compiler.emit.units import File, Unit, needs_loop
-from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, RepeatDef, StepDef
+from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
-    Attribute,
     Binary,
-    Index,
     Logical,
-    Name,
     Not,
     call,
     rewrite,
@@ -41,6 +37,7 @@ class StepWriter:
         self.passed_modules = {
             step: self.variables.fresh(step.name) for step in unit.modules
         }
+        self.loops = LoopWriter(file, unit, values, self._module, self._statements)
 
     def write(self, defined: StepDef) -> list[Statement]:
         statements = self._statements(defined)
@@ -51,18 +48,27 @@ class StepWriter:
         # The step that made the module: an earlier one, for a `use`.
         maker = self.file.defined[step.reuses] if step.reuses else defined
         conditions = self._conditions(defined, maker)
-        is_loop = needs_loop(self.file, maker, self.unit)
+        is_loop = needs_loop(self.file, maker, self.unit) and not maker.step.is_parallel
         if conditions == [] and not is_loop:
             return self._assign(defined, self._code(step, maker))
+        if len(step.gives) > 1:  # A loop, which always runs.
+            starts = [self.values.tensor(ref, step) for ref in step.reads]
+            copies = map(Assign, self.variables.define(defined), starts)
+            return [
+                *copies,
+                *self.loops.start_lists(step),
+                self.loops.repeat(step, maker),
+            ]
         # The result starts as what the step passes on, and changes if the step runs.
         passed_on = self.values.tensor(step.reads[step.passes_on], step)
-        if conditions is None:
-            return self._assign(defined, StepCode(passed_on))
-        code = None if is_loop else self._code(step, maker)
+        code = None if is_loop or conditions is None else self._code(step, maker)
         statements = self._assign(defined, StepCode(passed_on))
+        statements += self.loops.start_lists(step)
+        if conditions is None:
+            return statements
         result = self.variables[step.gives[0]]
         if code is None:
-            body = [self._loop(maker, result)]
+            body = [self.loops.repeat(step, maker)]
         else:
             # It reads the copy, so that the original's name can be used again.
             body = rewritten(code.assigned_to(result), replacing({passed_on: result}))
@@ -83,7 +89,9 @@ class StepWriter:
     def _module(self, step: Step) -> Expr:
         if step in self.passed_modules:
             return self.passed_modules[step]
-        return module_in(SELF, step)
+        if step in self.loops.in_hand:
+            return self.loops.in_hand[step]
+        return SELF if self.unit.role == "parallel" else module_in(SELF, step)
 
     def _conditions(self, defined: StepDef, maker: StepDef) -> list[Value] | None:
         """What must hold for the step to run; None if it never does."""
@@ -100,23 +108,25 @@ class StepWriter:
         if own is not True:
             conditions.append(self.values.condition(own, defined.step.name))
         if exists is not True and is_loop:
-            conditions.append(_is_a(self._module(maker.step), "nn.ModuleList"))
+            conditions.append(is_a(self._module(maker.step), "nn.ModuleList"))
         elif exists is not True:
-            conditions.append(Not(_is_a(self._module(maker.step), "nn.Identity")))
+            conditions.append(Not(is_a(self._module(maker.step), "nn.Identity")))
         return conditions
 
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
-            code = self.values.read(self.file.casts.formulas[step], step.reads)
+            code = self.values.read(self.file.casts.formulas[step], step.operands)
             if not maker.checks_shapes:
                 return StepCode(code)
             if step.entry.kind == "add":
                 return StepCode(self._checked_sum(code))
             asserts = []
             for guard in maker.made.assertions:
-                test = self.values.read(guard.condition, step.reads)
+                test = self.values.read(guard.condition, step.operands)
                 asserts.append(Evaluate(call("torch._assert", test, guard.message)))
             return StepCode(code, tuple(asserts))
+        if maker.step.is_parallel:
+            return self.loops.parallel(step, maker)
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
@@ -141,30 +151,3 @@ class StepWriter:
             return rewrite_inside(part, checked)
 
         return rewrite(code, checked)
-
-    def _loop(self, repeat: StepDef, carried: Expr) -> Statement:
-        body, made = repeat.step.body, repeat.made
-        assert body is not None and isinstance(made, RepeatDef)
-        block, statements = self.variables.temporary("block"), list[Statement]()
-        if body.is_one_block:
-            arguments = [
-                carried if ref is body.input else self.variables[ref]
-                for ref in body.steps[0].reads
-            ]
-            if made.steps[0].when is not True:
-                skip: list[Statement] = [Assign(carried, arguments[0]), Continue()]
-                statements.append(If(_is_a(block, "nn.Identity"), skip, []))
-        else:
-            sizes = self.file.body_class(repeat, self.unit).sizes
-            arguments = [carried, *(self.variables[ref] for ref in body.outer_results)]
-            arguments += map(self._module, body.outer_modules)
-            arguments += map(self.values.symbol, sizes)
-        statements.append(Assign(carried, call(block, *arguments)))
-        blocks = self._module(repeat.step)
-        if isinstance(blocks, Index):  # To a type checker, an item is any module.
-            blocks = call(Attribute(blocks, "children"))
-        return For(block, blocks, statements)
-
-
-def _is_a(module: Expr, class_name: str) -> Expr:
-    return call("isinstance", module, Name(class_name))

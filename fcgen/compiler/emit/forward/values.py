@@ -17,7 +17,11 @@ from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.emit.python.statements import Assign, Statement
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.dependencies import find_size, is_size
-from fcgen.compiler.resolve.names import GRAPH_ATTRIBUTES, MODULE_ATTRIBUTES
+from fcgen.compiler.resolve.names import (
+    GRAPH_ATTRIBUTES,
+    MODULE_ATTRIBUTES,
+    SEQUENTIAL_ATTRIBUTES,
+)
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value
 from fcgen.compiler.symbolic.nodes import (
@@ -40,6 +44,8 @@ class Attributes:
         self.dtype_buffer = ""  # follows `.to(dtype)`, where no input is a float
         own = {each.step.key.partition(".")[0] for each in unit.steps}
         own.update(each.name for each in unit.owner.tensors)
+        if unit.role == "parallel":
+            own.update(SEQUENTIAL_ATTRIBUTES)
         self._names = Names(MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own)
 
     def store(self, value: Expr, wanted: str) -> Expr:
@@ -63,6 +69,7 @@ class Values:
         self.casts = casts
         self.dtypes = Dtypes(unit, variables, casts, attributes.dtype_anchor)
         self.sizes: dict[Symbol, Name] = {}  # the variable of each
+        self.loop_variables: dict[Symbol, Name] = {}  # of the loops in this method
 
     @property
     def passed_sizes(self) -> tuple[Symbol, ...]:
@@ -88,6 +95,8 @@ class Values:
         return statements
 
     def symbol(self, symbol: Symbol) -> Expr:
+        if symbol in self.loop_variables:
+            return self.loop_variables[symbol]
         if is_size(symbol) and (self._is_readable(symbol) or self.unit.role == "body"):
             if symbol not in self.sizes:
                 self.sizes[symbol] = self.variables.fresh(symbol.id)
@@ -99,7 +108,8 @@ class Values:
 
     def condition(self, when: Condition, step: str) -> Value:
         """A `when`. One that needs several values is decided in the constructor."""
-        if isinstance(when, Expr) and len(when.symbols) > 1:
+        is_fixed = symbols_in(when).isdisjoint(self.loop_variables)
+        if isinstance(when, Expr) and len(when.symbols) > 1 and is_fixed:
             return self.attributes.store(when, f"use_{step}")
         return self.read(when)
 
@@ -128,7 +138,8 @@ class Values:
             if isinstance(part, Symbol):
                 return self.symbol(part)
             if part is DEVICE:
-                tensor = next(chain(operands, self.variables.lasting()))
+                at_hand = chain(operands, self.variables.lasting())
+                tensor = next(ref for ref in at_hand if ref.origin != "list")
                 return Attribute(self.variables[tensor], "device")
             if part is FLOAT_DTYPE:
                 return self.dtypes.model(operands)

@@ -4,7 +4,9 @@ Every result starts as a symbol of its own. Names are chosen last, when it is kn
 long each result lives.
 """
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from itertools import count
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
@@ -47,9 +49,12 @@ class Variables:
         self.types: dict[Ref, TensorType] = dict(unit.inputs)  # in the order given
         self.results: dict[Symbol, StepResult] = {}
         self.inputs: dict[Symbol, str] = {}
-        self._symbols: dict[Ref, Symbol] = {}
+        self._symbols: dict[Ref, Expr] = {}
+        self._numbers = count()
+        self._outside: list[Ref] | None = None  # in a loop, the tensors from before it
+        self._is_body = unit.role == "body"
         self._taken = Names(AMBIGUOUS, CALLED_BUILTINS, _CHAIN)
-        self._temporaries: dict[str, Name] = {}
+        self._temporaries: dict[tuple[str, object], Name] = {}
         is_alone = unit.role != "named" or [r.name for r in unit.inputs] == ["input"]
         for number, ref in enumerate(unit.inputs):
             if is_alone and not number:
@@ -57,7 +62,7 @@ class Variables:
             elif unit.role == "named":
                 name = self._taken.take(ref.name)
             else:
-                name = self._taken.fresh(ref.name)
+                name = self._taken.fresh(_name_of(ref))
             self.inputs[self._bind(ref, name)] = name
 
     def __getitem__(self, ref: Ref) -> Expr:
@@ -67,17 +72,52 @@ class Variables:
 
     def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""
-        yield from (r for r in self._input_refs if self._symbols[r].id not in _CHAIN)
-        yield from reversed(self.types)
+        names = zip(self._input_refs, self.inputs.values(), strict=True)
+        yield from (ref for ref, name in names if name not in _CHAIN)
+        yield from reversed(self._outside or self.types)
 
     def fresh(self, wanted: str) -> Name:
         return Name(self._taken.fresh(wanted))
 
-    def temporary(self, wanted: str) -> Name:
-        """A variable that no step needs after its own lines."""
-        if wanted not in self._temporaries:
-            self._temporaries[wanted] = self.fresh(wanted)
-        return self._temporaries[wanted]
+    def temporary(self, wanted: str, kind: object = None) -> Name:
+        """A variable that no step needs after its own lines, for one `kind` of value."""
+        if (wanted, kind) not in self._temporaries:
+            self._temporaries[wanted, kind] = self.fresh(wanted)
+        return self._temporaries[wanted, kind]
+
+    def bind(self, ref: Ref, code: Expr) -> None:
+        self._symbols[ref] = code
+
+    def define_list(self, ref: Ref) -> Expr:
+        self._symbols[ref] = self.fresh(_name_of(ref))
+        return self._symbols[ref]
+
+    @contextmanager
+    def in_loop(self, input: Ref, x: Expr, type_: TensorType) -> Iterator[None]:
+        """For steps in a loop of this method, whose results end with it."""
+        outside, count_before = list(self.types), len(self.results)
+        self._outside, self._symbols[input], self.types[input] = outside, x, type_
+        yield
+        self._outside = None
+        while len(self.types) > len(outside):
+            self.types.popitem()
+        while len(self.results) > count_before:
+            self.results.popitem()
+
+    def name_in_loop(
+        self, steps: Container[StepDef], statements: list[Statement]
+    ) -> dict[Symbol, str]:
+        """Names for the steps' results. The chain's are not free: each pass reads them."""
+        names, held_until = {}, -1
+        for symbol, mentions in _mentions(statements).items():
+            if (result := self.results.get(symbol)) and result.defined in steps:
+                if len(mentions) == 1:
+                    names[symbol] = "_"
+                elif result.is_named or held_until > mentions[0]:
+                    names[symbol] = self._taken.fresh(symbol.id)
+                else:
+                    names[symbol], held_until = self.temporary("y").id, mentions[-1]
+        return names
 
     def define(self, defined: StepDef) -> tuple[Symbol, ...]:
         """A symbol for each of the step's results."""
@@ -90,7 +130,10 @@ class Variables:
         symbols = []
         for ref in step.gives:
             wanted = ref.name if are_several else step.name
-            if (ref,) == self.outputs and not is_named:
+            is_main = (ref,) == self.outputs or (
+                self._is_body and ref is self.outputs[0]
+            )
+            if is_main and not is_named:
                 wanted = "out"
             symbols.append(self._bind(ref, wanted))
             self.results[symbols[-1]] = StepResult(
@@ -105,10 +148,7 @@ class Variables:
         return symbol.id if is_own else _CHAIN[0]
 
     def choose_names(self, statements: list[Statement]) -> dict[Symbol, str]:
-        mentions: dict[Symbol, list[int]] = {each: [-1] for each in self.inputs}
-        for at, statement in enumerate(statements):
-            for symbol in symbols_in(all_values([statement])):
-                mentions.setdefault(symbol, []).append(at)
+        mentions = {each: [-1] for each in self.inputs} | _mentions(statements)
         read = symbols_read(statements)
         names = dict(self.inputs)
         # The last statement that needs what a name holds.
@@ -116,13 +156,23 @@ class Variables:
         for symbol in filter(mentions.__contains__, self.results):
             first, last = mentions[symbol][0], mentions[symbol][-1]
             free = [name for name in _CHAIN if held_until.get(name, -1) <= first]
+            start = self._start_of(symbol, statements[first])
             if symbol not in read:
                 names[symbol] = "_"
+            elif start is not None and mentions[start][-1] == first:
+                names[symbol], held_until[names[start]] = names[start], last
             elif free and self._joins_chain(symbol, mentions[symbol]):
                 names[symbol], held_until[free[0]] = free[0], last
             else:
                 names[symbol] = self._taken.fresh(symbol.id)
         return names
+
+    def _start_of(self, symbol: Symbol, first: Statement) -> Symbol | None:
+        """For one of several tensors that a loop carries: the one that it starts as."""
+        match first:
+            case Assign(_, Symbol() as start):
+                return start if len(self.results[symbol].defined.outputs) > 1 else None
+        return None
 
     def _joins_chain(self, symbol: Symbol, mentions: list[int]) -> bool:
         result = self.results[symbol]
@@ -134,9 +184,24 @@ class Variables:
         return step.form == "formula" or (is_brief and not is_shared)
 
     def _bind(self, ref: Ref, wanted: str) -> Symbol:
-        owner = f"result {len(self._symbols)}"
-        self._symbols[ref] = Symbol(wanted, Role.LOOP, object, owner)
-        return self._symbols[ref]
+        symbol = Symbol(wanted, Role.LOOP, object, f"result {next(self._numbers)}")
+        self._symbols[ref] = symbol
+        return symbol
+
+
+def _name_of(ref: Ref) -> str:
+    return f"{ref.name.removesuffix('s')}s" if ref.origin == "list" else ref.name
+
+
+def _mentions(statements: list[Statement]) -> dict[Symbol, list[int]]:
+    """The numbers of the statements that hold each symbol."""
+    mentions: dict[Symbol, list[int]] = {}
+    for at, statement in enumerate(statements):
+        for symbol in sorted(
+            symbols_in(all_values([statement])), key=lambda e: e.owner
+        ):
+            mentions.setdefault(symbol, []).append(at)
+    return mentions
 
 
 def symbols_read(statements: list[Statement]) -> frozenset[Symbol]:

@@ -4,15 +4,20 @@ from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.emit.python.statements import Statement
 from fcgen.compiler.symbolic import Expr, Value
-from fcgen.compiler.symbolic.nodes import Attribute, ListDisplay, Name
+from fcgen.compiler.symbolic.nodes import Attribute, Index, ListDisplay, Name, call
 
 SELF = Name("self")
 TENSOR = Name("Tensor")
+TENSORS = Index(Name("list"), TENSOR)
 UNUSED = Name("_")
 
 
 def on_self(attribute: str) -> Attribute:
     return Attribute(SELF, attribute)
+
+
+def is_a(module: Expr, class_name: str) -> Expr:
+    return call("isinstance", module, Name(class_name))
 
 
 class FunctionParameter(NamedTuple):
