@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import zip_longest
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.symbolic import BATCH, Expr, Size, Value, show
 from fcgen.compiler.symbolic.nodes import (
     Binary,
@@ -61,16 +61,18 @@ def either(texts: list[str]) -> str:
     return " | ".join(values if len(values) <= 4 else [*values[:2], "…", values[-1]])
 
 
-def _seen_from(path: str, label: str) -> str:
-    """The first part of `label` that the path does not share."""
-    parts = zip_longest(label.split("."), path.split("."))
-    return next((own for own, other in parts if own != other), None) or label
+def _seen_from(path: str, result: Result) -> str:
+    """The first part of its label that the path does not share; of a parameter, the rest."""
+    parts = result.label.split(".")
+    pairs = enumerate(zip_longest(parts, path.split(".")))
+    first = next((at for at, (own, other) in pairs if own != other), len(parts))
+    return ".".join(parts[first : None if result.stored else first + 1]) or result.label
 
 
 def formula_text(formula: Node) -> str:
     """Its code as a spec would write it, with `x` for a lone input that has no name."""
     labels = [each.label for each in formula.inputs]
-    names = [_seen_from(formula.path, label) for label in labels]
+    names = [_seen_from(formula.path, each) for each in formula.inputs]
     uses = Counter(names)
     names = [
         own if uses[own] == 1 and not own.isdigit() else label

@@ -172,6 +172,17 @@ def change_training(spec, rng):
     entry.update(rng.choice([{"frozen": True}, {"init": {"weight": "xavier_normal"}}]))
 
 
+def change_tensor(spec, rng):
+    computed = [each for each in spec.get("tensors", {}).values() if "expr" in each]
+    tensor = rng.choice(computed)
+    tensor |= rng.choice([{"expr": f"({tensor['expr']}) * 2"}, {"persistent": False}])
+
+
+def change_parametrization(spec, rng):
+    entry = rng.choice(entries(spec, "parametrize") or entries(spec, "linear"))
+    entry["parametrize"] = rng.choice(["spectral_norm", "weight_norm", "orthogonal"])
+
+
 def group(spec, rng):
     layers = rng.choice(lists_in(spec))
     at = rng.randrange(len(layers))
@@ -183,6 +194,7 @@ MUTATIONS = (
     *(reorder, swap_activation, change_option, write_out_param, change_formula, rewire),
     *(change_custom, swap_operands, toggle_tie, copy_used_layer, change_when, group),
     *(change_default, change_outputs, change_style, change_training),
+    *(change_tensor, change_parametrization),
 )
 
 

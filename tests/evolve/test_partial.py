@@ -11,7 +11,7 @@ from fcgen.compiler.pipeline import compile_bytes
 from fcgen.evolve.compare.alignment import map_keys_partly
 from fcgen.evolve.compare.verdict import Pair
 from tests.evolve.test_migrate import trained
-from tests.evolve.test_verdicts import NAMED, TIED
+from tests.evolve.test_verdicts import DECODED, NAMED, TIED
 from tests.tools import ROOT
 
 
@@ -159,3 +159,12 @@ def test_it_still_proves_a_rename_and_refuses_where_nothing_fits(write, migrate)
     assert "outputs are equal" in migrate("w.pt", "out.pt", "--partial").err
     write(NAMED, chain("9"))
     assert "no layer of old.yaml" in migrate("w.pt", "none.pt", "--partial").err
+
+
+def test_a_parametrized_weight_goes_only_to_its_like():
+    kept = {name: name for name in ("a", "a.parametrizations.weight", "b")}
+    assert carried(DECODED, DECODED.replace("relu", "tanh")) == kept
+    spectral, orthogonal = (
+        DECODED.replace("weight_norm", each) for each in ("spectral_norm", "orthogonal")
+    )
+    assert carried(spectral, orthogonal) == {"b": "b"}

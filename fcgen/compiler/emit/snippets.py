@@ -4,9 +4,9 @@ from fcgen.compiler.emit.python.code import Snippet
 
 RESIDUAL = Snippet("Residual", "residual.py.j2", ("Tensor", "nn"))
 CHECKED_RESIDUAL = Snippet(
-    "CheckedResidual", "checked_residual.py.j2", ("Tensor", "nn", "torch")
+    "CheckedResidual", "checked_residual.py.j2", ("Tensor", "nn", "torch._assert")
 )
-ADD_ALIKE = Snippet("_add_alike", "add_alike.py.j2", ("Tensor", "torch"))
+ADD_ALIKE = Snippet("_add_alike", "add_alike.py.j2", ("Tensor", "torch._assert"))
 CAUSAL_MASK = Snippet("_causal_mask", "causal_mask.py.j2", ("Tensor", "torch"))
 PADDED_CAUSAL_MASK = Snippet("_padded_causal_mask", "padded_mask.py.j2", ("Tensor",))
 ADAPTER = Snippet("", "adapter.py.j2", ("Tensor", "nn"))

@@ -77,6 +77,7 @@ def _wiring(old: ValueGraph, new: ValueGraph) -> dict[Vertex, int]:
 def _layers(graph: ValueGraph, wiring: Mapping[Vertex, int]) -> list[WeightedLayer]:
     """Each after those that it reads, in an order that the wiring alone decides."""
     first_calls = {value.keys: value for value in reversed(graph.values)}
+    of_layers = {key for value in graph.values if value.reads for key in value.keys}
     found: dict[tuple[str, ...], WeightedLayer] = {}
     seen: set[Vertex] = set()
     waiting = [*reversed(graph.values), *reversed(graph.outputs)]
@@ -89,6 +90,8 @@ def _layers(graph: ValueGraph, wiring: Mapping[Vertex, int]) -> list[WeightedLay
                 reads.sort(key=lambda each: (wiring[each], each.label))
             waiting += [each for each in reversed(reads) if each not in seen]
         elif waiting.pop().keys and value.keys not in found:
+            if not value.reads and value.keys[0] in of_layers:
+                continue  # A formula reads it, and it goes where its layer goes.
             path = first_calls[value.keys].label
             shapes = {key.removeprefix(path): graph.shapes[key] for key in value.keys}
             found[value.keys] = WeightedLayer(path, _kind(value), shapes)

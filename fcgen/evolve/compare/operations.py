@@ -44,7 +44,8 @@ def operation(node: Node, sizes: Mapping[Symbol, Size]) -> Hashable:
         return _with_sizes(eval_formula(node)[0], sizes)
     if node.form == "custom":
         return node.title, repr(sorted(node.options))
-    return node.torch_class, node.parametrization, *sorted(eval_options(node).items())
+    kind = node.torch_class, node.parametrization
+    return kind, *sorted(eval_options(node).items())
 
 
 def _with_sizes(code: Value, sizes: Mapping[Symbol, Size]) -> Value:

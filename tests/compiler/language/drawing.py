@@ -371,9 +371,9 @@ class Drawer:
         picks = [{"when": f"act == '{kind}'", kind: None} for kind in ("relu", "tanh")]
         optional = self.pick(
             {"when": self.condition(place), "layer_norm": None},
-            {"repeat": {"times": "depth", "layers": ["layer_norm"]}},
+            {"repeat": {"times": "depth", "layers": [{"layer_norm": None}]}},
         )
-        overwriting = [optional, {"relu": {"inplace": True}}, "tanh"]
+        overwriting = [optional, {"relu": {"inplace": True}}, {"tanh": None}]
         zipped = {
             "for": ["each", "slope"],
             "in": "zip(ws, slopes)",

@@ -11,6 +11,8 @@ from safetensors.torch import save
 from torch import nn
 from torch.nn.utils import parametrizations
 
+from fcgen.views.inspection import run_sample
+from fcgen.views.notation import formula_text
 from tests.compiler.lint.marked import codes, spec
 from tests.tools import check_with_ruff_and_mypy, class_of, compile_text, source_of
 
@@ -245,3 +247,14 @@ def test_the_code_is_clean_and_exports(tmp_path):
             exported = torch.export.export(model, (x,)).module()
         torch.testing.assert_close(exported(x), model(x))
     check_with_ruff_and_mypy(tmp_path)
+
+
+def test_inspect_shows_every_tensor_and_names_what_a_formula_reads():
+    tables, reads = (compile_text(each).require() for each in (TABLES, READS))
+    trace = run_sample(tables, [torch.ones(6, 4)], None, 0)
+    assert trace.tensors["pairs"].equal(torch.tril_indices(6, 6, -1))
+    trace = run_sample(reads, [torch.ones(3, 4)], None, 0)
+    steps = {each.node.path: each for each in trace.steps}
+    assert "parametrizations.weight.original0" in steps["parts.0.fc"].stored
+    text = formula_text(steps["repeat1.0.expr1"].node)
+    assert text == "tanh(linear(own, attn.out_proj.weight.T, own.bias))"
