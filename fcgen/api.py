@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.compiler.pipeline import compile_spec
+from fcgen.compiler.pipeline import compile_spec, with_variant
 from fcgen.compiler.resolve.network import Network
 from fcgen.errors import UsageError
 from fcgen.project.checking import check_spec
@@ -18,10 +18,13 @@ STYLES = ("subclass", "sequential")
 
 
 def validate(
-    path: SpecPath, *, overrides: Mapping[str, Any] | None = None
+    path: SpecPath,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    variant: str | None = None,
 ) -> list[Diagnostic]:
     """A spec's errors and warnings, in order. `overrides` is the command's `--set`."""
-    return check_spec(Path(path), overrides or {}).diagnostics
+    return check_spec(Path(path), with_variant(overrides, variant)).diagnostics
 
 
 def generate(path: SpecPath, *, style: str | None = None) -> str:

@@ -128,3 +128,55 @@ class GPT2(nn.Module):
         x = self.h(x)
         out: Tensor = self.lm_head(self.ln_f(x))  # (batch, seq, vocab_size)
         return out
+
+    @classmethod
+    def small(
+        cls, vocab_size: int = 50257, context: int = 1024, dropout: float = 0.1
+    ) -> "GPT2":
+        return cls(
+            width=768,
+            depth=12,
+            heads=12,
+            vocab_size=vocab_size,
+            context=context,
+            dropout=dropout,
+        )
+
+    @classmethod
+    def medium(
+        cls, vocab_size: int = 50257, context: int = 1024, dropout: float = 0.1
+    ) -> "GPT2":
+        return cls(
+            width=1024,
+            depth=24,
+            heads=16,
+            vocab_size=vocab_size,
+            context=context,
+            dropout=dropout,
+        )
+
+    @classmethod
+    def large(
+        cls, vocab_size: int = 50257, context: int = 1024, dropout: float = 0.1
+    ) -> "GPT2":
+        return cls(
+            width=1280,
+            depth=36,
+            heads=20,
+            vocab_size=vocab_size,
+            context=context,
+            dropout=dropout,
+        )
+
+    @classmethod
+    def xl(
+        cls, vocab_size: int = 50257, context: int = 1024, dropout: float = 0.1
+    ) -> "GPT2":
+        return cls(
+            width=1600,
+            depth=48,
+            heads=25,
+            vocab_size=vocab_size,
+            context=context,
+            dropout=dropout,
+        )

@@ -56,3 +56,8 @@ layers:
     linear: {out_features: vocab_size, bias: false}
     tie: wte
 expect: {parameters: 124439808}
+variants:
+  small: {width: 768, depth: 12, heads: 12}
+  medium: {width: 1024, depth: 24, heads: 16, expect: {parameters: 354823168}}
+  large: {width: 1280, depth: 36, heads: 20, expect: {parameters: 774030080}}
+  xl: {width: 1600, depth: 48, heads: 25, expect: {parameters: 1557611200}}

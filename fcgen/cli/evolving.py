@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from fcgen.cli.messages import say, show_diagnostics
-from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
 from fcgen.evolve.diff.formats import FORMATS
 from fcgen.text import counted, listed, printable
 
@@ -28,6 +28,7 @@ def diff(
         ),
     ] = None,
     assignments: Assignments = None,
+    variant: Variant = None,
     vary: Annotated[
         bool,
         typer.Option(
@@ -39,7 +40,7 @@ def diff(
     """Show what changed, and exit 1 if old checkpoints stop loading or working."""
     from fcgen.evolve.diff.command import diff_specs
 
-    overrides = parse_assignments(assignments)
+    overrides = parse_overrides(assignments, variant)
     reports = diff_specs(paths or [], against, overrides, vary, show_diagnostics)
     FORMATS.writer(format)(reports, sys.stdout)
     raise typer.Exit(int(not all(report["passes"] for report in reports)))
@@ -61,6 +62,7 @@ def migrate(
         ),
     ],
     assignments: Assignments = None,
+    variant: Variant = None,
     partial: Annotated[
         bool,
         typer.Option(
@@ -92,7 +94,7 @@ def migrate(
     """
     from fcgen.evolve import migration
 
-    overrides = parse_assignments(assignments)
+    overrides = parse_overrides(assignments, variant)
     done = migration.migrate(
         old, new, weights, out, overrides, partial=partial, key=key, prefix=prefix
     )

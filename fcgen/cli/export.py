@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from fcgen.cli.messages import show_diagnostics
-from fcgen.cli.options import Assignments, parse_assignments
+from fcgen.cli.options import Assignments, Variant, parse_overrides
 from fcgen.errors import UsageError
 from fcgen.text import printable
 
@@ -28,10 +28,11 @@ def export(
         ),
     ] = None,
     assignments: Assignments = None,
+    variant: Variant = None,
 ) -> None:
     """Write an ONNX file, once onnxruntime has given the model's outputs with it."""
     if source.is_dir():
-        if weights or assignments:
+        if weights or assignments or variant:
             raise UsageError(
                 f"{source} is a run, which has its own weights and params",
                 "for the network alone, give its spec in place of the folder",
@@ -42,7 +43,7 @@ def export(
     else:
         from fcgen.project.checking import check_spec
 
-        overrides = parse_assignments(assignments)
+        overrides = parse_overrides(assignments, variant)
         compilation = check_spec(source, overrides)
         network = compilation.require()
         show_diagnostics(compilation.diagnostics)

@@ -29,6 +29,21 @@ Assignments = Annotated[
     ),
 ]
 
+Variant = Annotated[
+    str | None,
+    typer.Option(
+        "--variant", metavar="NAME", help="Start from the params of this variant."
+    ),
+]
+
+
+def parse_overrides(
+    assignments: list[str] | None, variant: str | None
+) -> dict[str, Any]:
+    from fcgen.compiler.pipeline import with_variant
+
+    return with_variant(parse_assignments(assignments), variant)
+
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     """The values of `--set`, read as a spec would read them."""

@@ -18,7 +18,7 @@ from fcgen.cli.data_options import (
     Target,
     Time,
 )
-from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
 from fcgen.compiler.catalog.training import TOO_MANY_FOLDS
 from fcgen.text import counted, printable_json
 
@@ -88,6 +88,7 @@ def train(
         ),
     ] = None,
     assignments: Assignments = None,
+    variant: Variant = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -117,7 +118,7 @@ def train(
         sheet=sheet,
     )
     request = DataRequest(data, test, settings)
-    values = parse_assignments(assignments)
+    values = parse_overrides(assignments, variant)
     given = {"epochs": epochs, "seed": seed, "folds": folds}
     recipe = {key: value for key, value in given.items() if value is not None}
     job = Job(specs, request, values, recipe, weights, out, device, resume)

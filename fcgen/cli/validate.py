@@ -4,7 +4,13 @@ from typing import Annotated
 import typer
 
 from fcgen.cli.messages import explain, say
-from fcgen.cli.options import Assignments, Paths, format_option, parse_assignments
+from fcgen.cli.options import (
+    Assignments,
+    Paths,
+    Variant,
+    format_option,
+    parse_overrides,
+)
 from fcgen.text import counted
 from fcgen.views.diagnostics import FORMATS
 
@@ -16,11 +22,12 @@ def validate(
         bool, typer.Option("--strict", help="Fail on warnings too.")
     ] = False,
     assignments: Assignments = None,
+    variant: Variant = None,
 ) -> None:
     """Check specs, every shape included, and write nothing."""
     from fcgen.project.checking import check_specs
 
-    checked = check_specs(paths, parse_assignments(assignments))
+    checked = check_specs(paths, parse_overrides(assignments, variant))
     status = max(map(explain, checked.unreadable), default=0)
     found = checked.diagnostics
     FORMATS.writer(format)(found, sys.stdout)

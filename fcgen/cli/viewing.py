@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fcgen.cli.messages import say, show_diagnostics
-from fcgen.cli.options import Assignments, format_option, parse_assignments
+from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
 from fcgen.errors import UsageError
 from fcgen.views.summary.formats import FORMATS
 
@@ -50,11 +50,12 @@ def _network(spec: Path, overrides: dict[str, "Value"]) -> "Network":
 def summary(
     spec: Spec,
     assignments: Assignments = None,
+    variant: Variant = None,
     depth: Depth = None,
     format: Annotated[str, format_option(FORMATS.names)] = "text",
 ) -> None:
     """List the layers with their shapes, parameters and multiply-adds."""
-    network = _network(spec, parse_assignments(assignments))
+    network = _network(spec, parse_overrides(assignments, variant))
     FORMATS.writer(format)(network, depth, sys.stdout)
 
 
@@ -70,12 +71,13 @@ def diagram(
         ),
     ] = None,
     assignments: Assignments = None,
+    variant: Variant = None,
     depth: Depth = None,
 ) -> None:
     """Draw the network, with the shape on every arrow."""
     from fcgen.views.diagram import as_mermaid, diagram_of, save
 
-    graph = diagram_of(_network(spec, parse_assignments(assignments)), depth)
+    graph = diagram_of(_network(spec, parse_overrides(assignments, variant)), depth)
     if out:
         save(graph, out)
     else:
@@ -108,13 +110,14 @@ def inspect(
         ),
     ] = 0,
     assignments: Assignments = None,
+    variant: Variant = None,
     full: Annotated[
         bool, typer.Option("--full", help="Print large tensors in full too.")
     ] = False,
     format: Annotated[str, format_option(INSPECT_FORMATS)] = "text",
 ) -> None:
     """Run one sample, and show each layer's parameters and values."""
-    overrides = parse_assignments(assignments)
+    overrides = parse_overrides(assignments, variant)
     network = _network(spec, overrides)
     if spec.is_dir():
         from fcgen.runs.stored import read_run

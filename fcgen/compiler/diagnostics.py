@@ -72,6 +72,7 @@ def start_of(path: str) -> Span:
     return Span(path, 1, 1, 1, 1)
 
 
+FROM_SET = "the value comes from --set"  # a note
 NOWHERE = start_of("")  # for a value that came from no file
 
 

@@ -5,14 +5,24 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
-from fcgen.compiler.diagnostics import Diagnostic, Findings, SpecError
+from fcgen.compiler.diagnostics import FROM_SET, Diagnostic, Findings, Span, SpecError
 from fcgen.compiler.lint import run_lints
 from fcgen.compiler.read.files import SpecFiles, read_limited
 from fcgen.compiler.read.reader import read_spec
-from fcgen.compiler.read.spec import Spec
+from fcgen.compiler.read.spec import Spec, Variant
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.resolver import resolve, settable
 from fcgen.errors import UsageError
+
+# Among overrides, the key for a variant's name. No param can be called this.
+VARIANT = "--variant"
+
+
+def with_variant(
+    overrides: Mapping[str, Any] | None, variant: str | None
+) -> dict[str, Any]:
+    """Overrides that start from the variant's values."""
+    return {**(overrides or {}), **({} if variant is None else {VARIANT: variant})}
 
 
 class Compilation(NamedTuple):
@@ -76,15 +86,50 @@ def compile_bytes(
         return Compilation(findings.in_order(), None)
     spec.style = style or spec.style
     values = {name: _as_value(value) for name, value in (overrides or {}).items()}
-    network = resolve(spec, findings, values, stored)
-    run_lints(spec, network, findings)
-    unused = tuple(name for name in values if name not in settable(spec))
+    usable = settable(spec)
+    if variant := spec.variants.get(values.get(VARIANT, "")):
+        usable.append(VARIANT)
+    unused = tuple(name for name in values if name not in usable)
+    network = _check(spec, _values_of(variant) | values, findings, stored)
+    if not (values or stored or findings.errors):
+        for each in spec.variants.values():
+            _check_variant(spec, each, findings)
     diagnostics = [_with_origin(each, spec) for each in findings.in_order()]
     if findings.errors:
         return Compilation(diagnostics, None, unused)
     return Compilation(
         diagnostics, network, unused, shown_as if spec.is_library else None
     )
+
+
+def _check(
+    spec: Spec, values: dict[str, Any], findings: Findings, stored: bool = False
+) -> Network | None:
+    network = resolve(spec, findings, values, stored)
+    run_lints(spec, network, findings)
+    return network
+
+
+def _values_of(variant: Variant | None) -> dict[str, Any]:
+    return {k: given.value for k, given in variant.values.items()} if variant else {}
+
+
+def _check_variant(spec: Spec, variant: Variant, findings: Findings) -> None:
+    """Add what only the variant's values bring about."""
+    params = spec.model.params
+    if all(each.value == params[k].default.value for k, each in variant.values.items()):
+        return  # It was checked with the defaults.
+    own, (name, span) = Findings(), variant.name
+    _check(spec, _values_of(variant), own)
+    for found in own.in_order():
+        notes = [note for note in found.notes if note != FROM_SET]
+        notes.append(f"in the variant {name}, on {spec.line(span)}")
+        place = Span(
+            found.path, found.line, found.column, found.end_line, found.end_column
+        )
+        findings.add_lint(
+            place, found.code, found.message, found.help, notes, found.severity
+        )
 
 
 def _with_origin(found: Diagnostic, spec: Spec) -> Diagnostic:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.compiler.pipeline import Compilation, compile_spec
+from fcgen.compiler.pipeline import VARIANT, Compilation, compile_spec
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import UsageError
 from fcgen.project.specs import find_specs
+from fcgen.text import suggest
 
 
 class Checked(NamedTuple):
@@ -19,6 +20,11 @@ class Checked(NamedTuple):
 
 def check_spec(spec: Path, overrides: Mapping[str, Value]) -> Compilation:
     compilation = compile_spec(spec, overrides)
+    if compilation.network and VARIANT in compilation.unused_overrides:
+        name, known = str(overrides[VARIANT]), compilation.network.definition.variants
+        raise UsageError(
+            f"{spec} has no variant {name}", suggest(name, known, "variants")
+        )
     if compilation.is_valid:  # A broken spec may not get as far as its params.
         refuse_unknown(compilation.unused_overrides)
     return compilation
@@ -50,6 +56,10 @@ def check_specs(
 
 def refuse_unknown(overrides: Collection[str]) -> None:
     """Fail on overrides that no spec had a use for, lest a typo go unnoticed."""
+    if VARIANT in overrides:
+        raise UsageError(
+            "there is no such variant", "use a name under the spec's variants"
+        )
     if overrides:
         raise UsageError(
             f"cannot set {', '.join(sorted(overrides))}: no such param or free size",

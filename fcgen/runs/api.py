@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from fcgen.compiler.pipeline import with_variant
 from fcgen.compiler.read.keywords import recipe_problems
 from fcgen.data.request import DataRequest, Settings
 from fcgen.errors import UsageError
@@ -26,6 +27,7 @@ def train(
     seed: int | None = None,
     folds: int | None = None,
     overrides: Mapping[str, Any] | None = None,
+    variant: str | None = None,
     weights: str | PathLike[str] | None = None,
     device: str | None = None,
     resume: bool = False,
@@ -51,7 +53,7 @@ def train(
     job = Job(
         specs=[Path(spec)],
         data=request,
-        assignments=overrides or {},
+        assignments=with_variant(overrides, variant),
         recipe={key: int(value) for key, value in given.items()},
         weights=None if weights is None else Path(weights),
         out=None if out is None else Path(out),

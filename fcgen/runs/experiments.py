@@ -134,7 +134,9 @@ def make_experiment(
         folds,
         began_in_format_1,
         start,
-        Preparation(network.name, params, fitted.shape, fitted.inputs, task.target),
+        Preparation(
+            network.name, params, fitted.shape, fitted.inputs, task.target, spec.variant
+        ),
         answers,
         test,
         [*fitted.lines, (answers.name, "target", task.remark)],

@@ -143,6 +143,11 @@ def _read_specs(
         started = run and (folder.is_unfinished(run) or folder.is_finished(run))
         assignments = {**earlier, **job.assignments}
         spec = read_trainable(file, assignments, job.recipe, bool(started or earlier))
+        if earlier and spec.variant:  # Like --set, it wins over the earlier run.
+            own = spec.network.definition.variants[spec.variant]
+            spec = read_trainable(
+                file, {**earlier, **own, **job.assignments}, job.recipe, True
+            )
         if start and (folds := start.folds_for(spec.train.get("folds"))):
             spec.train["folds"] = folds
         specs.append(spec)

@@ -25,6 +25,8 @@ class Preparation:
     """Of one sample, as the model takes it."""
     inputs: Inputs
     target: Target
+    variant: str | None = None
+    """The one that it was trained as. Its values are among `params`."""
 
     @classmethod
     def of(cls, run: StoredRun) -> "Preparation":
@@ -32,7 +34,14 @@ class Preparation:
         with reading(run.path / folder.PREPARATION):
             target = target_from(data["target"])
             inputs = inputs_from(data["inputs"], target)
-            return cls(data["model"], run.params, tuple(data["shape"]), inputs, target)
+            return cls(
+                data["model"],
+                run.params,
+                tuple(data["shape"]),
+                inputs,
+                target,
+                data.get("variant"),
+            )
 
     def to_json(self, spec: str, folds: int) -> str:
         """`spec` is the path of the spec's copy, within the folder."""

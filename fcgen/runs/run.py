@@ -35,6 +35,8 @@ class Run:
         """The content of metrics.json."""
         self.models: list[nn.Module] = predictor.models
         """One for each fold, in eval mode."""
+        self.variant = predictor.preparation.variant
+        """The variant that it was trained as, or None."""
         self.classes: list[Any] | None = None
         """The labels, in the order of `predict_proba`. None if the target is numbers."""
         if isinstance(self._target, Classes):

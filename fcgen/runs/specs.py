@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fcgen.compiler.analysis.modes import sample_mixer, uses_batch_statistics
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.compiler.pipeline import compile_bytes, read_file
+from fcgen.compiler.pipeline import VARIANT, compile_bytes, read_file
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import BATCH, Value
@@ -23,10 +23,14 @@ class TrainableSpec:
     content: bytes
     files: SpecFiles
     network: Network
-    assignments: Mapping[str, Value]  # those of --set that it has a use for
+    assignments: Mapping[str, Value]  # its variant's, and those of --set that it uses
     train: dict[str, object]
     warnings: list[Diagnostic]
     started: bool  # its run exists, and keeps the values that it was allowed then
+
+    @property
+    def variant(self) -> str | None:
+        return str(self.assignments[VARIANT]) if VARIANT in self.assignments else None
 
     def copies(self) -> dict[str, bytes]:
         """The spec and then all that it includes, by their paths in a run folder."""
@@ -61,6 +65,7 @@ def read_trainable(
     _check_trainable(path, network)
     unused = compilation.unused_overrides
     used = {name: value for name, value in assignments.items() if name not in unused}
+    used = network.definition.variants.get(str(used.get(VARIANT)), {}) | used
     train = {**(network.train or {}), **recipe}
     return TrainableSpec(
         path, content, files, network, used, train, compilation.diagnostics, started

@@ -109,8 +109,20 @@ _FORMS = (
             "The width of each linear layer.",
             "[256, 256]",
         ),
-        Key("norm", Holds.LAYER, None, "The layer after each linear.", "batch_norm"),
-        Key("activation", Holds.LAYER, "relu", "`identity` gives none.", "gelu"),
+        Key(
+            "norm",
+            Holds.LAYER,
+            None,
+            "The layer after each linear, or a param that names it.",
+            "batch_norm",
+        ),
+        Key(
+            "activation",
+            Holds.LAYER,
+            "relu",
+            "A layer, or a param that names it. `identity` gives none.",
+            "gelu",
+        ),
         Option("dropout", PROBABILITY, None, "Adds a dropout, even at 0."),
     ),
     _form_of("sequential", "A group of layers: one `nn.Sequential`.", _LAYERS),
@@ -148,6 +160,11 @@ _FORMS = (
             "Every dimension in its new order; the batch is 0.",
             "[0, 2, 1]",
         ),
+    ),
+    _form_of(
+        "layer",
+        "The kind or block that a param names. The param lists them in `one_of`.",
+        Key("param", Holds.NAME, REQUIRED, "The param's name.", "activation"),
     ),
     _form_of(
         "use",
@@ -196,6 +213,7 @@ BESIDE_KIND = Section(
             "The inputs or earlier layers to read.",
             "input",
         ),
+        Key("doc", Holds.TEXT, None, "A comment for the generated code.", "The head."),
         Key("when", BOOL, None, "While false, the layer does nothing.", "stride != 1"),
         Key(
             "init",
@@ -292,6 +310,8 @@ EXPECT = Section(
         Key("max_parameters", COUNT, None, "The most parameters allowed.", "100000"),
     ),
 )
+
+EXPECT_KEY = Key("expect", EXPECT, None, "Claims to check.", "{output: [10]}")
 
 DATA = Section(
     "data",
@@ -425,7 +445,14 @@ _SPEC_KEYS = (
         "How the parameters of every layer of a kind start.",
         "{linear: {weight: xavier_uniform}}",
     ),
-    Key("expect", EXPECT, None, "Claims to check.", "{output: [10]}"),
+    EXPECT_KEY,
+    Key(
+        "variants",
+        ByName(Holds.VARIANT, "{width: 1024}"),
+        None,
+        "Other values for some params, and perhaps an `expect`. Each is a class method.",
+        "{large: {width: 1024}}",
+    ),
     Key("data", DATA, None, "How `fcgen train` reads a table.", "{target: price}"),
     Key("train", Holds.RECIPE, None, "The training recipe.", "{epochs: 10}"),
     _IGNORE,

@@ -45,6 +45,7 @@ class Holds(Enum):
     INITS = auto()  # an INIT for each parameter
     INITS_BY_KIND = auto()
     RECIPE = auto()
+    VARIANT = auto()
 
 
 class Key(NamedTuple):

@@ -20,6 +20,7 @@ from fcgen.compiler.emit.python.imports import unshadowed
 from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.emit.python.statements import Assign, Return, Statement
 from fcgen.compiler.emit.units import File, InnerClass, Unit
+from fcgen.compiler.emit.variants import class_method
 from fcgen.compiler.resolve.list_types import sizes_behind
 from fcgen.compiler.symbolic import Expr, show
 from fcgen.compiler.symbolic.bindings import first_binding
@@ -29,11 +30,15 @@ from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
 def named_class(
     file: File, unit: Unit, container: str | None
 ) -> ClassCode | FunctionCode:
-    if not unit.owner.plan.by_position:
-        return with_attributes(file, unit)[0]
-    if container:
-        return _with_container(file, unit, container)
-    return _bare_sequential(file, unit)
+    model = unit.owner
+    if not model.plan.by_position:
+        code = with_attributes(file, unit)[0]
+    elif container:
+        code = _with_container(file, unit, container)
+    else:
+        return _bare_sequential(file, unit)
+    variants = (class_method(*each, model) for each in model.variants.items())
+    return code._replace(methods=(*code.methods, *variants))
 
 
 def with_attributes(file: File, unit: Unit) -> tuple[ClassCode, InnerClass]:

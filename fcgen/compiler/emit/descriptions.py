@@ -7,6 +7,7 @@ from itertools import pairwise
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.forms import FORMS
 from fcgen.compiler.emit.units import Unit
+from fcgen.compiler.resolve.chosen import param_of
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     CustomDef,
@@ -48,7 +49,9 @@ def class_name(defined: StepDef, may_be_its_own: bool) -> str:
         case [StepDef(made=LayerDef() as layer)]:
             return MAIN_FAMILIES.get(layer.kind.family, layer.torch_class) + "Block"
         case [module]:
-            return _class_of(module).removesuffix("Block") + "Stage"
+            name = _class_of(module)
+            name = _camel_case(name) if module.step.form == "choice" else name
+            return name.removesuffix("Block") + "Stage"
     return "FormulaBlock"
 
 
@@ -94,6 +97,10 @@ def _with_and(words: Sequence[str]) -> str:
 def _class_of(defined: StepDef) -> str:
     """Empty for a step that makes no module, or only holds others."""
     match defined.made:
+        case _ if defined.step.is_choice:
+            return ""
+        case _ if defined.step.form == "choice":
+            return param_of(defined.step)
         case LayerDef(torch_class=name) | CustomDef(class_name=name):
             return name
         case CallDef(block=block):
@@ -104,12 +111,16 @@ def _class_of(defined: StepDef) -> str:
 def _main_steps(steps: Iterable[StepDef]) -> list[StepDef]:
     """The blocks and main layers; or else all modules."""
     modules = list(filter(_class_of, all_steps(steps)))
-    main = [
-        each
-        for each in modules
-        if not isinstance(each.made, LayerDef) or each.made.kind.family in MAIN_FAMILIES
-    ]
+    main = [each for each in modules if _is_main(each)]
     return main or modules
+
+
+def _is_main(defined: StepDef) -> bool:
+    if isinstance(defined.made, LayerDef):
+        return defined.made.kind.family in MAIN_FAMILIES
+    return defined.step.form != "choice" or any(
+        map(_is_main, [*all_steps([defined])][1:])
+    )
 
 
 def _is_chain(unit: Unit) -> bool:

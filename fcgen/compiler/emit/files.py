@@ -8,6 +8,7 @@ from fcgen.compiler.analysis.precision import plan_casts
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.classes import named_class, with_attributes
+from fcgen.compiler.emit.constructor.factories import factory
 from fcgen.compiler.emit.descriptions import class_name, first_line
 from fcgen.compiler.emit.python.code import (
     Code,
@@ -16,9 +17,11 @@ from fcgen.compiler.emit.python.code import (
 )
 from fcgen.compiler.emit.python.names import AMBIGUOUS, Names
 from fcgen.compiler.emit.units import InnerClass, Unit, handed_back
+from fcgen.compiler.resolve.chosen import param_of
 from fcgen.compiler.resolve.definitions import (
     CustomDef,
     Definition,
+    GroupDef,
     RepeatDef,
     StepDef,
     all_steps,
@@ -118,6 +121,15 @@ class SourceFile:
         code, inner = with_attributes(self, own)
         code = code._replace(doc=first_line(own, "block"), base="nn.ModuleList")
         return inner._replace(name=self._add(code, "Parallel"))
+
+    def choice_function(self, choice: StepDef, unit: Unit) -> InnerClass:
+        assert isinstance(choice.made, GroupDef)
+        step, param = choice.step, param_of(choice.step)
+        inputs = {step.reads[0]: choice.inputs[0]}
+        inner = Unit("choice", unit.owner, inputs, choice.made.steps, step.gives)
+        code, arguments = factory(self, inner)
+        code = code._replace(doc=f"The layer that `{param}` names.")
+        return InnerClass(self._add(code, f"make_{param}"), arguments)
 
     def snippet(self, code: Snippet) -> str:
         return self._add(code, code.name)

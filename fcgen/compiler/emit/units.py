@@ -9,14 +9,14 @@ from fcgen.compiler.emit.python.code import Snippet
 from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.resolve.definitions import CustomDef, Definition, RepeatDef, StepDef
 from fcgen.compiler.resolve.plan import Ref, Step
-from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Symbol, Targets
 
 
 class Unit(NamedTuple):
     """A model or block, the body of a repeat, or a step that stands as a module."""
 
-    role: Literal["named", "body", "formula", "parallel"]
+    role: Literal["named", "body", "formula", "parallel", "choice"]
     owner: Definition
     inputs: dict[Ref, TensorType]
     steps: tuple[StepDef, ...]
@@ -31,7 +31,7 @@ class InnerClass(NamedTuple):
     """How to construct and call a class that the spec did not name."""
 
     name: str
-    arguments: tuple[Expr, ...] = ()
+    arguments: tuple[Value, ...] = ()
     sizes: tuple[Symbol, ...] = ()  # passed to forward, last
 
 
@@ -49,6 +49,8 @@ class File(Protocol):
     def formula_class(self, formula: StepDef, unit: Unit) -> InnerClass: ...
 
     def parallel_class(self, parallel: StepDef, unit: Unit) -> InnerClass: ...
+
+    def choice_function(self, choice: StepDef, unit: Unit) -> InnerClass: ...
 
     def snippet(self, code: Snippet) -> str: ...
 

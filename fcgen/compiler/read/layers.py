@@ -2,7 +2,10 @@
 
 from fcgen.compiler.catalog.forms import BESIDE_KIND, ONLY_PARAMETERS, find_builtin
 from fcgen.compiler.catalog.keys import Holds, Key, Named, names_of
+from fcgen.compiler.catalog.layers import find_kind
+from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read import hints, unknown_words
+from fcgen.compiler.read.chosen import choices_of
 from fcgen.compiler.read.inits import read_inits
 from fcgen.compiler.read.located import Located, Mistakes
 from fcgen.compiler.read.sections import as_pairs, read_options, read_section
@@ -23,6 +26,11 @@ class LayerReader:
         self.blocks = blocks
         self.are_blocks_known = are_blocks_known  # not if `blocks` itself is mistaken
         self.mistakes = mistakes
+        self.params: dict[str, Located] = {}  # of the block that is being read
+
+    def entries_of(self, block: Located) -> tuple[Entry, ...]:
+        self.params = block.pairs_under("params")
+        return self.entries(block.get("layers"))
 
     def entries(self, layers: Located | None) -> tuple[Entry, ...]:
         return tuple([self.entry(item) for item in layers.items()]) if layers else ()
@@ -36,6 +44,8 @@ class LayerReader:
         entry = self.read_kind(rest, layer)
         if layer.is_alias:  # Each copy is a layer of its own, in its own place.
             entry.span = layer.span
+            for each in entry.layers if entry.kind == "layer" else ():
+                each.span = layer.span
         if beside:
             self.read_keys_beside(entry, layer.with_value(beside))
         return entry
@@ -72,7 +82,11 @@ class LayerReader:
             )
             return Entry("", layer.span, broken=True)
         word, value = next(iter(written.items()))
-        if self.are_blocks_known or not word[:1].isupper():
+        if word in self.params:
+            message = f"{short(word)} is a param, not a kind"
+            help = f"write layer: {short(word)}, with the kinds in the param's one_of"
+            self.mistakes.add(value.key, "unknown-kind", message, help)
+        elif self.are_blocks_known or not word[:1].isupper():
             word = short(word)
             help = unknown_words.unknown_layer(word, written, self.blocks, find_builtin)
             self.mistakes.add(value.key, "unknown-kind", f"unknown layer {word}", help)
@@ -94,7 +108,30 @@ class LayerReader:
         if builtin.name == "mlp":
             activation = options.get("activation") or Located("relu", entry.span)
             parts = options.get("norm"), activation
-            entry.layers = tuple([self.entry(part) for part in parts if part])
+            entry.layers = tuple([self.part_of_mlp(part) for part in parts if part])
+        elif builtin.name == "layer" and not entry.broken:
+            self.read_choices(entry)
+
+    def part_of_mlp(self, part: Located) -> Entry:
+        """A kind or a block wins over a param of its name."""
+        word = part.value
+        is_param = type(word) is str and word in self.params
+        if is_param and not (word in self.blocks or find_kind(word)):
+            part = part.with_value({"layer": Located(word, part.span)})
+        return self.entry(part)
+
+    def read_choices(self, entry: Entry) -> None:
+        param = entry.options["param"]
+        try:
+            entry.layers = choices_of(param, self.params, self.blocks, entry.span)
+        except Problem as problem:
+            span = problem.span or entry.span
+            self.mistakes.add(span, problem.code, problem.message, problem.help)
+        if entry.layers:
+            entry.options["words"] = (
+                self.params[param.value].mapping()["one_of"].given()
+            )
+        entry.broken = not entry.layers
 
     def read_block_arguments(self, entry: Entry, arguments: Located) -> None:
         block, mistakes = entry.kind, self.mistakes
@@ -121,6 +158,7 @@ class LayerReader:
     def read_keys_beside(self, entry: Entry, written: Located) -> None:
         beside = read_section(written, BESIDE_KIND, self.mistakes)
         entry.name = beside.given_under("name")
+        entry.doc = beside.value_under("doc", "")
         entry.sources = beside.list_under("from")
         entry.when = beside.given_under("when")
         entry.frozen = beside.given_under("frozen")

@@ -21,6 +21,7 @@ from fcgen.compiler.read.spec import (
     Spec,
     SpecFile,
 )
+from fcgen.compiler.read.variants import claims_in, read_variant
 from fcgen.text import short
 
 # A mistake under one of these keys leaves nothing to check a block's layers against.
@@ -73,10 +74,10 @@ def _spec(own: Document, included: list[Document], mistakes: Mistakes) -> Spec:
         style=spec.value_under("style", "subclass"),
         container=spec.given_under("container") or Given("layers", spec.key),
         blocks=blocks,
-        expect={
-            name: claim.given()
-            for name, claim in spec.pairs_under("expect").items()
-            if not claim.is_broken
+        expect=claims_in(spec.pairs_under("expect")),
+        variants={
+            name: read_variant(name, written, mistakes)
+            for name, written in spec.pairs_under("variants").items()
         },
         data=data.plain() if data and not data.is_broken else None,
         train=recipe.plain() if recipe else None,
@@ -123,7 +124,7 @@ def _block(name: Given, block: Located, layers: LayerReader) -> Block:
             for word, each in inputs.items()
             if (shape := each.given_under("shape"))
         ),
-        layers=layers.entries(block.get("layers")),
+        layers=layers.entries_of(block),
         outputs=block.list_under("outputs"),
         tensors=tuple(filter(None, tensors)),
         broken=is_broken or None in tensors or block.value is MISTAKEN,

@@ -142,7 +142,12 @@ class _Assembler:
                 return outer | _each(self.content(each))
             case ChoiceOf():
                 return self.choice(content, literal)
-            case Holds.LAYER | Holds.INIT | Holds.VALUES | Holds.DEFAULT:
+            case Holds.LAYER:  # Of an mlp, which takes a param's name too.
+                return {"anyOf": [_ref("layer"), {"type": "string"}]}
+            case Holds.VARIANT:
+                expect = self.section(Section("", (forms.EXPECT_KEY,)))
+                return expect | _each(_ref("default"))
+            case Holds.INIT | Holds.VALUES | Holds.DEFAULT:
                 return _ref(content.name.lower())
             case Holds.LAYERS:
                 return outer | {"items": _ref("layer")}

@@ -43,6 +43,7 @@ class Entry:
         expr        formula
         reshape     shape
         permute     dims
+        layer       param, words (its `one_of`); `layers` holds one entry a word
         use         layer
         module      class, output; and `args`, whose values are plain data
     """
@@ -54,6 +55,7 @@ class Entry:
     layers: tuple["Entry", ...] = ()
     args: dict[str, Given] = field(default_factory=dict)
     name: Given | None = None
+    doc: str = ""
     sources: tuple[Given, ...] = ()  # `from`
     when: Given | None = None
     init: dict[str, Init] = field(default_factory=dict)
@@ -108,6 +110,12 @@ class Block:
     broken: bool = False  # a mistake in its params, inputs or tensors was reported
 
 
+class Variant(NamedTuple):
+    name: Given
+    values: dict[str, Given]  # by param, at whose name each is placed
+    expect: dict[str, Given]
+
+
 InitsByKind = dict[str, dict[str, Init]]  # by kind, then by parameter
 
 
@@ -130,6 +138,7 @@ class Spec:
     container: Given  # its value is None for a bare nn.Sequential
     blocks: dict[str, Block]
     expect: dict[str, Given]
+    variants: dict[str, Variant]
     data: dict[str, Any] | None  # plain data; None if absent
     train: dict[str, Any] | None  # plain data; None if absent or broken
     train_spans: dict[str, Span]  # of the value of each key of `train`

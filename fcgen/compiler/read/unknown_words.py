@@ -143,7 +143,7 @@ def beside_kind(
 def unknown_layer(
     word: str, written: dict[str, Located], blocks: Collection[str], find: Find
 ) -> str:
-    for key in ("type", "kind", "layer", "class"):
+    for key in ("type", "kind", "class"):
         if key in written and type(value := written[key].value) is str:
             kind = find(value) or find(omitted.kind_meant(value) or "linear")
             assert kind is not None

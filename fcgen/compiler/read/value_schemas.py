@@ -116,6 +116,7 @@ _SCHEMAS = {
     Holds.INITS: _MAPPING,
     Holds.INITS_BY_KIND: _MAPPING,
     Holds.RECIPE: _MAPPING,
+    Holds.VARIANT: _MAPPING,
 }
 _TYPES: dict[type | None, tuple[str, str]] = {
     int: ("integer", "a whole number"),

@@ -7,7 +7,7 @@ Where the defaults do otherwise, that is taken as meant, and nothing is checked.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
-from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
+from fcgen.compiler.diagnostics import FROM_SET, Findings, Problem, Suspicion
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     Definition,
@@ -91,7 +91,7 @@ def check_assumptions(
                 "bad-value",
                 f"{guard.message}, as with the default params",
                 "change the params that go with this one too",
-                ["the value comes from --set"],
+                [FROM_SET],
             )
     return warnings
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fcgen.compiler.diagnostics import Findings, Problem, Suspicion
+from fcgen.compiler.diagnostics import FROM_SET, Findings, Problem, Suspicion
 from fcgen.compiler.read.spec import Block, Param
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -118,7 +118,7 @@ def _check_use(
     except Problem as problem:
         if node.title == model.name:
             span = model.plan.source.params[argument.name].default.span
-            findings.add_problem(problem, span, ["the value comes from --set"])
+            findings.add_problem(problem, span, [FROM_SET])
         else:
             findings.add_problem(problem, node.span)
 

@@ -13,6 +13,7 @@ from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Given, Spec
 from fcgen.compiler.resolve import (
     block_uses,
+    chosen,
     dependencies,
     initializers,
     lists,
@@ -254,6 +255,8 @@ class DefinitionBuilder:
             return self._block(step, site, frame, known)
         if step.form == "repeat":
             return self._repeat(step, site, frame)
+        if step.form == "choice":
+            return self._choice(step, site, frame)
         if step.form == "group":
             return self._group(step, site, frame)
         if not known or step.form == "broken":
@@ -287,9 +290,9 @@ class DefinitionBuilder:
         if type_ is None or step.kind is None:
             return None
         spec = self.spec
-        chosen: tuple[Initializer, ...] = ()
+        starts: tuple[Initializer, ...] = ()
         if step.entry.init or step.entry.parametrize or spec.has_inits:
-            chosen = initializers.resolve_initializers(step, site, frame.scope, spec)
+            starts = initializers.resolve_initializers(step, site, frame.scope, spec)
             for key in keys_for(spec.file.init, step.entry.kind, site.torch_class):
                 self.initialised.setdefault(key, set()).update(
                     w.name for w in site.weights
@@ -301,7 +304,7 @@ class DefinitionBuilder:
                 step, site, initializers.weight_shape(theirs.weights)
             )
         weights = tuple(site.weights)
-        layer = LayerDef(step.kind, site.torch_class, site.options, weights, chosen)
+        layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
         return layer, (type_,)
 
     def _block(
@@ -326,6 +329,20 @@ class DefinitionBuilder:
         if inputs and all(ref in frame.types for ref in (*body.outputs, *body.kept)):
             return defined, [frame.types[ref] for ref in body.outputs]
         return defined, None
+
+    def _choice(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
+        defined = []
+        for word, each in chosen.choices_in(step):
+            when = chosen.when_chosen(step, word, frame.scope)
+            inner = replace(
+                frame, by_position=True, divisions=frame.divisions.new_child()
+            )
+            if made := self._step(each, list(site.inputs) or None, inner):
+                made.when = when
+                defined.append(made)
+        if len(defined) < len(step.entry.layers):
+            return None
+        return GroupDef(tuple(defined)), (chosen.common_type(step, defined),)
 
     def _group(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
         assert step.body is not None

@@ -43,7 +43,7 @@ def _count_inside(step: Step, scope: Scope) -> int:
             )
         assert step.body is not None
         body = step.body.steps
-        if step.form == "group":
+        if step.form in ("group", "choice"):
             return _count(body, scope)
         targets, items = known_loop_of(step, scope)
         if targets == "_" or all(each.size == 1 for each in body):

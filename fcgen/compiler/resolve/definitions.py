@@ -1,7 +1,7 @@
 """The network as classes to write: sizes are expressions, and repeats stay loops."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.functions.operands import Application
@@ -116,6 +116,8 @@ class CallDef(NamedTuple):
 
 
 class GroupDef(NamedTuple):
+    """Steps that run in turn; or for `layer: PARAM`, those of which one does."""
+
     steps: tuple["StepDef", ...]
 
 
@@ -185,6 +187,7 @@ class Definition:
     loop_variables: tuple[Argument, ...]
     plan: Plan
     guards: tuple[Guard, ...]  # checked before anything is constructed
+    variants: dict[str, dict[str, Value]] = field(default_factory=dict)  # the model's
 
 
 def all_steps(steps: Iterable[StepDef]) -> Iterator[StepDef]:

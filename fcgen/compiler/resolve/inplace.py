@@ -103,6 +103,11 @@ class _Ownership:
                 )
             case CallDef(block):
                 return all(self._is_free(ref) is True for ref, _ in block.outputs)
+            case GroupDef(choices) if step.form == "choice":
+                own = {each: self._result(each, inputs) for each in choices}
+                return all(each is True for each in own.values()) or any_of(
+                    all_of((each.when, unshared)) for each, unshared in own.items()
+                )
             case GroupDef() if body:
                 is_residual = step.entry.kind == "residual"
                 self.unshared[body.input] = not is_residual and inputs[0]

@@ -6,7 +6,7 @@ from functools import partial
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Spec
-from fcgen.compiler.resolve import block_uses, leaves, signature, steps
+from fcgen.compiler.resolve import block_uses, chosen, leaves, signature, steps
 from fcgen.compiler.resolve.counting import check_layer_count
 from fcgen.compiler.resolve.frames import (
     Called,
@@ -183,6 +183,8 @@ class InstanceBuilder:
                 return self._block(place)
             case "group":
                 return self._group(place)
+            case "choice":
+                return self._choice(place)
             case "repeat":
                 return self._repeat(place)
         return self._use(place)
@@ -254,6 +256,21 @@ class InstanceBuilder:
         ):
             return nodes, tuple([frame.results[ref] for ref in body.outputs])
         return nodes, None
+
+    def _choice(self, place: Place) -> Node | None:
+        """Every choice is checked on this input. The node is that of the chosen one."""
+        step, frame = place.step, place.frame
+        param, requirements = chosen.param_of(step), self.requirements
+        nodes = {}
+        for word, each in chosen.choices_in(step):
+            is_chosen = word == frame.scope.names[param]
+            self.requirements = requirements if is_chosen else {}
+            inner = replace(frame, notes=(f"with {param}={word!r}", *frame.notes))
+            if node := self._step(each, place.name, place.inputs, inner):
+                nodes[word] = node
+        self.requirements = requirements
+        chosen.check_one_shape(step, {k: n.outputs[0].type for k, n in nodes.items()})
+        return nodes.get(str(frame.scope.names[param]))
 
     def _group(self, place: Place) -> Node | None:
         step, input = place.step, place.inputs[0]

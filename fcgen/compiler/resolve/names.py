@@ -188,6 +188,8 @@ def snake_case(name: str) -> str:
 def stem(entry: Entry) -> str:
     if entry.is_block:
         return snake_case(entry.kind)
+    if entry.kind == "layer" and not entry.broken:
+        return str(entry.options["param"].value)
     kind = KINDS.get(entry.kind)
     return (kind.stem if kind else "") or entry.kind or "layer"
 

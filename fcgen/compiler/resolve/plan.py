@@ -10,7 +10,7 @@ from fcgen.compiler.read.spec import Block, Entry
 from fcgen.compiler.symbolic import Value
 
 StepForm = Literal[
-    "layer", "formula", "custom", "block", "group", "repeat", "use", "broken"
+    "layer", "formula", "custom", "block", "group", "choice", "repeat", "use", "broken"
 ]
 
 
@@ -67,6 +67,7 @@ class Step:
     named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
     passes_on: int = 0  # which of `reads` it gives while its `when` is false
     is_referred_to: bool = False  # a later step or `outputs` names its result
+    is_choice: bool = False  # one of the steps among which `layer: PARAM` picks
     size: int = 1  # layers in it, with blocks opened and each repeat passed once
     depth: int = 0  # how deep repeats and `when`s nest here, through blocks too
     kind: Kind | None = None

@@ -9,6 +9,7 @@ from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Entry, Given, Spec
 from fcgen.compiler.resolve import edges, loop_edges, names, parametrizing
+from fcgen.compiler.resolve.chosen import check_not_hidden, join_choices
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.plan import Body, Holder, Plan, Ref, Step, StepForm
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
@@ -21,6 +22,7 @@ _FORMS: dict[str, StepForm] = {
     "parallel": "repeat",
     "sequential": "group",
     "residual": "group",
+    "layer": "choice",
     "use": "use",
     "module": "custom",
     **dict.fromkeys(FORMULAS, "formula"),
@@ -228,6 +230,8 @@ class _Planner:
         try:
             if form in ("group", "repeat"):
                 self.open_body(step, space, repeats)
+            elif form == "choice" and not entry.broken:
+                self.open_choices(step, space)
             if not entry.broken:
                 self.connect(step, space)
                 _measure_depth(step)
@@ -277,11 +281,21 @@ class _Planner:
             init = next(iter(entry.init.values()))
             help = "put init on the layers themselves, or by kind at the top level"
             message = f"init is for layers, not for {entry.kind}"
+            if step.form == "choice":
+                message = "init needs a layer whose kind is written out"
             raise Problem("bad-init", message, help, init.span)
         if entry.frozen and step.form in ("formula", "use"):
             message = f"{entry.kind} has no parameters of its own to freeze"
             help = "put frozen on the layer that holds them"
             raise Problem("unknown-key", message, help, entry.frozen.span)
+
+    def open_choices(self, step: Step, space: Namespace) -> None:
+        input = Ref("input", "input")
+        inner = Namespace({"input": input}, input, space.values, False)
+        steps = [self.step(entry, step.name, inner, 0) for entry in step.entry.layers]
+        body = Body((input,), by_position=True, is_flat=False, is_parallel=False)
+        body.steps = steps
+        join_choices(step, body)
 
     def open_body(self, step: Step, space: Namespace, repeats: int) -> None:
         entry, is_repeat = step.entry, step.form == "repeat"
@@ -293,6 +307,7 @@ class _Planner:
             listed = targets.value if type(targets.value) is tuple else (targets.value,)
             for target in set(listed) - {MLP_WIDTH, "_"}:
                 given = Given(target, targets.span)
+                self.check(check_not_hidden, given, entry.layers)
                 self.check(names.check_argument, given, "a loop variable", self.classes)
                 if listed.count(target) > 1:
                     self.duplicate(target, targets.span, targets.span)

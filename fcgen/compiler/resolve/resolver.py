@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import SIZE
-from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.diagnostics import FROM_SET, Findings, Problem
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.assumptions import check_assumptions
@@ -23,6 +23,7 @@ from fcgen.compiler.resolve.plan import steps_within
 from fcgen.compiler.resolve.planner import plan_library, plan_spec
 from fcgen.compiler.resolve.requirements import state_requirements
 from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.variants import resolve_variants
 from fcgen.compiler.symbolic import BATCH, Value
 from fcgen.compiler.symbolic.nodes import Role, Symbol
 
@@ -78,6 +79,7 @@ def _resolve(
     if root is None or model is None or findings.errors > errors or classes.met_broken:
         return None
     _check_overrides(model, overrides, spec, findings)
+    model.variants = resolve_variants(spec, model, findings)
     used = dict.fromkeys(s.block for s in steps_within(plan.steps, set()) if s.block)
     definitions = (*filter(None, map(classes.define, used)), model)
     accepted = [signature.defaults(spec.model)]
@@ -102,11 +104,15 @@ def _resolve(
         spec.train,
     )
     # A stored run does not record the free sizes under which its expectations held.
-    if not stored and all(
-        names[name] == spec.model.params[name].default.value
-        for name in spec.model.params
-    ):
-        check_expectations(network, spec.expect, Scope(names), findings)
+    if not stored:
+        params = {name: names[name] for name in spec.model.params}
+        claims = [({}, spec.expect)]
+        claims += [
+            (model.variants[k], each.expect) for k, each in spec.variants.items()
+        ]
+        for values, expect in claims:
+            if params == signature.defaults(spec.model) | values:
+                check_expectations(network, expect, Scope(names), findings)
     return network
 
 
@@ -127,7 +133,7 @@ def _model_names(
                 names[name] = Scope({}).check(value, SIZE, name)
         except Problem as problem:
             given = sizes[name] if name in sizes else model.params[name].default
-            findings.add_problem(problem, given.span, ["the value comes from --set"])
+            findings.add_problem(problem, given.span, [FROM_SET])
     return names
 
 
@@ -141,4 +147,4 @@ def _check_overrides(
                 signature.check_length(argument, overrides[argument.name])
             except Problem as problem:
                 span = spec.model.params[argument.name].default.span
-                findings.add_problem(problem, span, ["the value comes from --set"])
+                findings.add_problem(problem, span, [FROM_SET])

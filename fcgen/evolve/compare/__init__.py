@@ -6,6 +6,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple, TypeAlias
 
 from fcgen.compiler.diagnostics import Span, SpecError
+from fcgen.compiler.pipeline import VARIANT
 from fcgen.compiler.read.spec import Entry
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value, show
@@ -48,6 +49,8 @@ def compare(
     restoring = {}
     if judgement.verdict is not Verdict.COMPATIBLE:
         restoring = _restoring(was, now, new, given)
+    elif found := _unlike_variant(pair, old, new, given):
+        judgement, at, pair = found
     elif vary:
         judgement, at, tried, pair = _vary(pair, old, new, given)
     tensors = tensor_changes(pair.old.network, pair.new.network)
@@ -66,6 +69,35 @@ def _restoring(
     except SpecError:
         return {}
     return values if verdict is Verdict.COMPATIBLE else {}
+
+
+def _unlike_variant(
+    first: Pair, old: Version, new: Version, given: Mapping[str, Value]
+) -> tuple[Judgement, dict[str, Value], Pair] | None:
+    """The first of the old variants that is gone, or is not compatible."""
+    kept = first.new.network.definition.variants
+    for name in first.old.network.definition.variants if VARIANT not in given else ():
+        values: dict[str, Value] = {VARIANT: name}
+        if name not in kept:
+            reason = f"the class method {first.old.network.name}.{name} is gone"
+            return Judgement(Verdict.INCOMPATIBLE, (reason,)), values, first
+        try:
+            was = old({**given, **values})
+        except SpecError:
+            continue  # It does not go with what is set.
+        try:
+            pair = Pair(was, new({**given, **values}))
+        except SpecError as error:
+            return _refused(error), values, first
+        if pair.judgement.verdict is not Verdict.COMPATIBLE:
+            return pair.judgement, values, pair
+    return None
+
+
+def _refused(error: SpecError) -> Judgement:
+    fault = next(d for d in error.diagnostics if d.severity == "error")
+    reason = f"{fault.path} has an error on line {fault.line}: {fault.message}"
+    return Judgement(Verdict.INCOMPATIBLE, (reason,))
 
 
 def _vary(
@@ -89,9 +121,7 @@ def _vary(
         try:
             now = new({**given, **{renamed.get(k, k): v for k, v in values.items()}})
         except SpecError as error:
-            fault = next(d for d in error.diagnostics if d.severity == "error")
-            reason = f"{fault.path} has an error on line {fault.line}: {fault.message}"
-            return Judgement(Verdict.INCOMPATIBLE, (reason,)), values, tried, first
+            return _refused(error), values, tried, first
         pair = Pair(was, now)
         if pair.judgement.verdict is not Verdict.COMPATIBLE:
             return pair.judgement, values, tried, pair
@@ -138,4 +168,7 @@ def _spans(network: Network) -> set[Span]:
 
 
 def assignments(values: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name}={show(value)}" for name, value in values.items())
+    return ", ".join(
+        f"{name} {value}" if name == VARIANT else f"{name}={show(value)}"
+        for name, value in values.items()
+    )

@@ -212,7 +212,8 @@ def _open_parts(step: StepDef, known: dict[Symbol, Value]) -> Iterator[tuple[str
     made = step.made
     if isinstance(made, LayerDef) and made.kind.family in IDLE_IN_EVAL:
         return
-    if _settled(step.when, known) is None:
+    # A word always picks the same layer, so a new choice changes no old one.
+    if _settled(step.when, known) is None and not step.step.is_choice:
         yield "when", written(step.when)
     if isinstance(made, LayerDef):
         for option in step.step.entry.options.keys() - NOT_IN_EVAL:

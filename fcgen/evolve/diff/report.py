@@ -5,6 +5,7 @@ from typing import Literal, TypedDict
 
 from fcgen.compiler.emit.python.layout import show_parameter
 from fcgen.compiler.emit.signatures import parameter
+from fcgen.compiler.pipeline import VARIANT
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Value
 from fcgen.evolve.compare import SpecComparison, assignments
@@ -151,6 +152,17 @@ def _forward(network: Network) -> str:
     return f"({takes}) -> {', '.join(gives)}"
 
 
+def _variant_changes(
+    old: dict[str, dict[str, Value]], new: dict[str, dict[str, Value]]
+) -> Iterator[str]:
+    for name in old | new:
+        if name not in old or name not in new:
+            yield f"the variant {name} is {'new' if name in new else 'gone'}"
+        elif old[name] != new[name]:
+            was, now = (assignments(each[name]) or "nothing" for each in (old, new))
+            yield f"the variant {name} set {was}, and now sets {now}"
+
+
 def _notes(comparison: SpecComparison) -> Iterator[str]:
     old, new, judgement = comparison.old, comparison.new, comparison.judgement
     if judgement.can_migrate:
@@ -160,7 +172,10 @@ def _notes(comparison: SpecComparison) -> Iterator[str]:
             "they stay compatible where the class is given the old defaults: "
             + assignments(comparison.restoring)
         )
-    if comparison.arguments:
+    yield from _variant_changes(old.definition.variants, new.definition.variants)
+    if VARIANT in comparison.arguments:
+        yield "with the default params they are compatible"
+    elif comparison.arguments:
         yield "without those arguments they are compatible; --no-vary checks only that"
     elif comparison.tried:
         yield f"also compared with {counted(comparison.tried, 'other set')} of arguments"

@@ -7,7 +7,7 @@ from fcgen.compiler.emit.constructor.modules import IDENTITY, ModuleWriter
 from fcgen.compiler.emit.constructor.weights import write_tensor
 from fcgen.compiler.emit.python.code import SELF, on_self
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
-from fcgen.compiler.emit.python.statements import Assign
+from fcgen.compiler.emit.python.statements import Assign, comments_on
 from fcgen.compiler.resolve.definitions import FormulaDef, StepDef
 from fcgen.compiler.resolve.plan import Holder
 from fcgen.compiler.symbolic import Expr, Value
@@ -22,16 +22,23 @@ def write_attributes(writer: ModuleWriter) -> None:
         write_guards(writer.builder, tensor.guards, tensor.name)
         write_tensor(writer.builder, tensor)
     for defined in unit.steps:
-        attribute = SELF if unit.role == "parallel" else on_self(defined.step.name)
         if defined.made is None or isinstance(defined.made, FormulaDef):
             writer.guard(defined, defined.when)
-        elif defined.step.holder is not None:
-            _write_item(writer, defined, defined.step.holder)
-        elif defined.when is True:
-            writer.assign(defined, attribute)
         else:
-            _write_optional(writer, defined, attribute)
+            if unit.role != "parallel":  # Its comment stands where it is made.
+                writer.builder.statements += comments_on(defined.step.entry.doc)
+            _write_module(writer, defined)
         writer.settle_sizes(defined)
+
+
+def _write_module(writer: ModuleWriter, defined: StepDef) -> None:
+    attribute = SELF if writer.unit.role == "parallel" else on_self(defined.step.name)
+    if defined.step.holder is not None:
+        _write_item(writer, defined, defined.step.holder)
+    elif defined.when is True:
+        writer.assign(defined, attribute)
+    else:
+        _write_optional(writer, defined, attribute)
 
 
 def _write_item(writer: ModuleWriter, defined: StepDef, holder: Holder) -> None:

@@ -9,7 +9,7 @@ from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.chains import Chain
 from fcgen.compiler.emit.constructor.guards import write_guards
 from fcgen.compiler.emit.forward.calls import adapter
-from fcgen.compiler.emit.python.statements import Assign, Evaluate
+from fcgen.compiler.emit.python.statements import Assign, Evaluate, comments_on
 from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.resolve.definitions import (
     CallDef,
@@ -68,7 +68,11 @@ class ModuleWriter:
             return False
         if defined.when is not True and (defined.guards or isinstance(made, GroupDef)):
             return False
+        if step.form == "choice":
+            return True
         if isinstance(made, GroupDef):
+            if any(each.step.entry.doc for each in made.steps):
+                return False
             named = {each.step.entry.name is None for each in made.steps}
             return len(named) < 2 and all(map(self.is_one_call, made.steps))
         if isinstance(made, LayerDef):
@@ -100,6 +104,12 @@ class ModuleWriter:
 
     def _call(self, defined: StepDef) -> Value:
         step, made = defined.step, defined.made
+        if isinstance(made, GroupDef) and step.form == "choice":
+            self.guard(defined)
+            for each in made.steps:
+                self.guard(each, each.when)
+            function = self.file.choice_function(defined, self.unit)
+            return self.builder.lower(call(function.name, *function.arguments))
         if isinstance(made, GroupDef):
             chain = Chain(self.builder, None, self._group_class(step))
             self._add_steps(made.steps, chain)
@@ -134,7 +144,7 @@ class ModuleWriter:
         """Make the module in `holder`, and then tie, initialise and freeze it."""
         step, made, builder = defined.step, defined.made, self.builder
         self.holders[step] = holder
-        if isinstance(made, GroupDef):
+        if isinstance(made, GroupDef) and step.form != "choice":
             self.sequence(made.steps, holder, self._group_class(step))
             self.guard(defined)
         elif _is_loop_here(defined):
@@ -178,7 +188,12 @@ class ModuleWriter:
                 self.guard(defined, defined.when)
                 defined = replace(defined, when=True, guards=())  # Its class decides.
             is_named = defined.step.entry.name is not None and defined.by_position
+            if comments := comments_on(defined.step.entry.doc):
+                chain.flush()
+                self.builder.statements += comments
             self._add_step(defined, chain, defined.step.name if is_named else "")
+            if comments:
+                chain.flush()
             self.settle_sizes(defined)
 
     def _add_step(self, defined: StepDef, chain: Chain, key: str) -> None:

@@ -19,7 +19,7 @@ from fcgen.compiler.emit.python.statements import (
     all_values,
     replacing,
 )
-from fcgen.compiler.resolve.definitions import FormulaDef, LayerDef, StepDef
+from fcgen.compiler.resolve.definitions import FormulaDef, GroupDef, LayerDef, StepDef
 from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -176,6 +176,8 @@ def _family(defined: StepDef) -> Family | None:
 def _part(defined: StepDef) -> _Part:
     if isinstance((defined.second_call or defined).made, FormulaDef):
         return _Part.FORMULA
+    if isinstance(defined.made, GroupDef) and defined.step.form == "choice":
+        return max(map(_part, defined.made.steps), key=lambda part: part.value)
     if (family := _family(defined)) is None:
         return _Part.STAGE
     if family in _NORMS:

@@ -13,6 +13,7 @@ from fcgen.compiler.emit.python.statements import (
     Evaluate,
     If,
     Statement,
+    comments_on,
     replacing,
     rewritten,
 )
@@ -41,6 +42,9 @@ class StepWriter:
 
     def write(self, defined: StepDef) -> list[Statement]:
         statements = self._statements(defined)
+        if defined.step.form in ("formula", "use") and self.unit.role != "formula":
+            # Any other step has its comment in the constructor.
+            statements = [*comments_on(defined.step.entry.doc), *statements]
         return self.values.dtypes.take_definitions() + statements
 
     def _statements(self, defined: StepDef) -> list[Statement]:

@@ -46,7 +46,9 @@ class Attributes:
         own.update(each.name for each in unit.owner.tensors)
         if unit.role == "parallel":
             own.update(SEQUENTIAL_ATTRIBUTES)
-        self._names = Names(MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own)
+        self._names = Names(
+            MODULE_ATTRIBUTES, GRAPH_ATTRIBUTES, own, unit.owner.variants
+        )
 
     def store(self, value: Expr, wanted: str) -> Expr:
         if value not in self.stored:

@@ -34,6 +34,7 @@ class FunctionCode(NamedTuple):
     returns: Value
     body: list[Statement]
     doc: str = ""
+    is_class_method: bool = False
 
 
 class ClassCode(NamedTuple):

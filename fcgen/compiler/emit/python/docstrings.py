@@ -3,7 +3,10 @@
 import re
 import textwrap
 
+from fcgen.compiler.emit.python.lines import LINE_LENGTH
 from fcgen.text import printable
+
+_PRAGMA = r"(?i)(# *)(noqa|(?:flake8|fmt|isort|mypy|pyright|ruff|type|yapf)(?= *:))"
 
 
 def docstring(text: str, indent: int) -> str:
@@ -21,6 +24,14 @@ def docstring(text: str, indent: int) -> str:
         body = re.sub(r"\n(?=.)", f"\n{margin}", body) + f"\n{margin}"
     body = re.sub(r'\A(?=")|(?<=")\Z', " ", body)  # A quote must not touch the three.
     return f'{margin}"""{body}"""'
+
+
+def comment_lines(text: str, margin: str) -> list[str]:
+    """The text as comments. A word that a tool would take as an order gets quotes."""
+    words = printable(" ".join(text.split()))
+    room = max(LINE_LENGTH - len(margin) - 2, 40)
+    lines = textwrap.wrap(words, room, break_long_words=False, break_on_hyphens=False)
+    return [margin + re.sub(_PRAGMA, r"\1`\2`", f"# {line}") for line in lines]
 
 
 def comment_text(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import NamedTuple, assert_never
 
 from fcgen.compiler.emit.python import breaks
 from fcgen.compiler.emit.python.code import FunctionCode, FunctionParameter
+from fcgen.compiler.emit.python.docstrings import comment_lines
 from fcgen.compiler.emit.python.lines import (
     LINE_LENGTH,
     NEWLINE,
@@ -17,6 +18,7 @@ from fcgen.compiler.emit.python.lines import (
 from fcgen.compiler.emit.python.statements import (
     Assert,
     Assign,
+    Comment,
     Continue,
     Declare,
     Evaluate,
@@ -104,7 +106,9 @@ def _parameter(parameter: FunctionParameter) -> Syntax:
 def _lines(statements: Iterable[Statement], margin: str) -> Iterator[str]:
     for statement in statements:
         line = _first_line(statement)
-        if isinstance(statement, Raise) and not fits(f"{margin}{line}"):
+        if isinstance(statement, Comment):
+            yield from comment_lines(statement.text, margin)
+        elif isinstance(statement, Raise) and not fits(f"{margin}{line}"):
             yield from _long_raise(statement, margin)
         else:
             yield from _wrap(line, margin)
@@ -134,6 +138,8 @@ def _first_line(statement: Statement) -> _Line:
             return _Line("raise ", spell(raised), takes_parentheses=False)
         case Assert(test):
             return _Line("assert ", spell(without_bool(test)))
+        case Comment():
+            return _Line("", "#")
         case Continue():
             return _Line("", "continue")
         case If(test):

@@ -52,6 +52,10 @@ class Continue(NamedTuple):
     pass
 
 
+class Comment(NamedTuple):
+    text: str
+
+
 class If(NamedTuple):
     test: Value
     body: list["Statement"]
@@ -70,9 +74,13 @@ class With(NamedTuple):
 
 
 Simple: TypeAlias = (
-    Assign | Update | Declare | Evaluate | Return | Raise | Assert | Continue
+    Assign | Update | Declare | Evaluate | Return | Raise | Assert | Continue | Comment
 )
 Statement: TypeAlias = Simple | If | For | With
+
+
+def comments_on(doc: str) -> list[Statement]:
+    return [Comment(doc)] if doc.strip() else []
 
 
 def bodies(statement: Statement) -> list[list[Statement]]:

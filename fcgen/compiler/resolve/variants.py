@@ -1,0 +1,76 @@
+"""`variants`: named sets of values for the model's params."""
+
+from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.read.spec import Given, Spec, Variant
+from fcgen.compiler.resolve import names, signature
+from fcgen.compiler.resolve.choices import check_choice
+from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.symbolic import Value, show
+from fcgen.compiler.symbolic.algebra import coerce
+from fcgen.compiler.symbolic.nodes import type_of
+from fcgen.compiler.symbolic.types import describe, fits
+from fcgen.text import short, suggest
+
+# A method of one of these names would hide it from the methods that follow.
+_IN_SIGNATURES = ("bool", "classmethod", "float", "int", "list", "str", "tuple")
+
+
+def resolve_variants(
+    spec: Spec, model: Definition, findings: Findings
+) -> dict[str, dict[str, Value]]:
+    """Each variant's values, in the types of the constructor's arguments."""
+    resolved: dict[str, dict[str, Value]] = {}
+    taken = _taken_names(spec, model) if spec.variants else {}
+    for name, variant in spec.variants.items():
+        resolved[name] = {}
+        try:
+            _check_name(variant, spec, taken)
+        except Problem as problem:
+            findings.add_problem(problem, variant.name.span)
+        for param, given in variant.values.items():
+            try:
+                resolved[name][param] = _value(param, given, model)
+            except Problem as problem:
+                findings.add_problem(problem, given.span)
+    return resolved
+
+
+def _taken_names(spec: Spec, model: Definition) -> dict[str, str]:
+    """What each name already stands for, on the class or in its body."""
+    plan = model.plan
+    taken = dict.fromkeys([model.name, *spec.blocks], "a class")
+    taken |= dict.fromkeys(_IN_SIGNATURES, "a builtin")
+    taken |= {ref.name: "a tensor" for ref in plan.tensors}
+    taken |= {step.key.partition(".")[0]: "a layer" for step in plan.steps}
+    if plan.by_position:
+        taken[spec.container.value] = "the container"
+    return taken
+
+
+def _check_name(variant: Variant, spec: Spec, taken: dict[str, str]) -> None:
+    name = variant.name.value
+    names.check_attribute(variant.name, "a variant")
+    if name in taken:
+        message = f"{name} names both a variant and {taken[name]}"
+        raise Problem("duplicate-name", message, "rename the variant")
+    if spec.style == "sequential" and spec.container.value is None:
+        message = (
+            "a variant is a class method, and with container: null there is no class"
+        )
+        raise Problem(
+            "not-a-chain", message, "name a container, or remove the variants"
+        )
+
+
+def _value(name: str, given: Given, model: Definition) -> Value:
+    params = model.plan.source.params
+    if name not in params:
+        message = f"{model.name} has no param {short(name)}"
+        raise Problem("unknown-name", message, suggest(short(name), params, "params"))
+    argument = next(each for each in model.arguments if each.name == name)
+    value = signature.like_default(name, given.value, params[name].default.value)
+    if not fits(type_of(value), argument.type):
+        message = f"{name} is {describe(argument.type)}, got {show(value)}"
+        raise Problem("wrong-type", message, "give a value like its default")
+    check_choice(name, value, argument.one_of or argument.words)
+    return coerce(value, argument.type)
