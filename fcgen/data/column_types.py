@@ -79,8 +79,13 @@ def type_as_numbers(
     refuse_sum(table, values)
     present = values[~np.isnan(values)]
     mean, deviation = (present.mean(), present.std()) if present.size else (0, 0)
-    usual = (float(mean - USUAL * deviation), float(mean + USUAL * deviation))
+    usual: tuple[float, ...] = (
+        float(mean - USUAL * deviation),
+        float(mean + USUAL * deviation),
+    )
     percent = _all_percents(table, column, found)
+    if found.percents.size and not percent:
+        usual = ()
     decided = Column(name, "number", mark, percent, usual, (*blanks, *sentinels))
     remark = " and ".join(f"{value:.10g}" for value in sentinels)
     return Typed(decided, values, remark and f"{remark} taken for a blank")

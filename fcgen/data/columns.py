@@ -24,7 +24,7 @@ class Column:
     percent: bool = False
     """Whether the training file wrote every number with a percent sign."""
     usual: tuple[float, ...] = ()
-    """The least and the most of its usual numbers."""
+    """The least and the most of its usual numbers. Empty if a percent sign is optional."""
     blanks: tuple[float, ...] = ()
     """Numbers that stand for a blank, such as -9999."""
     order: Order | None = None
@@ -39,7 +39,8 @@ class Column:
         found = read_numbers(table, column, self.decimal)
         check_numbers(table, column, found, self.decimal)
         found.values[np.isin(found.values, self.blanks)] = np.nan
-        self._check_percents(table, column, found)
+        if self.usual:
+            self._check_percents(table, column, found)
         return found.values
 
     def _moments(self, table: Table, column: int) -> Floats:

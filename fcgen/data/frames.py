@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,14 +52,20 @@ def _from_pandas(frame: Any) -> Any:
     """Column by column, as Arrow refuses a whole frame for one of mixed types."""
     if any(name and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    columns = []
-    for column in range(len(frame.columns)):
-        series = frame.iloc[:, column]
-        try:
-            columns.append(pa.array(series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
-            columns.append(pa.array(series.astype("string"), from_pandas=True))
+    columns = [_from_series(frame.iloc[:, i]) for i in range(len(frame.columns))]
     return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _from_series(series: Any) -> Cells:
+    """Mixed types, and pandas' own such as periods and intervals, come as their text."""
+    with suppress(pa.ArrowException, OverflowError):
+        cells = pa.array(series, from_pandas=True)
+        kind = (
+            cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        )
+        if not isinstance(kind, pa.BaseExtensionType):
+            return cells
+    return pa.array(series.astype("string"), from_pandas=True)
 
 
 def _table(name: str, table: Any, above: int) -> Table:
@@ -70,11 +77,12 @@ def _table(name: str, table: Any, above: int) -> Table:
 def _simplified(cells: Cells) -> Cells:
     kind = cells.type
     if pa.types.is_dictionary(kind):
+        # Arrow cannot take from the string views that Polars gives.
+        plain = pa.string() if kind.value_type == pa.string_view() else kind.value_type
         values = [
-            part.dictionary.cast(pa.string()).take(part.indices)
-            for part in cells.chunks
+            part.dictionary.cast(plain).take(part.indices) for part in cells.chunks
         ]
-        return pa.chunked_array(values, pa.string())
+        return pa.chunked_array(values, plain)
     if pa.types.is_duration(kind):  # In seconds, whichever unit the source counts in.
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, _TICKS_A_SECOND[kind.unit])

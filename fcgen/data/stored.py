@@ -92,7 +92,7 @@ def _migrated(data: dict[str, Any], target: Target) -> TableInputs:
             features.append(Number(name, each["fill"], center, scale))
     answer = Column(data["target"], "words")
     if isinstance(target, Quantity):
-        answer = Column(data["target"], "number", None, usual=(0, 0))
+        answer = Column(data["target"], "number", None)
     return TableInputs(
         columns=columns,
         targets=[answer],

@@ -214,6 +214,12 @@ def test_a_dropped_percent_sign_is_refused_however_small_the_number(
         applied(prepare(path)[1].inputs, new(tmp_path, f"x k\n0 a\n{bare} a\n"))
 
 
+def test_a_sign_that_training_had_only_at_times_is_optional(tmp_path):
+    path = table(tmp_path, x=cycle("150%", "1.2", "170%"))
+    _, fitted, x = prepare(path)
+    np.testing.assert_array_equal(applied(fitted.inputs, path)[0], x)
+
+
 def test_a_total_is_predicted_only_if_it_is_a_known_word(tmp_path):
     rows = new(tmp_path, "tag x\nblue 1\nTotal 2\n")
     known = prepare(table(tmp_path, tag=cycle("blue", "Total")))[1]

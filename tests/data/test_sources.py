@@ -91,6 +91,20 @@ def test_an_encoding_is_stated_once(tmp_path, encoding):
     np.testing.assert_array_equal(again, expected)
 
 
+def test_the_types_that_only_pandas_has():
+    frame = pd.DataFrame(
+        {
+            "band": pd.cut(COLUMNS["count"], 3),
+            "month": pd.DatetimeIndex(COLUMNS["day"]).to_period("M"),
+            "wait": pd.to_timedelta(COLUMNS["count"], "m"),
+            "y": COLUMNS["y"],
+        }
+    )
+    dataset, fitted, _ = prepare(frame)
+    assert [line[1] for line in fitted.lines] == ["category", "date", "number"]
+    assert dataset.decisions[2].values.tolist() == [60 * n for n in COLUMNS["count"]]
+
+
 def test_long_codes_match_after_pandas_has_made_floats_of_them():
     codes = cycle(4006381333931, 5901234123457, 9780201379624)
     _, fitted, x = prepare(pa.table({"sku": codes, "y": COLUMNS["y"]}))
