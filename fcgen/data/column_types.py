@@ -56,11 +56,16 @@ def sample_of(rows: Indices) -> Indices:
 
 
 def type_as_numbers(
-    table: Table, column: int, marks: DecimalMarks, forced: bool
+    table: Table,
+    column: int,
+    marks: DecimalMarks,
+    forced: bool,
+    is_target: bool = False,
 ) -> Typed | NotNumbers:
     """A column that is meant as numbers is refused if some of its cells are not."""
     name, mark = table.names[column], marks.of(column)
-    cure = f"pass --category {quote(name)} or --drop {quote(name)}"
+    cure = f"pass --category {quote(name)}"
+    cure += " if the values are classes" if is_target else f" or --drop {quote(name)}"
     if not (forced or table.holds_numbers(column)) and table.rows > 20 * SAMPLE:
         sample = table.words(column, sample_of(np.arange(table.rows))).distinct
         if len(sample) > SAMPLE / 2 and not any(map(is_number, sample)):

@@ -104,7 +104,9 @@ def _decide_target(
 ) -> Decision:
     remark = ""
     if stated != "category":
-        typed = type_as_numbers(table, column, marks, forced=stated == "number")
+        typed = type_as_numbers(
+            table, column, marks, stated == "number", is_target=True
+        )
         if not isinstance(typed, NotNumbers):
             return Decision(typed.column, typed.values, remark=typed.remark)
         remark = typed.remark
