@@ -61,7 +61,7 @@ class EncoderBlock(nn.Module):
 class WhisperEncoder(nn.Module):
     """The audio encoder of Whisper (Radford et al., 2022). The defaults give tiny.
 
-    Shape: (batch, mels, 2 * context) -> (batch, context, 2 * (width // 2))
+    Shape: (batch, mels, 2 * context) -> (batch, context, width)
     """
 
     def __init__(
@@ -77,6 +77,8 @@ class WhisperEncoder(nn.Module):
             raise ValueError("mels, context and width must be at least 1")
         if width // 2 < 1:
             raise ValueError(f"a size of angles must be at least 1, got {width // 2}")
+        if width % 2 != 0:
+            raise ValueError(f"positions: width must be divisible by 2, got {width}")
         if depth < 0:
             raise ValueError(f"blocks: depth must be at least 0, got {depth}")
         self.angles: Tensor
@@ -88,24 +90,23 @@ class WhisperEncoder(nn.Module):
         self.positions: Tensor
         self.register_buffer(
             "positions",
-            torch.cat([torch.sin(self.angles), torch.cos(self.angles)], dim=1),
+            torch.stack(
+                [torch.sin(self.angles), torch.cos(self.angles)], dim=1
+            ).reshape(context, width),
         )
         self.conv1 = nn.Conv1d(mels, width, kernel_size=3, padding=1)
         self.gelu1 = nn.GELU()
         self.conv2 = nn.Conv1d(width, width, kernel_size=3, stride=2, padding=1)
         self.gelu2 = nn.GELU()
         self.blocks = nn.Sequential(
-            *(
-                EncoderBlock(2 * (width // 2), heads, key_bias=False)
-                for _ in range(depth)
-            )
+            *(EncoderBlock(width, heads, key_bias=False) for _ in range(depth))
         )
-        self.norm1 = nn.LayerNorm(2 * (width // 2))
+        self.norm1 = nn.LayerNorm(width)
 
     def forward(self, x: Tensor) -> Tensor:
         torch._assert(x.dim() == 3, "x must be (batch, mels, 2 * context)")
         x = self.gelu1(self.conv1(x))  # (batch, width, 2 * context)
-        x = self.gelu2(self.conv2(x))  # (batch, width, context)
-        x = self.blocks(self.positions + x.mT)  # (batch, context, 2 * (width // 2))
+        x = self.gelu2(self.conv2(x)).mT + self.positions  # (batch, context, width)
+        x = self.blocks(x)
         out: Tensor = self.norm1(x)
         return out

@@ -8,13 +8,15 @@ tensors:
     expr: "arange(context)[:, None] / 10000 ** linspace(0, 1, width // 2)"
     buffer: true
     persistent: false
-  positions: {expr: "cat([sin(angles), cos(angles)], dim=1)", buffer: true}
+  positions:
+    expr: "stack([sin(angles), cos(angles)], dim=1).reshape(context, width)"
+    buffer: true
 layers:
   - conv1d: {out_channels: width, kernel_size: 3, padding: 1}
   - gelu
   - conv1d: {out_channels: width, kernel_size: 3, stride: 2, padding: 1}
   - gelu
-  - expr: positions + prev.mT
+  - expr: prev.mT + positions
   - name: blocks
     repeat: {times: depth, layers: [EncoderBlock: {heads: heads, key_bias: false}]}
   - layer_norm

@@ -92,8 +92,8 @@ def test_the_option_goes_where_set_does(net, run):
     assert parameters("--variant", "wide") == parameters("--set", "width=8")
     assert parameters("--variant", "wide", "--set", "width=4") == parameters()
     assert parameters("--variant", "wide") != parameters()
-    assert "Tanh" in run("diagram", net, "--variant", "wide").out
-    assert "Tanh" in run("inspect", net, "--variant", "wide", "--input", "[1,2,3]").out
+    assert "tanh" in run("diagram", net, "--variant", "wide").out.lower()
+    assert "tanh" in run("inspect", net, "--variant", "wide", "--input", "[1,2,3]").out
     assert run("validate", "--variant", "wide", "--set", "cls=8").status == 0
     assert run("validate", "--set", "cls=8").status == 1
     assert run("validate", "--variant", "wid").status == 2

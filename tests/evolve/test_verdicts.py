@@ -1,5 +1,7 @@
 """Each kind of edit, with the verdict that it must get."""
 
+import shutil
+
 import pytest
 
 from fcgen.compiler.diagnostics import Findings
@@ -207,6 +209,7 @@ def test_verdict(diff, verdict, edit):
     "spec", sorted(ROOT.glob("specs/*.yaml")), ids=lambda p: p.stem
 )
 def test_a_gallery_spec_is_compatible_with_itself(spec, tmp_path, run):
+    shutil.copytree(ROOT / "specs/blocks", tmp_path / "blocks")
     copy = tmp_path / "copy.yaml"
     copy.write_text(
         "# Every line moves.\n" + spec.read_text().replace("name: ", "name:  ")

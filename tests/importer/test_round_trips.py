@@ -27,6 +27,8 @@ SMALLER = {
     "gpt2": {"vocab_size": 50, "context": 64, "width": 24, "depth": 3},
     "lstm_language_model": {"vocab_size": 50, "width": 8},
     "unet": {"base": 4},
+    "vit": {"width": 12, "depth": 2, "classes": 3},
+    "whisper_encoder": {"context": 9, "width": 12, "depth": 2},
 }
 
 

@@ -21,7 +21,12 @@ from tests.viewing import (
 )
 
 NEURON = ROOT / "specs/neuron.yaml"
-SMALLER = {"gpt2": {"vocab_size": 50, "width": 24, "depth": 2}, "unet": {"base": 2}}
+SMALLER = {
+    "vit": {"image_size": 32, "depth": 2},
+    "whisper_encoder": {"context": 8, "depth": 2},
+    "gpt2": {"vocab_size": 50, "width": 24, "depth": 2},
+    "unet": {"base": 2},
+}
 TOKENS = """
     name: Net
     inputs: {tokens: {shape: [seq], dtype: int64}, scale: [seq, 1]}

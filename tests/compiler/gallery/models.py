@@ -28,6 +28,9 @@ def dense(parameters, sizes, shape=None, **activations):
 
 SIGMOIDS = {"between": torch.sigmoid, "last": torch.sigmoid}
 SMALL_GPT = {"vocab_size": 50, "context": 16, "width": 16, "depth": 2, "heads": 2}
+SMALL_ENCODER = {"width": 12, "depth": 1, "heads": 2}
+SMALL_VIT = SMALL_ENCODER | {"image_size": 8, "patch": 4, "classes": 3}
+SMALL_WHISPER = SMALL_ENCODER | {"mels": 5, "context": 7}
 CASES = {
     "autoencoder": Case(437_664, twins.autoencoder, [[784]]),
     "classifier": dense(9_794, [10, 128, 64, 2]),
@@ -49,6 +52,8 @@ CASES = {
     "two_three_two_sequential": dense(17, [2, 3, 2], **SIGMOIDS),
     "unet": Case(31_037_698, twins.UNet, [[3, 21, 38]], {"base": 2}),
     "vae": Case(652_824, twins.VAE, [[784]]),
+    "vit": Case(5_717_416, twins.ViT, [[3, 8, 8]], SMALL_VIT),
+    "whisper_encoder": Case(7_632_384, twins.WhisperEncoder, [[5, 14]], SMALL_WHISPER),
     "wide_and_deep": Case(40_933, twins.WideAndDeep, [[100], (1000, [8])]),
     "xor": dense(9, [2, 2, 1], **SIGMOIDS),
 }

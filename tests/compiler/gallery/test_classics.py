@@ -8,7 +8,13 @@ from sklearn.model_selection import train_test_split
 
 import fcgen
 from tests.compiler.gallery import twins
-from tests.compiler.gallery.models import STEMS, available_device, generated, network
+from tests.compiler.gallery.models import (
+    STEMS,
+    available_device,
+    generated,
+    network,
+    small,
+)
 from tests.tools import ROOT, check_with_ruff_and_mypy, compile_text
 
 
@@ -125,3 +131,9 @@ def test_unet_takes_any_size_from_16():
         )
     with pytest.raises(RuntimeError):
         model(torch.ones(1, 3, 15, 16))
+
+
+def test_whispers_positions_are_its_sinusoids():
+    """Copying weights to the twin copies this buffer, and so cannot show it."""
+    model, _ = small("whisper_encoder")
+    torch.testing.assert_close(model.positions, twins.sinusoids(7, 12))

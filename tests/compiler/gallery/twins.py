@@ -227,6 +227,76 @@ class GPT2(nn.Module):
         return self.head(self.norm(self.blocks(self.drop(x))))
 
 
+class SelfAttention(nn.Module):
+    def __init__(self, width, heads, key_bias):
+        super().__init__()
+        self.heads = heads
+        self.q = nn.Linear(width, width)
+        self.k = nn.Linear(width, width, bias=key_bias)
+        self.v = nn.Linear(width, width)
+        self.out = nn.Linear(width, width)
+
+    def forward(self, x):
+        parts = [each(x).chunk(self.heads, -1) for each in (self.q, self.k, self.v)]
+        mixed = []
+        for q, k, v in zip(*parts, strict=True):
+            scores = q @ k.transpose(1, 2) / math.sqrt(q.shape[-1])
+            mixed.append(scores.softmax(-1) @ v)
+        return self.out(torch.cat(mixed, -1))
+
+
+class EncoderLayer(nn.Module):
+    def __init__(self, width, heads, key_bias=True, eps=1e-5):
+        super().__init__()
+        self.first = nn.LayerNorm(width, eps)
+        self.attention = SelfAttention(width, heads, key_bias)
+        self.second = nn.LayerNorm(width, eps)
+        self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+    def forward(self, x):
+        x = x + self.attention(self.first(x))
+        return x + self.down(F.gelu(self.up(self.second(x))))
+
+
+def sinusoids(length, width):
+    """Sines in the first half of each row, and cosines in the second."""
+    step = math.log(10_000) / (width // 2 - 1)
+    rates = torch.exp(-step * torch.arange(width // 2))
+    angles = torch.outer(torch.arange(float(length)), rates)
+    return torch.hstack([angles.sin(), angles.cos()])
+
+
+class WhisperEncoder(nn.Module):
+    def __init__(self, mels, context, width, depth, heads):
+        super().__init__()
+        self.register_buffer("places", sinusoids(context, width))
+        self.first = nn.Conv1d(mels, width, 3, padding=1)
+        self.second = nn.Conv1d(width, width, 3, stride=2, padding=1)
+        layers = (EncoderLayer(width, heads, key_bias=False) for _ in range(depth))
+        self.layers, self.norm = nn.Sequential(*layers), nn.LayerNorm(width)
+
+    def forward(self, x):
+        x = F.gelu(self.second(F.gelu(self.first(x))))
+        return self.norm(self.layers(x.permute(0, 2, 1) + self.places))
+
+
+class ViT(nn.Module):
+    def __init__(self, image_size, patch, width, depth, heads, classes):
+        super().__init__()
+        count = (image_size // patch) ** 2
+        self.token = nn.Parameter(torch.zeros(1, 1, width))
+        self.places = nn.Parameter(0.02 * torch.randn(count + 1, width))
+        self.patches = nn.Conv2d(3, width, patch, patch)
+        layers = (EncoderLayer(width, heads, eps=1e-6) for _ in range(depth))
+        self.layers = nn.Sequential(*layers)
+        self.norm, self.head = nn.LayerNorm(width, 1e-6), nn.Linear(width, classes)
+
+    def forward(self, x):
+        x = self.patches(x).flatten(2).transpose(1, 2)
+        x = torch.cat([self.token.repeat(len(x), 1, 1), x], 1) + self.places
+        return self.head(self.norm(self.layers(x)[:, 0]))
+
+
 def copy_weights(source, twin):
     values = source.state_dict().values()
     twin.load_state_dict(dict(zip(twin.state_dict(), values, strict=True)))

@@ -58,7 +58,11 @@ def sound_specs():
     whole = as_json(WHOLE)
     blocks = whole["blocks"]
     recipe = {key.name: as_json(sample(key)) for key in RECIPE.keys}
-    layers = [spec_with(layers=[each], blocks=blocks) for each in whole.pop("layers")]
+    params = {"activation": whole["params"]["activation"]}
+    layers = [
+        spec_with(layers=[each], blocks=blocks, params=params)
+        for each in whole.pop("layers")
+    ]
     yield [(spec_with(**{key: value}), key) for key, value in whole.items()]
     for key in "params", "inputs", "tensors", "blocks":
         yield [(spec_with(**{key: whole[key]}), key)]
@@ -67,7 +71,7 @@ def sound_specs():
     yield [(layers[0], "layers"), (spec_with(init=whole["init"]), "init")]
     for entries in KINDS, KINDS, KINDS, FORMS:
         written = [each for entry in entries.values() for each in writings(entry)]
-        yield [(spec_with(layers=[each]), "layers") for each in written]
+        yield [(spec_with(layers=[each], params=params), "layers") for each in written]
     written = [each for scheme in SCHEMES.values() for each in writings(scheme)]
     yield [(spec_with(init={"linear": {"weight": each}}), "init") for each in written]
     for key, entries in CHOICES.items():

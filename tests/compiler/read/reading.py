@@ -16,6 +16,7 @@ params:
   mode: {default: zeros, doc: How to pad., one_of: [zeros, reflect]}
   deep: true
   rate: 0.5
+  activation: {default: relu, one_of: [relu, tanh]}
 inputs:
   image: [3, height, 8]
   tokens: {shape: seq, dtype: int64}
@@ -50,10 +51,13 @@ layers:
   - reshape: [-1, 2]
   - permute: [0, 2, 1]
   - use: stem
+  - {layer: activation, doc: Chosen.}
   - module: {class: pkg.Swish, args: {a: [1, null], b: {c: d}}, output: [4]}
 outputs: [stem, use1]
 init: {Linear: {weight: xavier_uniform_, bias: 1 / fan_in}}
 expect: {output: [[4], [2, 2]], parameters: 10, max_parameters: 20}
+variants: {wide: {width: 16, sizes: [2], expect: {parameters: 5}}}
+include: []
 train:
   loss: mse
   optimizer: {sgd: {lr: 0.1, momentum: 0.9}}

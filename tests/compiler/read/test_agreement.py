@@ -134,6 +134,20 @@ def drop_quoted_merges(spec):
             del holder[key]
 
 
+def write_out_chosen_layers(spec):
+    """Which words are params, and what those choose among, is beyond a schema."""
+    for holder, key in layers_in(spec):
+        if isinstance(holder[key], str) and key in ("norm", "activation"):
+            holder[key] = "relu"
+        elif isinstance(layer := holder[key], dict) and "layer" in layer:
+            del layer["layer"]
+            layer["relu"] = None
+
+
+def drop_includes(spec):
+    spec.pop("include", None)
+
+
 BLOCK = "{input: 4, layers: [relu]}"
 # Who alone accepts it, the start of its row on the page, an example, and its repair.
 LISTED = [
@@ -146,6 +160,8 @@ LISTED = [
     ("schema", "`init: {linear", "- relu\ninit: {linear: {}, Linear: {}}", drop_kinds_initialised_twice),
     ("schema", "A block called `é", f"- relu\nblocks: {{é: {BLOCK}}}", rename_blocks_in_other_alphabets),
     ("schema", "`args: {k:3}`", "- module: {class: a.B, args: {'k:3': }}", fill_run_together_args),
+    ("schema", "`layer: nope`", "- layer: nope", write_out_chosen_layers),
+    ("schema", "`include: gone.yaml`", "- relu\ninclude: gone.yaml", drop_includes),
 ]  # fmt: skip
 OUTCOMES = {
     (True, True): "both",

@@ -52,6 +52,7 @@ def test_every_form_reaches_its_entry():
         ("reshape", {"shape": (-1, 2)}),
         ("permute", {"dims": (0, 2, 1)}),
         ("use", {"layer": "stem"}),
+        ("layer", {"param": "activation", "words": ("relu", "tanh")}),
         ("module", {"class": "pkg.Swish", "output": (4,)}),
     ]
     stem = layers[0]

@@ -42,10 +42,16 @@ class StepWriter:
 
     def write(self, defined: StepDef) -> list[Statement]:
         statements = self._statements(defined)
-        if defined.step.form in ("formula", "use") and self.unit.role != "formula":
-            # Any other step has its comment in the constructor.
-            statements = [*comments_on(defined.step.entry.doc), *statements]
+        if self.unit.role != "formula":  # A module has its comment where it is made.
+            statements = self._comments(defined) + statements
         return self.values.dtypes.take_definitions() + statements
+
+    def _comments(self, defined: StepDef) -> list[Statement]:
+        """The docs of the formulas and uses that the step's lines hold."""
+        step = defined.step
+        inline = step.body.steps if step.body and step.body.lone else [step]
+        docs = (each.entry.doc for each in inline if not each.makes_module)
+        return [comment for doc in docs for comment in comments_on(doc)]
 
     def _statements(self, defined: StepDef) -> list[Statement]:
         step = defined.step
