@@ -16,7 +16,7 @@ from fcgen.compiler.emit import render
 from fcgen.errors import Refusal
 from fcgen.evolve.compare import compare
 from fcgen.evolve.compare.verdict import Pair
-from fcgen.evolve.rekeying import write_rekeyed
+from fcgen.evolve.rekeying import SavedWeights, write_rekeyed
 from fcgen.runtime.loading import load_source
 from tests.compiler.language.drawing import draw_params, draw_spec
 from tests.compiler.language.test_random_specs import (
@@ -100,7 +100,8 @@ def check_seed(seed, folder):
         sides = [compiled(each, params).network for each in (spec, edited)]
         out = folder / f"{seed}.migrated.pt"
         try:
-            write_rekeyed(networks[0], sides[1], Pair(*sides).mapping(), weights, out)
+            mapping, saved = Pair(*sides).mapping(), SavedWeights(weights, None, "")
+            write_rekeyed(networks[0], sides[1], mapping, True, saved, out)
         except Refusal as refusal:
             assert "no finite value" in refusal.message, story
         else:

@@ -8,6 +8,7 @@ from fcgen.compiler.catalog import forms, omitted
 from fcgen.compiler.catalog.keys import ChoiceOf, Find, Keys, Named, names_of
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.catalog.options import fold_spelling
+from fcgen.compiler.catalog.parametrizations import PARAMETRIZATIONS
 from fcgen.compiler.read.hints import example, missing_separator, odd_character
 from fcgen.compiler.read.located import Located
 from fcgen.text import closest, short, suggest
@@ -133,6 +134,8 @@ def beside_kind(
         return message, f"each layer is an item of its own: put a dash before {word}"
     if word == "activation":
         return message, _ACTIVATION_HELP
+    if word in PARAMETRIZATIONS:
+        return message, f"write parametrize: {word}"
     if meant := _meant(word, beside) or closest(word, beside):
         return message, f"did you mean {meant}?"
     return message, missing_separator(word) or _where_it_belongs(word) or (
@@ -153,6 +156,8 @@ def unknown_layer(
     call = re.fullmatch(r"(?:torch\.)?(?:nn\.|F\.)?(\w+)(\(.*\))?", word[:200])
     if call and (kind := find(call[1])):
         return f"write it as YAML, not Python: - {example(kind)}"
+    if word in PARAMETRIZATIONS:
+        return f"it changes a layer's weight: put parametrize: {word} beside that layer"
     if word == "none":
         return "write identity for a layer that does nothing"
     if " - " in word:

@@ -140,6 +140,8 @@ def _pick(
             return ref
     if len(refs) == 1:
         message, help = f"{step.name} has only one result", f"write {step.name}"
+        if step.form == "layer" and part in ("weight", "bias"):
+            help += f"; to read its parameter, use expr: prev * {step.name}.{part}"
         if step.entry.kind == "repeat":
             help += f", or `collect: {part}` there and read {step.name}.{part}[i] in an expr"
     else:

@@ -49,11 +49,21 @@ def _names_in(formula: Given) -> list[str]:
 def _filled(tensor: FreeTensor, scope: Scope) -> TensorDef:
     name, site = tensor.name.value, Site(tensor.name.value, (), {})
     initializer = tensor_initializer(tensor, site, scope)
-    type_ = TensorType(initializer.weight.shape, tensor.dtype or "float32")
+    dtype = tensor.dtype or "float32"
+    below = _bound(initializer.value) if dtype.startswith("int") else None
+    type_ = TensorType(initializer.weight.shape, dtype, below)
     is_random = initializer.scheme is not None and SCHEMES[initializer.scheme].is_random
     _check_role(tensor, type_, is_random)
     guards = guards_of(site)
     return TensorDef(name, type_, initializer, guards, tensor.persistent, is_random)
+
+
+def _bound(indices: Value) -> int | None:
+    """What literal indices are all below, so that a formula checks that they fit."""
+    if not isinstance(indices, tuple):
+        return indices + 1 if isinstance(indices, int) and indices >= 0 else None
+    bounds = list(map(_bound, indices))
+    return None if None in bounds else max(filter(None, bounds))
 
 
 def _computed(

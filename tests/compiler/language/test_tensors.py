@@ -128,6 +128,12 @@ def test_a_mistake_in_a_tensor_is_reported_once(tensors, code, words):
     assert words in f"{found.message} {found.help}"
 
 
+def test_literal_indices_must_fit():
+    tensors = "tensors: {t: {value: [[0, 4]], dtype: int64, buffer: true}}"
+    assert codes(spec("[4]", "expr: 'input[:, t]'", tensors)) == ["shape-mismatch"]
+    assert codes(spec("[5]", "expr: 'input[:, t]'", tensors)) == []
+
+
 def test_formulas_read_the_parameters_of_layers():
     assert codes(READS) == []
     model, x = class_of(READS)(w=5, depth=3), torch.randn(2, 3, 5)
@@ -178,6 +184,9 @@ TABLE = "expr: input.long(); embedding: {num_embeddings: 3, embedding_dim: 2"
         (f"{{{LINEAR}}}; {{name: b, use: a}}; expr: prev @ b.weight", "unknown-name", "from a"),
         (f"{{{LINEAR}}}; sequential: [expr: prev @ a.weight]", "not-a-chain", "a.weight"),
         (f"{{{LINEAR}, parametrize: spectral}}", "bad-value", "spectral_norm"),
+        ("{linear: 4, weight_norm: true}", "unknown-key", "parametrize: weight_norm"),
+        ("linear: 4; spectral_norm", "unknown-kind", "parametrize: spectral_norm"),
+        (f"{{{LINEAR}}}; add: [a, a.bias]", "unknown-name", "use expr"),
         ("{lstm: 4, parametrize: weight_norm}", "option-conflict", "each linear"),
         ("{sequential: [linear: 4], parametrize: weight_norm}", "option-conflict", "each linear"),
         (f"{{{LINEAR}, parametrize: orthogonal}}; {{linear: 4, tie: a}}", "bad-tie", "a.weight"),
@@ -246,6 +255,10 @@ def test_the_code_is_clean_and_exports(tmp_path):
         with warnings.catch_warnings(action="ignore"):  # Of a GRU's list of weights.
             exported = torch.export.export(model, (x,)).module()
         torch.testing.assert_close(exported(x), model(x))
+    branches = (
+        "parallel: {times: 2, layers: [{name: a, linear: 4}, expr: prev @ a.weight]}"
+    )
+    (tmp_path / "branches.py").write_text(source_of(spec("[4]", branches)))
     check_with_ruff_and_mypy(tmp_path)
 
 

@@ -35,6 +35,7 @@ INSTEAD = {
     "min": "use amin(x, dim) along a dimension, minimum(a, b), or clamp(x, max=0)",
     "dropout": "use the dropout layer, which is off in eval mode",
     "outer": "write einsum('i,j->ij', a, b)",
+    "randperm": "write rand(n).argsort()",
     "tensor": "put literal values under `tensors`, as a `value`",
     "len": "use x.shape[0]",
     **dict.fromkeys(("to", "type"), "use .float(), .long(), .bool() or .type_as(x)"),

@@ -150,7 +150,7 @@ def _lined_up(result: tuple[str, ...], term: tuple[str, ...], code: Value) -> Va
 
 EINSUM = Function(
     "einsum",
-    "equation:text, *operands:tensors",
+    "equation:text, *operands:tensors=None",
     _einsum,
     method=False,
     family=Family.EINSUM,

@@ -18,30 +18,30 @@ def module_in(owner: Expr, step: Step) -> Expr:
 def parameter_code(path: ParameterPath, item: Expr | None = None) -> Expr:
     """`item` is the path's first module, where a loop has it in a variable."""
     code: Expr = SELF
+    has_class = True
     for step in path.steps:
         is_item = item is not None and step is path.steps[0]
         code = item if item is not None and is_item else module_in(code, step)
         if is_item or step.holder:  # To a type checker, an item is any module.
-            code = call("typing.cast", Name(_class_of(step)), code)
+            class_name = _class_of(step)
+            has_class = class_name is not None
+            code = call("typing.cast", class_name, code) if has_class else code
     for part in path.name.split("."):
         code = Attribute(code, part)
-    return (
-        code if item is None and _is_typed(path) else call("typing.cast", TENSOR, code)
-    )
+    return code if has_class and _is_typed(path) else call("typing.cast", TENSOR, code)
 
 
-def _class_of(step: Step) -> str:
+def _class_of(step: Step) -> Name | None:
+    """None where the input's rank decides."""
     if step.block is not None:
-        return step.block.name
+        return Name(step.block.name)
     assert step.kind is not None
-    return f"nn.{step.kind.torch_class or 'Module'}"
+    return Name(f"nn.{step.kind.torch_class}") if step.kind.torch_class else None
 
 
 def _is_typed(path: ParameterPath) -> bool:
     """Whether PyTorch's hints say that it is a Tensor, and never None."""
-    last = path.steps[-1]
-    if last.kind is None:
-        return True
-    is_optional = last.kind.family is Family.CONVOLUTION and path.name == "bias"
-    has_no_class = last.holder is not None and not last.kind.torch_class
-    return not (is_optional or has_no_class or last.kind.family is Family.RECURRENT)
+    kind = path.steps[-1].kind
+    family = kind.family if kind else None
+    is_optional = family is Family.CONVOLUTION and path.name == "bias"
+    return not is_optional and family is not Family.RECURRENT
