@@ -58,7 +58,9 @@ def round_trip(network, params=None, free=8, other=10):
 )
 def test_the_gallery(path):
     params = SMALLER.get(path.stem)
-    make, text, tensors = round_trip(compile_spec(path).require(), params, 32, 37)
+    make, text, tensors = round_trip(
+        compile_spec(path, params).require(), params, 32, 37
+    )
     assert "module:" not in text
     assert_same(make(), text, *tensors)
 
