@@ -46,10 +46,10 @@ def writings(entry):
     options = {
         key.name: as_json(sample(key))
         for key in entry.options
-        if (entry.name, key.name) != ("repeat", "times")  # It excludes `for`.
+        if key.name != "times"  # It excludes `for`.
     }
     yield {entry.name: options}
-    if entry.name != "repeat":
+    if entry.name not in ("repeat", "parallel"):
         yield as_json(example(entry))
 
 
