@@ -22,9 +22,10 @@ def import_(
         list[str],
         typer.Option(
             "--input",
-            metavar="SIZES[:DTYPE]",
+            metavar="SIZES[:DTYPE[:RANGE]]",
             help="One sample's shape, once for each argument of forward: 1,28,28. Name "
-            "a size that may differ from call to call: seq=16:int64.",
+            "a size that may differ from call to call: seq=16:int64. Integers "
+            "may have a range: 16:int64:0..99.",
         ),
     ],
     assignments: Annotated[
@@ -32,7 +33,7 @@ def import_(
         typer.Option(
             "--set",
             metavar="NAME=VALUE",
-            help="An argument of the constructor. May be repeated.",
+            help="An argument of the constructor, to keep as a param. May be repeated.",
             show_default=False,
         ),
     ] = None,
@@ -64,4 +65,4 @@ def import_(
         sys.stdout.write(imported.text)
         return
     write_new_spec(output, imported.text)
-    say(f"Wrote {output}: {imported.name} has the same keys and outputs")
+    say(f"Wrote {output}: {imported.name} gives the same outputs from the same weights")

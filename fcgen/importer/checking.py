@@ -1,6 +1,7 @@
 """Holding the model that a spec builds against the original."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,13 +9,18 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fcgen.importer.record.graph import (
-    Unsupported,
-    leaves,
-)
-from fcgen.importer.record.samples import Samples, restoring
+from fcgen.importer.record.construction import Constructed
+from fcgen.importer.record.graph import Unsupported, aliases, leaves
+from fcgen.importer.record.layers import kind_of
+from fcgen.importer.record.samples import Samples, as_dtype, in_precision, restoring
+from fcgen.runtime.loading import reason
+from fcgen.text import listed
 
 TOLERANCE = 1e-4  # of an output's largest value
+_OLD_WEIGHT_NORM = {
+    "weight_g": "parametrizations.weight.original0",
+    "weight_v": "parametrizations.weight.original1",
+}
 _UNSEEN = (
     "look for what a trace cannot see: state kept between calls, a part held in one "
     "mode, Python's or NumPy's random numbers, or a loop over a size"
@@ -30,9 +36,10 @@ class _Conditions(NamedTuple):
     must_run: bool = True  # false where the original may well refuse these sizes
 
 
-def check_keys(original: nn.Module, rebuilt: nn.Module) -> None:
-    wanted = original.state_dict(keep_vars=True)
+def check_keys(original: nn.Module, rebuilt: nn.Module) -> list[str]:
+    """Gives notes on the keys that differ in ways that lose nothing."""
     got = rebuilt.state_dict(keep_vars=True)
+    wanted, notes = _state_for(original, got)
     owners: tuple[dict[int, str], dict[int, str]] = {}, {}
     for key in (*wanted, *got):
         if key not in got:
@@ -43,16 +50,55 @@ def check_keys(original: nn.Module, rebuilt: nn.Module) -> None:
         if not isinstance(a, Tensor):
             continue  # the extra state of a `module:`
         if (a.shape, a.dtype, a.requires_grad) != (b.shape, b.dtype, b.requires_grad):
-            reason = f"{key} would have another shape, dtype or requires_grad"
-            raise _at(original, key, reason)
+            fault = f"{key} would have another shape, dtype or requires_grad"
+            raise _at(original, key, fault)
         first = owners[0].setdefault(id(a), key)
         if first != owners[1].setdefault(id(b), key):
-            reason = f"{key} is tied to {first}, and a spec ties only two layers' "
-            raise _at(original, key, f"{reason}weights in one list")
+            fault = f"{key} is tied to {first}, and a spec ties only two layers' "
+            raise _at(original, key, f"{fault}weights in one list")
+    return notes
 
 
-def _at(model: nn.Module, key: str, reason: str, help: str = "") -> Unsupported:
-    error = Unsupported(reason, help)
+def check_computed(constructed: Constructed, rebuilt: nn.Module) -> None:
+    """What the constructor computes must agree before a checkpoint hides it."""
+    original = constructed.model
+    got = dict((*rebuilt.named_parameters(), *rebuilt.named_buffers()))
+    for key, tensor in (*original.named_parameters(), *original.named_buffers()):
+        traced = constructed.constants.computed(tensor)
+        is_free = not kind_of(original.get_submodule(key.rpartition(".")[0]))
+        is_fixed = traced and not traced.varies and not tensor.requires_grad
+        if is_free and is_fixed and key in got and _difference(tensor, got[key]):
+            raise _at(original, key, f"the spec would compute another {key}")
+
+
+def _state_for(
+    original: nn.Module, keys: Collection[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The original's state under the spec's keys, and notes on where those differ."""
+    state, others = original.state_dict(keep_vars=True), aliases(original)
+    kept, repeated, renamed = {}, [], []
+    for key, value in state.items():
+        path, _, name = key.rpartition(".")
+        if key not in keys:
+            name = _OLD_WEIGHT_NORM.get(name, name)
+            if f"{path}.{name}" in keys:
+                renamed.append(key)
+                key = f"{path}.{name}"
+            elif any(f"{other}.{name}" in keys for other in others.get(path, ())):
+                repeated.append(key)
+                continue
+        kept[key] = value
+    notes = {
+        "the model holds some layers twice, and the spec once: load its checkpoints "
+        "with strict=False, since they also have": repeated,
+        "the spec has PyTorch's newer weight_norm, which loads these keys and saves "
+        "them under other names:": renamed,
+    }
+    return kept, [f"{note} {listed(names)}" for note, names in notes.items() if names]
+
+
+def _at(model: nn.Module, key: str, fault: str, help: str = "") -> Unsupported:
+    error = Unsupported(fault, help)
     around = [m for name, m in model.named_modules() if key.startswith(f"{name}.")]
     error.modules = [*reversed(around), model]
     return error
@@ -77,6 +123,55 @@ def check_outputs(original: nn.Module, rebuilt: nn.Module, samples: Samples) -> 
     finally:
         for tensor, data in saved:
             tensor.data = data
+
+
+def check_outputs_once(
+    original: nn.Module, rebuilt: nn.Module, samples: Samples
+) -> None:
+    _compare(original, rebuilt, samples, _Conditions(3))
+
+
+def precision_notes(
+    original: nn.Module, rebuilt: nn.Module, samples: Samples
+) -> list[str]:
+    """Where the spec does clearly worse than the original in reduced precision."""
+    rebuilt.load_state_dict(_state_for(original, rebuilt.state_dict())[0])
+
+    def run(model: nn.Module, dtype: torch.dtype, scale: float) -> list[Tensor]:
+        torch.manual_seed(0)
+        with torch.no_grad(), restoring(model), in_precision(model, dtype):
+            return leaves(model.eval()(*as_dtype(samples.draw(2, scale=scale), dtype)))
+
+    # Squares of 300 overflow float16, and bfloat16 has the fewest digits.
+    for dtype, scale in ((torch.float16, 300), (torch.bfloat16, 1)):
+        name = str(dtype).removeprefix("torch.")
+        try:
+            exact, wanted = (
+                run(original, torch.float32, scale),
+                run(original, dtype, scale),
+            )
+        except Exception:  # noqa: BLE001, S112  It is not made for this precision.
+            continue
+        try:
+            got = run(rebuilt, dtype, scale)
+        except Exception as error:  # noqa: BLE001  A `module:` may raise anything.
+            return [f"in {name} the model runs, and the spec raises {reason(error)}"]
+        for truth, theirs, ours in zip(exact, wanted, got, strict=True):
+            if theirs.dtype != ours.dtype:
+                return [
+                    f"in {name} the model returns {theirs.dtype}, and the spec does not"
+                ]
+            errors = [
+                float((x.double() - truth.double()).abs().max()) for x in (theirs, ours)
+            ]
+            allowed = 4 * errors[0] + 0.02 * float(truth.double().abs().max())
+            if math.isfinite(allowed) and not errors[1] <= allowed:
+                note = (
+                    f"in {name} an output of the spec is off by {errors[1]:.2g}, and the "
+                    f"model's by {errors[0]:.2g}: look for a cast that the spec lacks"
+                )
+                return [note]
+    return []
 
 
 def _compare(
@@ -109,7 +204,7 @@ def _compare(
         pairs = zip(wanted, got, strict=True)
         return next(filter(None, (_difference(*pair) for pair in pairs)), "")
 
-    rebuilt.load_state_dict(original.state_dict(), strict=True)
+    rebuilt.load_state_dict(_state_for(original, rebuilt.state_dict())[0])
     # Eval mode comes second, so that it also shows what training did to the buffers.
     with restoring(original):
         for training in conditions.modes:
@@ -122,8 +217,8 @@ def _compare(
                 path = _first_to_differ(
                     original, rebuilt, partial(difference, training)
                 )
-                reason = f"the spec would compute something else in {where}: {found}"
-                raise _at(original, f"{path}.", reason, _UNSEEN)
+                fault = f"the spec would compute something else in {where}: {found}"
+                raise _at(original, f"{path}.", fault, _UNSEEN)
 
 
 def _first_to_differ(

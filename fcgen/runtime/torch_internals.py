@@ -29,6 +29,8 @@ def available(purpose: Literal["import", "training"]) -> bool:
     try:
         if purpose == "import":
             write_count(x)
+            has_own_hooks(nn.Identity())
+            has_gradient_hooks(x)
         else:
             _try_training_calls(x)
     except (AttributeError, RuntimeError, TypeError, ValueError):
@@ -72,10 +74,13 @@ def has_global_hooks() -> bool:
     return any(getattr(nn.modules.module, f"_global_{hooks}") for hooks in _HOOKS)
 
 
+def has_own_hooks(module: nn.Module) -> bool:
+    return any(getattr(module, f"_{hooks}") for hooks in _HOOKS)
+
+
 def has_hooks(module: nn.Module) -> bool:
     """Whether a call of the module runs hooks, or code from `module.compile()`."""
-    hooked = any(getattr(module, f"_{hooks}") for hooks in _HOOKS)
-    return hooked or module._compiled_call_impl is not None
+    return has_own_hooks(module) or module._compiled_call_impl is not None
 
 
 def has_gradient_hooks(tensor: Tensor) -> bool:

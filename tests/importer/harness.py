@@ -11,19 +11,19 @@ from fcgen.importer import import_model
 from tests.tools import class_of
 
 
-def imported(make, *inputs):
+def imported(make, *inputs, **arguments):
     holder = ModuleType("model_under_test")
     holder.make = make
     with (
         patch.dict(sys.modules, model_under_test=holder),
         patch("sys.path", sys.path[:]),
     ):
-        return import_model("model_under_test:make", inputs)
+        return import_model("model_under_test:make", inputs, arguments)
 
 
-def assert_same(original, text, *inputs):
+def assert_same(original, text, *inputs, **params):
     """With weights, a seed and a batch size that the importer did not try."""
-    rebuilt = class_of(text)()
+    rebuilt = class_of(text)(**params)
     torch.manual_seed(11)
     with torch.no_grad():
         for each in original.parameters():

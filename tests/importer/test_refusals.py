@@ -40,7 +40,7 @@ def looped(x):
 @pytest.mark.parametrize(
     ("forward", "reason"),
     [
-        (lambda x: x.sort().values, "a spec has no sort"),
+        (lambda x: x.median(1).values, "a spec has no median"),
         (lambda x: x.max(1).indices, "only the first result"),
         (lambda x: x if x.sum() > -1e9 else -x, "branches on a tensor's values"),
         (lambda x: -x if x.shape[0] > 64 else x, "branches on a size"),
@@ -51,7 +51,6 @@ def looped(x):
         (lambda x: -x if random.random() < 1e-9 else x, "random numbers from Python"),
         (lambda x: F.dropout(x, 0.5), "training=self.training"),
         (lambda x: Reverse.apply(x), "autograd.Function"),
-        (lambda x: x + torch.tensor([1.0, 2, 3]), "a spec has no tensor"),
         (lambda x: torch.add(x, x, alpha=2), "alpha"),
         (lambda x: x.double(), "float64"),
         (lambda x: {"logits": x}, "one tensor or a tuple"),

@@ -62,7 +62,8 @@ def test_the_uses_of_a_class_share_a_block():
     assert list(spec["blocks"]) == ["Stage"]
     block = spec["blocks"]["Stage"]
     assert block["doc"] == "Two paths."
-    assert block["params"] == {"planes": 5, "stride": 1, "has_short": False}
+    assert block["params"] == {"planes": 5, "stride": 1}
+    assert block["layers"][1]["when"] in ("given != planes", "stride != 1")
     assert spec["layers"][-1] == {"repeat": {"times": 3, "layers": ["Stage"]}}
 
 

@@ -4,7 +4,7 @@ import importlib
 import inspect
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
@@ -15,8 +15,9 @@ import torch
 from torch import nn
 
 from fcgen.errors import UsageError
+from fcgen.importer.record.constants import ConstantRecorder
 from fcgen.importer.record.failures import running
-from fcgen.importer.record.initialisers import NotedInit, recording_inits
+from fcgen.importer.record.initialisers import InitRecorder, recording_inits
 from fcgen.text import suggest
 
 _NOTE = "_fcgen_arguments"
@@ -25,9 +26,8 @@ _NOTE = "_fcgen_arguments"
 class Constructed(NamedTuple):
     model: nn.Module
     name: str
-    inits: dict[
-        int, NotedInit
-    ]  # by the tensor's id; absent where PyTorch's own applies
+    inits: InitRecorder
+    constants: ConstantRecorder
 
 
 @dataclass
@@ -54,14 +54,18 @@ def construct(target: str, arguments: Mapping[str, Any]) -> Constructed:
         _note_arguments(module, sys._getframe(1))
 
     torch.manual_seed(0)
-    with patch.object(nn.Module, "__init__", noting), recording_inits() as recorder:
+    with (
+        patch.object(nn.Module, "__init__", noting),
+        recording_inits() as inits,
+        ConstantRecorder() as constants,
+    ):
         maker = _find(target)
         if isinstance(maker, nn.Module) and not arguments:
-            model = maker
+            model: object = maker
         else:
             _check_call(target, maker, arguments)
             with running(f"constructing {target}"):
-                model = maker(**arguments)
+                model = _call(maker, arguments)
     if not isinstance(model, nn.Module):
         message = f"{target} gives {type(model).__name__}, not an nn.Module"
         raise UsageError(
@@ -69,12 +73,20 @@ def construct(target: str, arguments: Mapping[str, Any]) -> Constructed:
         )
     is_own = not type(model).__module__.startswith("torch.")
     name = type(model).__name__ if is_own else target.replace(":", ".").split(".")[-1]
-    inits = {
-        id(tensor): init
-        for tensor in (*model.parameters(), *model.buffers())
-        if (init := recorder.init_of(tensor))
-    }
-    return Constructed(model.cpu(), name, inits)
+    for parameter in filter(nn.parameter.is_lazy, model.parameters()):
+        inits.lazy.add(id(parameter))
+    return Constructed(model.cpu(), name, inits, constants)
+
+
+def _call(maker: Callable[..., object], arguments: Mapping[str, Any]) -> object:
+    """`--set` reads `[1, 2]` as a tuple, and code such as `[0] + sizes` needs a list."""
+    lists = {name: list(x) for name, x in arguments.items() if type(x) is tuple}
+    try:
+        return maker(**arguments)
+    except (AssertionError, AttributeError, TypeError):
+        if not lists:
+            raise
+    return maker(**{**arguments, **lists})
 
 
 def _find(target: str) -> Any:
@@ -91,7 +103,7 @@ def _find(target: str) -> Any:
         while (path := path.parent).name and (path / "__init__.py").exists():
             parts.insert(0, path.name)
         where, folders = ".".join(parts), [str(path), *folders]
-    sys.path[:0] = folders
+    sys.path[:0] = [] if sys.path[: len(folders)] == folders else folders
     importlib.invalidate_caches()
     # A script that parses its arguments as it is imported must not see ours.
     with running(f"importing {where}"), patch.object(sys, "argv", [where]):

@@ -1,5 +1,6 @@
 """Telling the user what went wrong in their own code, and where."""
 
+import inspect
 import linecache
 import os
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from types import FrameType
 
 import torch
+from torch import nn
 
 from fcgen.errors import Refusal
 from fcgen.importer.record.graph import (
@@ -29,6 +31,14 @@ def calling_frame() -> FrameType | None:
     """The innermost frame that runs the model's own code."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     return next((f for f in frames if not is_library(f.f_code.co_filename)), None)
+
+
+def forward_site(module: nn.Module) -> CallSite | None:
+    """Where its `forward` starts, unless that is PyTorch's."""
+    code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
+    if code is None or is_library(code.co_filename):
+        return None
+    return CallSite(code.co_filename, code.co_firstlineno)
 
 
 def located(message: str, call_site: CallSite | None) -> str:

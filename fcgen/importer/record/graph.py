@@ -30,6 +30,8 @@ class TracedTensor:
     varies: bool = True  # with the inputs, the checkpoint or the seed
     contents: Tensor | None = None  # kept unless it is computed and varies
     label: str = ""  # the variable that held it
+    # Whether it is float32 in a half-precision model too. None where that is not known.
+    is_wide: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class ModuleTrace:
     gives_tensor: bool = True  # rather than a tuple or the like
     # Containers whose parts are called from here, under names such as `layers.0`.
     inlined_containers: list[nn.Module] = field(default_factory=list)
+    # What the module does and its spec will not, each with its line.
+    left_out: list[tuple[str, CallSite | None]] = field(default_factory=list)
 
     def walk(self) -> Iterator["ModuleTrace"]:
         """Every trace below this one, and then this one."""
@@ -192,6 +196,19 @@ def substitute(given: Passed, others: dict[TracedTensor, TracedTensor]) -> Passe
     return map_leaves(
         lambda x: others.get(x, x) if isinstance(x, TracedTensor) else x, given
     )
+
+
+def aliases(model: nn.Module) -> dict[str, list[str]]:
+    """For each path of a module that is held more than once, its other paths."""
+    paths: dict[nn.Module, list[str]] = {}
+    for path, module in model.named_modules(remove_duplicate=False):
+        paths.setdefault(module, []).append(path)
+    return {
+        path: [other for other in each if other != path]
+        for each in paths.values()
+        for path in each
+        if len(each) > 1
+    }
 
 
 def has_state(module: nn.Module) -> bool:

@@ -43,6 +43,10 @@ class NotedInit(NamedTuple):
     before_zeroing: "NotedInit | None" = None  # if the last write set a part to zero
 
 
+LAYERS_OWN = NotedInit("default", {})  # as the layer of torch.nn initialised it
+UNKNOWN = NotedInit("", {})
+
+
 class InitRecorder(TorchFunctionMode):
     def __init__(self) -> None:
         super().__init__()
@@ -51,24 +55,26 @@ class InitRecorder(TorchFunctionMode):
         self._writes: list[
             tuple[str, list[Passed]]
         ] = []  # the last few, with arguments
+        self.lazy: set[int] = set()  # ids of parameters that get their values later
 
-    def init_of(self, tensor: Tensor) -> NotedInit | None:
-        """None where PyTorch's own initialisation applies."""
-        if nn.parameter.is_lazy(tensor) or _address(tensor) not in self._inits:
-            return None
-        return self._inits[_address(tensor)][1]
+    def init_of(self, tensor: Tensor) -> NotedInit:
+        if id(tensor) in self.lazy:
+            return LAYERS_OWN
+        return self._inits.get(address(tensor), (tensor, UNKNOWN))[1]
 
     def __torch_function__(
         self, func: Passed, types: object, args: Passed = (), kwargs: Passed = None
     ) -> Passed:
         kwargs, name = kwargs or {}, getattr(func, "__name__", "")
         result = func(*args, **kwargs)
-        is_write = name.endswith("_") and not name.endswith(("__", "grad_"))
+
         if name in _DRAWS:
             self.note(result, _DRAWS[name], {})
+        elif name == "clone":  # as `copy.deepcopy` copies a layer
+            self._inits[address(result)] = result, self.init_of(args[0])
         elif name == "__setitem__":
             self.note(args[0], "", {}, is_zeroing=not torch.as_tensor(args[2]).any())
-        elif is_write and args and isinstance(args[0], Tensor):
+        elif is_write(name) and args and isinstance(args[0], Tensor):
             self._note_method(name, args[0], args[1:], kwargs)
         return result
 
@@ -98,7 +104,7 @@ class InitRecorder(TorchFunctionMode):
         if nn.parameter.is_lazy(tensor):
             return
         if _is_layers_own_write():
-            self._inits.pop(_address(tensor), None)
+            self._inits[address(tensor)] = tensor, LAYERS_OWN
             return
         if (
             tensor.nbytes != tensor.untyped_storage().nbytes()
@@ -107,7 +113,7 @@ class InitRecorder(TorchFunctionMode):
         earlier = self.init_of(tensor) if is_zeroing else None
         if earlier and earlier.before_zeroing:
             earlier = earlier.before_zeroing
-        self._inits[_address(tensor)] = tensor, NotedInit(scheme, options, earlier)
+        self._inits[address(tensor)] = tensor, NotedInit(scheme, options, earlier)
 
 
 _ACTIVE = ContextVar[InitRecorder | None]("init_recorder", default=None)
@@ -143,7 +149,13 @@ def _noting(scheme: str, function: Callable[..., Tensor]) -> Callable[..., Tenso
     return wrapper
 
 
-def _address(tensor: Tensor) -> int:
+def is_write(name: str) -> bool:
+    """Whether the method of that name changes a tensor's values in place."""
+    is_method = name.endswith("_") and not name.endswith(("__", "requires_grad_"))
+    return is_method or name == "__setitem__"
+
+
+def address(tensor: Tensor) -> int:
     return tensor.untyped_storage().data_ptr()
 
 

@@ -19,6 +19,12 @@ from fcgen.importer.record.graph import (
 
 _BY_CLASS = {getattr(nn, k.torch_class): k for k in KINDS.values() if k.torch_class}
 _FUNCTION_KINDS = {"interpolate": "upsample"}
+_PARAMETRIZATIONS = {
+    "original1": "weight_norm",
+    "weight_g": "weight_norm",  # the older function of that name
+    "0._u": "spectral_norm",
+    "0.base": "orthogonal",
+}
 _WHEN_LEFT_OUT = {"return_indices": False, "antialias": False}
 
 
@@ -29,6 +35,14 @@ def torch_class(module: nn.Module) -> type[nn.Module]:
 
 def kind_of(module: nn.Module) -> Kind | None:
     return _BY_CLASS.get(torch_class(module))
+
+
+def parametrization(layer: nn.Module) -> str | None:
+    """The function that was applied to its weight, known by the keys that it leaves."""
+    if kind_of(layer) is None:
+        return None
+    keys = {key.removeprefix("parametrizations.weight.") for key in layer.state_dict()}
+    return next((name for key, name in _PARAMETRIZATIONS.items() if key in keys), None)
 
 
 def module_options(

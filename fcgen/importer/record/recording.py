@@ -18,11 +18,12 @@ from fcgen.importer.record.graph import (
     TracedTensor,
     substitute,
 )
-from fcgen.importer.record.samples import Samples, restoring
+from fcgen.importer.record.samples import Samples, as_dtype, in_precision, restoring
 from fcgen.importer.record.tracing import OtherBranchRuns, TracedRun, Tracer
 
 # The batch is known by its size, so this is one that few other first axes have.
 BATCH = 5
+_CASTS = ("float", "to", "type", "type_as")
 
 
 def record(model: nn.Module, samples: Samples) -> TracedRun:
@@ -58,12 +59,31 @@ def _record_mode(tracer: Tracer, samples: Samples, training: bool) -> TracedRun:
             continue
         tried.add(call.call_site)
         try:
-            with suppress(Exception):  # If the other branch raises, it is only a check.
-                run(BATCH, inverted=number)
+            run(BATCH, inverted=number)
         except OtherBranchRuns:
             what = "a size that varies" if sizes else "a tensor's values"
             call.unsupported, call.has_effect = f"it branches on {what}", True
+        except Exception:  # noqa: BLE001  The other branch raises, so it is a check.
+            recorded.trace.left_out.append(("this check", call.call_site))
+    calls = [call for each in recorded.trace.walk() for call in each.calls]
+    if any(call.name in _CASTS or "dtype" in call.kwargs for call in calls):
+        # In float32, `x.to(torch.float32)` and `x.to(y.dtype)` look the same.
+        model, inputs = tracer.model, as_dtype(samples.draw(BATCH), torch.bfloat16)
+        with restoring(model), in_precision(model, torch.bfloat16), suppress(Exception):
+            _mark_wide(recorded.trace, Tracer(model).run(inputs).trace)
     return recorded
+
+
+def _mark_wide(trace: ModuleTrace, in_half: ModuleTrace) -> None:
+    twins = dict(zip(_keys(in_half), in_half.calls, strict=True))
+    pairs = list(zip(trace.inputs, in_half.inputs, strict=False))
+    for key, call in zip(_keys(trace), trace.calls, strict=True):
+        if twin := twins.get(key):
+            pairs += zip(call.outputs, twin.outputs, strict=True)
+            if call.trace and twin.trace:
+                _mark_wide(call.trace, twin.trace)
+    for tensor, twin_tensor in pairs:
+        tensor.is_wide = twin_tensor.dtype == torch.float32
 
 
 def _foreign_randomness() -> object:
@@ -129,3 +149,4 @@ def _merge(train: ModuleTrace, evaluation: ModuleTrace) -> None:
             TracedCall.refusal("it returns more results in one mode than the other")
         )
     train.calls = calls
+    train.left_out += evaluation.left_out

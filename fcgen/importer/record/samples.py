@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from fcgen.compiler import limits
@@ -22,6 +23,7 @@ class ExampleInput(NamedTuple):
     shape: tuple[int, ...]
     free: tuple[str, ...]  # for each size, its name if it may differ from call to call
     dtype: str
+    integers: range | None = None  # that it may hold, if they are given
 
 
 def parse_inputs(texts: Sequence[str]) -> list[ExampleInput]:
@@ -36,7 +38,8 @@ def parse_inputs(texts: Sequence[str]) -> list[ExampleInput]:
 
 
 def _parse(text: str) -> ExampleInput:
-    written, _, dtype = (part.strip() for part in text.partition(":"))
+    written, dtype, ends = (part.strip() for part in f"{text}::".split(":", 2))
+    integers = _parse_range(ends.removesuffix(":").removesuffix(":"), dtype)
     if dtype and dtype not in DTYPES:
         help = suggest(dtype, DTYPES, "dtypes")
         raise UsageError(f"an input cannot have the dtype {dtype}", help)
@@ -55,7 +58,17 @@ def _parse(text: str) -> ExampleInput:
             f"{limits.RANK - 1} dimensions and {SAMPLE_VALUES:,} values",
             "give small sizes, and name those that may differ: height=64",
         )
-    return ExampleInput(tuple(shape), tuple(names), dtype or "float32")
+    return ExampleInput(tuple(shape), tuple(names), dtype or "float32", integers)
+
+
+def _parse_range(text: str, dtype: str) -> range | None:
+    if not text:
+        return None
+    found = re.fullmatch(r"(-?[0-9]{1,9})\.\.(-?[0-9]{1,9})", text)
+    if not (found and dtype.startswith("int") and int(found[1]) <= int(found[2])):
+        message = f"after an integer dtype, --input takes LEAST..GREATEST, got {text!r}"
+        raise UsageError(message, "for example: --input seq=16:int64:0..99")
+    return range(int(found[1]), int(found[2]) + 1)
 
 
 class Samples:
@@ -75,16 +88,36 @@ class Samples:
                 times * n + plus * self.free[name] if name else n
                 for name, n in zip(each.free, each.shape, strict=True)
             )
-            types.append(SampleType(shape, each.dtype))
+            types.append(SampleType(shape, each.dtype, each.integers))
         return random_inputs(self.model, types, batch, scale)
 
 
 @contextmanager
 def restoring(model: nn.Module) -> Iterator[None]:
-    """Put the buffers back afterwards, since training mode moves them."""
-    saved = [(buffer, buffer.clone()) for buffer in model.buffers()]
+    """Run on copies of the buffers, since training mode moves them."""
+    saved = [(buffer, buffer.data) for buffer in model.buffers()]
     try:
+        for buffer, data in saved:
+            buffer.data = data.clone()
         yield
     finally:
-        for buffer, contents in saved:
-            buffer.data = contents
+        for buffer, data in saved:
+            buffer.data = data
+
+
+@contextmanager
+def in_precision(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
+    """As `model.to(dtype)`, but afterwards each tensor has its exact values again."""
+    tensors = (*model.parameters(), *model.buffers())
+    saved = [(each, each.data) for each in tensors if each.is_floating_point()]
+    try:
+        for tensor, data in saved:
+            tensor.data = data.to(dtype)
+        yield
+    finally:
+        for tensor, data in saved:
+            tensor.data = data
+
+
+def as_dtype(inputs: Sequence[Tensor], dtype: torch.dtype) -> list[Tensor]:
+    return [x.to(dtype) if x.is_floating_point() else x for x in inputs]

@@ -3,8 +3,10 @@
 import inspect
 import math
 import sys
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
 
 import torch
@@ -34,7 +36,7 @@ _LEAKS = (
     "register_hook",
 )
 # These read only a tensor's shape, dtype and device.
-_BLANKS = ("new_zeros", "new_ones", "zeros_like", "ones_like")
+_BLANKS = ("new_zeros", "new_ones", "new_tensor", "zeros_like", "ones_like")
 # A function with one of these in its name gives other values each time.
 _RANDOM = ("rand", "dropout", "normal", "uniform", "bernoulli", "empty", "multinomial")
 
@@ -118,7 +120,7 @@ class Tracer(TorchFunctionMode):
         if not self._is_recording:
             return function(*args, **kwargs)
         with self._recording(False):
-            name, before = _name_of(function), _write_counts((args, kwargs))
+            name, before = name_of(function), _write_counts((args, kwargs))
             plain_args, plain_kwargs = map_leaves(sizes.plain, (args, kwargs))
             result = function(*plain_args, **plain_kwargs)
             if name in ("shape", "size", "numel"):
@@ -136,10 +138,9 @@ class Tracer(TorchFunctionMode):
             if varies and name in _LEAKS:
                 call.unsupported = f"{name} takes values out of a tensor"
                 call.has_effect = True
-            if varies:
+            if varies and not _is_for_backward_hook():
                 _require_gradients(call)
-            is_random = any(word in name for word in _RANDOM)
-            varies = is_random or (varies and name not in _BLANKS)
+            varies = is_random(name) or (varies and name not in _BLANKS)
             outputs = self._add_outputs(call, outputs, before, varies)
             return None if result is None else outputs
 
@@ -280,8 +281,7 @@ class Tracer(TorchFunctionMode):
             return self._traced(given)
         if isinstance(given, sizes.Measured):
             return self._running[-1].in_own_terms(given.origin)
-        is_numpy_scalar = type(given).__module__ == "numpy" and not given.ndim
-        return given.item() if is_numpy_scalar else given
+        return plain_number(given)
 
     def _traced(self, tensor: Tensor) -> TracedTensor:
         if known := self._running[-1].find(tensor):
@@ -310,7 +310,18 @@ class Tracer(TorchFunctionMode):
         return torch.Size(shape) if dim is None else shape[dim]
 
 
-def _name_of(function: Passed) -> str:
+def is_random(name: str) -> bool:
+    return any(word in name for word in _RANDOM)
+
+
+def plain_number(given: Passed) -> Passed:
+    is_numpy_scalar = type(given).__module__ == "numpy" and not getattr(
+        given, "ndim", 1
+    )
+    return given.item() if is_numpy_scalar else given
+
+
+def name_of(function: Passed) -> str:
     """A property, such as `x.shape`, arrives as the `__get__` of its descriptor."""
     name: str = getattr(function, "__name__", str(function))
     return str(function.__self__.__name__) if name == "__get__" else name
@@ -322,6 +333,12 @@ def _tensors(given: Passed) -> list[Tensor]:
 
 def _write_counts(given: Passed) -> dict[Tensor, int]:
     return {each: write_count(each) for each in _tensors(given)}
+
+
+def _is_for_backward_hook() -> bool:
+    """PyTorch attaches a module's backward hooks by an autograd.Function of its own."""
+    frames = islice(traceback.walk_stack(sys._getframe()), 6)
+    return any(f.f_globals.get("__name__") == "torch.utils.hooks" for f, _ in frames)
 
 
 def _require_gradients(call: TracedCall) -> None:

@@ -12,9 +12,7 @@ from fcgen.importer.record.graph import (
 from fcgen.importer.write.entries import (
     DraftBody,
     DraftEntry,
-    OptionValue,
     ResultRef,
-    SizeOf,
 )
 
 
@@ -24,34 +22,6 @@ def is_numbered(module: nn.Module) -> bool:
 
 def is_chain(module: nn.Module) -> bool:
     return is_numbered(module) or isinstance(module, nn.Sequential)
-
-
-def refs_in(entry: DraftEntry) -> list[ResultRef]:
-    """Every result that the entry itself reads."""
-    found = list(entry.sources)
-    for key, value in entry.options.items():
-        if key == "of":
-            found += value
-        elif isinstance(value, ResultRef | SizeOf) and key not in ("tie", "layer"):
-            found.append(value if isinstance(value, ResultRef) else value.result)
-    return found
-
-
-def moved(entry: DraftEntry, others: dict[DraftEntry, ResultRef]) -> DraftEntry:
-    """The entry, changed to read other results."""
-
-    def move(value: OptionValue) -> OptionValue:
-        if isinstance(value, ResultRef):
-            return others.get(value.entry, value)
-        if isinstance(value, SizeOf):
-            return SizeOf(move(value.result), value.axis)
-        return tuple(map(move, value)) if type(value) is tuple else value
-
-    entry.sources = move(entry.sources)
-    entry.options = {key: move(value) for key, value in entry.options.items()}
-    for each in entry.layers:
-        moved(each, others)
-    return entry
 
 
 def _gives_last(body: DraftBody) -> bool:
@@ -119,7 +89,7 @@ def _chain(body: DraftBody) -> DraftEntry | None:
     before = [x, *map(ResultRef, layers)]
     for each, previous in zip(layers, before, strict=False):
         is_link = each.kind != "use" and len(each.sources) < 2
-        if not is_link or set(refs_in(each)) - {previous}:
+        if not is_link or set(each.reads()) - {previous}:
             return None
     placed: list[DraftEntry] = []
     for each, previous in zip(layers, before, strict=False):

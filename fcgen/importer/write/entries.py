@@ -1,7 +1,7 @@
 """The draft of a spec: lists of entries that refer to each other."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from torch import nn
@@ -12,12 +12,17 @@ from fcgen.importer.record.graph import (
     TracedTensor,
 )
 
-# A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, or a tuple of those.
+# A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, a ParameterOf, or a
+# tuple of those.
 OptionValue: TypeAlias = Any
 
 
 class SpecExpression(str):
     """An expression over params and sizes, where a plain `str` is a word."""
+
+
+class Estimate(float):
+    """A number that was measured from random values, so its changes mean nothing."""
 
 
 class ResultRef(NamedTuple):
@@ -30,6 +35,11 @@ class ResultRef(NamedTuple):
 class SizeOf(NamedTuple):
     result: ResultRef
     axis: int
+
+
+class ParameterOf(NamedTuple):
+    result: ResultRef  # of the layer or block that holds it
+    key: str
 
 
 @dataclass(eq=False)
@@ -48,6 +58,36 @@ class DraftEntry:
     results: list[TracedTensor] = field(default_factory=list)
     call_site: CallSite | None = None
     modules: tuple[nn.Module, ...] = ()  # its own and those around it, innermost first
+    fans: dict[str, int] = field(default_factory=dict)  # `fan_in`, for its `init`
+
+    def reads(self) -> list[ResultRef]:
+        """Every result that the entry itself reads."""
+        found = list(self.sources)
+        for key, value in self.options.items():
+            if key == "of":
+                found += value
+            elif isinstance(value, ResultRef | SizeOf | ParameterOf) and key not in (
+                "tie",
+                "layer",
+            ):
+                found.append(value if isinstance(value, ResultRef) else value.result)
+        return found
+
+    def redirect(self, others: Mapping["DraftEntry", ResultRef]) -> None:
+        """Make it, and the entries inside, read other results."""
+        self._change_refs(lambda ref: others.get(ref.entry, ref))
+
+    def _change_refs(self, change: Callable[[ResultRef], ResultRef]) -> None:
+        def changed(value: OptionValue) -> OptionValue:
+            if isinstance(value, ResultRef):
+                return change(value)
+            if isinstance(value, SizeOf | ParameterOf):
+                return value._replace(result=change(value.result))
+            return tuple(map(changed, value)) if type(value) is tuple else value
+
+        for entry in self.walk():
+            entry.sources = changed(entry.sources)
+            entry.options = {key: changed(x) for key, x in entry.options.items()}
 
     def walk(self) -> Iterator["DraftEntry"]:
         yield self
@@ -69,6 +109,35 @@ class DraftBody:
     def walk(self) -> Iterator[DraftEntry]:
         for each in (*self.inputs, *self.tensors, *self.layers):
             yield from each.walk()
+
+    def redirect(self, others: Mapping[DraftEntry, ResultRef]) -> None:
+        for each in self.layers:
+            each.redirect(others)
+        self.outputs = [others.get(ref.entry, ref) for ref in self.outputs]
+
+    def copy(self) -> "DraftBody":
+        """With copies of its entries, and of their bodies that are no block yet."""
+        copies: dict[DraftEntry, DraftEntry] = {}
+
+        def copied(entry: DraftEntry) -> DraftEntry:
+            body = (
+                entry.body.copy() if entry.body and not entry.body.block else entry.body
+            )
+            layers = [copied(each) for each in entry.layers]
+            copies[entry] = replace(entry, layers=layers, body=body)
+            return copies[entry]
+
+        def moved(ref: ResultRef) -> ResultRef:
+            return ResultRef(copies.get(ref.entry, ref.entry), ref.part)
+
+        inputs, tensors, layers = (
+            [copied(each) for each in entries]
+            for entries in (self.inputs, self.tensors, self.layers)
+        )
+        for each in (*inputs, *tensors, *layers):
+            each._change_refs(moved)
+        outputs = [moved(ref) for ref in self.outputs]
+        return DraftBody(self.trace, inputs, tensors, layers, outputs)
 
 
 @dataclass(eq=False)

@@ -22,7 +22,8 @@ from fcgen.importer.record.graph import (
     is_computed,
 )
 from fcgen.importer.record.sizes import ARITHMETIC
-from fcgen.importer.write.entries import ResultRef, SizeOf
+from fcgen.importer.write.entries import ParameterOf, ResultRef, SizeOf
+from fcgen.importer.write.expressions import unparsed
 from fcgen.importer.write.spellings import CASTS, variadic
 
 _OPERATORS = ARITHMETIC | {"matmul": "@", "and": "&", "or": "|", "eq": "==", "ne": "!="}
@@ -35,6 +36,7 @@ _PATTERNS = {
     "mT": "{}.mT",
 }
 _STRUCTURAL = ("dim", "dims", "switch")
+_KEEP_LEADING_SIZES = ("linear", "layer_norm", "rms_norm", "dropout", "embedding")
 PIECES = ("chunk", "split", "unbind")
 
 
@@ -44,7 +46,9 @@ class FormulaTemplate:
     `find` gives the result that holds a value, or None if it is computed in line.
     """
 
-    def __init__(self, find: Callable[[TracedTensor], ResultRef | None]) -> None:
+    def __init__(
+        self, find: Callable[[TracedTensor], ResultRef | ParameterOf | None]
+    ) -> None:
         self.find = find
         self.parts: dict[str, Passed] = {}
 
@@ -65,9 +69,10 @@ class FormulaTemplate:
             case BatchSize():
                 return "batch"
             case AxisSize(value, axis):
-                if ref := self.find(value):
+                value = _first_with_size(value, axis)
+                if isinstance(ref := self.find(value), ResultRef):
                     return self.part(SizeOf(ref, axis))
-                return f"({self.result(value)}).shape[{axis}]"
+                return f"{self.operand(value)}.shape[{axis}]"
             case ByMode(a, b):
                 return f"({self.operand(a)} if training else {self.operand(b)})"
             case Arithmetic(op, a, b):
@@ -109,15 +114,18 @@ class FormulaTemplate:
             while len(at) > 1 and at[-1] == slice(None) and ... not in at:
                 at = at[:-1]
             return f"{self.operand(args[0])}[{', '.join(map(self._index, at))}]"
-        if call.name == "linear":
-            x, weight, *bias = (each for each in (*args, *kwargs.values()) if each)
-            product = f"{self.operand(x)} @ {self.operand(weight)}.T"
-            return " + ".join([product, *map(self.operand, bias)])
+
         if call.name == "arange" and len(args) == 2 and args[0] == 0:
             args = args[1:]
         pattern = _PATTERNS.get(call.name, "")
         if pattern.count("{}") == len(args) > 0 and not kwargs:
             return pattern.format(*map(self.operand, args))
+        x = args[0] if args and isinstance(args[0], TracedTensor) else None
+        is_upcast = (
+            dtype and call.outputs[0].is_wide and not call.name.endswith("_like")
+        )
+        if x and is_upcast and not x.is_wide:  # as in `softmax(dtype=torch.float32)`
+            args = TracedCall("float", (x,), {}, call.call_site).giving(x), *args[1:]
         text = self._function(call.name, args, kwargs)
         usual = torch.int64 if call.name == "arange" else torch.float32
         if call.name.endswith("_like"):
@@ -170,10 +178,25 @@ class FormulaTemplate:
     def _index(self, at: Passed) -> str:
         if isinstance(at, slice):
             bounds = at.start, at.stop, *([at.step] if at.step else [])
-            return ":".join("" if x is None else self.operand(x) for x in bounds)
+            return ":".join(map(self._bound, bounds))
         if at is ... or isinstance(at, int):
             return "..." if at is ... else str(at)
         return self.operand(at)
+
+    def _bound(self, end: Passed) -> str:
+        """A slice's end counts from the back only if it starts with a minus sign."""
+        if type(end) is int and end < 0:
+            return f"-{self.part(-end)}"
+        return "" if end is None else self.operand(end)
+
+
+def _first_with_size(tensor: TracedTensor, axis: int) -> TracedTensor:
+    """Look back through layers that keep the size: an input's sizes have names."""
+    while (call := tensor.made_by) and call.options is not None:
+        if call.name not in _KEEP_LEADING_SIZES or axis == len(tensor.shape) - 1:
+            break
+        tensor = call.args[0]
+    return tensor
 
 
 def _literal(value: Passed) -> str:
@@ -187,5 +210,4 @@ def filled(template: str, parts: Mapping[str, str]) -> str:
         def visit_Name(self, node: ast.Name) -> ast.expr:
             return ast.parse(parts.get(node.id, node.id), mode="eval").body
 
-    text = ast.unparse(Fill().visit(ast.parse(template, mode="eval")))
-    return text.replace(" + -", " - ")
+    return unparsed(Fill().visit(ast.parse(template, mode="eval")))

@@ -51,6 +51,8 @@ def _is_straight(trace: ModuleTrace, container: nn.Module) -> bool:
     """Whether its numbered parts run in order, each feeding only the next."""
     part_calls, readers = _calls_into(trace, container), trace.readers()
     is_one_part = len(part_calls) == 1 and not isinstance(container, nn.Sequential)
+    if is_one_part and len(list(container.children())) == 1:  # a stack of depth one
+        is_one_part = not (part_calls[0].trace and len(part_calls[0].outputs) == 1)
     if is_one_part or not is_chain(container):
         return False
     places = {part: at for at, part in enumerate(container.children())}

@@ -1,6 +1,6 @@
 """Writing `init` and `tensors`."""
 
-import math
+from collections.abc import Iterable
 
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.layers import KINDS
@@ -12,15 +12,16 @@ from fcgen.importer.write.entries import (
     inner_options,
     without_defaults,
 )
+from fcgen.importer.write.formulas import filled
+
+_TENSOR_DEFAULTS = {"dtype": "float32", "buffer": False, "persistent": True}
 
 
-def hoist_init(root: DraftBody) -> dict[str, OptionValue]:
-    """Move to the top the start that most layers of a kind give a parameter."""
+def hoist_init(bodies: Iterable[DraftBody]) -> dict[str, OptionValue]:
+    """Move to the top the `init` that most layers of a kind give a parameter."""
     by_kind: dict[str, list[DraftEntry]] = {}
-    waiting = [root]
-    while waiting:
-        for entry in waiting.pop().walk():
-            waiting += [entry.body] if entry.body else []
+    for body in bodies:
+        for entry in body.walk():
             if entry.kind in KINDS:
                 by_kind.setdefault(entry.kind, []).append(entry)
     hoisted: dict[str, OptionValue] = {}
@@ -56,19 +57,24 @@ def init_data(options: dict[str, OptionValue], key: str) -> OptionValue:
     given = inner_options(options, key)
     if scheme.name == "constant":
         return given["val"]
-    if given.get("gain") == math.sqrt(2):
-        given["gain"] = SpecExpression("sqrt(2)")
-    stated = without_defaults(
-        given, {each.name: each.default for each in scheme.options}
-    )
+    stated = {
+        each.name: given[each.name]
+        for each in scheme.options
+        if given[each.name] != each.default
+    }
     return {scheme.name: stated} if stated else scheme.name
 
 
 def tensor_data(entry: DraftEntry) -> dict[str, OptionValue]:
     options = entry.options
-    if "value" in options:
+    data: dict[str, OptionValue]
+    if "formula" in options:
+        data = {
+            "expr": filled(options["formula"], {k: str(v) for k, v in options.items()})
+        }
+    elif "value" in options:
         data = {"value": options["value"]}
     else:
         data = {"shape": list(inner_options(options, "shape").values())}
         data["init"] = init_data(options, "init")
-    return data | ({"buffer": True} if options["buffer"] else {})
+    return data | without_defaults(options, _TENSOR_DEFAULTS)

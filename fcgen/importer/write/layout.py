@@ -82,7 +82,7 @@ def _mapping(
             for item in value:
                 yield from _item(item, indent + 2)
         elif isinstance(value, dict) and value:
-            is_open = key in _ALWAYS_OPEN or (key == "init" and not indent)
+            is_open = key in _ALWAYS_OPEN or (key in ("init", "params") and not indent)
             if "layers" in value:
                 is_open = not (entry and len(value["layers"]) == 1)
             if fits and not is_open:
@@ -93,8 +93,16 @@ def _mapping(
         elif isinstance(value, tuple) and not fits:
             yield head, entry
             yield from ((each, entry) for each in _wrapped(_flow(value), indent + 2))
+        elif isinstance(value, str) and not fits and _can_fold(value):
+            yield f"{head} >-", entry
+            yield from ((each, entry) for each in _wrapped(value, indent + 2))
         else:
             yield line, entry
+
+
+def _can_fold(text: str) -> bool:
+    """Whether YAML would join its lines to the same text again."""
+    return text.isprintable() and " ".join(text.split()) == text
 
 
 def _wrapped(text: str, indent: int) -> list[str]:
@@ -105,6 +113,7 @@ def _wrapped(text: str, indent: int) -> list[str]:
         initial_indent=margin,
         subsequent_indent=margin,
         break_on_hyphens=False,
+        break_long_words=False,
     )
 
 

@@ -1,8 +1,8 @@
 """From traces to entries, in the forms that keep every checkpoint key."""
 
+import math
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import accumulate
 
 from torch import Tensor, nn
@@ -17,8 +17,9 @@ from fcgen.importer.record.graph import (
 )
 from fcgen.importer.write import containers
 from fcgen.importer.write.custom import custom_options
-from fcgen.importer.write.entries import DraftBody, DraftEntry, ResultRef
+from fcgen.importer.write.entries import DraftBody, DraftEntry, ParameterOf, ResultRef
 from fcgen.importer.write.formulas import PIECES, FormulaTemplate
+from fcgen.importer.write.naming import fresh
 from fcgen.importer.write.simplifying import is_batched, sample_shape
 from fcgen.importer.write.spellings import variadic
 from fcgen.importer.write.state import StateWriter
@@ -83,8 +84,10 @@ class _Lowering:
                 error.call_site = error.call_site or call.call_site
                 raise
         outputs = [self.ref(value) for value in trace.outputs]
+        # A part may also be held by another, which calls it.
+        called = {part for each in self.called for part in each.modules()}
         for child, name in self.names.items():
-            if not is_layer and child not in self.called and has_state(child):
+            if not is_layer and child not in called and has_state(child):
                 raise Unsupported(
                     f"{name} has weights, but forward never calls it",
                     "import a subclass whose forward calls it, or that removes it",
@@ -95,25 +98,48 @@ class _Lowering:
             trace, inputs, list(self.tensors.values()), self.layers, outputs
         )
 
-    def find(self, value: TracedTensor) -> ResultRef | None:
+    def find(self, value: TracedTensor) -> ResultRef | ParameterOf | None:
+        """What holds the tensor, or None if a formula has yet to compute it."""
         if value in self.refs:
             return self.refs[value]
         if value.made_by is not None:
             return None
-        if id(value.contents) in self.tensors:
-            return ResultRef(self.tensors[id(value.contents)])
+        tensor = value.contents
+        if tensor is not None and not value.varies and id(tensor) not in self.tensors:
+            name = self.constant_name(tensor, value.label)
+            self.tensors[id(tensor)] = self.state.free_tensor(
+                name, tensor, is_saved=False
+            )
+        if id(tensor) in self.tensors:
+            return ResultRef(self.tensors[id(tensor)])
+        for module, entry in self.called.items():
+            for key, parameter in module.named_parameters():
+                if parameter is tensor and entry.kind not in ("module", "sequential"):
+                    return ParameterOf(ResultRef(entry), key)
         raise Unsupported(
-            "it reads a tensor that is not an input, nor a parameter or a saved buffer "
-            "of this very module",
-            "look for a weight norm, a constant kept as an attribute, "
-            "or a read of another layer's weight",
+            "it reads a tensor that is not an input, a constant, a tensor of this very "
+            "module, or a parameter of a layer that it has called",
+            "look for an nn.ParameterList, or a read of another module's weight",
         )
 
+    def constant_name(self, tensor: Tensor, label: str) -> str:
+        """For a tensor that no checkpoint holds: the name of its attribute, if any."""
+        module = self.trace.module
+        held = vars(module) | dict(module.named_buffers(recurse=False))
+        name = next((name for name in held if held[name] is tensor), label)
+        taken = {*self.names.values(), *(each.name for each in self.tensors.values())}
+        return fresh(name or "constant", taken)
+
     def ref(self, value: TracedTensor) -> ResultRef:
-        """The result that holds the value, which becomes an entry if it is not one."""
-        if found := self.find(value):
+        """The result that holds the tensor, which becomes an entry if it is not one."""
+        found = self.find(value)
+        if isinstance(found, ResultRef):
             return found
-        self.append(self.formula(value), value.made_by, [value])
+        if found:
+            entry = DraftEntry("expr", options={"formula": "_0", "_0": found})
+        else:
+            entry = self.formula(value)
+        self.append(entry, value.made_by, [value])
         return self.refs[value]
 
     def append(
@@ -175,7 +201,8 @@ class _Lowering:
         if call.module is not None:
             options |= self.state.of_layer(call.module)
             weight = getattr(call.module, "weight", None)
-            if isinstance(weight, Tensor):
+            if isinstance(weight, nn.Parameter):
+                entry.fans = {"fan_in": math.prod(weight.shape[1:] or weight.shape)}
                 first = self.weights.setdefault(id(weight), entry)
                 if first is not entry:
                     kept = {k: v for k, v in options.items() if "init.weight" not in k}
@@ -204,15 +231,27 @@ class _Lowering:
         has_room = not containers.is_chain(self.trace.module)
         has_room &= self.call_counts[call.module] == 1 and call.module in self.names
         if has_room and containers.is_layer_with_steps(body):
-            return [containers.moved(each, inputs) for each in body.layers]
+            body.redirect(inputs)
+            return body.layers
         try:
             entry = containers.as_entry(body)
         except Unsupported as error:
             error.modules = [call.trace.module, *self.modules]
             raise
         if entry is None:
+            if not containers.is_chain(
+                self.trace.module
+            ):  # whose parts must stay alike
+                read = {ref.entry for each in body.walk() for ref in each.reads()}
+                read |= {ref.entry for ref in body.outputs}
+                body.inputs = [
+                    each for each in body.inputs if each in read
+                ] or body.inputs
+            sources = tuple(inputs[each] for each in body.inputs)
             return [DraftEntry("block", sources=sources, body=body)]
-        return [containers.moved(replace(entry, name=""), inputs)]
+        entry.name = ""
+        entry.redirect(inputs)
+        return [entry]
 
     def formula(self, value: TracedTensor) -> DraftEntry:
         call = value.made_by

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.spec import Given
@@ -13,9 +13,10 @@ from fcgen.compiler.resolve import names
 from fcgen.importer.record.graph import (
     has_state,
 )
-from fcgen.importer.write.entries import DraftBody, DraftEntry
+from fcgen.importer.write.entries import DraftBody, DraftEntry, OptionValue
 
 _VAGUE = re.compile(r"(x|y|h|o|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
+LOOP_NAMES = {"out_features": "width", "out_channels": "channels", "p": "rate"}
 _AXES = {
     1: ("features",),
     2: ("seq", "width"),
@@ -24,7 +25,7 @@ _AXES = {
 }
 
 
-def _passes(check: Callable[..., None], name: str, *more: Any) -> bool:
+def _passes(check: Callable[..., None], name: str, *more: object) -> bool:
     try:
         check(Given(name, NOWHERE), "a name", *more)
     except Problem:
@@ -72,7 +73,10 @@ def name_entries(
     for entry in layers:
         counts[stem(entry)] += 1
         automatic[entry] = names.numbered(stem(entry), counts[stem(entry)])
-        if is_allowed(entry.name) or (entry.name and has_state(entry.modules[0])):
+        says_more = is_allowed(entry.name) and (
+            by_position or entry.name != stem(entry)
+        )
+        if says_more or (entry.name and has_state(entry.modules[0])):
             chosen[entry] = entry.name.replace(".", "_")
     if by_position:
         return automatic | chosen, set(chosen)
@@ -93,19 +97,41 @@ def name_entries(
     return automatic | chosen, stated
 
 
+def loop_variables(body: DraftBody) -> set[str]:
+    found = set()
+    for entry in body.walk():
+        if entry.kind == "repeat":
+            items = entry.options.get("for", ())
+            found |= {items} if isinstance(items, str) else set(items)
+            found |= {entry.options["index"]} if "index" in entry.options else set()
+    return found
+
+
+def _kinds(body: DraftBody) -> Iterator[Kind]:
+    for entry in body.walk():
+        if entry.body:
+            yield from _kinds(entry.body)
+        elif entry.kind in KINDS:
+            yield KINDS[entry.kind]
+
+
 def size_names(
-    body: DraftBody, shapes: list[list[tuple[int, ...]]], taken: set[str]
-) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, ...]]]:
+    body: DraftBody,
+    shapes: list[list[tuple[int, ...]]],
+    taken: set[str],
+    arguments: Mapping[str, tuple[OptionValue, ...]],
+) -> tuple[list[tuple[str, ...]], dict[str, tuple[int, ...]]]:
     """Names for the sizes of a block's inputs, whose shapes in each use are given.
 
-    Also returns, for each name that counts features, its value in each use.
+    A width takes the name of a constructor's argument that equals it. Also returns,
+    for each name that counts features, its value in each use.
     """
-    kinds = [KINDS[each.kind] for each in body.walk() if each.kind in KINDS]
+    kinds = list(_kinds(body))
     is_1d = any(kind.spatial_axes == 1 for kind in kinds)
     has_linear = any(kind.family is Family.LINEAR for kind in kinds)
     is_last = has_linear and all(kind.spatial_axes < 2 for kind in kinds)
     named: dict[tuple[str, tuple[int, ...]], str] = {}
-    sizes: list[tuple[Any, ...]] = []
+    sizes: list[tuple[str, ...]] = []
     widths = {}
     for entry, uses in zip(body.inputs, shapes, strict=True):
         rank = len(uses[0])
@@ -116,11 +142,17 @@ def size_names(
             words = "height", "width", "channels"
         shape = []
         for word, column in zip(words, zip(*uses, strict=True), strict=True):
+            is_width = word in ("features", "channels") or (word, rank) == ("width", 2)
             if (word, column) not in named:
-                label = f"{entry.results[0].label}_" if sizes else ""
-                named[word, column] = fresh(label + word, taken)
+                equal = [name for name in arguments if arguments[name] == column]
+                wanted = f"{entry.results[0].label}_{word}" if sizes else word
+                if is_width and equal and equal[0] not in taken:
+                    wanted = equal[0]
+                elif wanted in taken or wanted in arguments:
+                    wanted = f"in_{wanted}"
+                named[word, column] = fresh(wanted, taken)
             shape.append(named[word, column])
-            if word in ("features", "channels") or (word, rank) == ("width", 2):
+            if is_width:
                 widths[shape[-1]] = column
         sizes.append(tuple(shape))
     return sizes, widths

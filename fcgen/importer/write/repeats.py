@@ -7,12 +7,12 @@ from fcgen.importer.record.graph import (
     Unsupported,
     has_state,
 )
-from fcgen.importer.write.blocks import can_vary, outline
 from fcgen.importer.write.entries import DraftEntry, OptionValue, SpecExpression
-from fcgen.importer.write.naming import fresh
+from fcgen.importer.write.naming import LOOP_NAMES, fresh
+from fcgen.importer.write.outlines import can_vary, outline
 
 _LONGEST_PASS = 8
-_LOOP_NAMES = {"out_features": "width", "out_channels": "channels", "p": "rate"}
+
 Passes = Sequence[Sequence[DraftEntry]]
 
 
@@ -83,6 +83,8 @@ def _columns(passes: Passes) -> dict[tuple[OptionValue, ...], list[tuple[int, st
 def _is_worth(passes: Passes) -> bool:
     """Whether a repeat is possible, and shorter to read than its passes."""
     entries = [inner for one in passes for each in one for inner in each.walk()]
+    if any(e.kind == "repeat" and e.options for e in entries):
+        return False
     if any(e.name or e.when is not True or "tie" in e.options for e in entries):
         return False
     if len({each.results[0].dtype for each in entries}) > 1:
@@ -105,7 +107,7 @@ def _repeat(passes: Passes, taken: set[str]) -> DraftEntry:
     names = []
     for places in columns.values():
         key = places[0][1]
-        names.append(fresh(_LOOP_NAMES.get(key, key.split(".")[-1]), taken))
+        names.append(fresh(LOOP_NAMES.get(key, key.split(".")[-1]), taken))
         for number, key in places:
             entries[number].options[key] = SpecExpression(names[-1])
     options: dict[str, OptionValue] = {"times": len(passes)}

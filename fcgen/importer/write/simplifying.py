@@ -3,10 +3,7 @@
 import math
 from functools import partial
 
-import torch
-
 from fcgen.compiler.catalog.functions import FUNCTIONS
-from fcgen.compiler.catalog.functions.function import ANY
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.construction import arguments_of
 from fcgen.importer.record.graph import (
@@ -18,6 +15,7 @@ from fcgen.importer.record.graph import (
     TracedTensor,
     Unsupported,
     has_state,
+    is_computed,
     substitute,
     tensors_in,
 )
@@ -28,7 +26,10 @@ from fcgen.importer.record.layers import (
     torch_class,
 )
 from fcgen.importer.write import sequences
+from fcgen.importer.write.casts import is_float_cast, keep_cast
 from fcgen.importer.write.spellings import CASTS, respell, variadic
+
+_LITERALS = ("tensor", "new_tensor", "as_tensor")
 
 
 def simplify(trace: ModuleTrace) -> None:
@@ -38,6 +39,8 @@ def simplify(trace: ModuleTrace) -> None:
             respell(call)
         elif call.trace:
             _drop_unread_constants(call, call.trace)
+    _drop_unread(trace)
+    _drop_idle(trace)
     _find_own_layer(trace)
     _drop_unread(trace)
     readers, calls = trace.readers(), []
@@ -48,10 +51,6 @@ def simplify(trace: ModuleTrace) -> None:
             if not call.unsupported and call.module and not call.trace:
                 calls += _as_layer(call, readers, same)
                 continue
-            if not (call.unsupported or call.module) and (
-                kept := _passes_on(call, readers)
-            ):
-                same[call.outputs[0]] = kept
         except Unsupported as error:
             call.unsupported = "; ".join(filter(None, (error.reason, error.help)))
         calls.append(call)
@@ -62,6 +61,26 @@ def simplify(trace: ModuleTrace) -> None:
     for call in trace.calls:
         if not (call.unsupported or call.module):
             _choose_layer(call, trace, readers)
+
+
+def _drop_idle(trace: ModuleTrace) -> None:
+    readers = trace.readers()
+    same: dict[TracedTensor, TracedTensor] = {}
+    for call in trace.calls:
+        call.replace_reads(same)
+        if call.unsupported or call.module or not call.outputs:
+            continue
+        if call.name in _LITERALS and not is_computed(call.args[-1]):
+            call.outputs[0].made_by = None  # It becomes a buffer.
+            call.outputs = []
+            continue
+        if is_float_cast(call):
+            is_idle = not keep_cast(call, trace, readers)
+        else:
+            is_idle = _is_idle(call, readers)
+        if is_idle:
+            same[call.outputs[0]] = next(tensors_in(call.args))
+    trace.outputs = substitute(trace.outputs, same)
 
 
 def _find_own_layer(trace: ModuleTrace) -> None:
@@ -102,38 +121,22 @@ def _drop_unread(trace: ModuleTrace) -> None:
     trace.calls = kept[::-1]
 
 
-def _passes_on(call: TracedCall, readers: Readers) -> TracedTensor | None:
-    """The input of a call that changes nothing."""
-    if call.name == "cat" and call.args and len(call.args[0]) == 1:
-        return next(tensors_in(call.args))
-    if not (call.args and isinstance(x := call.args[0], TracedTensor) and call.outputs):
-        return None
-    after = readers.get(call.outputs[0], ())
+def _is_idle(call: TracedCall, readers: Readers) -> bool:
+    """Whether it gives its first tensor as it is."""
+    if call.name == "cat":
+        return bool(call.args) and len(call.args[0]) == 1
+    if not (call.args and isinstance(x := call.args[0], TracedTensor)):
+        return False
     if call.name == "contiguous":
         # Elsewhere the layout can decide which values a dropout drops.
-        is_idle = all(each and each.name == "reshape" for each in after)
-    elif call.name == "squeeze":
-        is_idle = x.shape == call.outputs[0].shape
-    elif call.name == "float" and x.dtype == torch.float32:
-        is_idle = not any(each and _is_upcast_for(call, each) for each in after)
-    elif call.name == "if":
-        is_idle = x is call.args[1]
-    else:
-        is_off = "dropout" in call.name and call.kwargs.get("training") is False
-        is_idle = is_off or CASTS.get(x.dtype) == call.name
-    return x if is_idle else None
-
-
-def _is_upcast_for(cast: TracedCall, reader: TracedCall) -> bool:
-    """Whether the cast would matter in half precision.
-
-    In float32, `.to(torch.float32)` looks like `.to(x.dtype)`, so what follows decides.
-    """
-    if reader.module:
-        return False
-    function = FUNCTIONS.get(reader.name)
-    is_nonlinear = function is not None and function.nonlinear == ANY
-    return is_nonlinear or cast.function is torch.Tensor.float
+        after = readers.get(call.outputs[0], ())
+        return all(each and each.name == "reshape" for each in after)
+    if call.name in ("squeeze", "flatten"):
+        return x.shape == call.outputs[0].shape
+    if call.name == "if":
+        return x is call.args[1]
+    is_off = "dropout" in call.name and call.kwargs.get("training") is False
+    return is_off or call.name in ("identity", CASTS.get(x.dtype))
 
 
 def _as_layer(

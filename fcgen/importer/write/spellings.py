@@ -63,9 +63,13 @@ def respell(call: TracedCall) -> None:
         name = f"{name}imum" if is_pair else f"a{name}"
     elif name in ("to", "type", "type_as", "cpu", "as_tensor") and x and result:
         name, args, kwargs = CASTS.get(result.dtype, f"to {result.dtype}"), (x,), {}
+    elif name == "view_as" and args[0] is args[1]:
+        name, args = "identity", args[:1]
     elif name in ("view_as", "reshape_as") and isinstance(args[1], TracedTensor):
         axes = range(1, len(args[1].shape))
         name, args = "reshape", (x, -1, *(AxisSize(args[1], i) for i in axes))
+    elif name in ("column_stack", "hstack") and all(len(t.shape) > 1 for t in args[0]):
+        name, args = "cat", (args[0], 1)
     elif name in ("new_zeros", "new_ones"):
         name, args = name[4:], args[1:]
     elif name == "squeeze" and x and len(args) == 1 and not kwargs:

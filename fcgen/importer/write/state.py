@@ -1,43 +1,51 @@
 """Parameters and buffers: how they start, and whether they train."""
 
-import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.inits import SCHEMES
+from fcgen.compiler.catalog.tensors import DTYPES
+from fcgen.importer.record.construction import Constructed
 from fcgen.importer.record.graph import (
     Unsupported,
 )
-from fcgen.importer.record.initialisers import NotedInit
-from fcgen.importer.write.entries import DraftEntry, OptionValue
+from fcgen.importer.record.initialisers import LAYERS_OWN, NotedInit
+from fcgen.importer.record.layers import parametrization
+from fcgen.importer.write.computed import computed_options
+from fcgen.importer.write.entries import DraftEntry, Estimate, OptionValue
 
 LITERAL_VALUES = 256
+_NORM_INITS = {"weight": "ones", "bias": "zeros"}
+_UNPARAMETRIZED = ("original", "original1", "weight_v")  # keys of the weight as it was
 
 
 class StateWriter:
-    def __init__(
-        self, noted: dict[int, NotedInit], kept_in_eval: set[nn.Module]
-    ) -> None:
-        self.noted = noted
+    def __init__(self, constructed: Constructed, kept_in_eval: set[nn.Module]) -> None:
+        self.inits, self.constants = constructed.inits, constructed.constants
         self.kept_in_eval = kept_in_eval  # the modules that `train()` leaves alone
         self.lost: set[int] = set()  # tensors whose initialisation no scheme describes
 
     def of_layer(self, layer: nn.Module) -> dict[str, OptionValue]:
-        """The `init` and `frozen` of a layer, as flat options."""
+        """The `init`, `parametrize` and `frozen` of a layer, as flat options."""
         options: dict[str, OptionValue] = {}
         is_norm = "Norm" in type(layer).__name__
+        parametrize = parametrization(layer)
         for name, tensor in layer.named_parameters():
-            if init := self.noted.get(id(tensor)):
-                if init.before_zeroing and _only_padding_is_zero(layer):
-                    init = init.before_zeroing
+            init = self.inits.init_of(tensor)
+            if parametrize and name != "bias":
+                if not (name.endswith(_UNPARAMETRIZED) and init.scheme):
+                    continue  # The parametrization derived it from the weight.
+                name = "weight"
+            if init.before_zeroing and _only_padding_is_zero(layer):
+                init = init.before_zeroing
+            if init is not LAYERS_OWN:
                 described = self._described(
                     tensor, init, f"init.{name.replace('.', '/')}"
                 )
-                usual = (
-                    {"weight": "ones", "bias": "zeros"}.get(name) if is_norm else None
-                )
-                if list(described.values()) != [usual]:
+                if not is_norm or list(described.values()) != [_NORM_INITS.get(name)]:
                     options |= described
+        if parametrize:
+            options["parametrize"] = parametrize
         is_literal = isinstance(options.get("init.weight"), tuple)
         if _padding_is_filled(layer) and not is_literal:
             self.lost.add(id(layer.weight))
@@ -55,32 +63,47 @@ class StateWriter:
             return not any(trains)
         return is_frozen and ONLY_PARAMETERS
 
-    def free_tensor(self, name: str, tensor: Tensor) -> DraftEntry:
-        if tensor.dtype != torch.float32:
-            raise Unsupported(f"{name} is {tensor.dtype}; a spec's tensors are float32")
-        init, trains = self.noted.get(id(tensor)), tensor.requires_grad
+    def free_tensor(
+        self, name: str, tensor: Tensor, is_saved: bool = True
+    ) -> DraftEntry:
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        if dtype not in DTYPES:
+            raise Unsupported(f"{name} is {dtype}, which a spec's tensors cannot be")
+        init, trains = self.inits.init_of(tensor), tensor.requires_grad
+        computed = self.constants.computed(tensor)
+        if not is_saved and (trains or (computed and computed.varies)):
+            raise Unsupported(
+                f"{name} is random or trained, and no checkpoint holds it"
+            )
         options: dict[str, OptionValue] = {
             f"shape.{i}": n for i, n in enumerate(tensor.shape)
         }
-        if _is_uniform(tensor) or (init and init.scheme):
-            options |= self._described(tensor, init or NotedInit("", {}), "init")
+        if dtype == "float32" and (_is_uniform(tensor) or init.scheme in SCHEMES):
+            options |= self._described(tensor, init, "init")
+        elif computed and (formula := computed_options(computed)):
+            options = formula
         elif tensor.numel() <= (16 if trains else LITERAL_VALUES):
-            options = {"value": _literal(tensor.detach())}
+            options = {"value": _literal(tensor.detach()), "dtype": dtype}
         elif trains:
             self.lost.add(id(tensor))
             spread = float(f"{tensor.detach().std():.1g}")
-            options |= {"init": "normal", "init.std": spread}
+            options |= {
+                "init": "normal",
+                "init.std": Estimate(spread),
+                "init.mean": 0.0,
+            }
         else:
             raise Unsupported(
-                f"{name} holds {tensor.numel():,} fixed values, and at most "
-                f"{LITERAL_VALUES:,} are written into a spec"
+                f"{name} holds {tensor.numel():,} fixed values that no formula gives, and "
+                f"at most {LITERAL_VALUES:,} are written into a spec"
             )
-        return DraftEntry("tensor", name, options=options | {"buffer": not trains})
+        options |= {"buffer": not trains, "persistent": is_saved}
+        return DraftEntry("tensor", name, options=options)
 
     def _described(
         self, tensor: Tensor, init: NotedInit, key: str
     ) -> dict[str, OptionValue]:
-        if _is_uniform(tensor) and init.scheme in ("", "constant"):
+        if _is_uniform(tensor) and init.scheme in ("", "constant", LAYERS_OWN.scheme):
             value = _literal(tensor.detach().flatten()[0])
             if value in (0, 1):
                 return {key: "ones" if value else "zeros"}
@@ -91,7 +114,8 @@ class StateWriter:
             self.lost.add(id(tensor))
             return {}
         described: dict[str, OptionValue] = {key: init.scheme}
-        for option in SCHEMES[init.scheme].options:
+        # Last first, so that a lower bound can be said by the upper one.
+        for option in reversed(SCHEMES[init.scheme].options):
             value = init.options.get(option.name, option.default)
             convert = option.accepts.scalar or str
             described[f"{key}.{option.name}"] = convert(value)
@@ -100,7 +124,7 @@ class StateWriter:
 
 def _padding_is_filled(layer: nn.Module) -> bool:
     row = getattr(layer, "padding_idx", None)
-    return row is not None and bool(layer.get_parameter("weight")[row].any())
+    return row is not None and bool(getattr(layer, "weight")[row].any())  # noqa: B009
 
 
 def _only_padding_is_zero(layer: nn.Module) -> bool:
@@ -118,4 +142,6 @@ def _literal(tensor: Tensor) -> OptionValue:
     """Nested tuples of the shortest numbers that give the same float32."""
     if tensor.ndim:
         return tuple(map(_literal, tensor))
-    return float(str(tensor.numpy()[()]))
+    return (
+        float(str(tensor.numpy()[()])) if tensor.is_floating_point() else tensor.item()
+    )

@@ -3,9 +3,8 @@
 import ast
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
@@ -14,57 +13,82 @@ from fcgen.importer.record.graph import (
 )
 from fcgen.importer.record.samples import ExampleInput
 from fcgen.importer.write import containers, repeats
-from fcgen.importer.write.blocks import find_blocks
+from fcgen.importer.write.blocks import find_blocks, group_alike
 from fcgen.importer.write.entries import (
     DraftBody,
     DraftEntry,
+    OptionValue,
+    ParameterOf,
     ResultRef,
     SizeOf,
     inner_options,
     without_defaults,
 )
+from fcgen.importer.write.expressions import Variables
 from fcgen.importer.write.formulas import filled
 from fcgen.importer.write.inits import hoist_init, init_data, tensor_data
 from fcgen.importer.write.layout import LayerItem
-from fcgen.importer.write.naming import class_name, fresh, name_entries
+from fcgen.importer.write.naming import class_name, fresh, loop_variables, name_entries
+from fcgen.importer.write.unifying import spell_constants, unify_model
+
+_CHAIN_KEYS = {"params", "input", "layers"}  # all that the sequential style can hold
+_MLP_ACTIVATIONS = ("relu", "gelu", "silu", "elu", "tanh", "sigmoid", "leaky_relu")
+_NameOf = Callable[[ResultRef], str]
 
 
 def spec_data(
-    root: DraftBody, name: str, inputs: Sequence[ExampleInput]
-) -> dict[str, Any]:
+    roots: Sequence[DraftBody],
+    params: Variables,
+    name: str,
+    inputs: Sequence[ExampleInput],
+) -> dict[str, OptionValue]:
+    """`roots` are the model's drafts, each at one value of each param: first the default."""
     classes: set[str] = set()
-    spec: dict[str, Any] = {"name": class_name(name, classes), **_doc(root)}
-    init = hoist_init(root)
-    if containers.is_numbered(root.trace.module):
-        chain = containers.as_entry(root)
-        if chain is None or chain.kind != "sequential":
-            raise Unsupported("a model with numbered parts must be a plain chain")
-        root = replace(root, layers=[chain], outputs=[ResultRef(chain)])
-    blocks = find_blocks(root, classes)
+    spec: dict[str, OptionValue] = {"name": class_name(name, classes), **_doc(roots[0])}
+    roots = [_as_chain(each) for each in roots]
+    blocks = find_blocks(roots, classes)
+    if len(group_alike(roots)) > 1:
+        raise Unsupported("it changes the layers in a way that a spec cannot follow")
+    root, shapes = roots[0], unify_model(roots, params)
+    bodies = [root, *(block.body for block in blocks)]
+    for body in bodies:
+        spell_constants(body)
+    init = hoist_init(bodies)
     writers: dict[DraftBody, _BodyWriter] = {}
     for block in blocks:
         writers[block.body] = _BodyWriter(
             block.body, block.sizes, block.params, writers
         )
     sizes = [
-        tuple(free or size for free, size in zip(each.free, each.shape, strict=True))
-        for each in inputs
+        tuple(free or size for free, size in zip(each.free, shape, strict=True))
+        for each, shape in zip(inputs, shapes, strict=True)
     ]
-    model = _BodyWriter(root, sizes, {}, writers)
+    defaults = {key: column[0] for key, column in params.items()}
+    model = _BodyWriter(root, sizes, defaults, writers)
     only = root.layers[0] if len(root.layers) == len(inputs) == 1 else None
     data = model.data()
-    is_whole = only and "." not in only.name and data.keys() == {"input", "layers"}
+    is_whole = only and "." not in only.name and data.keys() <= _CHAIN_KEYS
     if only and is_whole and only.kind == "sequential":
         spec["style"], data["layers"] = "sequential", model.chain(only)
         if only.name != "layers":
             spec["container"] = only.name or None
-    spec |= {key: data.pop(key) for key in ("input", "inputs") if key in data}
+    spec |= {key: data.pop(key) for key in ("params", "input", "inputs") if key in data}
     if blocks:
         spec["blocks"] = {
             block.name: _doc(block.body) | writers[block.body].data()
             for block in blocks
         }
     return spec | ({"init": init} if init else {}) | data
+
+
+def _as_chain(root: DraftBody) -> DraftBody:
+    """A model with numbered parts, as one unnamed `sequential`."""
+    if not containers.is_numbered(root.trace.module):
+        return root
+    chain = containers.as_entry(root)
+    if chain is None or chain.kind != "sequential":
+        raise Unsupported("a model with numbered parts must be a plain chain")
+    return replace(root, layers=[chain], outputs=[ResultRef(chain)])
 
 
 def _doc(body: DraftBody) -> dict[str, str]:
@@ -80,8 +104,8 @@ class _BodyWriter:
     def __init__(
         self,
         body: DraftBody,
-        sizes: list[tuple[Any, ...]],
-        params: dict[str, Any],
+        sizes: list[tuple[OptionValue, ...]],
+        params: dict[str, OptionValue],
         writers: dict[DraftBody, "_BodyWriter"],
     ) -> None:
         self.body, self.params, self.writers = body, params, writers
@@ -90,14 +114,15 @@ class _BodyWriter:
             *params,
             *(n for each in sizes for n in each if isinstance(n, str)),
         }
-        self.taken |= {each.name for each in body.tensors}
+        self.taken |= {each.name for each in body.tensors} | loop_variables(body)
         referred = {ref.entry for ref in body.outputs if len(body.outputs) > 1}
         for before, entry in zip([None, *body.layers], body.layers, strict=False):
-            referred |= {r.entry for r in containers.refs_in(entry)} - {before}
+            referred |= {r.entry for r in entry.reads()} - {before}
         self.names, self.stated = name_entries(body.layers, referred, self.taken, False)
         self.names |= {each: each.name for each in body.tensors}
         # Inside a repeat, `input` is what the pass reads, so the outer one needs a name.
-        passes = [one for e in body.walk() if e.kind == "repeat" for one in e.layers]
+        loops = [each for each in body.walk() if each.kind == "repeat" and each.sources]
+        passes = [one for each in loops for one in each.layers]
         is_hidden = any(ResultRef(body.inputs[0]) in one.sources for one in passes)
         for each in body.inputs:
             is_alone = len(body.inputs) == 1 and not is_hidden
@@ -105,8 +130,8 @@ class _BodyWriter:
             label = "x" if label in ("input", "args") else label
             self.names[each] = "input" if is_alone else fresh(label, self.taken)
 
-    def data(self) -> dict[str, Any]:
-        body, data = self.body, dict[str, Any]()
+    def data(self) -> dict[str, OptionValue]:
+        body, data = self.body, dict[str, OptionValue]()
         if self.params:
             data["params"] = self.params
         inputs = {self.names[each]: self._input(each) for each in body.inputs}
@@ -123,17 +148,17 @@ class _BodyWriter:
             data["outputs"] = outputs if len(outputs) > 1 else outputs[0]
         return data
 
-    def chain(self, group: DraftEntry) -> list[Any]:
+    def chain(self, group: DraftEntry) -> list[OptionValue]:
         first = group.sources[0]
         rank = len(first.entry.results[first.part].shape) if first.entry.results else 0
         return self._chained(repeats.fold_chain(group.layers, rank, self.taken))
 
-    def _chained(self, layers: list[DraftEntry]) -> list[Any]:
+    def _chained(self, layers: list[DraftEntry]) -> list[OptionValue]:
         names, stated = name_entries(layers, set(), set(), by_position=True)
         self.names |= names
         return [self._item(entry, None, entry in stated) for entry in layers]
 
-    def _input(self, entry: DraftEntry) -> Any:
+    def _input(self, entry: DraftEntry) -> OptionValue:
         dtype = str(entry.results[0].dtype).removeprefix("torch.")
         shape = self.sizes[entry]
         return shape if dtype == "float32" else {"shape": shape, "dtype": dtype}
@@ -178,6 +203,8 @@ class _BodyWriter:
                 name.replace("/", "."): init_data(entry.options, f"init.{name}")
                 for name in init
             }
+        if "parametrize" in entry.options:
+            item["parametrize"] = entry.options["parametrize"]
         if "tie" in entry.options:
             item["tie"] = self.names[entry.options["tie"].entry]
         if entry.options.get("frozen") and entry.kind in KINDS:
@@ -185,8 +212,8 @@ class _BodyWriter:
         return item
 
     def _form(
-        self, entry: DraftEntry, read: Any, previous: DraftEntry | None
-    ) -> tuple[str, Any]:
+        self, entry: DraftEntry, read: _NameOf, previous: DraftEntry | None
+    ) -> tuple[str, OptionValue]:
         kind, options = entry.kind, entry.options
         if entry.body and entry.body.block:
             return entry.body.block.name, without_defaults(
@@ -198,15 +225,16 @@ class _BodyWriter:
                 only = layers[0] if len(layers) == 1 and kind == "sequential" else {}
                 # A named repeat of one block has the keys of a chain of them.
                 is_one = "repeat" in only and len(only["repeat"]["layers"]) == 1
-                if is_one and entry.name and entry.layers[0].kind == "block":
+                if is_one and entry.name and only["repeat"]["layers"][0].entry.body:
                     return "repeat", only["repeat"]
                 return kind, layers
-            case "repeat" if options:
-                return _repeat(options, self._chained(entry.layers))
+            case "repeat" if entry.sources:  # Its one block also reads outer results.
+                entry = entry if options else repeats.fold_passes(entry, self.taken)
+                return _repeat(
+                    entry.options, [self._item(entry.layers[0], entry, False)]
+                )
             case "repeat":
-                entry = repeats.fold_passes(entry, self.taken)
-                item = self._item(entry.layers[0], entry, False)
-                return kind, entry.options | {"layers": [item]}
+                return _repeat(options, self._chained(entry.layers))
             case "use":
                 return kind, self.names[options["layer"].entry]
             case "add" | "concat":
@@ -218,7 +246,7 @@ class _BodyWriter:
                 return kind, options["dims"]
             case "expr" | "reshape":
                 # Beside other results, a name says more than `prev`.
-                if previous in self.stated and len(set(containers.refs_in(entry))) > 1:
+                if previous in self.stated and len(set(entry.reads())) > 1:
                     read = self._name
                 parts = {k: self._part(v, read, previous) for k, v in options.items()}
                 text = filled(options["formula"], parts)
@@ -230,7 +258,11 @@ class _BodyWriter:
                 return kind, {key: value for key, value in given.items() if value != {}}
         return kind, _layer(entry, read)
 
-    def _part(self, part: Any, read: Any, previous: DraftEntry | None) -> str:
+    def _part(
+        self, part: OptionValue, read: _NameOf, previous: DraftEntry | None
+    ) -> str:
+        if isinstance(part, ParameterOf):
+            return f"{self._name(part.result)}.{part.key}"
         if isinstance(part, SizeOf):
             sizes = self.sizes.get(part.result.entry, ())
             size = sizes[part.axis - 1] if 0 < part.axis <= len(sizes) else None
@@ -240,7 +272,7 @@ class _BodyWriter:
         return str(read(part) if isinstance(part, ResultRef) else part)
 
 
-def _layer(entry: DraftEntry, read: Any) -> Any:
+def _layer(entry: DraftEntry, read: _NameOf) -> OptionValue:
     kind = KINDS[entry.kind]
     stated = without_defaults(
         entry.options, {each.name: each.default for each in kind.options}
@@ -254,13 +286,48 @@ def _layer(entry: DraftEntry, read: Any) -> Any:
     return stated[kind.main] if kind.main and list(stated) == [kind.main] else stated
 
 
-def _repeat(options: dict[str, Any], layers: list[LayerItem]) -> tuple[str, Any]:
-    if layers == [{"linear": options.get("for")}, {"relu": {}}]:
-        return "mlp", options["in"]
+def _repeat(
+    options: dict[str, OptionValue], layers: list[LayerItem]
+) -> tuple[str, OptionValue]:
+    options = dict(options)
+    if index := options.pop("index", None):
+        if "times" in options:
+            options = {"for": index, "in": f"range({options['times']})"}
+        else:
+            items = options["in"]
+            listed = (
+                items if isinstance(items, str) else f"[{', '.join(map(str, items))}]"
+            )
+            options = {"for": (index, options["for"]), "in": f"enumerate({listed})"}
+    if mlp := _as_mlp(options, layers):
+        return "mlp", mlp
     return "repeat", options | {"layers": layers}
 
 
-def _items(text: str) -> list[Any]:
+def _as_mlp(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
+    """The options of the `mlp` that is this repeat, if there is one."""
+    first, *rest = layers
+    if first != {"linear": options.get("for")}:
+        return None
+    mlp = {"hidden": options["in"]}
+    if rest and rest[0] in ({"batch_norm1d": {}}, {"layer_norm": {}}):
+        mlp["norm"] = next(iter(rest.pop(0))).removesuffix("1d")
+    if not rest or rest[0] not in [{name: {}} for name in _MLP_ACTIVATIONS]:
+        return None
+    if (activation := next(iter(rest.pop(0)))) != "relu":
+        mlp["activation"] = activation
+    if (
+        rest
+        and rest[0].keys() == {"dropout"}
+        and not isinstance(rest[0]["dropout"], dict)
+    ):
+        mlp["dropout"] = rest.pop(0)["dropout"]
+    if rest:
+        return None
+    return mlp if len(mlp) > 1 else mlp["hidden"]
+
+
+def _items(text: str) -> list[OptionValue]:
     listed = ast.parse(text, mode="eval").body
     assert isinstance(listed, ast.List)
     items = map(ast.unparse, listed.elts)

@@ -1,0 +1,65 @@
+"""Telling which drafts differ only in values that a param could stand for."""
+
+from collections.abc import Hashable, Sequence
+
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.importer.write.entries import (
+    DraftBody,
+    DraftEntry,
+    Estimate,
+    OptionValue,
+    ResultRef,
+    SpecExpression,
+)
+
+_STRUCTURAL = ("frozen", "buffer", "persistent", "dims", "dim", "value")
+
+
+def can_vary(entry: DraftEntry, key: str) -> bool:
+    """Whether a param may stand for this option."""
+    value, kind = entry.options[key], KINDS.get(entry.kind)
+    if entry.kind == "block" or (entry.kind, key) == ("repeat", "in"):
+        return True
+    if kind and any(each.name == key and each.accepts.fixed for each in kind.options):
+        return False
+    if key in _STRUCTURAL or isinstance(value, Estimate):
+        return False
+    if key.startswith("args.") and type(value) is tuple:
+        return False  # A param would hand the author's class a tuple for its list.
+    items = value if type(value) is tuple else (value,)
+    return bool(items) and all(
+        isinstance(x, int | float | SpecExpression) for x in items
+    )
+
+
+def outline(
+    entries: Sequence[DraftEntry], outputs: Sequence[ResultRef] = ()
+) -> Hashable:
+    """All about the entries but the values that may vary."""
+    numbers = {entry: number for number, entry in enumerate(entries)}
+
+    def plain(value: OptionValue) -> Hashable:
+        if isinstance(value, DraftEntry):
+            return numbers.get(value)
+        return tuple(map(plain, value)) if isinstance(value, tuple) else value
+
+    def option(entry: DraftEntry, key: str, value: OptionValue) -> Hashable:
+        if not can_vary(entry, key):
+            return key, None if isinstance(value, Estimate) else plain(value)
+        if entry.kind in ("block", "repeat"):  # Their lists may have any length.
+            return key
+        return key, len(value) if type(value) is tuple else isinstance(value, bool)
+
+    return plain(tuple(outputs)), *(
+        (
+            (entry.kind, entry.name, plain(entry.sources), len(entry.layers)),
+            entry.body and entry.body.block,
+            tuple(option(entry, *each) for each in entry.options.items()),
+            tuple((len(each.shape), each.dtype) for each in entry.results),
+        )
+        for entry in entries
+    )
+
+
+def body_outline(body: DraftBody) -> Hashable:
+    return outline(list(body.walk()), body.outputs)
