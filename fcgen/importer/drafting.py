@@ -31,8 +31,8 @@ class WrittenSpec(NamedTuple):
     notes: list[str]  # on its lints
 
     def maker(self) -> Callable[..., nn.Module]:
-        maker: Callable[..., nn.Module]
-        maker = load_source(render(self.network, "import"), self.network.name)
+        source = render(self.network, "import")
+        maker: Callable[..., nn.Module] = load_source(source, self.network.name)
         return maker
 
 

@@ -1,14 +1,14 @@
 """What a model has besides its forward pass, and its spec therefore lacks."""
 
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
 from types import CodeType
 
+import torch
 from torch import Tensor, nn
 
 from fcgen.importer.record.failures import is_library
 from fcgen.importer.record.layers import parametrization
+from fcgen.importer.record.samples import Samples, restoring
 from fcgen.runtime import torch_internals
 from fcgen.text import listed
 
@@ -69,17 +69,16 @@ def _uncalled_methods(model: nn.Module) -> list[str]:
     ]
 
 
-@contextmanager
-def noting_changes(model: nn.Module, notes: list[str]) -> Iterator[None]:
-    """Add a note if the model, while it runs, changes attributes such as a counter."""
+def changed_attributes(model: nn.Module, samples: Samples) -> list[str]:
+    """A note on those that a call of the model changes, such as a counter."""
     before = _attributes(model)
-    yield
-    after = _attributes(model)
-    if changed := [name for name in after if before.get(name) != after[name]]:
-        notes.append(
-            "the spec lacks these attributes, which forward sets: "
-            + listed(changed, _MOST_LISTED)
-        )
+    with restoring(model), torch.no_grad():
+        model.train()(*samples.draw(2))
+    changed = [
+        name for name, now in _attributes(model).items() if before.get(name) != now
+    ]
+    note = "the spec lacks these attributes, which forward sets"
+    return [f"{note}: {listed(changed, _MOST_LISTED)}"] if changed else []
 
 
 def _attributes(model: nn.Module) -> dict[str, object]:

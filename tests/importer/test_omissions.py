@@ -40,7 +40,7 @@ def test_methods_arguments_hooks_counters_and_checks_are_named():
         "mask",
         "fc, fc.bias",
     ]
-    assert any(note.endswith("sets: calls, history, steps") for note in notes)
+    assert any(note.endswith("sets: calls, history, steps") for note in notes), notes
     assert any("assert x.shape[0] < 1000" in note for note in notes)
 
 

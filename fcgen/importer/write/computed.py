@@ -1,5 +1,8 @@
 """Writing the formula of a tensor that a constructor computed."""
 
+import json
+
+from fcgen.compiler.pipeline import compile_bytes
 from fcgen.importer.record.graph import (
     Passed,
     TracedCall,
@@ -8,17 +11,22 @@ from fcgen.importer.record.graph import (
     map_leaves,
 )
 from fcgen.importer.write.entries import OptionValue
-from fcgen.importer.write.formulas import FormulaTemplate
+from fcgen.importer.write.formulas import FormulaTemplate, filled
 from fcgen.importer.write.spellings import respell
 
 
 def computed_options(tensor: TracedTensor) -> dict[str, OptionValue] | None:
-    """A formula with its parts, or None if formulas lack one of the calls."""
+    """A formula with its parts, or None if no valid formula makes these calls."""
     template = FormulaTemplate(lambda each: None)
     try:
-        return {"formula": template.result(_respelt(tensor)), **template.parts}
+        text = template.result(_respelt(tensor))
     except Unsupported:
         return None
+    expr = filled(text, {name: str(part) for name, part in template.parts.items()})
+    spec = {"name": "Net", "input": 1, "layers": ["identity"]}
+    spec["tensors"] = {"computed": {"expr": expr, "buffer": True}}
+    is_valid = compile_bytes(json.dumps(spec).encode(), "spec.json").network
+    return {"formula": text, **template.parts} if is_valid else None
 
 
 def _respelt(given: Passed) -> Passed:

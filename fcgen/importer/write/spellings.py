@@ -70,6 +70,10 @@ def respell(call: TracedCall) -> None:
         name, args = "reshape", (x, -1, *(AxisSize(args[1], i) for i in axes))
     elif name in ("column_stack", "hstack") and all(len(t.shape) > 1 for t in args[0]):
         name, args = "cat", (args[0], 1)
+    elif name == "arange" and all(type(x) is not float or x.is_integer() for x in args):
+        if any(type(x) is float for x in args):  # A formula counts in integers.
+            kwargs["dtype"] = kwargs.get("dtype") or torch.float32
+        args = tuple(int(x) if type(x) is float else x for x in args)
     elif name in ("new_zeros", "new_ones"):
         name, args = name[4:], args[1:]
     elif name == "squeeze" and x and len(args) == 1 and not kwargs:

@@ -100,7 +100,9 @@ def varying_arguments(bodies: Sequence[DraftBody]) -> dict[str, Column]:
     found = {}
     for name in given[0]:
         values = (each.get(name) for each in given)
-        column = tuple(tuple(x) if isinstance(x, list | tuple) else x for x in values)
+        column: Column = tuple(
+            tuple(x) if isinstance(x, list | tuple) else x for x in values
+        )
         are_lists = all(type(each) is tuple for each in column)
         items = [x for each in column for x in each] if are_lists else column
         if all(type(x) in (int, float, bool) for x in items) and varies(column):
