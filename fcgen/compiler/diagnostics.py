@@ -32,6 +32,8 @@ ErrorCode = Literal[
     "bad-use",
     "bad-when",
     "bad-tie",
+    "bad-method",
+    "may-be-none",
     "bad-init",
     "bad-expression",
     "bad-argument",

@@ -82,6 +82,12 @@ def _check_trainable(path: Path, network: Network) -> None:
             "category codes",
             "train it from Python with fcgen.fit",
         )
+    if network.optional_inputs or network.output_fields:
+        raise Refusal(
+            f"{path} has optional inputs or named outputs; fcgen train fills every input "
+            "from the data, and takes a plain tensor back",
+            "remove `optional` and the names, or train it from Python with fcgen.fit",
+        )
     output = network.outputs[0].type
     if output.shape[:1] != (BATCH,) or not output.is_float:
         raise Refusal(

@@ -49,12 +49,22 @@ def export_spec(
         for port in graph.inputs
     ]
     results = graph.call(model, values, samples[0], dynamic_axes)
-    for each, result in zip(network.outputs, results, strict=True):
-        graph.output(_port(each.label, each), result)
+    names = _output_names(network)
+    for name, each, result in zip(names, network.outputs, results, strict=True):
+        graph.output(_port(name, each), result)
     content = graph.to_bytes(network.name, {})
     _check(graph, content, model, samples)
     write_atomically(out, content)
     return graph
+
+
+def _output_names(network: Network) -> list[str]:
+    """State often leaves under the name that it came by, which ONNX does not allow."""
+    taken = {each.label for each in network.inputs}
+    fields = [
+        f"{each}.out" if each in taken else each for each in network.output_fields
+    ]
+    return fields or [each.label for each in network.outputs]
 
 
 def _port(name: str, result: Result) -> Port:

@@ -92,11 +92,18 @@ def _execute(source: str, name: str) -> ModuleType:
     def reduce(instance: Any) -> tuple[Any, ...]:
         return _new_instance, (source, type(instance).__name__), instance.__getstate__()
 
+    def reduce_tuple(outputs: Any) -> tuple[Any, ...]:
+        return _new_tuple, (source, type(outputs).__name__, *outputs)
+
     for value in vars(module).values():
         if isinstance(value, type) and value.__module__ == name:
-            copyreg.pickle(value, reduce)
+            copyreg.pickle(value, reduce_tuple if issubclass(value, tuple) else reduce)
     return module
 
 
 def _new_instance(source: str, name: str) -> Any:
     return object.__new__(load_source(source, name))
+
+
+def _new_tuple(source: str, name: str, *items: object) -> Any:
+    return load_source(source, name)(*items)

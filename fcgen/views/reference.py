@@ -49,6 +49,8 @@ def _either(words: Iterable[str]) -> str:
 
 
 def _values(accepts: Accepts, lengths: Iterable[int]) -> str:
+    if accepts.result and accepts.length:
+        return f"list of {accepts.length} names of inputs or layers"
     if accepts.result:
         return "name of an input or a layer"
     choices = [f"`{word}`" for word in accepts.words]

@@ -79,6 +79,8 @@ class Dataflow:
         for leaf in network.root.leaves():
             start = len(self.operations)
             self._makers[leaf.outputs[0]] = self._add_leaf(leaf)
+            for state in leaf.outputs[1:]:
+                self._makers[state] = self._add_state(leaf, state)
             self._parts[leaf] = slice(start, len(self.operations))
         self.outputs = [self.maker(each) for each in network.outputs]
         self._by_family: dict[Family, list[Operation]] = {}
@@ -116,6 +118,13 @@ class Dataflow:
             Operation(
                 kind.name, leaf, type_, inputs, options, kind.family, kind.output_range
             )
+        )
+
+    def _add_state(self, leaf: Node, state: Result) -> Operation:
+        """A recurrent layer's final state, whose axes continue none of its input's."""
+        result = self._makers[leaf.outputs[0]]
+        return self._add(
+            Operation("state", leaf, state.type, (result,), {}, range=result.range)
         )
 
     def _add_part(
@@ -158,6 +167,6 @@ def results_behind(
     """The ends, and all that they are computed from."""
     reached = set(ends)
     for leaf in reversed(leaves):
-        if leaf.outputs[0] in reached:
+        if not reached.isdisjoint(leaf.outputs):
             reached.update(reads(leaf))
     return reached

@@ -92,9 +92,8 @@ def sample_mixer(network: Network) -> Node | None:
     """
     leaves = network.root.leaves()
     needed = results_behind(network.outputs, leaves, _read_in_eval)
-    return next(
-        (x for x in leaves if x.outputs[0] in needed and _mixes_samples(x)), None
-    )
+    running = (leaf for leaf in leaves if not needed.isdisjoint(leaf.outputs))
+    return next(filter(_mixes_samples, running), None)
 
 
 def _read_in_eval(leaf: Node) -> list[Result]:

@@ -56,6 +56,12 @@ def plan_casts(network: Network) -> Casts:
     plan = network.definition.plan
     edges = list(_edges(steps))
     edges += [_Edge(ref, _MODEL_DTYPE, not plan.by_position) for ref in plan.outputs]
+    edges += [
+        _Edge(r, _MODEL_DTYPE, True) for each in plan.methods for r in each.outputs
+    ]
+    # None cannot be rounded, so a caller rounds what it passes for an optional input.
+    inputs = (ref for each in network.definitions for ref in each.inputs)
+    edges += [_Edge(ref, _MODEL_DTYPE) for ref in inputs if ref.is_optional]
     fixed = [(each.target, each.source) for each in edges if not each.can_round]
     narrow = _reached([_MODEL_DTYPE], fixed, lambda ref: True)
     needed = _needed(steps, edges, narrow)
@@ -77,7 +83,7 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
             each.by_position or step in looped
         )
         read = partial(_Edge, can_round=has_line, reader=step)
-        if each.when is not True or called.when is not True:
+        if each.when is not True or called.when is not True or step.needs:
             yield read(reads[step.passes_on], gives[0])
         if isinstance(made, CallDef):
             plan = made.block.plan
@@ -98,6 +104,10 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
         elif not isinstance(made, FormulaDef):
             target = gives[0] if _is_weightless(called) else _MODEL_DTYPE
             yield from (read(ref, target) for ref in reads)
+            state = (
+                ref for key, ref in called.step.named_reads.items() if "state" in key
+            )
+            yield from (read(ref, _MODEL_DTYPE) for ref in state)
 
 
 def _is_weightless(step: StepDef) -> bool:

@@ -271,8 +271,24 @@ INPUT = Section(
             "[784]",
         ),
         Key("dtype", _one_of(*DTYPES), "float32", "The type of its elements.", "int64"),
+        Key(
+            "optional",
+            Holds.FLAG,
+            False,
+            "It may be left out, and is then None.",
+            "true",
+        ),
     ),
     main="shape",
+)
+
+_METHOD = Section(
+    "method {}",
+    (
+        Key("from", Holds.NAMES, REQUIRED, "The inputs or results that it takes.", "z"),
+        Key("to", Holds.NAMES, REQUIRED, "The results that it returns.", "decoder"),
+        Key("doc", Holds.TEXT, None, "Its docstring.", "Turns codes into images."),
+    ),
 )
 
 _TENSOR = Section(
@@ -377,10 +393,17 @@ _BLOCK_KEYS = (
     _LAYERS,
     Key(
         "outputs",
-        Holds.NAMES,
+        Holds.OUTPUTS,
         None,
-        "The results to return; by default the last layer's.",
+        "The results to return; by default the last layer's. A mapping names them.",
         "[recon, mu]",
+    ),
+    Key(
+        "methods",
+        ByName(_METHOD, "{from: z, to: decoder}"),
+        None,
+        "More methods, each of which runs a part of the layers.",
+        "{decode: {from: z, to: decoder}}",
     ),
     Key(
         "tensors",

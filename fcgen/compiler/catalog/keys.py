@@ -19,6 +19,7 @@ class Holds(Enum):
     FLAG = auto()
     NAME = auto()
     NAMES = auto()  # one, or a list
+    OUTPUTS = auto()  # NAMES, or a mapping from names to them
     OPERANDS = auto()  # a list of two or more names
     CODES = auto()
     COLUMN = auto()  # a name, or a number

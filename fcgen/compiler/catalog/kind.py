@@ -9,7 +9,7 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 
 # How forward calls the module. All but "plain" need more than `module(*inputs)`.
-Calling = Literal["plain", "recurrent", "attention", "encoder", "decoder"]
+Calling = Literal["plain", "recurrent", "cell", "attention", "encoder", "decoder"]
 
 
 class Kind(NamedTuple):
@@ -23,6 +23,7 @@ class Kind(NamedTuple):
     stem: str = ""  # of its checkpoint key, where that is not `name`
     inputs: tuple[int, int] = (1, 1)  # the fewest and the most that it reads
     calling: Calling = "plain"
+    state: tuple[str, ...] = ()  # the parts of what it carries from step to step
     always: tuple[tuple[str, object], ...] = ()  # arguments that are not a choice
     spatial_axes: int = 0  # after the channels, where it takes only so many
     keeps_shape: bool = False  # so checking can go on past a mistake in it

@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from fcgen.compiler.catalog.options import fold_spelling
 
-_CELL = "it runs one step, and state is not carried between calls; use"
 _STACK = "stack transformer_encoder_layer or transformer_decoder_layer with repeat"
 
 # The classes of torch.nn that are no kind, besides the losses and the lazy modules.
@@ -29,10 +28,7 @@ OMITTED: dict[str, str] = {
         for dims in (1, 2, 3)
     },
     "RNNBase": "it is abstract; use rnn, gru or lstm",
-    "RNNCellBase": "it is abstract; use rnn, gru or lstm",
-    "RNNCell": f"{_CELL} rnn",
-    "GRUCell": f"{_CELL} gru",
-    "LSTMCell": f"{_CELL} lstm",
+    "RNNCellBase": "it is abstract; use rnn_cell, gru_cell or lstm_cell",
     "Transformer": _STACK,
     "TransformerEncoder": _STACK,
     "TransformerDecoder": _STACK,
@@ -106,6 +102,7 @@ _OPTION_WORDS = {
     "num_layers": "layers n_layers",
     "num_groups groups": "groups num_groups",
     "returns": "return_sequences",
+    "state": "hx h0 h_0 initial_state hidden_state",
     "causal": "is_causal use_causal_mask",
     "padding_mask": "mask key_padding_mask src_key_padding_mask tgt_key_padding_mask",
     "memory_padding_mask": "memory_key_padding_mask",

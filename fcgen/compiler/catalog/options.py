@@ -32,7 +32,9 @@ class Accepts(NamedTuple):
     nullable: bool = False
     nullable_items: bool = False
     fixed: bool = False  # decides the structure, so it cannot depend on a param
-    result: bool = False  # names an input or an earlier layer (`padding_mask`)
+    result: bool = (
+        False  # names an input or an earlier layer (`padding_mask`), or `length`
+    )
 
 
 BOOL = Accepts(bool)

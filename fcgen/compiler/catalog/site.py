@@ -49,6 +49,7 @@ class Site:
         # inferred is INFERRED.
         self.options = options
         self.torch_class = ""  # a rule may set it, to choose the class by rank
+        self.final_state: dict[str, TensorType] = {}  # of a recurrent layer, by part
         self.weights: list[Weight] = []
         self.weights_complete = True  # false where symbols decide how many there are
         self.multiply_adds: Callable[[], Size] | None = None  # for the whole batch

@@ -8,6 +8,7 @@ from fcgen.compiler.emit.constructor.guards import write_guards
 from fcgen.compiler.emit.constructor.modules import ModuleWriter
 from fcgen.compiler.emit.constructor.weights import write_buffer
 from fcgen.compiler.emit.forward.method import Forward, batch_check
+from fcgen.compiler.emit.forward.submethods import method_units
 from fcgen.compiler.emit.forward.values import Attributes
 from fcgen.compiler.emit.python.code import (
     TENSOR,
@@ -19,6 +20,7 @@ from fcgen.compiler.emit.python.code import (
 from fcgen.compiler.emit.python.imports import unshadowed
 from fcgen.compiler.emit.python.names import Names
 from fcgen.compiler.emit.python.statements import Assign, Return, Statement
+from fcgen.compiler.emit.signatures import describe_method
 from fcgen.compiler.emit.units import File, InnerClass, Unit
 from fcgen.compiler.emit.variants import class_method
 from fcgen.compiler.resolve.list_types import sizes_behind
@@ -44,7 +46,8 @@ def named_class(
 def with_attributes(file: File, unit: Unit) -> tuple[ClassCode, InnerClass]:
     """A class with an attribute for each step."""
     attributes, builder = Attributes(unit), _guarded_builder(file, unit)
-    forward = Forward(file, unit, attributes)
+    units = method_units(file, unit)
+    written = {name: Forward(file, each, attributes) for name, each in units.items()}
     passed = _pass_in_sizes(unit, builder)
     for value, attribute in attributes.stored.items():
         builder.add(Assign(on_self(attribute), builder.lower(value)))
@@ -54,8 +57,12 @@ def with_attributes(file: File, unit: Unit) -> tuple[ClassCode, InnerClass]:
     write_attributes(ModuleWriter(file, unit, builder))
     constructor, names = as_function(unit, builder, file.class_names)
     arguments = {passed.get(each, each): name for each, name in names.items()}
-    methods = (*as_init(constructor), forward.method("forward", arguments))
-    inner = InnerClass("", tuple(arguments), forward.values.passed_sizes)
+    methods = list(as_init(constructor))
+    docs = {each.name.value: each.doc for each in unit.owner.plan.methods}
+    for name, each in written.items():
+        doc = describe_method(each.unit, docs[name]) if name in docs else ""
+        methods.append(each.method(name, arguments)._replace(doc=doc))
+    inner = InnerClass("", tuple(arguments), written["forward"].values.passed_sizes)
     return ClassCode("", tuple(map(unshadowed, methods))), inner
 
 

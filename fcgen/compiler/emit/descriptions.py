@@ -79,7 +79,7 @@ def first_line(unit: Unit, noun: str) -> str:
     classes = list(dict.fromkeys(map(_class_of, modules)))
     main = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
     for listed in (classes, main, [*main[:2], "other"], [main[0], "other"]):
-        line = f"A {noun} of {_with_and(listed)} layers{ending}"
+        line = f"A {noun} of {with_and(listed)} layers{ending}"
         if len(listed) <= _MOST_LISTED and len(line) <= _LONGEST_LINE:
             break
     return line
@@ -90,7 +90,7 @@ def _camel_case(text: str) -> str:
     return "".join(word[:1].upper() + word[1:] for word in words)
 
 
-def _with_and(words: Sequence[str]) -> str:
+def with_and(words: Sequence[str]) -> str:
     return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
 
 

@@ -11,11 +11,14 @@ from fcgen.compiler.emit.classes import named_class, with_attributes
 from fcgen.compiler.emit.constructor.factories import factory
 from fcgen.compiler.emit.descriptions import class_name, first_line
 from fcgen.compiler.emit.python.code import (
+    TENSOR,
     Code,
     Snippet,
     fingerprint,
 )
 from fcgen.compiler.emit.python.names import AMBIGUOUS, Names
+from fcgen.compiler.emit.python.statements import Declare
+from fcgen.compiler.emit.snippets import NAMED_TUPLE
 from fcgen.compiler.emit.units import InnerClass, Unit, handed_back
 from fcgen.compiler.resolve.chosen import param_of
 from fcgen.compiler.resolve.definitions import (
@@ -26,10 +29,11 @@ from fcgen.compiler.resolve.definitions import (
     StepDef,
     all_steps,
 )
-from fcgen.compiler.resolve.names import IN_GENERATED_CODE
+from fcgen.compiler.resolve.names import IN_GENERATED_CODE, numbered_names
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic.nodes import Name
 
 # A layer called `none` must not give a class called `None`.
 _NO_CLASS_NAMES = AMBIGUOUS.union(vars(builtins))
@@ -72,6 +76,7 @@ class SourceFile:
                 definition.steps,
                 tuple(ref for ref, _ in definition.outputs),
                 checks_batch=is_model and needs_batch_check(network),
+                fields=definition.plan.fields,
             )
             doc = signatures.describe(unit, is_model, network.requirements)
             code = named_class(self, unit, network.container)
@@ -93,7 +98,14 @@ class SourceFile:
         outputs = tuple(dict.fromkeys((body.output, *handed_back(repeat))))
         fills = {ref: parts for ref, parts in body.collected.items() if ref in outputs}
         inner = Unit(
-            "body", unit.owner, inputs, made.steps, outputs, modules, fills=fills
+            "body",
+            unit.owner,
+            inputs,
+            made.steps,
+            outputs,
+            modules,
+            fills=fills,
+            given=body.given,
         )
         return self._inner_class(repeat, inner)
 
@@ -130,6 +142,13 @@ class SourceFile:
         code, arguments = factory(self, inner)
         code = code._replace(doc=f"The layer that `{param}` names.")
         return InnerClass(self._add(code, f"make_{param}"), arguments)
+
+    def output_class(self, unit: Unit) -> str:
+        fields = tuple(Declare(Name(each), TENSOR) for each in unit.fields)
+        results = {*unit.fields, *(ref.name for ref in self.types)}
+        names = numbered_names(f"{unit.owner.name}Output")
+        wanted = next(name for name in names if name not in results)
+        return self.snippet(NAMED_TUPLE._replace(name=wanted, body=fields))
 
     def snippet(self, code: Snippet) -> str:
         return self._add(code, code.name)

@@ -4,10 +4,11 @@ import textwrap
 from collections.abc import Iterable
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.descriptions import first_line
+from fcgen.compiler.emit.descriptions import first_line, with_and
 from fcgen.compiler.emit.python.code import FunctionParameter
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
+from fcgen.compiler.resolve.plan import Ref
 from fcgen.compiler.symbolic import Expr, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol
@@ -38,25 +39,54 @@ def parameter(argument: Argument, name: str, with_default: bool) -> FunctionPara
 
 def describe(unit: Unit, is_model: bool, requirements: tuple[str, ...]) -> str:
     definition = unit.owner
-    inputs, outputs = definition.inputs.items(), definition.outputs
     doc = definition.doc.strip() or first_line(unit, "network" if is_model else "block")
-    first = next(iter(definition.inputs.values()))
-    sides = [_shape(type_) for _, type_ in inputs]
-    sides += [_shape(type_, first) for _, type_ in outputs]
-    shapes = f"Shape: {' -> '.join(sides)}"
-    if len(sides) > 2 or len(shapes) > _WIDTH:
-        names = [ref.name for ref, _ in inputs]
-        names = ["x"] if names == ["input"] else names
-        if len(outputs) > 1:
-            names += [f"returns {ref.name}" for ref, _ in outputs]
-        else:
-            names.append("returns")
-        shapes = _section("Shapes", map("{}: {}".format, names, sides))
+    shapes = _shapes(unit, [type_ for _, type_ in definition.outputs])
     sections = [doc, shapes, _section("Args", _arguments(definition))]
     if is_model:
         condition = ", with the default arguments" if definition.arguments else ""
         sections.append(_section(f"Requires{condition}", requirements))
     return "\n\n".join(filter(None, sections))
+
+
+def describe_method(unit: Unit, doc: str) -> str:
+    types = {
+        ref: type_
+        for each in unit.steps
+        for ref, type_ in zip(each.step.gives, each.outputs, strict=True)
+    }
+    shapes = _shapes(unit, [types[ref] for ref in unit.outputs])
+    if not (doc := doc.strip()):
+        takes, gives = (
+            with_and([ref.name for ref in side]) for side in (unit.inputs, unit.outputs)
+        )
+        doc = textwrap.fill(f"Runs the layers from {takes} to {gives}.", _WIDTH - 4)
+    return f"{doc}\n\n{shapes}"
+
+
+def input_shape(unit: Unit, ref: Ref) -> str:
+    """A method's argument may be a result, whose sizes can be too long to spell out."""
+    first = next(iter(unit.owner.inputs.values()))
+    return _shape(unit.inputs[ref], None if ref.origin == "input" else first)
+
+
+def _shapes(unit: Unit, outputs: list[TensorType]) -> str:
+    first = next(iter(unit.owner.inputs.values()))
+    sides = [
+        input_shape(unit, ref) + (", or None" if ref.is_optional else "")
+        for ref in unit.inputs
+    ]
+    sides += [_shape(type_, first) for type_ in outputs]
+    line = f"Shape: {' -> '.join(sides)}"
+    if len(sides) == 2 and len(line) <= _WIDTH and not unit.fields:
+        return line
+    names = [ref.name for ref in unit.inputs]
+    names = ["x"] if names == ["input"] else names
+    if len(outputs) > 1 or unit.fields:
+        returned = unit.fields or [ref.name for ref in unit.outputs]
+        names += [f"returns {name}" for name in returned]
+    else:
+        names.append("returns")
+    return _section("Shapes", map("{}: {}".format, names, sides))
 
 
 def _section(title: str, items: Iterable[str]) -> str:

@@ -12,3 +12,4 @@ PADDED_CAUSAL_MASK = Snippet("_padded_causal_mask", "padded_mask.py.j2", ("Tenso
 ADAPTER = Snippet("", "adapter.py.j2", ("Tensor", "nn"))
 FREEZE = Snippet("_freeze", "freeze.py.j2", ("nn",))
 BATCH_HOOK = Snippet("_BatchCheck", "batch_hook.py.j2", ("Tensor", "nn"))
+NAMED_TUPLE = Snippet("", "named_tuple.py.j2", ("Tensor", "typing.NamedTuple"))

@@ -25,6 +25,16 @@ class Unit(NamedTuple):
     checks_batch: bool = False  # that its inputs have their batch dimension
     # For a body: the lists among its outputs that it fills, as in `Body.collected`.
     fills: Mapping[Ref, tuple[tuple[Step, Ref], ...]] = {}
+    given: frozenset[Ref] = frozenset()  # optional inputs that its caller has checked
+    fields: tuple[str, ...] = ()  # of the NamedTuple that it returns
+
+    def may_be_none(self, ref: Ref) -> bool:
+        return ref.is_optional and ref not in self.given
+
+    @property
+    def required_inputs(self) -> dict[Ref, TensorType]:
+        """Those that are sure to show their sizes, dtype and device."""
+        return {ref: type_ for ref, type_ in self.inputs.items() if not ref.is_optional}
 
 
 class InnerClass(NamedTuple):
@@ -39,6 +49,7 @@ class File(Protocol):
     """Each method adds a class or a function to the file, unless it is there."""
 
     defined: dict[Step, StepDef]
+    types: dict[Ref, TensorType]
     tied_to: set[Step]
     casts: Casts
     class_names: Names
@@ -51,6 +62,8 @@ class File(Protocol):
     def parallel_class(self, parallel: StepDef, unit: Unit) -> InnerClass: ...
 
     def choice_function(self, choice: StepDef, unit: Unit) -> InnerClass: ...
+
+    def output_class(self, unit: Unit) -> str: ...
 
     def snippet(self, code: Snippet) -> str: ...
 

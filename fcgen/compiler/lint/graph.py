@@ -21,7 +21,7 @@ class Graph:
         self.network = network
         self.nodes = list(network.root.walk())
         self.leaves = [node for node in self.nodes if node.form in _LEAVES]
-        self.makers = {leaf.outputs[0]: leaf for leaf in self.leaves}
+        self.makers = {each: leaf for leaf in self.leaves for each in leaf.outputs}
         self.flow = Dataflow(network, training=True)
 
     def layers(self, *families: Family) -> Iterator[Node]:

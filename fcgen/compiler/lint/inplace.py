@@ -96,7 +96,7 @@ class _Pass:
 
     def _step(self, leaf: Node) -> Iterator[Finding]:
         result = leaf.outputs[0]
-        if result in self.graph.reach_output:
+        if not self.graph.reach_output.isdisjoint(leaf.outputs):
             for each in self._values_read(leaf):
                 yield from self._read(each, leaf)
         given = [self._view_of(each) for each in leaf.inputs]
@@ -111,7 +111,9 @@ class _Pass:
         self.views[result] = view._replace(
             since=self.time, needs_gradient=needs_gradient
         )
-        if needs_gradient and result in self.graph.receive_gradient:
+        for state in leaf.outputs[1:]:
+            self.views[state] = self.views[result]._replace(memory=_Memory(state))
+        if needs_gradient and not self.graph.receive_gradient.isdisjoint(leaf.outputs):
             self._note_saved(leaf)
 
     def _values_read(self, leaf: Node) -> list[Result]:
@@ -149,7 +151,7 @@ class _Pass:
         # A matrix product may save a contiguous copy of a strided input instead.
         multiplies = any(each.family in _PRODUCTS for each in self.flow.parts(leaf))
         for saved in self._saved(leaf):
-            role = "output" if saved is leaf.outputs[0] else "input"
+            role = "output" if saved in leaf.outputs else "input"
             view = self.views[saved]
             view.memory.possible.saved = f"the {role} of {named(leaf)}"
             if not (view.strided and role == "input" and multiplies):

@@ -77,8 +77,11 @@ def _single_steps(graph: Graph) -> Iterator[Finding]:
         # Attending to another sequence with one query, or to one item, is common.
         alone = leaf.kind is not None and leaf.kind.calling in ("recurrent", "encoder")
         alone = alone or len(set(leaf.inputs)) == 1
+        carries_state = leaf.option("state") or len(leaf.outputs) > 1
         if (
             alone
+            and len(leaf.inputs[0].type.shape) == 3
+            and not carries_state
             and leaf.inputs[0].type.shape[1] == 1
             and _always_one_step(graph, leaf)
         ):
@@ -86,8 +89,8 @@ def _single_steps(graph: Graph) -> Iterator[Finding]:
                 leaf,
                 f"{leaf.title} gets {leaf.inputs[0].type}, a sequence of one step, so "
                 "it has nothing to relate it to",
-                "give it (batch, steps, features), with the steps on axis 1; it keeps "
-                f"nothing between calls; {SINGLE_STEP.if_meant}",
+                "give it (batch, steps, features), with the steps on axis 1; without "
+                f"`state`, it keeps nothing between calls; {SINGLE_STEP.if_meant}",
             )
 
 

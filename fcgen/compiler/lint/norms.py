@@ -49,8 +49,9 @@ def _shared_norms(graph: Graph) -> Iterator[Finding]:
             far |= far_above.get(each, 0)
         if leaf in calls and far & bits.get(calls[leaf], 0):
             yield _shared_norm(graph, leaf, calls[leaf])
-        above[leaf.outputs[0]] = near
-        far_above[leaf.outputs[0]] = near if graph.owner(leaf).stored else far
+        for result in leaf.outputs:
+            above[result] = near
+            far_above[result] = near if graph.owner(leaf).stored else far
 
 
 def _keeps_statistics(graph: Graph, norm: Node) -> bool:

@@ -210,7 +210,9 @@ def _gradients(graph: Graph) -> Iterator[Finding]:
     if not graph.spec.train and all(leaf.form == "layer" for leaf in graph.leaves):
         return  # No layer of the catalog stops a gradient.
     trained = [leaf for leaf in graph.leaves if graph.trains(leaf)]
-    learning = [leaf for leaf in trained if leaf.outputs[0] in graph.receive_gradient]
+    learning = [
+        leaf for leaf in trained if not graph.receive_gradient.isdisjoint(leaf.outputs)
+    ]
     if graph.spec.train and not learning and not _may_learn_elsewhere(graph):
         yield CANNOT_LEARN.at(
             next(iter(graph.spec.train_spans.values())),
@@ -225,7 +227,7 @@ def _gradients(graph: Graph) -> Iterator[Finding]:
         # A model that returns only decisions is not trained as a whole.
         for leaf in reversed(trained) if graph.receive_gradient else ():
             own = {entry.shares or entry.key for entry in graph.weights(leaf)}
-            if leaf.outputs[0] in graph.reach_output and own.isdisjoint(keys):
+            if not graph.reach_output.isdisjoint(leaf.outputs) and own.isdisjoint(keys):
                 yield NO_GRADIENT.at(
                     leaf,
                     f"no gradient reaches this {leaf.title}, so it never trains: a "

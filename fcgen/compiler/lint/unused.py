@@ -41,7 +41,8 @@ def _unused_in_classes(graph: Graph) -> Iterator[Finding]:
 
 def _unused_in(definition: Definition) -> Iterator[Finding]:
     plan, source = definition.plan, definition.plan.source
-    walk = _Liveness(plan.outputs)
+    returned = (ref for each in plan.methods for ref in each.outputs)
+    walk = _Liveness((*plan.outputs, *returned))
     yield from walk.through(definition.steps)
     declared = [each.name for each in source.inputs] + [t.name for t in source.tensors]
     read_elsewhere = plan.read_by_callers.union(
@@ -79,13 +80,12 @@ class _Liveness:
             step, made = defined.step, defined.made
             is_ignored = ignores(step, UNUSED)
             unread = [ref for ref in step.collects if ref not in self.read]
-            if len(unread) == len(step.collects):  # A list can be all that is wanted.
+            # A list, or a final state, can be all that is wanted.
+            if len(unread) == len(step.collects) and not step.state:
                 unread += [ref for ref in step.gives if ref not in self.read]
             if unread and not is_ignored:
                 yield _unread(step, unread[0])
-            reads = [*step.operands, *step.named_reads.values()]
-            if step.body is not None:
-                reads += step.body.outer_results
+            reads = step.depends_on
             self.read.update(reads)
             if not is_ignored and self.live.isdisjoint((*step.gives, *step.collects)):
                 self.dead.append(defined)

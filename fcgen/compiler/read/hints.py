@@ -48,7 +48,7 @@ def sample(key: Option | Key) -> str:
         return key.example
     accepts = key.accepts
     if accepts.result:
-        return "mask"
+        return "[h, c]" if accepts.length else "h" if key.name == "state" else "mask"
     if accepts.scalar is None:
         return accepts.words[0]
     if key.default is not None and not isinstance(key.default, Unset):
@@ -178,7 +178,12 @@ def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | N
         return "outputs names the layers to return; to state a shape, use expect.output"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:
         return f"write {int(value)}"
-    if located.text and key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES):
+    if located.text and key.accepts in (
+        Holds.TEXT,
+        Holds.NAME,
+        Holds.NAMES,
+        Holds.OUTPUTS,
+    ):
         return f'put quotes around it to make it text: "{short(located.text)}"'
     if key.name == "input" and value == -1:
         return "leave the batch out; for a size that varies, write a name such as seq"

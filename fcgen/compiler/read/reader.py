@@ -17,6 +17,7 @@ from fcgen.compiler.read.spec import (
     Given,
     Init,
     Input,
+    Method,
     Param,
     Spec,
     SpecFile,
@@ -114,20 +115,40 @@ def _block(name: Given, block: Located, layers: LayerReader) -> Block:
         _tensor(word, tensor, layers.mistakes)
         for word, tensor in block.pairs_under("tensors").items()
     ]
+    fields = block.pairs_under("outputs")
     is_broken = any(keys[key].is_broken for key in _INTERFACE if key in keys)
     return Block(
         name=name,
         doc=block.value_under("doc", ""),
         params={k: _param(k, each) for k, each in block.pairs_under("params").items()},
         inputs=tuple(
-            Input(Given(word, each.key), shape, each.value_under("dtype", "float32"))
+            Input(
+                Given(word, each.key),
+                shape,
+                each.value_under("dtype", "float32"),
+                each.value_under("optional", False),
+            )
             for word, each in inputs.items()
             if (shape := each.given_under("shape"))
         ),
         layers=layers.entries_of(block),
-        outputs=block.list_under("outputs"),
+        outputs=tuple(map(Located.given, fields.values()))
+        or block.list_under("outputs"),
+        output_names=tuple(Given(word, each.key) for word, each in fields.items()),
+        methods=tuple(
+            _method(word, each)
+            for word, each in block.pairs_under("methods").items()
+            if not each.is_broken
+        ),
         tensors=tuple(filter(None, tensors)),
         broken=is_broken or None in tensors or block.value is MISTAKEN,
+    )
+
+
+def _method(name: str, method: Located) -> Method:
+    sources, targets = method.list_under("from"), method.list_under("to")
+    return Method(
+        Given(name, method.key), method.value_under("doc", ""), sources, targets
     )
 
 

@@ -58,6 +58,7 @@ class Entry:
     doc: str = ""
     sources: tuple[Given, ...] = ()  # `from`
     when: Given | None = None
+    needs: tuple[Given, ...] = ()  # the planner moves each `pad is not None` here
     init: dict[str, Init] = field(default_factory=dict)
     frozen: Given | None = None
     holds_statistics: bool = True  # whether `frozen` covers running statistics too
@@ -73,6 +74,14 @@ class Input(NamedTuple):
     name: Given  # "input" for a lone one
     shape: Given  # a tuple of sizes, or one size or expression
     dtype: str
+    optional: bool
+
+
+class Method(NamedTuple):
+    name: Given
+    doc: str
+    sources: tuple[Given, ...]  # `from`
+    targets: tuple[Given, ...]  # `to`
 
 
 class FreeTensor(NamedTuple):
@@ -106,6 +115,8 @@ class Block:
     inputs: tuple[Input, ...]
     layers: tuple[Entry, ...]
     outputs: tuple[Given, ...]  # empty for the last layer's result
+    output_names: tuple[Given, ...]  # if `outputs` is a mapping, its keys
+    methods: tuple[Method, ...]
     tensors: tuple[FreeTensor, ...]
     broken: bool = False  # a mistake in its params, inputs or tensors was reported
 

@@ -50,6 +50,11 @@ _SCHEMAS = {
     Holds.NAMES: ValueSchema(
         _typed("string", "array", items=_TEXT, minItems=1), "a name or a list of names"
     ),
+    Holds.OUTPUTS: ValueSchema(
+        _typed("string", "array", "object", items=_TEXT, minItems=1)
+        | {"additionalProperties": _TEXT, "minProperties": 1},
+        "a name, a list of names or a mapping to names",
+    ),
     Holds.COLUMN: ValueSchema(_COLUMN, "a name or a whole number"),
     Holds.COLUMNS: ValueSchema(
         _typed("string", "integer", "array", items=_COLUMN),
@@ -171,6 +176,9 @@ def schema_for(accepts: Accepts | Holds, literal: bool = False) -> ValueSchema:
     """With `literal`, text is never an expression."""
     if isinstance(accepts, Holds):
         return _SCHEMAS[accepts]
+    if accepts.result and (count := accepts.length):
+        names = _typed("array", items=_TEXT, minItems=count, maxItems=count)
+        return ValueSchema(names, f"a list of {count} names")
     if accepts.result:
         return _SCHEMAS[Holds.NAME]
     schema = _schema(accepts, literal)

@@ -66,6 +66,8 @@ class _Checker:
 def _cut_below(located: Located, depth: int) -> Any:
     """Plain data down to a depth. Deeper down, it shows only what is not empty."""
     value = located.value
+    if type(value) is dict and depth:
+        return {key: _cut_below(item, 0) for key, item in value.items()}
     if type(value) is dict:
         return {"": None} if value else {}
     if type(value) is not list:

@@ -77,7 +77,7 @@ def bind_block(
     values = dict(given)
     lists = {k for k, value in defaults(block).items() if type(value) is tuple}
     for input, actual, label in zip(
-        block.inputs, site.inputs, site.labels, strict=True
+        block.inputs, site.inputs, site.labels, strict=False
     ):
         written = written_sizes(input)
         if input.shape.value in lists:
@@ -104,7 +104,7 @@ def bind_block(
 
 def check_block_inputs(block: Block, site: Site, wanted: list[TensorType]) -> None:
     for input, declared, actual, label in zip(
-        block.inputs, wanted, site.inputs, site.labels, strict=True
+        block.inputs, wanted, site.inputs, site.labels, strict=False
     ):
         if len(declared.shape) != len(actual.shape):
             raise _misfit("rank-mismatch", site, input, str(declared), actual, label)

@@ -18,6 +18,7 @@ from fcgen.compiler.resolve import (
     initializers,
     lists,
     loops,
+    presence,
     signature,
     steps,
 )
@@ -41,11 +42,13 @@ from fcgen.compiler.resolve.divisions import (
     opening_guards,
     undivided,
 )
+from fcgen.compiler.resolve.final_state import called_again
 from fcgen.compiler.resolve.guards import guards_of
 from fcgen.compiler.resolve.inits_by_kind import keys_for
 from fcgen.compiler.resolve.parameter_reads import parameter_types
 from fcgen.compiler.resolve.passes import Passes
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
+from fcgen.compiler.resolve.readable_sizes import unreadable_sizes
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.tensors import resolve_tensors
 from fcgen.compiler.resolve.usage import Usage
@@ -146,7 +149,7 @@ class DefinitionBuilder:
             Argument(each, int) for each in sizes.values() if each in frame.needed
         ]
         params = [usage.argument(p, source.params[p.id], is_model) for p in defaults]
-        return Definition(
+        definition = Definition(
             plan.name,
             source.doc,
             (*leading, *params),
@@ -158,6 +161,10 @@ class DefinitionBuilder:
             plan,
             (*frame.scope.guards, *opening_guards(frame.divisions.values())),
         )
+        if plan.methods or any(ref.is_optional for ref in plan.inputs):
+            for problem in unreadable_sizes(definition, frame.types):
+                self._report(problem, source.name.span)
+        return definition
 
     def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:
         defined = []
@@ -209,7 +216,10 @@ class DefinitionBuilder:
                     outputs = tuple(undivided(each, known) for each in outputs)
                 if divisions and when is True:
                     checked.update(divisions)
-                if entry.when:
+                if step.needs:
+                    presence.check_shape_kept(site, inputs[step.passes_on], outputs[0])
+                    outputs = (inputs[step.passes_on]._replace(below=None),)
+                elif entry.when:
                     outputs = (_either(when, outputs[0], inputs[step.passes_on]),)
                 defined = StepDef(
                     step,
@@ -282,7 +292,7 @@ class DefinitionBuilder:
             defined=dict(origin.defined),
             divisions=frame.divisions,
         )
-        second = self._step(first.step, inputs, again)
+        second = self._step(called_again(first.step, step), inputs, again)
         return None if second is None else (second, second.outputs)
 
     def _layer(self, step: Step, site: Site, frame: _SymbolicFrame) -> _Outcome:
@@ -305,7 +315,7 @@ class DefinitionBuilder:
             )
         weights = tuple(site.weights)
         layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
-        return layer, (type_,)
+        return layer, (type_, *(site.final_state[part] for part in step.state))
 
     def _block(
         self, step: Step, site: Site, frame: _SymbolicFrame, known: bool

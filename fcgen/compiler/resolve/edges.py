@@ -5,7 +5,7 @@ from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.loop_edges import spelling_help
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.parameter_reads import find_parameter
-from fcgen.compiler.resolve.plan import Ref, Step
+from fcgen.compiler.resolve.plan import Plan, Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
 from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.nodes import (
@@ -55,13 +55,31 @@ def connect_inputs(step: Step, space: Namespace, fewest: int, most: int) -> None
 
 def connect_layer(step: Step, space: Namespace) -> None:
     assert step.kind is not None
+    if step.kind.state and (names := [each.value for each in step.entry.sources[1:]]):
+        state = names[0] if len(names) == 1 else f"[{', '.join(names)}]"
+        message = f"{step.entry.kind} reads 1 input, got {1 + len(names)}"
+        help = f"give its state as an option, beside hidden_size: `state: {state}`"
+        raise Problem("input-count", message, help, step.entry.sources[1].span)
     connect_inputs(step, space, *step.kind.inputs)
     if step.kind.calling != "plain":
         for option in step.kind.options:
             if option.accepts.result and (given := step.entry.options.get(option.name)):
                 if space.by_position:
                     raise not_a_chain(option.name, given.span)
-                step.named_reads[option.name] = _read(space, given)
+                if option.accepts.length:
+                    step.named_reads |= _state_pair(given, space)
+                else:
+                    step.named_reads[option.name] = _read(space, given)
+
+
+def _state_pair(given: Given, space: Namespace) -> dict[str, Ref]:
+    h, c = (_read(space, Given(name, given.span)) for name in given.value)
+    if h.is_optional != c.is_optional:
+        message = f"only one of {h.name} and {c.name} may be None"
+        raise Problem(
+            "may-be-none", message, "make both optional, or neither", given.span
+        )
+    return {"state": h, "cell_state": c}
 
 
 def connect_formula(step: Step, space: Namespace) -> None:
@@ -117,6 +135,8 @@ def connect_formula(step: Step, space: Namespace) -> None:
                 return call(
                     Attribute(rewrite(of, visit), method), *rewrite(arguments, visit)
                 )
+            case Attribute(Name(layer), state) if space.is_state(layer, state):
+                return resolve_name(f"{layer}.{state}")
             case Attribute() if ref := find_parameter(part, space, span):
                 return read_parameter(show(part), ref)
             case Attribute(Name(layer), output) if space.gives_several(layer):
@@ -130,10 +150,21 @@ def connect_formula(step: Step, space: Namespace) -> None:
     if entry.sources and "prev" not in step.tensors:
         message = f"`from` has no effect: this {entry.kind} does not read prev"
         raise Problem("unknown-key", message, "remove `from`", source.span)
-    if (entry.when or space.by_position) and not reads:
+    if (entry.when or step.needs or space.by_position) and not reads:
         add_read("prev")
     step.reads = tuple(reads)
     step.passes_on = step.tensors.get("prev", reads.get(space.prev[0], 0))
+
+
+def connect_block(step: Step, space: Namespace, block: Plan) -> None:
+    required = sum(not ref.is_optional for ref in block.inputs)
+    connect_inputs(step, space, required, len(block.inputs))
+    if len(block.outputs) > 1:
+        step.gives = tuple(Ref(name, "step") for name in block.output_names)
+    elif block.fields:
+        message = f"{block.name} returns a tuple of one, which no layer can read"
+        help = f"in the block, write outputs: {block.source.outputs[0].value}"
+        raise Problem("bad-value", message, help)
 
 
 def connect_use(step: Step, space: Namespace) -> None:
@@ -151,6 +182,12 @@ def connect_use(step: Step, space: Namespace) -> None:
         message = f"{target.name} is a formula, not a module that can be called again"
         help = "write the formula again, or move it into a block"
         raise Problem("bad-use", message, help, given.span)
+    if target.needs:
+        message = (
+            f"{target.name} waits for an optional input, so it cannot be used again"
+        )
+        help = "move it and its `when` into a block, and use the block"
+        raise Problem("bad-use", message, help, given.span)
     if bodies and (
         target.named_reads or (target.form == "repeat" and not target.is_plain)
     ):
@@ -162,7 +199,7 @@ def connect_use(step: Step, space: Namespace) -> None:
     connect_inputs(step, space, len(target.reads), len(target.reads))
     step.reuses, step.size = target, target.size
     step.collects = tuple(Ref(ref.name, "list") for ref in target.collects)
-    if len(target.gives) > 1:
+    if len(target.gives) > 1 and not target.state:
         step.gives = tuple(Ref(ref.name, "step") for ref in target.gives)
 
 

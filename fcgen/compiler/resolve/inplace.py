@@ -31,7 +31,8 @@ _LONGEST_CONDITION = 16
 def limit_inplace(definitions: Sequence[Definition], root: Node) -> None:
     """Each of `definitions` comes after those that it uses."""
     steps = [step for each in definitions for step in all_steps(each.steps)]
-    if any(map(_inplace, steps)) and any(map(_varies, steps)):
+    has_methods = any(each.plan.methods for each in definitions)
+    if any(map(_inplace, steps)) and (has_methods or any(map(_varies, steps))):
         meant = {n.span for n in root.walk() if "inplace-overwrites" in n.ignore}
         ownership = _Ownership(steps, meant)
         for definition in definitions:
@@ -46,9 +47,9 @@ def _inplace(step: StepDef) -> bool:
 
 
 def _varies(step: StepDef) -> bool:
-    """Whether params decide what memory the step hands on, or reads."""
+    """Whether params or optional inputs decide what memory the step hands on, or reads."""
     match made := step.made:
-        case _ if isinstance(step.when, Expr):
+        case _ if isinstance(step.when, Expr) or step.step.needs:
             return True
         case RepeatDef():
             return bool(symbols_in(made.items))
@@ -70,6 +71,8 @@ class _Ownership:
 
     def follow(self, definition: Definition) -> None:
         self.readers.update(ref for ref, _ in definition.outputs)
+        for method in definition.plan.methods:  # Its caller holds these.
+            self.readers.update((*method.inputs, *method.outputs))
         self._steps(definition.steps)
 
     def _is_free(self, ref: Ref) -> Condition:
@@ -83,6 +86,8 @@ class _Ownership:
             unshared = self._result(defined, inputs)
             if defined.when is not True:
                 unshared = _either(defined.when, unshared, inputs[step.passes_on])
+            if step.needs:
+                unshared = all_of((unshared, inputs[step.passes_on]))
             self.unshared |= dict.fromkeys(step.gives, unshared)
 
     def _result(self, defined: StepDef, inputs: list[Condition]) -> Condition:

@@ -6,8 +6,16 @@ from functools import partial
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Spec
-from fcgen.compiler.resolve import block_uses, chosen, leaves, signature, steps
+from fcgen.compiler.resolve import (
+    block_uses,
+    chosen,
+    leaves,
+    presence,
+    signature,
+    steps,
+)
 from fcgen.compiler.resolve.counting import check_layer_count
+from fcgen.compiler.resolve.final_state import called_again
 from fcgen.compiler.resolve.frames import (
     Called,
     Frame,
@@ -36,6 +44,8 @@ class InstanceBuilder:
         self.requirements: dict[Expr, Span] = {}
         self.failed: set[Span] = set()  # steps with a mistake in them, however deep
         self.layers = 0
+        self.methods: dict[str, Node] = {}  # the model's
+        self.has_absent_inputs = False
 
     def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
         source = plan.source
@@ -53,12 +63,13 @@ class InstanceBuilder:
             except Problem as problem:
                 self.findings.add_problem(problem, input.shape.span)
         inside = self._contents(plan, frame)
+        self._add_methods(plan, frame)
         frame.called.clear()  # It holds the frame itself, which is slow to collect.
         if inside is None:
             return None
         outputs, fields = inside
         name, span = plan.name, source.name.span
-        return Node(
+        root = Node(
             "block",
             name,
             "",
@@ -69,6 +80,20 @@ class InstanceBuilder:
             ignore=ignore,
             **fields,
         )
+        return presence.without_absent(root) if self.has_absent_inputs else root
+
+    def _add_methods(self, plan: Plan, frame: Frame) -> None:
+        for method in () if self.failed or self.findings.errors else plan.methods:
+            name, span = method.name
+            inputs, outputs = (
+                tuple(frame.results[ref] for ref in side)
+                for side in (method.inputs, method.outputs)
+            )
+            children = tuple(frame.called[step].node for step in method.steps)
+            node = Node(
+                "group", name, "", name, span, inputs, outputs, children=children
+            )
+            self.methods[name] = presence.without_absent(node)
 
     def _contents(
         self, plan: Plan, frame: Frame
@@ -129,6 +154,8 @@ class InstanceBuilder:
             return None
         if step.lists and not all(ref in frame.lists for ref in step.lists.values()):
             return None
+        if step.needs and not all(ref in frame.results for ref in step.needs):
+            return None
         entry, read = step.entry, inputs[: len(step.reads)]
         site = steps.open_site(step, [each.type for each in inputs])
         site.labels = tuple(each.label for each in read)
@@ -152,6 +179,8 @@ class InstanceBuilder:
                     steps.check_kept(
                         "a layer with `when`", before, node.outputs[0].type
                     )
+                if step.needs and node:
+                    node = presence.as_called(node, place)
             else:
                 node = self._skip(place)
         except Problem as problem:
@@ -228,10 +257,15 @@ class InstanceBuilder:
         span = step.entry.span
         note = f"in {plan.name}, used as {place.path} on {self.spec.line(span)}"
         file = self.spec.files[plan.source.name.span.path]
+        left_out = zip(
+            plan.inputs[len(place.inputs) :], declared[len(place.inputs) :], strict=True
+        )
+        absent = [Result(ref.name, type_, "absent") for ref, type_ in left_out]
+        self.has_absent_inputs |= bool(absent)
         inner = Frame(
             scope,
             signature.size_names(plan.source),
-            dict(zip(plan.inputs, place.inputs, strict=True)),
+            dict(zip(plan.inputs, (*place.inputs, *absent), strict=True)),
             prefix=f"{place.path}.",
             frozen=frame.frozen,
             holds_statistics=frame.holds_statistics,
@@ -377,7 +411,7 @@ class InstanceBuilder:
             notes=(note, *frame.notes),
         )
         inputs = (*place.inputs, *first.inputs[len(target.reads) :])
-        second = self._step(target, place.name, inputs, again)
+        second = self._step(called_again(target, place.step), place.name, inputs, again)
         if second is None:
             return None
         return replace(as_second_call(first, second, origin.sizes), span=span)

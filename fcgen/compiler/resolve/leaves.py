@@ -35,7 +35,7 @@ def layer(place: Place, spec: Spec) -> Node | None:
     ]
     if step.tie in frame.called:
         stored = tied(place, stored, frame.called[step.tie].node)
-    return place.leaf(
+    node = place.leaf(
         "layer",
         type_,
         kind=step.kind,
@@ -44,6 +44,10 @@ def layer(place: Place, spec: Spec) -> Node | None:
         parametrization=step.entry.parametrize.value if step.entry.parametrize else "",
         stored=tuple(stored),
     )
+    for part in step.state:
+        label, first = f"{place.path}.{part}", place.inputs[0]
+        node.outputs += (Result(label, site.final_state[part], "node", first),)
+    return node
 
 
 def formula(place: Place) -> Node:

@@ -36,6 +36,9 @@ def close_body(step: Step, inner: Namespace) -> None:
         inner.result("prev", entry.span)
     if entry.broken:
         return
+    if body.is_one_block and (needs := body.steps[0].entry.needs):
+        message = "this condition is the same in every pass"
+        raise Problem("bad-when", message, "put it beside the repeat", needs[0].span)
     if body.is_parallel:
         step.formula = _join(entry)
         is_in_chain = inner.outer is not None and inner.outer.by_position
@@ -89,6 +92,10 @@ def _collect(step: Step, given: Given, inner: Namespace) -> None:
         own = name.partition(".")[0]
         if own not in inner.steps:
             raise _not_in_body(name, inner, given)
+        if step.needs or inner.steps[own].needs:
+            message = f"an optional input would decide how often {name} is collected"
+            help = f"collect a layer after it that always runs: {{name: kept, expr: {name}}}"
+            raise Problem("bad-when", message, help, given.span)
         ref = inner.collected(name) or inner.result(name, given.span)
         lists.setdefault(name.rpartition(".")[2], []).append((inner.steps[own], ref))
     for name, parts in lists.items():

@@ -4,13 +4,14 @@ import builtins
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import count
 
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Entry, Given
+from fcgen.compiler.resolve.plan import Plan
 
 # What a generated file may import, and the builtins that it calls by their bare name.
 IN_GENERATED_CODE = frozenset(
@@ -90,6 +91,8 @@ MODULE_ATTRIBUTES = frozenset(
         "zero_grad",
     ]
 )
+# A method of one of these names would hide it from the methods that follow.
+_IN_SIGNATURES = ("bool", "classmethod", "float", "int", "list", "str", "tuple")
 GRAPH_ATTRIBUTES = frozenset(("code", "graph", "meta"))
 SEQUENTIAL_ATTRIBUTES = frozenset(("append", "extend", "insert", "pop"))
 DICT_ATTRIBUTES = frozenset(("clear", "items", "keys", "pop", "update", "values"))
@@ -148,6 +151,29 @@ def check_attribute(given: Given, what: str, in_sequential: bool = False) -> Non
         raise _bad_name(given, "it breaks torch.fx and torch.export", what)
     if name == "input":
         raise _bad_name(given, "it names the input", what)
+
+
+def check_member(
+    given: Given, what: str, plan: Plan, others: Mapping[str, str]
+) -> None:
+    """A method or a variant shares its class with all else that the plan names.
+
+    `others` says what some more names stand for.
+    """
+    check_attribute(given, f"a {what}")
+    taken = dict.fromkeys(_IN_SIGNATURES, "a builtin") | dict(others)
+    taken |= {ref.name: "a tensor" for ref in plan.tensors}
+    taken |= {step.key.partition(".")[0]: "a layer" for step in plan.steps}
+    taken |= {each.name.value: "a method" for each in plan.methods}
+    if given.value in taken:
+        message = f"{given.value} names both a {what} and {taken[given.value]}"
+        raise Problem("duplicate-name", message, f"rename the {what}", given.span)
+
+
+def check_field(given: Given) -> None:
+    check_name(given, "an output")
+    if hasattr(tuple, given.value):
+        raise _bad_name(given, "a tuple has a method of that name", "an output")
 
 
 def split_item(name: Given) -> tuple[Given, str]:

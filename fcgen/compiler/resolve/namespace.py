@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from fcgen.compiler.diagnostics import Problem, Span
+from fcgen.compiler.resolve.final_state import result_or_state
 from fcgen.compiler.resolve.plan import Body, Ref, Step
 from fcgen.text import suggest
 
@@ -33,6 +34,7 @@ class Namespace:
         self.by_position = by_position
         self.body = body
         self.outer = outer
+        self.given = body.given if body else frozenset[Ref]()
         self.steps: dict[str, Step] = {}
         self.last: Step | None = None
         self.later: Collection[str] = ()  # every name that the list gives
@@ -62,7 +64,13 @@ class Namespace:
 
     def gives_several(self, name: str) -> bool:
         step = self.find(name)
-        return step is not None and (len(step.gives) > 1 or step.form == "broken")
+        if step is None or step.state_parts:
+            return False
+        return len(step.gives) > 1 or step.form == "broken"
+
+    def is_state(self, name: str, part: str) -> bool:
+        step = self.find(name)
+        return step is not None and bool(step.state_parts) and part in ("h", "c")
 
     def collected(self, name: str) -> Ref | None:
         """The list that a name such as `down.skip` reads, if it is one."""
@@ -89,7 +97,10 @@ class Namespace:
         for depth, space in enumerate(chain):
             if step := space.steps.get(own):
                 step.is_referred_to = True
-                ref = _pick(step.gives, step, part or None, span)
+                if step.state_parts:
+                    ref = result_or_state(step, part, span)
+                else:
+                    ref = _pick(step.gives, step, part or None, span)
             elif name in space.results:
                 ref = space.results[name]
             else:

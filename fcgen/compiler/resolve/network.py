@@ -39,7 +39,7 @@ class Result:
         self,
         label: str,  # the path of the node, input or free tensor that gave it
         type: TensorType,
-        origin: Literal["input", "tensor", "node"],
+        origin: Literal["input", "tensor", "node", "absent"],  # see `presence`
         source: "Result | None" = None,  # the first result that its node read
         stored: tuple["Stored", ...] = (),  # of a parameter read as `layer.weight`
     ) -> None:
@@ -92,6 +92,8 @@ class Node:
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
     collected: tuple[tuple[Result, ...], ...] = ()  # a repeat's lists
+    needs: tuple[Result, ...] = ()  # the optional inputs without which it does not run
+    otherwise: Result | None = None  # what it then passes on
     reuses: str | None = None  # under `use`, the path of the module that runs again
     ignore: frozenset[str] = frozenset()  # its own and its ancestors' lint codes
     suspicions: tuple[Suspicion, ...] = ()
@@ -141,6 +143,7 @@ class Network:
     requirements: tuple[str, ...]  # on free sizes, in words
     data: dict[str, Any] | None
     train: dict[str, Any] | None
+    methods: dict[str, Node]  # each a "group" of some of the root's children
 
     @property
     def name(self) -> str:
@@ -161,6 +164,19 @@ class Network:
     @property
     def outputs(self) -> tuple[Result, ...]:
         return self.root.outputs
+
+    @property
+    def optional_inputs(self) -> list[Result]:
+        inputs = zip(self.definition.inputs, self.inputs, strict=True)
+        return [result for ref, result in inputs if ref.is_optional]
+
+    @property
+    def output_fields(self) -> tuple[str, ...]:
+        return self.definition.plan.fields
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.definition.plan.output_names
 
     def state(self) -> list[Stored]:
         """Every state_dict entry, apart from those inside custom modules."""

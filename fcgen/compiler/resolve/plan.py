@@ -6,7 +6,7 @@ from typing import Literal
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.diagnostics import Span
-from fcgen.compiler.read.spec import Block, Entry
+from fcgen.compiler.read.spec import Block, Entry, Given
 from fcgen.compiler.symbolic import Value
 
 StepForm = Literal[
@@ -20,15 +20,17 @@ class Ref:
     Only a formula can read a `list`: the results that a repeat has collected.
     """
 
-    __slots__ = ("name", "origin", "path")
+    __slots__ = ("is_optional", "name", "origin", "path")
 
     def __init__(
         self,
         name: str,
         origin: Literal["input", "tensor", "step", "list"],
         path: "ParameterPath | None" = None,  # for a tensor that an earlier step holds
+        is_optional: bool = False,  # an input that may be None
     ) -> None:
         self.name, self.origin, self.path = name, origin, path
+        self.is_optional = is_optional
 
 
 class ParameterPath:
@@ -64,6 +66,8 @@ class Step:
     reads: tuple[Ref, ...] = ()
     gives: tuple[Ref, ...] = ()
     collects: tuple[Ref, ...] = ()  # the lists that it gives
+    state: dict[str, Ref] = field(default_factory=dict)  # by part; they end `gives`
+    needs: tuple[Ref, ...] = ()  # the optional inputs without which it does not run
     named_reads: dict[str, Ref] = field(default_factory=dict)  # by option
     passes_on: int = 0  # which of `reads` it gives while its `when` is false
     is_referred_to: bool = False  # a later step or `outputs` names its result
@@ -105,6 +109,19 @@ class Step:
         return (*self.reads, *self.lists.values())
 
     @property
+    def depends_on(self) -> tuple[Ref, ...]:
+        """All that a method must have at hand to run it."""
+        called = self.reuses or self
+        around = called.body.outer_results if called.body else ()
+        return (*self.operands, *called.named_reads.values(), *self.needs, *around)
+
+    @property
+    def state_parts(self) -> tuple[str, ...]:
+        """What can be read of the state of a recurrent layer, or of a `use` of one."""
+        kind = (self.reuses or self).kind
+        return kind.state if kind and self.form != "broken" else ()
+
+    @property
     def makes_module(self) -> bool:
         return self.form not in ("formula", "use")
 
@@ -124,6 +141,8 @@ class Step:
             causal = self.entry.options.get("causal")
             masked = bool(self.named_reads or (causal and causal.value is not False))
             calling = self.kind.calling
+            if calling == "cell":
+                return len(self.kind.state) == 1 and not self.named_reads
             return calling == "plain" or (
                 calling in ("encoder", "decoder") and not masked
             )
@@ -146,6 +165,7 @@ class Body:
     is_flat: bool  # a repeat whose passes lie end to end in one nn.Sequential
     is_parallel: bool
     steps: list[Step] = field(default_factory=list)
+    given: frozenset[Ref] = frozenset()  # the optional inputs that are never None here
     # What it reads, and what it calls with `use`, from the lists around it.
     outer_results: dict[Ref, None] = field(default_factory=dict)
     outer_modules: dict[Step, None] = field(default_factory=dict)
@@ -185,6 +205,21 @@ class Body:
         return None
 
 
+class MethodPlan:
+    """The steps of a class that lead from some of its results to others."""
+
+    def __init__(
+        self,
+        name: Given,
+        doc: str,
+        inputs: tuple[Ref, ...],
+        outputs: tuple[Ref, ...],
+        steps: list[Step],
+    ) -> None:
+        self.name, self.doc = name, doc
+        self.inputs, self.outputs, self.steps = inputs, outputs, steps
+
+
 @dataclass(eq=False, repr=False)
 class Plan:
     """The model, or one of its blocks."""
@@ -196,11 +231,21 @@ class Plan:
     outputs: tuple[Ref, ...]
     by_position: bool
     size: int
+    methods: list[MethodPlan] = field(default_factory=list)
     read_by_callers: set[str] = field(default_factory=set)  # names of its tensors
 
     @property
     def name(self) -> str:
         return str(self.source.name.value)
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Those of the NamedTuple that it returns, if it returns one."""
+        return tuple(each.value for each in self.source.output_names)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return self.fields or tuple(ref.name for ref in self.outputs)
 
 
 def steps_within(steps: list[Step], opened: set[Plan]) -> Iterator[Step]:

@@ -1,16 +1,18 @@
 """From a spec to plans: every layer gets its name, and every name its meaning."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from typing import Concatenate, ParamSpec
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Entry, Given, Spec
-from fcgen.compiler.resolve import edges, loop_edges, names, parametrizing
+from fcgen.compiler.resolve import edges, loop_edges, names, optional, parametrizing
 from fcgen.compiler.resolve.chosen import check_not_hidden, join_choices
+from fcgen.compiler.resolve.methods import plan_method
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
+from fcgen.compiler.resolve.outputs import plan_outputs
 from fcgen.compiler.resolve.plan import Body, Holder, Plan, Ref, Step, StepForm
 from fcgen.compiler.resolve.shorthands import FORMULAS, MLP_WIDTH, expand_mlp
 from fcgen.compiler.resolve.signature import size_names
@@ -108,32 +110,34 @@ class _Planner:
             if tensor.name.value in taken:
                 self.duplicate(*tensor.name, taken[tensor.name.value])
             taken[tensor.name.value] = tensor.name.span
-        inputs = tuple(Ref(each.name.value, "input") for each in block.inputs)
+        optional.check_order(block, self.findings)
+        inputs = tuple(
+            Ref(each.name.value, "input", is_optional=each.optional and number > 0)
+            for number, each in enumerate(block.inputs)
+        )
         tensors = tuple(Ref(each.name.value, "tensor") for each in block.tensors)
         first = inputs[0] if inputs else Ref("input", "input")
         results = {ref.name: ref for ref in (first, *inputs, *tensors)}
         space = Namespace(results, first, {*block.params, *sizes}, by_position)
         steps = self.steps(block.layers, space, taken, repeats=0)
-        outputs = tuple(self.outputs(block, space))
+        outputs = plan_outputs(block, space, self.findings)
         if by_position:
             self.check_chain(block, outputs == space.prev[:1])
         count = 1 + sum(step.size for step in steps)
-        return Plan(block, inputs, tensors, steps, outputs, by_position, count)
-
-    def outputs(self, block: Block, space: Namespace) -> Iterable[Ref]:
-        if not block.outputs:
-            yield from space.prev
-        for given in block.outputs:
+        plan = Plan(block, inputs, tensors, steps, outputs, by_position, count)
+        # What a layer with a mistake reads is not known.
+        for method in () if any(s.form == "broken" for s in steps) else block.methods:
             try:
-                yield space.result(*given)
+                plan.methods.append(plan_method(method, plan, space))
             except Problem as problem:
-                self.findings.add_problem(problem, given.span)
-                yield Ref(given.value, "step")
+                self.findings.add_problem(problem, method.name.span)
+        return plan
 
     def check_chain(self, block: Block, gives_last: bool) -> None:
         unfit = [("a second input", each.name) for each in block.inputs[1:2]]
         unfit += [("a free tensor", each.name) for each in block.tensors[:1]]
-        if not gives_last:
+        unfit += [("a named output", each) for each in block.output_names[:1]]
+        if not gives_last and not block.output_names:
             unfit += [("this output", given) for given in block.outputs[:1]]
         for what, given in unfit:
             self.findings.add_problem(not_a_chain(what, given.span), given.span)
@@ -228,12 +232,14 @@ class _Planner:
         step = Step(entry, form, name, gives=(Ref(name, "step"),))
         step.kind = KINDS.get(entry.kind) if form == "layer" else None
         try:
+            optional.split_condition(step, space)
             if form in ("group", "repeat"):
                 self.open_body(step, space, repeats)
             elif form == "choice" and not entry.broken:
                 self.open_choices(step, space)
             if not entry.broken:
                 self.connect(step, space)
+                optional.check_reads(step, space)
                 _measure_depth(step)
                 return step
         except Problem as problem:
@@ -257,13 +263,12 @@ class _Planner:
                 edges.connect_inputs(step, space, 1, limits.NODES)
             case "block":
                 block = step.block = self.block(entry.kind, entry.span)
-                count, step.size = len(block.inputs), block.size
+                step.size = block.size
                 if block.source.broken:
                     step.form = "broken"
                     return
-                edges.connect_inputs(step, space, count, count)
-                if len(block.outputs) > 1:
-                    step.gives = tuple(Ref(ref.name, "step") for ref in block.outputs)
+                edges.connect_block(step, space, block)
+                optional.check_left_out(step)
             case _:
                 count = len(step.body.inputs) if step.body else 1
                 edges.connect_inputs(step, space, count, count)
@@ -317,6 +322,7 @@ class _Planner:
         count = 1 if by_position else loop_edges.count_carried(entry)
         inputs = tuple(Ref("input", "input") for _ in range(count))
         body = Body(inputs, by_position, by_position and is_repeat, is_parallel)
+        body.given = space.given.union(step.needs)
         results = {"input": body.input}
         inner = Namespace(results, body.input, values, by_position, body, space)
         if is_repeat:
@@ -337,7 +343,7 @@ def _measure_depth(step: Step) -> None:
     depth = max((each.depth for each in inside), default=0)
     if step.form == "repeat":
         depth += 1
-    if step.entry.when is not None:
+    if step.entry.when or step.needs:
         depth += 1
     if depth > limits.CONTROL:
         message = f"repeats and `when`s nest more than {limits.CONTROL} deep"

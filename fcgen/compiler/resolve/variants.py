@@ -11,20 +11,16 @@ from fcgen.compiler.symbolic.nodes import type_of
 from fcgen.compiler.symbolic.types import describe, fits
 from fcgen.text import short, suggest
 
-# A method of one of these names would hide it from the methods that follow.
-_IN_SIGNATURES = ("bool", "classmethod", "float", "int", "list", "str", "tuple")
-
 
 def resolve_variants(
     spec: Spec, model: Definition, findings: Findings
 ) -> dict[str, dict[str, Value]]:
     """Each variant's values, in the types of the constructor's arguments."""
     resolved: dict[str, dict[str, Value]] = {}
-    taken = _taken_names(spec, model) if spec.variants else {}
     for name, variant in spec.variants.items():
         resolved[name] = {}
         try:
-            _check_name(variant, spec, taken)
+            _check_name(variant, spec, model)
         except Problem as problem:
             findings.add_problem(problem, variant.name.span)
         for param, given in variant.values.items():
@@ -35,24 +31,11 @@ def resolve_variants(
     return resolved
 
 
-def _taken_names(spec: Spec, model: Definition) -> dict[str, str]:
-    """What each name already stands for, on the class or in its body."""
-    plan = model.plan
-    taken = dict.fromkeys([model.name, *spec.blocks], "a class")
-    taken |= dict.fromkeys(_IN_SIGNATURES, "a builtin")
-    taken |= {ref.name: "a tensor" for ref in plan.tensors}
-    taken |= {step.key.partition(".")[0]: "a layer" for step in plan.steps}
-    if plan.by_position:
-        taken[spec.container.value] = "the container"
-    return taken
-
-
-def _check_name(variant: Variant, spec: Spec, taken: dict[str, str]) -> None:
-    name = variant.name.value
-    names.check_attribute(variant.name, "a variant")
-    if name in taken:
-        message = f"{name} names both a variant and {taken[name]}"
-        raise Problem("duplicate-name", message, "rename the variant")
+def _check_name(variant: Variant, spec: Spec, model: Definition) -> None:
+    others = dict.fromkeys([model.name, *spec.blocks], "a class")
+    if model.plan.by_position:
+        others[spec.container.value] = "the container"
+    names.check_member(variant.name, "variant", model.plan, others)
     if spec.style == "sequential" and spec.container.value is None:
         message = (
             "a variant is a class method, and with container: null there is no class"

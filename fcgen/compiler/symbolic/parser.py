@@ -162,4 +162,6 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
     help = "use arithmetic, comparisons, and, or, not, lists and the listed functions"
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitXor):
         help = "write ** for a power"
+    if isinstance(tree, ast.Compare):  # It has `is`.
+        help = "ask for an optional input beside the layer: `when: pad is not None`"
     raise bad_expression("an expression cannot hold this kind of Python", help)

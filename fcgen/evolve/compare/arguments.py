@@ -243,7 +243,7 @@ def as_written(entry: Entry) -> object:
     named = (entry.name, entry.when, entry.tie, entry.parametrize, *entry.sources)
     return (
         entry.kind,
-        [given and given.value for given in named],
+        [given and given.value for given in (*named, *entry.needs)],
         {key: given.value for key, given in entry.options.items()},
         {key: given.value for key, given in entry.args.items()},
         [as_written(each) for each in entry.layers],

@@ -26,22 +26,27 @@ class Vertex:
 
 
 class ValueGraph:
-    def __init__(self, network: Network, sizes: Mapping[Symbol, Size]) -> None:
-        self.network, self.leaves = network, network.root.leaves()
+    """Of `forward`, or of one of the network's `methods`."""
+
+    def __init__(
+        self, network: Network, sizes: Mapping[Symbol, Size], method: Node | None = None
+    ) -> None:
+        self.network, self.root = network, method or network.root
+        self.leaves = self.root.leaves()
         state = network.state()
         self.shapes: dict[str, Hashable] = {entry.key: entry.shape for entry in state}
         self.tensors = {entry.key: entry.shares or entry.key for entry in state}
         self.value_of = {
             each: Vertex(each.label, ("input", place))
-            for place, each in enumerate(network.inputs)
+            for place, each in enumerate(self.root.inputs)
         }
         self.values = list(self.value_of.values())  # each after those that it reads
         # Where a step writes over what another reads, their order decides the result.
         # Then every step counts as an output, and none is looked through.
-        self.is_ordered = _overwrites(self.leaves, network)
+        self.is_ordered = _overwrites(self.leaves, self.root)
         self._add_leaves(sizes)
         counted = [leaf.outputs[0] for leaf in self.leaves] if self.is_ordered else []
-        self.outputs = [self._read(each) for each in (*network.outputs, *counted)]
+        self.outputs = [self._read(each) for each in (*self.root.outputs, *counted)]
 
     def _add_leaves(self, sizes: Mapping[Symbol, Size]) -> None:
         nodes = list(self.network.root.walk())
@@ -49,32 +54,60 @@ class ValueGraph:
         self._unsaved = {
             e.key: e.unsaved for n in nodes for e in n.stored if e.unsaved is not None
         }
-        keys = {n.path: tuple(e.key for e in n.stored) for n in self.leaves if n.stored}
-        draws = 0
+        layers = (node for node in nodes if node.form == "layer")
+        self._keys = {
+            n.path: tuple(e.key for e in n.stored) for n in layers if n.stored
+        }
+        self._draws = 0
+        ending: dict[Node, list[Node]] = {}  # by their last leaf, the inner ones first
+        for node in reversed([each for each in self.root.walk() if each.needs]):
+            for last in node.leaves()[-1:]:
+                ending.setdefault(last, []).append(node)
         for leaf in self.leaves:
-            reads = tuple(map(self._read, operations.operands(leaf)))
-            if passes_on(leaf, training=False) and not self.is_ordered:
-                self.value_of[leaf.outputs[0]] = reads[0]
-                continue
-            operation = operations.operation(leaf, sizes)
-            path = leaf.reuses or leaf.path
-            own = keys.get(path, ()) if leaf.form == "layer" else ()
-            if leaf.form == "custom":
-                own = (path + ANY_KEY,)
-                self.shapes[own[0]], self.tensors[own[0]] = operation, own[0]
-            if is_random_in_eval(leaf):  # Two draws are never one value.
-                draws += 1
-                operation = operation, draws
-            if self.is_ordered:
-                operation = operation, leaf.option("inplace")
-            value = Vertex(leaf.path, operation, reads, own, operations.commutes(leaf))
-            self.value_of[leaf.outputs[0]] = value
-            self.values.append(value)
+            self._add_leaf(leaf, sizes)
+            for node in ending.get(leaf, ()):
+                self._add_choice(node)
+
+    def _add_leaf(self, leaf: Node, sizes: Mapping[Symbol, Size]) -> None:
+        reads = tuple(map(self._read, operations.operands(leaf)))
+        result, *state = leaf.outputs
+        if passes_on(leaf, training=False) and not self.is_ordered:
+            self.value_of[result] = reads[0]
+            return
+        operation = operations.operation(leaf, sizes)
+        path = leaf.reuses or leaf.path
+        own = self._keys.get(path, ()) if leaf.form == "layer" else ()
+        if leaf.form == "custom":
+            own = (path + ANY_KEY,)
+            self.shapes[own[0]], self.tensors[own[0]] = operation, own[0]
+        if is_random_in_eval(leaf):  # Two draws are never one value.
+            self._draws += 1
+            operation = operation, self._draws
+        if self.is_ordered:
+            operation = operation, leaf.option("inplace")
+        value = Vertex(leaf.path, operation, reads, own, operations.commutes(leaf))
+        self._add(result, value)
+        for each in state:
+            part = each.label.rpartition(".")[2]
+            self._add(each, Vertex(each.label, ("state", part), (value,)))
+
+    def _add_choice(self, node: Node) -> None:
+        """The step's result if it gets its optional inputs; or else what it passes on."""
+        result = node.outputs[0]
+        assert node.otherwise is not None
+        reads = tuple(map(self._read, (result, node.otherwise, *node.needs)))
+        if reads[0] is not reads[1]:
+            self._add(
+                result, Vertex(node.path, ("if given", reads[0].operation), reads)
+            )
+
+    def _add(self, result: Result, value: Vertex) -> None:
+        self.value_of[result] = value
+        self.values.append(value)
 
     def _read(self, result: Result) -> Vertex:
         if result not in self.value_of:
-            self.value_of[result] = self._own_tensor(result)
-            self.values.append(self.value_of[result])
+            self._add(result, self._own_tensor(result))
         return self.value_of[result]
 
     def _own_tensor(self, result: Result) -> Vertex:
@@ -105,25 +138,32 @@ class ValueGraph:
 
 
 def number(
-    old: ValueGraph, new: ValueGraph, weight: Callable[[str], Hashable]
+    old: ValueGraph,
+    new: ValueGraph,
+    weight: Callable[[str], Hashable],
+    new_weight: Callable[[str], Hashable] | None = None,
 ) -> dict[Vertex, int]:
     """A number for each value of both graphs: the same for those that are sure to be
-    equal, if `weight` gives the same for keys that hold equal tensors."""
+    equal, if `weight` gives the same for keys that hold equal tensors.
+
+    `new_weight` stands in for it in the new graph.
+    """
     known: dict[Hashable, int] = {}
     numbers: dict[Vertex, int] = {}
-    for value in (*old.values, *new.values):
-        reads = [numbers[each] for each in value.reads]
-        if value.commutes:
-            reads.sort()
-        identity = value.operation, tuple(reads), tuple(map(weight, value.keys))
-        numbers[value] = known.setdefault(identity, len(known))
+    for graph, tensor in ((old, weight), (new, new_weight or weight)):
+        for value in graph.values:
+            reads = [numbers[each] for each in value.reads]
+            if value.commutes:
+                reads.sort()
+            identity = value.operation, tuple(reads), tuple(map(tensor, value.keys))
+            numbers[value] = known.setdefault(identity, len(known))
     return numbers
 
 
-def _overwrites(leaves: list[Node], network: Network) -> bool:
+def _overwrites(leaves: list[Node], root: Node) -> bool:
     """Whether a step may change a tensor that is read afterwards."""
     last_read = {each: at for at, leaf in enumerate(leaves) for each in leaf.inputs}
-    last_read |= dict.fromkeys(network.outputs, len(leaves))
+    last_read |= dict.fromkeys(root.outputs, len(leaves))
     shares = any(n.reuses or any(e.shares for e in n.stored) for n in leaves)
     shares |= any(each.stored for each in last_read)
     memory: dict[Result, set[Result]] = {}  # the results whose memory each may be
@@ -138,7 +178,7 @@ def _overwrites(leaves: list[Node], network: Network) -> bool:
         writes = writes_in_place(leaf, training=False)
         if writes and any(o.origin == "tensor" or needed_until[o] > at for o in owners):
             return True
-        (result,) = leaf.outputs
+        result = leaf.outputs[0]
         memory[result] = owners or {result}
         for owner in owners:
             needed_until[owner] = max(needed_until[owner], last_read.get(result, 0))

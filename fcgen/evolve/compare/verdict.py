@@ -10,6 +10,7 @@ from fcgen.compiler.symbolic import BATCH, Size
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare.graph import ANY_KEY, ValueGraph, number
+from fcgen.evolve.compare.interface import method_faults, signature_faults
 from fcgen.evolve.compare.mapping import NoMapping, map_keys
 from fcgen.text import listed
 
@@ -32,9 +33,12 @@ class Pair:
     """Two networks, numbered as if the new one had loaded a checkpoint of the old."""
 
     def __init__(self, old: Network, new: Network) -> None:
-        sizes = _bind_sizes(old, new)
+        self.sizes = sizes = _bind_sizes(old, new)
         self.old, self.new = ValueGraph(old, {}), ValueGraph(new, sizes)
-        self.input_faults = list(_input_faults(old, new, sizes))
+        self.input_faults = [
+            *_input_faults(old, new, sizes),
+            *signature_faults(old, new),
+        ]
         tensors = self.old.tensors
         self.numbers = number(self.old, self.new, lambda key: tensors.get(key, key))
 
@@ -45,7 +49,10 @@ class Pair:
         # Swapping the weights of two outputs would undo what the author asked for.
         if moved := _moved(self.old.network.outputs, self.new.network.outputs):
             raise NoMapping(f"the outputs have changed places: {listed(moved)}")
-        return map_keys(self.old, self.new)
+        sources = map_keys(self.old, self.new)
+        for fault in method_faults(self.old, self.new, self.sizes, sources):
+            raise NoMapping(fault)
+        return sources
 
     @cached_property
     def judgement(self) -> Judgement:
@@ -98,6 +105,7 @@ class Pair:
 
     def _differences(self) -> Iterator[str]:
         yield from self.input_faults
+        yield from method_faults(self.old, self.new, self.sizes, {})
         for one, other in _parted(self.new, self.old):
             yield f"{one} and {other} are now tied, so loading keeps only one of them"
         was, now = ([self.numbers[v] for v in g.outputs] for g in (self.old, self.new))

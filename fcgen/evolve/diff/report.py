@@ -145,10 +145,16 @@ def _constructor(network: Network) -> str:
 def _forward(network: Network) -> str:
     names = [each.label for each in network.inputs]
     inputs = zip(["x"] if names == ["input"] else names, network.inputs, strict=True)
-    takes = ", ".join(f"{name}: {shape_text(each.type)}" for name, each in inputs)
+    takes = ", ".join(
+        f"{name}: {shape_text(each.type)}{' = None' if each in network.optional_inputs else ''}"
+        for name, each in inputs
+    )
     gives = [shape_text(each.type) for each in network.outputs]
-    if len(gives) > 1:
-        gives = [f"{r.label}: {s}" for r, s in zip(network.outputs, gives, strict=True)]
+    if len(gives) > 1 or network.output_fields:
+        labels = network.output_fields or [each.label for each in network.outputs]
+        gives = [
+            f"{label}: {shape}" for label, shape in zip(labels, gives, strict=True)
+        ]
     return f"({takes}) -> {', '.join(gives)}"
 
 

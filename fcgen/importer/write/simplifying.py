@@ -149,6 +149,8 @@ def _as_layer(
     # On (batch, features), PyTorch's dropout2d drops single values.
     call.name = "dropout" if (kind.name, rank) == ("dropout2d", 2) else kind.name
     call.options = module_options(module, arguments_of(module) or {}, rank)
+    if kind.calling == "cell":
+        raise Unsupported(f"write a {kind.name} and its `state` into the spec by hand")
     if kind.calling == "plain":
         call.args, call.kwargs = tuple(sequences.bound(call).values()), {}
         if len(call.outputs) > 1 or not all(

@@ -46,12 +46,12 @@ def diagram_of(network: Network, depth: int | None = None) -> Diagram:
     builder = _Builder(depth or depth_that_fits(parts, _MOST_BOXES, count_open=False))
     contents: list[Box | Cluster] = []
     for result in network.inputs:
-        builder.sources[result] = builder.box(contents, "port", result.label)
+        marks = ["optional"] if result in network.optional_inputs else []
+        builder.sources[result] = builder.box(contents, "port", result.label, *marks)
     builder.fill(contents, parts, 1)
-    for (ref, _), result in zip(
-        network.definition.outputs, network.outputs, strict=True
-    ):
-        lines = [ref.name, "output"] if len(network.outputs) > 1 else ["output"]
+    is_named = len(network.outputs) > 1 or network.output_fields
+    for name, result in zip(network.output_names, network.outputs, strict=True):
+        lines = [name, "output"] if is_named else ["output"]
         builder.join(contents, [result], builder.box(contents, "port", *lines))
     caption = brief(network.definition.doc.strip().partition("\n\n")[0], 54)
     return Diagram(network.name, caption, contents, list(builder.arrows))

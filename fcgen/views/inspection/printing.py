@@ -113,8 +113,8 @@ def _inputs(trace: Trace) -> dict[str, Tensor]:
 
 def _outputs(trace: Trace) -> dict[str, Tensor]:
     network = trace.network
-    given = zip(network.definition.outputs, network.outputs, trace.outputs, strict=True)
-    return {ref.name: _sample(values, result) for (ref, _), result, values in given}
+    given = zip(network.output_names, network.outputs, trace.outputs, strict=True)
+    return {name: _sample(values, result) for name, result, values in given}
 
 
 def write_text(trace: Trace, file: TextIO, full: bool = False) -> None:
@@ -129,7 +129,7 @@ def write_text(trace: Trace, file: TextIO, full: bool = False) -> None:
         section("Tensors", trace.tensors)
     before = network.inputs[0]
     for step in trace.steps:
-        (result,) = step.node.outputs
+        result = step.node.outputs[0]
         # The arrow keeps it apart from a custom module's parameter called `output`.
         output = {"→ output": _sample(step.output, result)}
         section(_heading(step, before), step.stored, output)

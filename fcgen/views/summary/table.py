@@ -36,7 +36,14 @@ class Table:
         parts = outline(network, self._traits)
         self.depth = depth or depth_that_fits(parts, _MOST_ROWS, count_open=True)
         self._is_cut = self._has_passes = self._has_whole_shapes = False
-        self.rows = [Row(r.label, "input", self._shape(r.type)) for r in network.inputs]
+        self.rows = [
+            Row(
+                r.label,
+                "optional input" if r in network.optional_inputs else "input",
+                self._shape(r.type),
+            )
+            for r in network.inputs
+        ]
         self.rows += self._rows(network.root, parts, 1, "")
 
     @property
@@ -86,6 +93,7 @@ class Table:
         counts = total(map(self.tally, part.copies[: part.times]))
         marks = {
             "skipped": node.form == "skipped",
+            f"only with {' and '.join(x.label for x in node.needs)}": node.needs,
             "reused": node.reuses and node.form not in ("formula", "skipped"),
             "tied": any(entry.shares for entry in node.stored),
             node.parametrization: node.parametrization,
@@ -102,17 +110,18 @@ class Table:
 
     def totals(self) -> list[tuple[str, str]]:
         counts, network = self.counts, self.network
-        returned = zip(network.definition.outputs, network.outputs, strict=True)
-        is_named = len(network.outputs) > 1
+        returned = zip(network.output_names, network.outputs, strict=True)
+        is_named = len(network.outputs) > 1 or bool(network.output_fields)
         outputs = (
-            (f"{ref.name} " if is_named else "") + shape_text(result.type)
-            for (ref, _), result in returned
+            (f"{name} " if is_named else "") + shape_text(result.type)
+            for name, result in returned
         )
         frozen = counts.parameters - counts.trainable
         shares = f" ({counts.trainable:,} trainable, {frozen:,} frozen)"
         size = f"{_bytes(counts.parameters * BYTES_EACH)} in float32"
         lines = {
             "Outputs" if is_named else "Output": ", ".join(outputs),
+            "Methods": "; ".join(map(_signature, network.methods.values())),
             "Parameters": _figure(counts.parameters, counts) + shares,
             "Buffers": f"{counts.buffers:,}" if counts.buffers else "",
             "Weights": f"at least {size}" if counts.has_custom else size,
@@ -147,6 +156,14 @@ class Table:
         if self._is_cut:
             notes.append(f"To open the next level, add --depth {self.depth + 1}.")
         return notes
+
+
+def _signature(method: Node) -> str:
+    takes, gives = (
+        ", ".join(shape_text(each.type) for each in side)
+        for side in (method.inputs, method.outputs)
+    )
+    return f"{method.name}({takes}) -> {gives}"
 
 
 def _figure(value: Size | None, counts: Counts, zero: str = "0") -> str:

@@ -84,7 +84,7 @@ def batched_rank(kind):
     if kind.name[-2:] in ("1d", "2d", "3d"):
         return int(kind.name[-2]) + 2
     if kind.calling != "plain":
-        return 3
+        return 2 if kind.calling == "cell" else 3
     return {"unfold": 4, "fold": 3, "embedding_bag": 2}.get(kind.name)
 
 
@@ -125,6 +125,8 @@ def draw_case(random, name):
         always = option.default is REQUIRED or option.name == "dim_feedforward"
         if not always and random.random() > (0.15 if rare else 0.45):
             continue
+        if option.name == "state":
+            continue  # Its shape follows from the other options: see below.
         if option.name == "lengths":
             stated["lengths"] = _nearly(random, batched(dtype="int64"))
         elif option.accepts.result:
@@ -135,7 +137,20 @@ def draw_case(random, name):
             stated[option.name] = draw_value(random, option.accepts)
     if not NORMS_TAKE_BIAS and any(each.name == "affine" for each in kind.options):
         stated.pop("bias", None)
+    if kind.state and random.random() < 0.4:
+        stated |= _draw_state(random, kind, stated)
     return Case(name, inputs, stated)
+
+
+def _draw_state(random, kind, stated):
+    stacked = stated.get("num_layers", 1) * (1 + stated.get("bidirectional", False))
+    outer = [] if kind.calling == "cell" else [stacked]
+    sizes = stated.get("proj_size") or stated["hidden_size"], stated["hidden_size"]
+    keys = ("state", "cell_state")[: len(kind.state)]
+    return {
+        key: _nearly(random, batched(*outer, max(size, 1)))
+        for key, size in zip(keys, sizes, strict=False)
+    }
 
 
 def build(case, site):
@@ -164,8 +179,15 @@ def call(case, module, inputs):
         for name, value in case.stated.items()
         if isinstance(value, TensorType)
     }
+    parts = [named[key] for key in ("state", "cell_state") if key in named]
     if calling == "recurrent":
-        return _call_recurrent(module, x, named.get("lengths"), case.stated)
+        parts = [each.transpose(0, 1).contiguous() for each in parts]
+    first = [tuple(parts)] if len(parts) == 2 else parts
+    if calling == "recurrent":
+        return _call_recurrent(module, x, first, named.get("lengths"), case.stated)
+    if calling == "cell":
+        state = module(x, *first)
+        return state[0] if isinstance(state, tuple) else state
     causal, padding = case.stated.get("causal", False), named.get("padding_mask")
     future = torch.ones(x.shape[1], x.shape[1]).triu(1).bool() if causal else None
     if calling == "attention":
@@ -176,13 +198,15 @@ def call(case, module, inputs):
     return module(x, memory, future, None, padding, hidden, causal)
 
 
-def _call_recurrent(module, x, lengths, stated):
+def _call_recurrent(module, x, first, lengths, stated):
     if lengths is None:
-        sequence, state = module(x)
+        sequence, state = module(x, *first)
     else:
         full = lengths * 0 + x.shape[1]
         rnn = nn.utils.rnn
-        packed, state = module(rnn.pack_padded_sequence(x, full, batch_first=True))
+        packed, state = module(
+            rnn.pack_padded_sequence(x, full, batch_first=True), *first
+        )
         sequence, _ = rnn.pad_packed_sequence(packed, batch_first=True)
     if stated.get("returns") != "last":
         return sequence

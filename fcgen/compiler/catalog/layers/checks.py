@@ -190,17 +190,17 @@ def need_sequences(site: Site) -> None:
 
 
 def need_companion(
-    site: Site, option: str, shape: Shape, dtypes: tuple[str, ...]
+    site: Site, option: str, shape: Shape, dtypes: tuple[str, ...], what: str = ""
 ) -> None:
     """Check the result that an option names, such as a mask, if it names one."""
     given: TensorType | None = site[option]
     if given is None:
         return
-    fits = len(given.shape) == len(shape)
+    fits, what = len(given.shape) == len(shape), what or option
     site.require(
         fits and all_of(map(for_every_batch, map(equal, given.shape, shape))),
         "size-mismatch" if fits else "rank-mismatch",
-        lambda: f"{site.kind} needs {option} of {show_shape(shape)}, got {given}",
+        lambda: f"{site.kind} needs {what} of {show_shape(shape)}, got {given}",
         lambda: (
             f"name an input of `shape: [{', '.join(map(show, shape[1:]))}]`, or an "
             "expr of that shape"
@@ -213,7 +213,7 @@ def need_companion(
     site.require(
         given.dtype in dtypes,
         "dtype-mismatch",
-        f"{site.kind} needs {option} of {' or '.join(dtypes)}, got {given.dtype}",
+        f"{site.kind} needs {what} of {' or '.join(dtypes)}, got {given.dtype}",
         help,
         fatal=False,
     )

@@ -1,4 +1,4 @@
-"""Recurrent layers, always batch-first."""
+"""Recurrent layers and their cells. Sequences and state are always batch-first."""
 
 from functools import partial
 
@@ -8,9 +8,12 @@ from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BATCH_FIRST,
     BIAS,
+    FLOATS,
     inferred,
     need_companion,
+    need_dtype,
     need_sequences,
+    wrong_rank,
 )
 from fcgen.compiler.catalog.options import (
     BOOL,
@@ -23,7 +26,7 @@ from fcgen.compiler.catalog.options import (
     Option,
 )
 from fcgen.compiler.catalog.site import Site
-from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import Condition, Expr, Size, all_of, choose, product, show
 
@@ -51,6 +54,31 @@ def _declare_layers(site: Site, rows: Size, state: Size, joined: Size) -> None:
             )
 
 
+def _carry_state(site: Site, h: Shape, c: Shape) -> None:
+    """Check the state that it starts from, and give the one that it ends in."""
+    need_companion(site, "state", h, FLOATS)
+    if "cell_state" in site.options:  # The second name in an LSTM's `state`.
+        need_companion(site, "cell_state", c, FLOATS, "the c of its state")
+    site.final_state = {"h": TensorType(h), "c": TensorType(c)}
+
+
+def _cell(site: Site, gates: int) -> TensorType:
+    if len(site.x.shape) != 2:
+        help = f"a cell runs one step; for a sequence, use {site.kind.removesuffix('_cell')}"
+        raise wrong_rank(site, "(batch, features)", help)
+    need_dtype(site)
+    batch, given = site.x.shape
+    features, hidden = site.infer("input_size", given), site["hidden_size"]
+    _carry_state(site, (batch, hidden), (batch, hidden))
+    rows = gates * hidden
+    site.weight("weight_ih", (rows, features))
+    site.weight("weight_hh", (rows, hidden))
+    site.weight("bias_ih", (rows,), site["bias"])
+    site.weight("bias_hh", (rows,), site["bias"])
+    site.multiply_adds = lambda: product((batch, rows, features + hidden))
+    return TensorType((batch, hidden))
+
+
 def _recurrent(site: Site, gates: int) -> TensorType:
     need_sequences(site)
     batch, steps, given = site.x.shape
@@ -67,6 +95,8 @@ def _recurrent(site: Site, gates: int) -> TensorType:
     directions = choose(site["bidirectional"], 2, 1)
     rows, joined = gates * hidden, directions * state
     _declare_layers(site, rows, state, joined)
+    stacked = site["num_layers"] * directions
+    _carry_state(site, (batch, stacked, state), (batch, stacked, hidden))
 
     def multiply_adds() -> Size:
         layers = site["num_layers"]
@@ -82,8 +112,8 @@ def _recurrent(site: Site, gates: int) -> TensorType:
 _SIZES = (
     inferred("input_size", "The input's last size."),
     Option("hidden_size", SIZE, REQUIRED, "The size of the state.", True),
-    Option("num_layers", SIZE, 1, "How many are stacked."),
 )
+_LAYERS = Option("num_layers", SIZE, 1, "How many are stacked.")
 _STACKING = (
     BIAS,
     Option("dropout", PROBABILITY, 0.0, "Dropout between the stacked layers."),
@@ -111,16 +141,29 @@ _NONLINEARITY = Option(
 _PROJECTION = Option("proj_size", COUNT, 0, "Project the state down to this size.")
 
 
-def _kind(name: str, doc: str, gates: int, *options: Option) -> Kind:
+def _state(parts: tuple[str, ...], shape: str) -> Option:
+    if len(parts) == 1:
+        accepts, doc = RESULT, f"The state to start from, {shape}, in place of zeros."
+    else:
+        accepts = RESULT._replace(length=len(parts))
+        doc = f"`[h, c]` to start from, each {shape}, in place of zeros."
+    return Option("state", accepts, None, doc, own=True)
+
+
+def _kind(
+    name: str, doc: str, gates: int, state: tuple[str, ...], *options: Option
+) -> Kind:
+    first = _state(state, "(batch, layers × directions, size)")
     return Kind(
         name,
         name.upper(),
         Family.RECURRENT,
         f"{doc} over (batch, steps, features).",
         partial(_recurrent, gates=gates),
-        (*_SIZES, *options, *_CALL),
+        (*_SIZES, _LAYERS, *options, *_CALL, first),
         main="hidden_size",
         calling="recurrent",
+        state=state,
         always=BATCH_FIRST,
         nonlinear=True,
         saves_output=True,  # the fused kernels do, though a plain loop would not
@@ -128,8 +171,28 @@ def _kind(name: str, doc: str, gates: int, *options: Option) -> Kind:
     )
 
 
+def _cell_kind(name: str, gates: int, state: tuple[str, ...], *options: Option) -> Kind:
+    return Kind(
+        f"{name}_cell",
+        f"{name.upper()}Cell",
+        Family.RECURRENT,
+        f"One step of `{name}`, on (batch, features). Its result is the new `h`.",
+        partial(_cell, gates=gates),
+        (*_SIZES, BIAS, *options, _state(state, "(batch, hidden_size)")),
+        main="hidden_size",
+        calling="cell",
+        state=state,
+        nonlinear=True,
+        saves_output=True,
+        output_range="unbounded",
+    )
+
+
 KINDS = (
-    _kind("rnn", "A plain recurrent network", 1, _NONLINEARITY, *_STACKING),
-    _kind("gru", "Gated recurrent units", 3, *_STACKING),
-    _kind("lstm", "Long short-term memory", 4, *_STACKING, _PROJECTION),
+    _kind("rnn", "A plain recurrent network", 1, ("h",), _NONLINEARITY, *_STACKING),
+    _kind("gru", "Gated recurrent units", 3, ("h",), *_STACKING),
+    _kind("lstm", "Long short-term memory", 4, ("h", "c"), *_STACKING, _PROJECTION),
+    _cell_kind("rnn", 1, ("h",), _NONLINEARITY),
+    _cell_kind("gru", 3, ("h",)),
+    _cell_kind("lstm", 4, ("h", "c")),
 )

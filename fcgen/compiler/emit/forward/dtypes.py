@@ -67,4 +67,4 @@ class Dtypes:
     def _has_model_dtype(self, ref: Ref) -> bool:
         types = self.variables.types
         is_float = ref in types and ref.origin != "list" and types[ref].is_float
-        return is_float and ref not in self.wide
+        return is_float and ref not in self.wide and not ref.is_optional

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 
-from fcgen.compiler.emit.forward.calls import StepCode
 from fcgen.compiler.emit.forward.nesting import nest
 from fcgen.compiler.emit.forward.parameters import parameter_code
+from fcgen.compiler.emit.forward.sites import StepCode
 from fcgen.compiler.emit.forward.values import Values
 from fcgen.compiler.emit.python.code import TENSORS, UNUSED, is_a
 from fcgen.compiler.emit.python.names import with_names

@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.emit.forward.nesting import nest
+from fcgen.compiler.emit.forward.sites import is_given
 from fcgen.compiler.emit.forward.steps import StepWriter
 from fcgen.compiler.emit.forward.values import Attributes, Values
 from fcgen.compiler.emit.forward.variables import Variables
@@ -24,6 +25,7 @@ from fcgen.compiler.emit.python.statements import (
     Statement,
     without_self_copies,
 )
+from fcgen.compiler.emit.signatures import input_shape
 from fcgen.compiler.emit.units import File, Unit, needs_loop
 from fcgen.compiler.resolve.definitions import StepDef
 from fcgen.compiler.resolve.plan import Ref
@@ -31,11 +33,13 @@ from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
+    Binary,
     Binding,
     Comparison,
     Conditional,
     FunctionCall,
     Index,
+    Keyword,
     Name,
     Symbol,
     call,
@@ -62,6 +66,7 @@ class Forward:
             self.statements += self.writer.loops.gather(ref, parts)
         self.returned = tuple(self.values.tensor(ref, None) for ref in unit.outputs)
         self.statements += self.values.dtypes.take_definitions()
+        self.output_class = file.output_class(unit) if unit.fields else ""
 
     def method(self, name: str, size_names: Mapping[Expr, str]) -> FunctionCode:
         comment = partial(_shape_comment, cache(partial(_shape_text, size_names)))
@@ -70,28 +75,36 @@ class Forward:
         named = with_names(statements, self.variables.choose_names(statements))
         types = tuple(map(_annotation, self.unit.outputs))
         returns = Index(Name("tuple"), types) if len(types) > 1 else TENSOR
+        returns = Name(self.output_class) if self.output_class else returns
         body = without_self_copies(map(_branching_if_long, named))
         return FunctionCode(name, self._parameters(), returns, body)
 
     def _opening(self) -> list[Statement]:
-        inputs = zip(
-            self.variables.inputs.values(), self.unit.inputs.values(), strict=True
-        )
-        checks = [
-            batch_check(name, type_)
-            for name, type_ in inputs
-            if self.unit.checks_batch and type_.sample_shape
-        ]
+        checks: list[Statement] = []
+        for name, ref in zip(
+            self.variables.inputs.values(), self.unit.inputs, strict=True
+        ):
+            type_ = self.unit.inputs[ref]
+            if self.unit.checks_batch and type_.sample_shape:
+                shape = "" if ref.origin == "input" else input_shape(self.unit, ref)
+                check = batch_check(name, type_, shape)
+                checks.append(
+                    If(is_given(Name(name)), [check], []) if ref.is_optional else check
+                )
         return [*checks, *self.values.read_sizes(), *self.values.dtypes.at_start]
 
     def _parameters(self) -> tuple[FunctionParameter, ...]:
         parameters = [FunctionParameter("self")]
-        parameters += (
-            FunctionParameter(id, _annotation(ref))
-            for ref, id in zip(
-                self.unit.inputs, self.variables.inputs.values(), strict=True
+        inputs = list(self.unit.inputs)
+        for number, id in enumerate(self.variables.inputs.values()):
+            annotation = _annotation(inputs[number])
+            if self.unit.may_be_none(inputs[number]):
+                annotation = Binary("|", TENSOR, None)
+            has_default = self.unit.role == "named" and all(
+                ref.is_optional for ref in inputs[number:]
             )
-        )
+            default = Name("None") if has_default else None
+            parameters.append(FunctionParameter(id, annotation, default))
         for step, variable in self.writer.passed_modules.items():
             is_list = needs_loop(self.file, self.file.defined[step], self.unit)
             type_ = Name("nn.ModuleList" if is_list else "nn.Module")
@@ -104,6 +117,9 @@ class Forward:
 
     def _with_return(self) -> list[Statement]:
         returned = self.returned
+        if self.output_class:
+            fields = map(Keyword, self.unit.fields, returned)
+            return [*self.statements, Return(call(self.output_class, *fields))]
         if len(returned) > 1:
             return [*self.statements, Return(returned)]
         if self._is_annotated(returned[0]):
@@ -141,10 +157,10 @@ def _annotation(ref: Ref) -> Expr:
     return TENSORS if ref.origin == "list" else TENSOR
 
 
-def batch_check(name: str, type_: TensorType) -> Statement:
+def batch_check(name: str, type_: TensorType, shape: str = "") -> Statement:
     """Unlike an `if`, `torch._assert` can be traced by torch.fx."""
     has_rank = Comparison("==", call(Attribute(Name(name), "dim")), len(type_.shape))
-    return Evaluate(call("torch._assert", has_rank, f"{name} must be {type_}"))
+    return Evaluate(call("torch._assert", has_rank, f"{name} must be {shape or type_}"))
 
 
 def _branching_if_long(statement: Statement) -> Statement:

@@ -3,13 +3,15 @@
 from functools import reduce
 
 from fcgen.compiler.emit import snippets
-from fcgen.compiler.emit.forward.calls import LayerCall, StepCode, call_layer
+from fcgen.compiler.emit.forward.calls import call_layer
 from fcgen.compiler.emit.forward.loops import LoopWriter
 from fcgen.compiler.emit.forward.parameters import module_in
+from fcgen.compiler.emit.forward.sites import LayerCall, StepCode, is_given
 from fcgen.compiler.emit.forward.values import Values
 from fcgen.compiler.emit.python.code import SELF, TENSOR, is_a
 from fcgen.compiler.emit.python.statements import (
     Assign,
+    Declare,
     Evaluate,
     If,
     Statement,
@@ -91,8 +93,10 @@ class StepWriter:
         targets = self.variables.define(defined)
         if len(targets) > 1:
             return code.assigned_to(targets)
-        if defined.step.gives == self.unit.outputs:
+        if defined.step.gives == self.unit.outputs and not self.unit.fields:
             # A module returns `Any`, which a strict type checker does not let through.
+            if code.write:
+                return [Declare(targets[0], TENSOR), *code.write(targets[0])]
             return [*code.before, Assign(targets[0], code.result, TENSOR)]
         return code.assigned_to(targets[0])
 
@@ -114,7 +118,9 @@ class StepWriter:
         exists = True if is_formula or is_alike else maker.when
         if own is False or exists is False:
             return None
-        conditions = []
+        conditions: list[Value] = [
+            is_given(self.variables[r]) for r in defined.step.needs
+        ]
         if own is not True:
             conditions.append(self.values.condition(own, defined.step.name))
         if exists is not True and is_loop:
@@ -140,12 +146,20 @@ class StepWriter:
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
-            named = {
-                option: self.variables[ref]
-                for option, ref in maker.step.named_reads.items()
-            }
+            refs = maker.step.named_reads
+            named = {key: self.values.tensor(ref, step) for key, ref in refs.items()}
+            optional = {key for key, ref in refs.items() if self.unit.may_be_none(ref)}
             temporary, read = self.variables.temporary, self.values.read
-            site = LayerCall(module, module, inputs, named, temporary, read)
+            site = LayerCall(
+                module,
+                module,
+                inputs,
+                named,
+                temporary,
+                read,
+                optional,
+                tuple(step.state),
+            )
             return call_layer(self.file, maker.made, site)
         if maker.step.entry.kind == "residual":
             code = Binary("+", inputs[0], call(module, *inputs))

@@ -44,6 +44,7 @@ class Attributes:
         self.dtype_buffer = ""  # follows `.to(dtype)`, where no input is a float
         own = {each.step.key.partition(".")[0] for each in unit.steps}
         own.update(each.name for each in unit.owner.tensors)
+        own.update(each.name.value for each in unit.owner.plan.methods)
         if unit.role == "parallel":
             own.update(SEQUENTIAL_ATTRIBUTES)
         self._names = Names(
@@ -76,13 +77,13 @@ class Values:
     @property
     def passed_sizes(self) -> tuple[Symbol, ...]:
         """Those that no input shows, so that the caller has to give them."""
-        inputs = self.unit.inputs.values()
+        inputs = self.unit.required_inputs.values()
         return tuple(size for size in self.sizes if find_size(size, inputs) is None)
 
     def read_sizes(self) -> list[Statement]:
         """The statements that take sizes from the shapes of the inputs."""
         statements: list[Statement] = []
-        inputs = self.unit.inputs
+        inputs = self.unit.required_inputs
         places = {
             find_size(size, inputs.values()): name for size, name in self.sizes.items()
         }
@@ -106,7 +107,7 @@ class Values:
         return self.attributes.store(symbol, symbol.id)
 
     def _is_readable(self, size: Symbol) -> bool:
-        return find_size(size, self.unit.inputs.values()) is not None
+        return find_size(size, self.unit.required_inputs.values()) is not None
 
     def condition(self, when: Condition, step: str) -> Value:
         """A `when`. One that needs several values is decided in the constructor."""

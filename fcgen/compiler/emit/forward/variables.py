@@ -6,7 +6,7 @@ long each result lives.
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
@@ -52,6 +52,7 @@ class Variables:
         self._symbols: dict[Ref, Expr] = {}
         self._numbers = count()
         self._outside: list[Ref] | None = None  # in a loop, the tensors from before it
+        self._fields = dict(zip(unit.outputs, unit.fields, strict=False))
         self._is_body = unit.role == "body"
         self._taken = Names(AMBIGUOUS, CALLED_BUILTINS, _CHAIN)
         self._temporaries: dict[tuple[str, object], Name] = {}
@@ -73,8 +74,9 @@ class Variables:
     def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""
         names = zip(self._input_refs, self.inputs.values(), strict=True)
-        yield from (ref for ref, name in names if name not in _CHAIN)
-        yield from reversed(self._outside or self.types)
+        named = (ref for ref, name in names if name not in _CHAIN)
+        tensors = chain(named, reversed(self._outside or self.types))
+        return (ref for ref in tensors if not ref.is_optional)
 
     def fresh(self, wanted: str) -> Name:
         return Name(self._taken.fresh(wanted))
@@ -123,18 +125,20 @@ class Variables:
         """A symbol for each of the step's results."""
         step = defined.step
         self.types.update(zip(step.gives, defined.outputs, strict=True))
-        are_several = len(step.gives) > 1
+        are_several = len(step.gives) > 1 and not step.state
         # A formula's name is for nothing else, where a module's is also its key.
         is_meant = step.is_referred_to or step.form == "formula"
-        is_named = are_several or (step.entry.name is not None and is_meant)
+        has_name = are_several or (step.entry.name is not None and is_meant)
         symbols = []
         for ref in step.gives:
-            wanted = ref.name if are_several else step.name
+            wanted, is_named = ref.name, has_name or ref in step.state.values()
             is_main = (ref,) == self.outputs or (
                 self._is_body and ref is self.outputs[0]
             )
             if is_main and not is_named:
                 wanted = "out"
+            if ref in self._fields and self._fields[ref] not in self._taken:
+                wanted = self._fields[ref]
             symbols.append(self._bind(ref, wanted))
             self.results[symbols[-1]] = StepResult(
                 defined, is_named, ref in self.outputs
@@ -153,6 +157,9 @@ class Variables:
         names = dict(self.inputs)
         # The last statement that needs what a name holds.
         held_until = {name: mentions[symbol][-1] for symbol, name in names.items()}
+        for ref, name in zip(self._input_refs, self.inputs.values(), strict=True):
+            if ref.is_optional:  # To a type checker, it could always be None.
+                held_until[name] = len(statements)
         for symbol in filter(mentions.__contains__, self.results):
             first, last = mentions[symbol][0], mentions[symbol][-1]
             free = [name for name in _CHAIN if held_until.get(name, -1) <= first]

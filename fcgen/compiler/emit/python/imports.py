@@ -23,8 +23,8 @@ _STANDARD = {
     "OrderedDict": "from collections import OrderedDict",
     "Sequence": "from collections.abc import Sequence",
     "pairwise": "from itertools import pairwise",
-    "Literal": "from typing import Literal",
 }
+_FROM_TYPING = {"Literal": "Literal", "typing.NamedTuple": "NamedTuple"}
 _TORCH = {"torch": "import torch", "F": "import torch.nn.functional as F"}
 
 
@@ -69,6 +69,8 @@ def calls_untyped(names: Container[str]) -> bool:
 def import_sections(names: Iterable[str]) -> list[list[str]]:
     used = {part for name in names for part in (name, name.partition(".")[0])}
     standard = [line for name, line in _STANDARD.items() if name in used]
+    if typed := [own for name, own in _FROM_TYPING.items() if name in used]:
+        standard.append(f"from typing import {', '.join(typed)}")
     torch = [line for name, line in _TORCH.items() if name in used]
     torch.append(f"from torch import {'Tensor, nn' if 'Tensor' in used else 'nn'}")
     return [section for section in (standard, torch) if section]

@@ -35,6 +35,7 @@ def as_json(network: Network, depth: int | None = None) -> str:
         "name": network.name,
         "inputs": _shapes(network.inputs),
         "outputs": _shapes(network.outputs),
+        **_interface(network),
         **_counts(counts),
         "known_parameters": counts.parameters,
         "parameter_bytes": _known(counts, counts.parameters * BYTES_EACH),
@@ -43,6 +44,19 @@ def as_json(network: Network, depth: int | None = None) -> str:
         "layers": [layer(part, 1) for part in outline(network, None)],
     }
     return json.dumps(summary, indent=2) + "\n"
+
+
+def _interface(network: Network) -> dict[str, object]:
+    """The keys that only some networks have."""
+    found: dict[str, object] = {
+        "optional_inputs": [each.label for each in network.optional_inputs],
+        "output_names": network.output_fields,
+        "methods": {
+            name: {"inputs": _shapes(each.inputs), "outputs": _shapes(each.outputs)}
+            for name, each in network.methods.items()
+        },
+    }
+    return {key: value for key, value in found.items() if value}
 
 
 def _size(size: Size | None) -> int | str | None:

@@ -1,0 +1,28 @@
+"""`outputs`: what a class returns, and what its callers call each result."""
+
+from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.read.spec import Block, Given
+from fcgen.compiler.resolve import names
+from fcgen.compiler.resolve.namespace import Namespace
+from fcgen.compiler.resolve.plan import Ref
+
+
+def plan_outputs(block: Block, space: Namespace, findings: Findings) -> tuple[Ref, ...]:
+    for name in block.output_names:
+        try:
+            names.check_field(name)
+        except Problem as problem:
+            findings.add_problem(problem, name.span)
+    return tuple(_output(each, space, findings) for each in block.outputs) or space.prev
+
+
+def _output(given: Given, space: Namespace, findings: Findings) -> Ref:
+    try:
+        ref = space.result(*given)
+    except Problem as problem:
+        findings.add_problem(problem, given.span)
+        return Ref(given.value, "step")
+    if ref.is_optional:
+        message = f"{ref.name} may be None, so it cannot be an output"
+        findings.add(given.span, "may-be-none", message, "remove it from outputs")
+    return ref
