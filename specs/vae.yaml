@@ -1,5 +1,8 @@
 name: VAE
-doc: Variational autoencoder (Kingma and Welling, 2014).
+doc: |
+  Variational autoencoder (Kingma and Welling, 2014).
+
+  Call `decoder` alone to turn latent vectors into samples.
 params:
   features: 784
   hidden: 400
@@ -14,8 +17,5 @@ layers:
     expr: mu + randn_like(mu) * exp(0.5 * log_var) if training else mu
   - name: decoder
     sequential: [linear: hidden, relu, linear: features, sigmoid]
-outputs: {recon: decoder, mu: mu, log_var: log_var}
-methods:
-  encode: {from: input, to: [mu, log_var], doc: The Gaussian over each sample's code.}
-  decode: {from: z, to: decoder, doc: The sample that each code stands for.}
+outputs: [decoder, mu, log_var]
 expect: {parameters: 652824}

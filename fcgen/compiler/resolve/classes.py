@@ -162,8 +162,8 @@ class DefinitionBuilder:
             (*frame.scope.guards, *opening_guards(frame.divisions.values())),
         )
         if plan.methods or any(ref.is_optional for ref in plan.inputs):
-            for problem in unreadable_sizes(definition, frame.types):
-                self._report(problem, source.name.span)
+            for each in unreadable_sizes(definition, frame.types):
+                self._report(each, source.name.span)
         return definition
 
     def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Network, Node, Stored
+from fcgen.compiler.resolve.plan import MethodPlan
 from fcgen.compiler.symbolic import BATCH, Size, show
 from fcgen.compiler.symbolic.nodes import symbols_in
 from fcgen.text import listed
@@ -121,7 +122,7 @@ class Table:
         size = f"{_bytes(counts.parameters * BYTES_EACH)} in float32"
         lines = {
             "Outputs" if is_named else "Output": ", ".join(outputs),
-            "Methods": "; ".join(map(_signature, network.methods.values())),
+            "Methods": "; ".join(map(_signature, network.definition.plan.methods)),
             "Parameters": _figure(counts.parameters, counts) + shares,
             "Buffers": f"{counts.buffers:,}" if counts.buffers else "",
             "Weights": f"at least {size}" if counts.has_custom else size,
@@ -158,12 +159,11 @@ class Table:
         return notes
 
 
-def _signature(method: Node) -> str:
+def _signature(method: MethodPlan) -> str:
     takes, gives = (
-        ", ".join(shape_text(each.type) for each in side)
-        for side in (method.inputs, method.outputs)
+        ", ".join(ref.name for ref in side) for side in (method.inputs, method.outputs)
     )
-    return f"{method.name}({takes}) -> {gives}"
+    return f"{method.name.value}({takes}) -> {gives}"
 
 
 def _figure(value: Size | None, counts: Counts, zero: str = "0") -> str:

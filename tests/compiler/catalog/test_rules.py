@@ -171,6 +171,8 @@ def symbolize(random, case):
         for option in case.kind.options
         if option.name in case.stated
     }
+    if "cell_state" in case.stated:
+        stated["cell_state"] = hide_sizes(case.stated["cell_state"])
     return Case(case.name, tuple(map(hide_sizes, case.inputs)), stated), values
 
 

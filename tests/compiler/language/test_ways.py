@@ -62,7 +62,6 @@ MASKED = """
       - {name: plain, Layer: {}}
       - {when: pad is not None, expr: "~pad[..., None] * plain"}
 """
-VAE = (ROOT / "specs/vae.yaml").read_text()
 SHARED = """
     name: Net
     input: [4]
@@ -203,16 +202,6 @@ def test_nothing_overwrites_what_the_caller_gave(text, call):
     x = -torch.ones(2, 4)
     getattr(class_of(f"\n            name: Net{text}")(), call)(x)
     assert_close(x, -torch.ones(2, 4))
-
-
-def test_the_vae_encodes_and_decodes_and_forward_calls_both():
-    model, x = class_of(VAE)(6, 5, 2).eval(), torch.rand(3, 6)
-    mu, log_var = model.encode(x)
-    hidden = model.encoder(x)
-    assert_close((mu, log_var), (model.mu(hidden), model.log_var(hidden)))
-    assert_close(tuple(model(x)), (model.decoder(mu), mu, log_var))
-    model.encode, model.decode = lambda x: (x[:, :2], x[:, 2:4]), lambda z: -z
-    assert_close(tuple(model(x)), (-x[:, :2], x[:, :2], x[:, 2:4]))
 
 
 def test_forward_runs_a_shared_trunk_once():

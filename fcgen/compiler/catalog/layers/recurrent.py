@@ -183,7 +183,7 @@ def _cell_kind(name: str, gates: int, state: tuple[str, ...], *options: Option) 
         calling="cell",
         state=state,
         nonlinear=True,
-        saves_output=True,
+        saves_output=gates == 1,  # the others end in a product or a sum
         output_range="unbounded",
     )
 
