@@ -1,66 +1,32 @@
-"""Checking one located value against its piece of the schema, with jsonschema."""
+"""Checking one located value against its piece of the schema."""
 
 from collections.abc import Iterator
-from functools import cache
-from itertools import chain
-from math import isfinite
 from typing import Any
-
-import jsonschema
 
 from fcgen.compiler.catalog.forms import FORMS
 from fcgen.compiler.catalog.keys import Holds, Key, Named
-from fcgen.compiler.catalog.options import Accepts, Option
+from fcgen.compiler.catalog.options import Option
 from fcgen.compiler.read import hints
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes
-from fcgen.compiler.read.value_schemas import outer_type, schema_for
+from fcgen.compiler.read.validator import plainly_fits, schema_errors
+from fcgen.compiler.read.value_schemas import ValueSchema, outer_type, schema_for
 from fcgen.text import short
 
-# JSON Schema counts 64.0 as an integer and lets NaN past any bound. PyTorch does not.
-_TYPES = jsonschema.Draft7Validator.TYPE_CHECKER.redefine_many(
-    {
-        "integer": lambda _, value: type(value) is int,
-        "number": lambda _, value: (
-            type(value) is int or (type(value) is float and isfinite(value))
-        ),
-    }
-)
-_Validator = jsonschema.validators.create(
-    {}, jsonschema.Draft7Validator.VALIDATORS, type_checker=_TYPES
-)
-_MOST_REMEMBERED = 2_000
-_LONGEST_REMEMBERED = 200
 
-
-class _Checker:
-    """A validator, and values that have passed it: specs repeat themselves."""
-
-    def __init__(self, accepts: Accepts | Holds, literal: bool) -> None:
-        self.expected = schema_for(accepts, literal)
-        self.validator = _Validator(self.expected.schema)
-        # No piece looks deeper than a list of lists.
-        self.depth = 2 if "items" in self.expected.schema else 0
-        self.passed: set[str] = set()
-
-    def faults(self, located: Located) -> Iterator[tuple[Located, bool]]:
-        """Each part that fails, and whether by its type."""
-        value = _cut_below(located, self.depth)
-        if (written := repr(value)) not in self.passed:
-            errors = self.validator.iter_errors(value)
-            if first := next(errors, None):
-                for error in chain([first], errors):
-                    part = located
-                    for index in error.path:
-                        part = part.value[index]
-                    yield part, error.validator == "type"
-                return
-            has_room = len(self.passed) < _MOST_REMEMBERED
-            if has_room and len(written) < _LONGEST_REMEMBERED:
-                self.passed.add(written)
-        if self.expected.is_recursive and type(value) in (list, dict):
-            parts = located.value.values() if type(value) is dict else located.value
-            for part in parts:
-                yield from self.faults(part)
+def _faults(located: Located, expected: ValueSchema) -> Iterator[tuple[Located, bool]]:
+    """Each part that fails, and whether by its type."""
+    schema = expected.schema
+    # No piece looks deeper than a list of lists.
+    value = _cut_below(located, 2 if "items" in schema else 0)
+    is_valid = True
+    for error in () if plainly_fits(value, schema) else schema_errors(value, schema):
+        is_valid, part = False, located
+        for index in error.path:
+            part = part.value[index]
+        yield part, error.validator == "type"
+    if is_valid and expected.is_recursive and type(value) in (list, dict):
+        for part in located.value.values() if type(value) is dict else located.value:
+            yield from _faults(part, expected)
 
 
 def _cut_below(located: Located, depth: int) -> Any:
@@ -77,9 +43,6 @@ def _cut_below(located: Located, depth: int) -> Any:
     return [_cut_below(item, depth - 1) for item in value]
 
 
-_checker = cache(_Checker)
-
-
 def check_value(
     located: Located,
     key: Option | Key,
@@ -91,17 +54,17 @@ def check_value(
 
     Of a mapping with declared content, this checks only that it is a mapping.
     """
-    checker = _checker(outer_type(key.accepts), literal)
+    expected = schema_for(outer_type(key.accepts), literal)
     is_valid = True
-    for part, by_type in checker.faults(located):
+    for part, by_type in _faults(located, expected):
         is_valid = False
         if part.value is not MISTAKEN:
             is_item = part is not located
             mistakes.add(
                 part.span,
                 "wrong-type" if by_type else "bad-value",
-                f"{_subject(key, owner)} must be {checker.expected.wanted}, not {part}",
-                hints.wrong_value(part, key, checker.expected, owner, is_item),
+                f"{_subject(key, owner)} must be {expected.wanted}, not {part}",
+                hints.wrong_value(part, key, expected, owner, is_item),
             )
     return is_valid
 
