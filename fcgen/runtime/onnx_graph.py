@@ -16,6 +16,7 @@ import torch
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from onnx import compose, helper, numpy_helper
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from fcgen import __version__
 from fcgen.errors import Refusal, UsageError
@@ -136,6 +137,7 @@ def _element_type(dtype: DTypeLike) -> int:
 def _traced(
     model: nn.Module, sample: Sequence[Tensor], dynamic_axes: Sequence[Sequence[int]]
 ) -> onnx.GraphProto:
+    _fix_parametrized_weights(model.eval())
     size = sum(tensor.nbytes for tensor in (*model.parameters(), *model.buffers()))
     if size > _MOST_BYTES:
         raise Refusal(
@@ -148,7 +150,7 @@ def _traced(
     try:
         with _quietly():
             program = torch.onnx.export(
-                model.eval(),
+                model,
                 tuple(sample),
                 dynamic_shapes=dynamic.dynamic_shapes(model, tuple(sample)),
                 opset_version=_OPSET,
@@ -163,6 +165,13 @@ def _traced(
     assert program is not None
     graph: onnx.GraphProto = program.model_proto.graph
     return graph
+
+
+def _fix_parametrized_weights(model: nn.Module) -> None:
+    """Compute each just once: ONNX has no operators for an orthogonal weight."""
+    for module in list(model.modules()):
+        if parametrize.is_parametrized(module, "weight"):
+            parametrize.remove_parametrizations(module, "weight")
 
 
 @contextmanager

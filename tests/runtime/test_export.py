@@ -72,3 +72,22 @@ def test_a_wrong_argument_is_named_and_no_file_is_lost(capsys):
     ]:
         assert main(line) == 2 and cause in capsys.readouterr().err
     assert Path("net.onnx").read_text() == "someone's model"
+
+
+def test_parametrized_weights_and_computed_tensors():
+    model = saved("""
+        name: Net
+        input: [3]
+        tensors:
+          pairs: {expr: "tril_indices(4, 4, -1)", buffer: true, persistent: false}
+        layers:
+          - {name: first, linear: 4, parametrize: orthogonal}
+          - expr: einsum('bi,bj->bij', prev, prev)[:, pairs[0], pairs[1]]
+          - {linear: 4, parametrize: spectral_norm}
+          - expr: (prev.tanh() @ first.weight).topk(2).values
+          - {linear: 2, parametrize: weight_norm}
+    """)
+    assert main(EXPORT) == 0
+    session, x = onnxruntime.InferenceSession("net.onnx"), torch.randn(5, 3)
+    (output,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
+    torch.testing.assert_close(torch.from_numpy(output), model(x))
