@@ -43,6 +43,12 @@ class Facts:
         inner._loops = self._loops
         return inner
 
+    def so_far(self) -> "Facts":
+        """Without the sizes that turn out positive later, perhaps only by a check here."""
+        known = self.branch()
+        known._positive = ChainMap(dict(self._positive))
+        return known
+
     def in_loop(self, targets: Targets, items: Value) -> "Facts":
         inner = self.branch()
         inner._loops = (*self._loops, (targets, items))

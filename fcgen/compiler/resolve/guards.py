@@ -187,7 +187,7 @@ class _Pruner:
             if isinstance(made, RepeatDef):
                 self._steps(made.steps, facts.in_loop(made.targets, made.items), owner)
             elif isinstance(made, CallDef):
-                self.uses[made.block].append((made, facts))
+                self.uses[made.block].append((made, facts.so_far()))
 
     def _needed(
         self, guards: Iterable[Guard], facts: Facts, owner: Definition

@@ -193,3 +193,19 @@ def test_no_option_of_any_layer_runs_below_its_minimum():
                     pytest.fail(f"{kind.name} runs with {option.name}={least - 1}")
                 tried += 1
     assert tried > 100
+
+
+def test_a_block_checks_a_size_that_later_layers_take_for_granted():
+    make = class_of("""
+        name: Net
+        params: {ws: [2]}
+        input: [3]
+        blocks:
+          Part:
+            params: {ws: []}
+            input: [n]
+            layers: [linear: "ws[-1] if ws else 6"]
+        layers: [Part: {ws: ws}, relu, linear: 4]
+    """)
+    with pytest.raises(ValueError, match="at least 1"):
+        make(ws=[0])
