@@ -1,7 +1,8 @@
 """Showing, measuring and spell-checking text that a user wrote."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from os.path import commonprefix
 from unicodedata import category, east_asian_width
 
 # CI runners act on `##[error]` and `##vso[...]` anywhere in a log, and on `::error::`
@@ -64,11 +65,58 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     return by_lower[matches[0]] if matches else None
 
 
+class Cure(str):
+    """Help that a program can follow too: at the mistake, write `new` in place of `old`.
+
+    It goes wherever help goes, and rewording the help drops the cure with it.
+    """
+
+    old: str  # empty for all that the mistake spans
+    new: str
+
+
+def cure(help: str, old: str, new: str) -> Cure:
+    made = Cure(help)
+    made.old, made.new = old, new
+    return made
+
+
+def _is_slip(word: str, name: str) -> bool:
+    """Whether a slip of the fingers turns the name into the word.
+
+    Names that are meant to differ often do so in a digit, or in a first or last letter.
+    """
+    word, name = word[:80].lower(), name.lower()
+    if re.findall(r"\d", word) != re.findall(r"\d", name):
+        return False
+    if re.sub("[-_]", "", word) == name.replace("_", ""):
+        return True
+    same = len(commonprefix([word, name]))
+    if same == 0 or max(len(word), len(name)) < 4:
+        return False
+    typed, meant = word[same:], name[same:]
+    is_swap = typed[1::-1] + typed[2:] == meant
+    is_wrong_letter = len(typed) > 1 and typed[1:] == meant[1:]
+    return is_swap or is_wrong_letter or typed[1:] == meant or typed == meant[1:]
+
+
+def respell(help: str, word: str, meant: str, known: Iterable[str]) -> str:
+    """The help, as a cure if `meant` is the only known word that is a slip away."""
+    is_certain = {name for name in known if _is_slip(word, name)} == {meant}
+    return cure(help, word, meant) if is_certain else help
+
+
+def did_you_mean(word: str, known: Collection[str]) -> str | None:
+    slips = [name for name in known if _is_slip(word, name)]
+    meant = slips[0] if len(slips) == 1 else closest(word, known)
+    return meant and respell(f"did you mean {meant}?", word, meant, slips)
+
+
 def suggest(word: str, known: Iterable[str], what: str) -> str:
     """Help for an unknown word: the nearest known one, or else a list of them."""
     names = list(known)
-    if match := closest(word, names):
-        return f"did you mean {match}?"
+    if help := did_you_mean(word, names):
+        return help
     if not names:
         return f"there are no {what} here"
     more = ", ..." if len(names) > 12 else ""

@@ -32,7 +32,7 @@ def run_fixture(capsys, tmp_path, monkeypatch):
         got = main([command, str(spec), *map(str, arguments)])
         out, err = capsys.readouterr()
         assert got == status, err
-        assert not (status and out)
+        assert not (status and out) or "stops at a mistake" in out
         return err if status else out
 
     return run

@@ -21,13 +21,25 @@ def validate(
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on warnings too.")
     ] = False,
+    fix: Annotated[
+        bool,
+        typer.Option(
+            "--fix", help="First correct each error that has one certain cure."
+        ),
+    ] = False,
     assignments: Assignments = None,
     variant: Variant = None,
 ) -> None:
-    """Check specs, every shape included, and write nothing."""
+    """Check specs, every shape included. Only --fix writes anything."""
     from fcgen.project.checking import check_specs
 
-    checked = check_specs(paths, parse_overrides(assignments, variant))
+    overrides = parse_overrides(assignments, variant)
+    if fix:
+        from fcgen.project.fixing import fix_specs
+
+        for change in fix_specs(paths):
+            say(change)
+    checked = check_specs(paths, overrides)
     status = max(map(explain, checked.unreadable), default=0)
     found = checked.diagnostics
     FORMATS.writer(format)(found, sys.stdout)

@@ -8,6 +8,7 @@ import typer
 
 from fcgen.cli.messages import say, show_diagnostics
 from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
+from fcgen.compiler.diagnostics import SpecError
 from fcgen.errors import UsageError
 from fcgen.views.summary.formats import FORMATS
 
@@ -55,7 +56,16 @@ def summary(
     format: Annotated[str, format_option(FORMATS.names)] = "text",
 ) -> None:
     """List the layers with their shapes, parameters and multiply-adds."""
-    network = _network(spec, parse_overrides(assignments, variant))
+    overrides = parse_overrides(assignments, variant)
+    try:
+        network = _network(spec, overrides)
+    except SpecError:
+        # What goes to a script or into a page must not pass for the whole network.
+        if format == "text" and spec.is_file():
+            from fcgen.views.summary.unfinished import table_before_mistake
+
+            print(table_before_mistake(spec, overrides, depth), end="", flush=True)
+        raise
     FORMATS.writer(format)(network, depth, sys.stdout)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from fcgen.text import Cure
+
 Severity = Literal["error", "warning"]
 
 # What reading and resolving can report. A lint declares its code in its own file, and
@@ -92,6 +94,15 @@ class Diagnostic:
     message: str
     help: str
     notes: tuple[str, ...] = ()
+
+    @property
+    def span(self) -> Span:
+        return Span(self.path, self.line, self.column, self.end_line, self.end_column)
+
+    @property
+    def cure(self) -> Cure | None:
+        """The one certain way to put an error right. `cures` applies it."""
+        return self.help if isinstance(self.help, Cure) else None
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}:{self.column}"

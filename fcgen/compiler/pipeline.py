@@ -5,12 +5,12 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
-from fcgen.compiler.diagnostics import FROM_SET, Diagnostic, Findings, Span, SpecError
+from fcgen.compiler.diagnostics import FROM_SET, Diagnostic, Findings, SpecError
 from fcgen.compiler.lint import run_lints
 from fcgen.compiler.read.files import SpecFiles, read_limited
 from fcgen.compiler.read.reader import read_spec
 from fcgen.compiler.read.spec import Spec, Variant
-from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.network import Network, Progress
 from fcgen.compiler.resolve.resolver import resolve, settable
 from fcgen.errors import UsageError
 
@@ -28,6 +28,7 @@ def with_variant(
 class Compilation(NamedTuple):
     diagnostics: list[Diagnostic]
     network: Network | None  # None for a library, or if any diagnostic is an error
+    progress: Progress
     unused_overrides: tuple[str, ...] = ()
     library: str | None = None  # its path, if the file is a library without errors
 
@@ -74,38 +75,43 @@ def compile_bytes(
     files: SpecFiles | None = None,
     style: str | None = None,
     stored: bool = False,
+    checks_variants: bool = True,
 ) -> Compilation:
     """`files` gives what the spec includes.
 
     `stored` says that a model was trained with these overrides. Like the defaults, they
     then show which words and lengths the author meant to allow.
     """
-    findings = Findings()
+    findings, progress = Findings(), Progress()
     spec = read_spec(data, shown_as, findings, files)
     if spec is None:
-        return Compilation(findings.in_order(), None)
+        return Compilation(findings.in_order(), None, progress)
     spec.style = style or spec.style
     values = {name: _as_value(value) for name, value in (overrides or {}).items()}
     usable = settable(spec)
     if variant := spec.variants.get(values.get(VARIANT, "")):
         usable.append(VARIANT)
     unused = tuple(name for name in values if name not in usable)
-    network = _check(spec, _values_of(variant) | values, findings, stored)
-    if not (values or stored or findings.errors):
+    network = _check(spec, _values_of(variant) | values, findings, progress, stored)
+    if checks_variants and not (values or stored or findings.errors):
         for each in spec.variants.values():
             _check_variant(spec, each, findings)
     diagnostics = [_with_origin(each, spec) for each in findings.in_order()]
     if findings.errors:
-        return Compilation(diagnostics, None, unused)
+        return Compilation(diagnostics, None, progress, unused)
     return Compilation(
-        diagnostics, network, unused, shown_as if spec.is_library else None
+        diagnostics, network, progress, unused, shown_as if spec.is_library else None
     )
 
 
 def _check(
-    spec: Spec, values: dict[str, Any], findings: Findings, stored: bool = False
+    spec: Spec,
+    values: dict[str, Any],
+    findings: Findings,
+    progress: Progress,
+    stored: bool = False,
 ) -> Network | None:
-    network = resolve(spec, findings, values, stored)
+    network = resolve(spec, findings, values, stored, progress)
     run_lints(spec, network, findings)
     return network
 
@@ -120,15 +126,12 @@ def _check_variant(spec: Spec, variant: Variant, findings: Findings) -> None:
     if all(each.value == params[k].default.value for k, each in variant.values.items()):
         return  # It was checked with the defaults.
     own, (name, span) = Findings(), variant.name
-    _check(spec, _values_of(variant), own)
+    _check(spec, _values_of(variant), own, Progress())
     for found in own.in_order():
         notes = [note for note in found.notes if note != FROM_SET]
         notes.append(f"in the variant {name}, on {spec.line(span)}")
-        place = Span(
-            found.path, found.line, found.column, found.end_line, found.end_column
-        )
         findings.add_lint(
-            place, found.code, found.message, found.help, notes, found.severity
+            found.span, found.code, found.message, found.help, notes, found.severity
         )
 
 

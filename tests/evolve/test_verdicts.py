@@ -6,6 +6,7 @@ import pytest
 
 from fcgen.compiler.diagnostics import Findings
 from fcgen.compiler.read.reader import read_spec
+from fcgen.compiler.resolve.network import Progress
 from fcgen.compiler.resolve.resolver import resolve
 from fcgen.evolve.compare.graph import ValueGraph
 from fcgen.evolve.compare.verdict import Pair
@@ -236,7 +237,7 @@ def test_writing_over_a_value_that_is_read_later_counts():
         findings = Findings()
         text = f"name: N\ninput: 4\nlayers: {layers}"
         spec = read_spec(text.encode(), "spec.yaml", findings)
-        return resolve(spec, findings, {})
+        return resolve(spec, findings, {}, False, Progress())
 
     assert (
         Pair(unlinted(False, "dropout"), unlinted(True, "dropout")).judgement.verdict

@@ -15,7 +15,7 @@ from fcgen.compiler.lint.finding import Code, Finding, Level
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.read.spec import Entry, Given, Spec
 from fcgen.compiler.resolve.network import Network
-from fcgen.text import closest
+from fcgen.text import closest, respell
 
 _MODULES = [
     import_module(f"{__name__}.{file.removesuffix('.py')}")
@@ -95,6 +95,7 @@ def _check_ignored(spec: Spec, findings: Findings) -> None:
             help = "fix the error, and remove this"
         elif match := closest(word, LINTS):
             help = f"did you mean {match}? Errors cannot be ignored"
+            help = respell(help, word, match, LINTS)
         findings.add(span, "unknown-lint", message, help)
 
 

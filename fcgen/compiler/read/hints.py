@@ -6,11 +6,12 @@ import unicodedata
 from fcgen.compiler.catalog.inits import find_scheme
 from fcgen.compiler.catalog.keys import Holds, Key, Keys, Named, names_of
 from fcgen.compiler.catalog.options import ANY_LENGTH, REQUIRED, Accepts, Option, Unset
+from fcgen.compiler.catalog.tensors import DTYPES
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.located import Located
 from fcgen.compiler.read.scalars import looks_like_number
 from fcgen.compiler.read.value_schemas import ValueSchema, types_within
-from fcgen.text import short, suggest
+from fcgen.text import cure, short, suggest
 
 _SMALLEST_SPEC = "name: Net, input: [4] and layers: [{linear: 2}], each on its own line"
 # Unicode's categories of spaces, invisible marks, dashes and quotes.
@@ -38,7 +39,9 @@ def missing_separator(word: str) -> str | None:
         return help
     if pair := re.fullmatch(r"(\w+)(?:(:)|\s*=\s*|\s+)(?!- )(\S.*)", word[:80]):
         how = "put a space after the colon" if pair[2] else "use a colon and a space"
-        return f"{how}: {pair[1]}: {pair[3]}"
+        apart = f"{pair[1]}: {pair[3]}"
+        is_certain = pair[2] and pair[0] == word
+        return cure(f"{how}: {apart}", word, apart) if is_certain else f"{how}: {apart}"
     return None
 
 
@@ -142,15 +145,16 @@ def _for_text(text: str, key: Option | Key, types: set[str]) -> str | None:
     if help := odd_character(text):
         return help
     if looks_like_number(text) and types & {"integer", "number"}:
-        return f"remove the quotes: {text}"
+        return cure(f"remove the quotes: {text}", "", text)
     if re.fullmatch(r"[-+]?\d+,\d+", text) and "number" in types:
         dotted = text.replace(",", ".")
         return f"write a decimal with a point ({dotted}), and a list in brackets"
     if "," in text and "array" in types:
         return f"write a list in square brackets: [{text.strip('()[]')}]"
     if key.name == "dtype":
-        text = text.removeprefix("torch.")
-        text = _DTYPE_WORDS.get(text, text)
+        bare = text.removeprefix("torch.")
+        if (meant := _DTYPE_WORDS.get(bare, bare)) in DTYPES:
+            return cure(f"did you mean {meant}?", text, meant)
     if isinstance(key.accepts, Accepts) and key.accepts.words:
         return suggest(text, key.accepts.words, "words")
     if key.accepts is Holds.DEFAULT:
@@ -177,7 +181,7 @@ def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | N
     if key.name == "outputs" and type(value) is int:
         return "outputs names the layers to return; to state a shape, use expect.output"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:
-        return f"write {int(value)}"
+        return cure(f"write {int(value)}", "", str(int(value)))
     if located.text and key.accepts in (
         Holds.TEXT,
         Holds.NAME,

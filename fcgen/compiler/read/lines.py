@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from fcgen.compiler import limits
+from fcgen.compiler.diagnostics import Span
 
 _LINE_BREAK = "\r\n|[\n\r\x85\u2028\u2029]"  # as YAML counts lines
 
@@ -20,3 +22,39 @@ def source_lines(path: str | Path) -> list[str]:
 
 def split_lines(data: bytes) -> list[str]:
     return re.split(_LINE_BREAK, data.decode(json.detect_encoding(data), "replace"))
+
+
+# Where to start and end in a text, and what to write there.
+Edit = tuple[int, int, str]
+
+
+class Source:
+    """A file's text, to look things up in by their spans, and to change in place."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        # A byte order mark stays in the text, so that it is written back as it was.
+        marks = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+        self._encoding = marks.get(data[:2], "utf-8")
+        self.text = data.decode(self._encoding, "replace")
+        breaks = list(re.finditer(_LINE_BREAK, self.text))
+        first = 1 if self.text.startswith("\ufeff") else 0
+        self.starts = [first, *(each.end() for each in breaks)]
+        self.ends = [*(each.start() for each in breaks), len(self.text)]
+
+    def offset(self, line: int, column: int) -> int:
+        if line > len(self.starts):
+            return len(self.text)
+        return min(self.starts[line - 1] + column - 1, self.ends[line - 1])
+
+    def extent(self, span: Span) -> tuple[int, int]:
+        start = self.offset(span.line, span.column)
+        return start, self.offset(span.end_line, span.end_column)
+
+    def edited(self, edits: Iterable[Edit]) -> bytes:
+        """The edits must not overlap."""
+        pieces, done = [], 0
+        for start, end, new in sorted(edits):
+            pieces += [self.text[done:start], new]
+            done = end
+        return "".join([*pieces, self.text[done:]]).encode(self._encoding)

@@ -2,7 +2,7 @@
 
 from fcgen.compiler.diagnostics import Suspicion
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes, spanning
-from fcgen.text import short
+from fcgen.text import cure, short
 
 _MERGE = "<<"
 
@@ -110,10 +110,11 @@ def rejoin_parentheses(
 
 
 def _report_split_value(pieces: list[Located], mistakes: Mistakes) -> Located:
-    text = short(", ".join(piece.text for piece in pieces if piece.text))
-    help = f'put quotes around it: "{text}"'
+    whole = ", ".join(piece.text for piece in pieces if piece.text)
+    text = short(whole)
+    help = cure(f'put quotes around it: "{text}"', "", f'"{whole}"')
     if text[0] == "(" and text[-1] == ")" and text.count("(") == 1:
-        help = f"write [{text[1:-1]}]"
+        help = cure(f"write [{text[1:-1]}]", "", f"[{whole[1:-1]}]")
     span = spanning(pieces[0].span, pieces[-1].span)
     message = f"inside [] or {{}}, YAML cuts {text} apart at the comma"
     mistakes.add(span, "yaml-syntax", message, help)

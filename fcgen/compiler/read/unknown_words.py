@@ -11,7 +11,7 @@ from fcgen.compiler.catalog.options import fold_spelling
 from fcgen.compiler.catalog.parametrizations import PARAMETRIZATIONS
 from fcgen.compiler.read.hints import example, missing_separator, odd_character
 from fcgen.compiler.read.located import Located
-from fcgen.text import closest, short, suggest
+from fcgen.text import closest, cure, did_you_mean, respell, short, suggest
 
 _MOST_BLOCKS_SEARCHED = 200
 _ACTIVATION_HELP = "an activation is a layer of its own: add - relu after this one"
@@ -74,19 +74,26 @@ def _meant(word: str, names: Sequence[str]) -> str | None:
     return omitted.option_meant(word, names)
 
 
+def _lower_case(word: str) -> str:
+    return cure(f"keys are lower case: write {word.lower()}", word, word.lower())
+
+
 def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None, str]:
     """The key that was meant, if any, and the help."""
     names = names_of(keys)
     if help := missing_separator(word):
         return closest(re.split(r"[:=]", word)[0], names), help
     if word.lower() in names:
-        return word.lower(), f"keys are lower case: write {word.lower()}"
+        return word.lower(), _lower_case(word)
     if word == "device" and "epochs" in names:
         return None, "choose it when training, with --device"
     if word == "model" and "layers" in names:
         return "layers", "name, input and layers stand at the top level, unindented"
     if meant := _meant(word, names):
-        return meant, f"did you mean {meant}?"
+        help = f"did you mean {meant}?"
+        if word in _OTHER_WORDS.get(meant, "").split():
+            return meant, cure(help, word, meant)
+        return meant, respell(help, word, meant, names)
     is_layer = owner is not None and owner is (KINDS | forms.FORMS).get(owner.name)
     if owner and is_layer:
         if word in names_of(forms.BESIDE_KIND.keys):
@@ -104,7 +111,7 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
     elif help := _where_it_belongs(word):
         return None, help
     if meant := closest(word, names):
-        return meant, f"did you mean {meant}?"
+        return meant, respell(f"did you mean {meant}?", word, meant, names)
     if keys is forms.INPUT.keys:
         return "shape", "write shape and dtype here; named inputs go under inputs"
     if not owner and "layers" in names:
@@ -122,7 +129,7 @@ def beside_kind(
     message = f"{word} cannot stand beside {kind}"
     options = names_of(owner.options) if owner else []
     if word.lower() in beside:
-        return message, f"keys are lower case: write {word.lower()}"
+        return message, _lower_case(word)
     if owner and (option := _meant(word, options)):
         main = f"{owner.main}: ..., " if owner.main not in (None, option) else ""
         inside = f"{kind}: {{{main}{option}: ...}}"
@@ -137,7 +144,9 @@ def beside_kind(
     if word in PARAMETRIZATIONS:
         return message, f"write parametrize: {word}"
     if meant := _meant(word, beside) or closest(word, beside):
-        return message, f"did you mean {meant}?"
+        return message, respell(
+            f"did you mean {meant}?", word, meant, [*beside, *options]
+        )
     return message, missing_separator(word) or _where_it_belongs(word) or (
         f"options go inside the kind, indented further; beside it go {', '.join(beside)}"
     )
@@ -170,17 +179,16 @@ def unknown_layer(
     ):
         return help
     if kind := find(omitted.kind_meant(word) or word.replace("-", "_")):
-        return f"did you mean {kind.name}?"
+        return respell(f"did you mean {kind.name}?", word, kind.name, [kind.name])
     blocks = list(islice(blocks, _MOST_BLOCKS_SEARCHED))
     if meant := _meant(word, blocks):
-        return f"did you mean {meant}? A block's name is written exactly"
+        help = f"did you mean {meant}? A block's name is written exactly"
+        return respell(help, word, meant, blocks)
     if help := omitted.why_omitted(word) or _where_it_belongs(word):
         return help
     if omitted.option_meant(word, ["out_features"]) or word == "out_features":
         return "name the kind of layer: - linear: 64"
-    if meant := closest(word, [*KINDS, *forms.FORMS, *blocks]):
-        return f"did you mean {meant}?"
-    return (
+    return did_you_mean(word, [*KINDS, *forms.FORMS, *blocks]) or (
         "use a torch.nn class in snake_case, such as linear or conv2d; or define it "
         "under blocks, or include its file; or use module for a class of your own"
     )
@@ -194,9 +202,7 @@ def unknown_choice(word: str, choice: ChoiceOf) -> str:
     for each in known:
         if word in names_of(each.options):
             return f"{word} is an option; name the {what} too: {{{each.name}: {{{word}: ...}}}}"
-    if meant := closest(word, names):
-        return f"did you mean {meant}?"
-    return f"use one of {', '.join(names)}"
+    return did_you_mean(word, names) or f"use one of {', '.join(names)}"
 
 
 def one_choice(written: dict[str, Located], choice: ChoiceOf) -> str:

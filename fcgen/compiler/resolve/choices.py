@@ -18,7 +18,7 @@ from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.functions import index
 from fcgen.compiler.symbolic.nodes import Comparison, Role, Symbol, type_of
 from fcgen.compiler.symbolic.types import ListOf, Row, describe
-from fcgen.text import closest, joined, short
+from fcgen.text import closest, joined, respell, short
 
 
 def check_defaults(block: Block, findings: Findings) -> None:
@@ -51,7 +51,7 @@ def check_choice(name: str, value: Value, choices: Choices, advice: str = "") ->
             words = [short(str(each)) for each in choices]
             help = f"{name} takes {joined(words, 'or')}{advice}"
             if meant := isinstance(item, str) and closest(item, words):
-                help = f"did you mean {meant}? {help}"
+                help = respell(f"did you mean {meant}? {help}", str(item), meant, words)
             message = f"{name} cannot be {short(repr(item))}"
             raise Problem("bad-value", message, help)
 

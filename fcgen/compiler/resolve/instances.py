@@ -25,7 +25,7 @@ from fcgen.compiler.resolve.frames import (
     with_values,
 )
 from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of, require_a_pass
-from fcgen.compiler.resolve.network import Node, Result
+from fcgen.compiler.resolve.network import Node, Progress, Result
 from fcgen.compiler.resolve.parameter_reads import parameter_results
 from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
 from fcgen.compiler.resolve.reuse import as_second_call
@@ -38,9 +38,10 @@ _WITH_TRAIL = ("mismatch", "too-small", "not-divisible", "free-size", "batch-axi
 
 
 class InstanceBuilder:
-    def __init__(self, spec: Spec, findings: Findings) -> None:
+    def __init__(self, spec: Spec, findings: Findings, progress: Progress) -> None:
         self.spec = spec
         self.findings = findings
+        self.progress = progress
         self.requirements: dict[Expr, Span] = {}
         self.failed: set[Span] = set()  # steps with a mistake in them, however deep
         self.layers = 0
@@ -54,7 +55,7 @@ class InstanceBuilder:
         frame = Frame(Scope(names), signature.size_names(source), ignore=ignore)
         if plan.by_position:
             frame = frame.inside(self.spec.container.value or "", by_position=True)
-        inputs = []
+        inputs = self.progress.inputs
         for ref, input in zip(plan.inputs, source.inputs, strict=False):
             try:
                 type_ = signature.input_type(input, frame.scope)
@@ -127,7 +128,9 @@ class InstanceBuilder:
             inputs = tuple(
                 frame.results[r] for r in step.all_reads if r in frame.results
             )
+            start = len(self.progress.steps)
             node = self._step(step, name, inputs, frame)
+            self.progress.note(start, node, step.entry.span)
             if node is not None:
                 nodes.append(node)
                 frame.called[step] = Called(node, frame)

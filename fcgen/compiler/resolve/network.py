@@ -15,6 +15,7 @@ from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import Span, Suspicion
 from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.resolve.plan import Plan
 from fcgen.compiler.symbolic import BATCH, Size, Value, product
 from fcgen.compiler.symbolic.evaluation import substitute
 
@@ -194,3 +195,28 @@ class Network:
     @property
     def has_custom_modules(self) -> bool:
         return any(node.form == "custom" for node in self.root.walk())
+
+
+class Progress:
+    """How far resolving got. It is all that there is to show of a spec with a mistake."""
+
+    def __init__(self) -> None:
+        self.model: Plan | None = None
+        self.blocks: dict[str, Plan] = {}
+        self.inputs: list[Result] = []
+        # In the order of the forward pass: each outermost node that resolved in full,
+        # and the place of each step that did not, after whatever did inside it.
+        self.steps: list[Node | Span] = []
+
+    def note(self, start: int, node: Node | None, span: Span) -> None:
+        """`start` is the number of steps that were noted when this one began."""
+        if node and Span not in map(type, self.steps[start:]):
+            self.steps[start:] = [node]
+        else:
+            self.steps.append(span)
+
+    def before_mistake(self) -> Iterator[Node]:
+        for step in self.steps:
+            if not isinstance(step, Node):
+                return
+            yield step

@@ -18,7 +18,7 @@ from fcgen.compiler.resolve.inits_by_kind import check_inits
 from fcgen.compiler.resolve.inplace import limit_inplace
 from fcgen.compiler.resolve.instances import InstanceBuilder
 from fcgen.compiler.resolve.loops import TooManyLayers
-from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.network import Network, Progress
 from fcgen.compiler.resolve.plan import steps_within
 from fcgen.compiler.resolve.planner import plan_library, plan_spec
 from fcgen.compiler.resolve.requirements import state_requirements
@@ -34,13 +34,17 @@ def settable(spec: Spec) -> list[str]:
 
 
 def resolve(
-    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool = False
+    spec: Spec,
+    findings: Findings,
+    overrides: Mapping[str, Value],
+    stored: bool,
+    progress: Progress,
 ) -> Network | None:
     """The network, unless `findings` then holds an error that leaves it incomplete."""
     try:
         if not spec.is_library:
-            return _resolve(spec, findings, overrides, stored)
-        _check_library(spec, findings)
+            return _resolve(spec, findings, overrides, stored, progress)
+        _check_library(spec, findings, progress)
     except TooManyLayers as excess:
         message = f"the network has more than {limits.LAYERS:,} layers"
         findings.add(excess.span, "limit", message, "use fewer repeats or blocks")
@@ -50,26 +54,32 @@ def resolve(
     return None
 
 
-def _check_library(spec: Spec, findings: Findings) -> None:
+def _check_library(spec: Spec, findings: Findings, progress: Progress) -> None:
     """With no caller there are no sizes, so this is the walk with symbols alone."""
     for source in spec.blocks.values():
         check_defaults(source, findings)
     classes = DefinitionBuilder(spec, findings, set())
-    for block in plan_library(spec, findings).values():
+    progress.blocks = plan_library(spec, findings)
+    for block in progress.blocks.values():
         classes.define(block)
     # Its errors are wanted, and not its lints.
     list(check_inits(spec.file.init, classes.initialised, findings))
 
 
 def _resolve(
-    spec: Spec, findings: Findings, overrides: Mapping[str, Value], stored: bool
+    spec: Spec,
+    findings: Findings,
+    overrides: Mapping[str, Value],
+    stored: bool,
+    progress: Progress,
 ) -> Network | None:
     errors = findings.errors
     for source in (spec.model, *spec.blocks.values()):
         check_defaults(source, findings)
     plan, blocks = plan_spec(spec, findings)
+    progress.model, progress.blocks = plan, blocks
     names = _model_names(spec, overrides, findings)
-    instances = InstanceBuilder(spec, findings)
+    instances = InstanceBuilder(spec, findings, progress)
     root = None if spec.model.broken else instances.model(plan, names)
     requirements = state_requirements(instances.requirements, findings)
     classes = DefinitionBuilder(spec, findings, instances.failed)

@@ -18,7 +18,7 @@ from fcgen.compiler.symbolic.algebra import truth
 from fcgen.compiler.symbolic.evaluation import evaluate
 from fcgen.compiler.symbolic.nodes import is_constant, type_of
 from fcgen.compiler.symbolic.types import describe, is_list
-from fcgen.text import closest
+from fcgen.text import closest, respell
 
 SHAPE = Accepts(int, minimum=1, length=ANY_LENGTH)
 
@@ -100,6 +100,9 @@ class Scope:
                 if word or accepts.scalar is None:
                     problem.message = f"{what} cannot be {given.value!r}"
                     problem.help = f"use {word or ' or '.join(accepts.words)}"
+                if word:
+                    known = [*accepts.words, *self.names]
+                    problem.help = respell(problem.help, str(given.value), word, known)
             raise
 
     def shape(self, given: Given, what: str, free: bool = False) -> Shape:

@@ -60,9 +60,8 @@ def _fit(cells: list[list[str]], room: int) -> list[list[str]]:
     return [line for row in cells for line in _continued(row, limits)]
 
 
-def as_text(network: Network, depth: int | None = None, room: int = 80) -> str:
+def table_lines(table: Table, room: int) -> list[str]:
     """`room` is the terminal's width."""
-    table = Table(network, depth)
     cells = _fit(cells_of(table, room), room)
     widths = column_widths(cells)
 
@@ -74,11 +73,16 @@ def as_text(network: Network, depth: int | None = None, room: int = 80) -> str:
         return GAP.join(padded).rstrip()
 
     headings, *rows = map(line, cells)
-    rule, room = "─" * total_width(widths), max(room, 40)
+    rule = "─" * total_width(widths)
+    return [table.network.name, "", headings, rule, *rows, rule]
+
+
+def as_text(network: Network, depth: int | None = None, room: int = 80) -> str:
+    table = Table(network, depth)
+    lines, room = table_lines(table, room), max(room, 40)
     totals = [
         fill(f"{name:<15}{text}", room, subsequent_indent=" " * 15)
         for name, text in table.totals()
     ]
     notes = [fill(note, room, break_on_hyphens=False) for note in table.notes()]
-    lines = network.name, "", headings, rule, *rows, rule, *totals, "", *notes
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, *totals, "", *notes]) + "\n"

@@ -1,0 +1,55 @@
+"""Turning a diagnostic's cure into edits of its file, which the compiler then checks."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.read.lines import Edit, Source
+
+# The diagnostics that there would be if the file held other bytes.
+Recheck = Callable[[bytes], Sequence[Diagnostic]]
+# With more of these, an edit has broken the file, or has written a key that it had.
+_DAMAGE = ("yaml-syntax", "duplicate-key")
+
+
+def edits_for(
+    found: Diagnostic, before: Sequence[Diagnostic], source: Source, recheck: Recheck
+) -> list[Edit]:
+    """No edits unless the error has a cure, and is gone after it."""
+    for edits in _candidates(found, source):
+        after = recheck(source.edited(edits))
+        remains = any(
+            (each.span.start, each.message) == (found.span.start, found.message)
+            for each in after
+        )
+        if not remains and _damage(after) <= _damage(before):
+            return edits
+    return []
+
+
+def _damage(diagnostics: Sequence[Diagnostic]) -> Counter[str]:
+    return Counter(each.code for each in diagnostics if each.code in _DAMAGE)
+
+
+def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:
+    cure, text = found.cure, source.text
+    if cure is None or found.severity != "error":
+        return
+    start, end = source.extent(found.span)
+    written = text[start:end]
+    if not cure.old:
+        # An anchor, a tag or a comment would be lost with the rest.
+        if not re.search(r"^[&*!]|\s#", written):
+            yield [(start, end, cure.new)]
+        return
+    if ": " in cure.new and written.startswith(("'", '"')):
+        return  # In quotes it would still be one word.
+    word = rf"(?<![\w&]){re.escape(cure.old)}(?!\w)"
+    uses = re.compile(rf"(?:^\*|\s#).*|({word})").finditer(written)
+    if inside := [use.span() for use in uses if use[1]]:
+        yield [(start + first, start + last, cure.new) for first, last in inside]
+    # A mistake in a block's argument is reported at the value, though it be in the key.
+    earliest = source.offset(max(found.line - 1, 1), 1)
+    if key := re.compile(rf"({word})[\"']?\s*:\s*$").search(text, earliest, start):
+        yield [(*key.span(1), cure.new)]

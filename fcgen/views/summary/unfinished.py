@@ -1,0 +1,34 @@
+"""The summary's table for a spec with a mistake: the layers that come before it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from shutil import get_terminal_size
+
+from fcgen.compiler.drafts import compile_draft
+from fcgen.compiler.pipeline import read_file
+from fcgen.compiler.read.files import SpecFiles
+from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.symbolic import Value
+from fcgen.views.summary.formats.text import table_lines
+from fcgen.views.summary.table import Table
+
+
+def table_before_mistake(
+    spec: Path, overrides: Mapping[str, Value], depth: int | None
+) -> str:
+    """Empty if no layer resolved."""
+    draft = compile_draft(read_file(spec), str(spec), SpecFiles(spec), overrides)
+    progress = draft.progress
+    # The block or repeat with the mistake has no row, so those inside go by their paths.
+    nodes = tuple(replace(node, name=node.path) for node in progress.before_mistake())
+    if not (nodes and progress.model):
+        return ""
+    name, span = progress.model.source.name
+    inputs = tuple(progress.inputs)
+    root = Node("block", name, "", name, span, inputs, (), children=nodes)
+    table = Table(Network(root, (), "subclass", None, (), None, None), depth)
+    lines = table_lines(table, get_terminal_size().columns)
+    if len(nodes) < len(progress.steps):
+        lines.append("The table stops at a mistake.")
+    return "\n".join(lines) + "\n\n"
