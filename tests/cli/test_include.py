@@ -194,3 +194,21 @@ def test_an_editor_can_give_unsaved_text(project):
 
     compilation = compile_bytes(project.read_bytes(), "net", files=Unsaved(project))
     assert compilation.require().outputs[0].type.sample_shape == (7,)
+
+
+def test_an_included_network_keeps_its_named_outputs_and_optional_input(project):
+    write(
+        "specs/inner.yaml",
+        """
+        name: Inner
+        params: {size: 2}
+        inputs: {x: [4], shift: {shape: [4], optional: true}}
+        layers: [{expr: x + shift, when: shift is not None}, {name: mu, linear: size}, relu]
+        outputs: {mean: mu, positive: relu1}
+        methods: {rectify: {from: mu, to: relu1}}
+        variants: {big: {size: 3}}
+        """,
+    )
+    write(project, network("inner.yaml", "Inner, expr: inner1.positive - inner1.mean"))
+    model, x = fcgen.load(project)(), torch.randn(3, 4)
+    torch.testing.assert_close(model(x), torch.relu(-model.inner1.mu(x)))

@@ -8,7 +8,6 @@ from fcgen.compiler.analysis.precision import plan_casts
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.classes import named_class, with_attributes
-from fcgen.compiler.emit.constructor.factories import factory
 from fcgen.compiler.emit.descriptions import class_name, first_line
 from fcgen.compiler.emit.python.code import (
     TENSOR,
@@ -135,6 +134,9 @@ class SourceFile:
         return inner._replace(name=self._add(code, "Parallel"))
 
     def choice_function(self, choice: StepDef, unit: Unit) -> InnerClass:
+        # Most specs load without it.
+        from fcgen.compiler.emit.constructor.factories import factory
+
         assert isinstance(choice.made, GroupDef)
         step, param = choice.step, param_of(choice.step)
         inputs = {step.reads[0]: choice.inputs[0]}

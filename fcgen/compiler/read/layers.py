@@ -5,7 +5,6 @@ from fcgen.compiler.catalog.keys import Holds, Key, Named, names_of
 from fcgen.compiler.catalog.layers import find_kind
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read import hints, unknown_words
-from fcgen.compiler.read.chosen import choices_of
 from fcgen.compiler.read.inits import read_inits
 from fcgen.compiler.read.located import Located, Mistakes
 from fcgen.compiler.read.sections import as_pairs, read_options, read_section
@@ -121,6 +120,8 @@ class LayerReader:
         return self.entry(part)
 
     def read_choices(self, entry: Entry) -> None:
+        from fcgen.compiler.read.chosen import choices_of  # Most specs have none.
+
         param = entry.options["param"]
         try:
             entry.layers = choices_of(param, self.params, self.blocks, entry.span)
