@@ -117,7 +117,7 @@ def _resolve(
     # A stored run does not record the free sizes under which its expectations held.
     if not stored:
         params = {name: names[name] for name in spec.model.params}
-        claims = [({}, spec.expect)]
+        claims = [(dict[str, Value](), spec.expect)]
         claims += [
             (model.variants[k], each.expect) for k, each in spec.variants.items()
         ]
