@@ -258,7 +258,8 @@ def test_the_code_is_clean_and_exports(tmp_path):
     branches = (
         "parallel: {times: 2, layers: [{name: a, linear: 4}, expr: prev @ a.weight]}"
     )
-    (tmp_path / "branches.py").write_text(source_of(spec("[4]", branches)))
+    cell = "{name: cell, gru_cell: 4}; expr: prev + cell.weight_hh[0] + cell.bias_ih[0]"
+    (tmp_path / "others.py").write_text(source_of(spec("[4]", f"{branches}; {cell}")))
     check_with_ruff_and_mypy(tmp_path)
 
 

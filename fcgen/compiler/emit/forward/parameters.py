@@ -42,6 +42,7 @@ def _class_of(step: Step) -> Name | None:
 def _is_typed(path: ParameterPath) -> bool:
     """Whether PyTorch's hints say that it is a Tensor, and never None."""
     kind = path.steps[-1].kind
-    family = kind.family if kind else None
-    is_optional = family is Family.CONVOLUTION and path.name == "bias"
-    return not is_optional and family is not Family.RECURRENT
+    if kind is None:
+        return True
+    is_optional = kind.family is Family.CONVOLUTION and path.name == "bias"
+    return not is_optional and kind.calling != "recurrent"
