@@ -70,7 +70,7 @@ def test_everyday_commands_never_import_torch(net, command):
 def test_validate_pays_for_no_other_command(net):
     loaded = modules_after("from fcgen.cli import main; assert not main(['validate'])")
     others = {f"fcgen.cli.{where.split(':')[0]}" for where in COMMANDS.values()}
-    assert loaded & {*others, "jinja2"} == {"fcgen.cli.validate"}
+    assert loaded & {*others, "jinja2", "jsonschema"} == {"fcgen.cli.validate"}
 
 
 def test_importing_the_package_loads_nothing_else():

@@ -589,7 +589,7 @@ def call(function: str | Expr, *arguments: Value, **keywords: Value) -> Function
 def symbols_in(value: Value) -> frozenset[Symbol]:
     if type(value) is not tuple:
         return value.symbols if isinstance(value, Expr) else _NO_SYMBOLS
-    found = _NO_SYMBOLS
+    found, others = _NO_SYMBOLS, []
     for item in value:
         if isinstance(item, Expr):
             more = item.symbols
@@ -597,9 +597,11 @@ def symbols_in(value: Value) -> frozenset[Symbol]:
             more = symbols_in(item)
         else:
             continue
-        if not more <= found:  # Most nodes can share the set of a node inside them.
-            found = found | more if found else more
-    return found
+        if not found:  # Most nodes can share the set of a node inside them.
+            found = more
+        elif not more <= found:
+            others.append(more)
+    return found.union(*others) if others else found
 
 
 def is_constant(value: Value) -> bool:

@@ -154,11 +154,16 @@ class _Nester:
 
 def _symbols(value: Value) -> list[Symbol]:
     """Each symbol, as often as it stands in the value."""
-    if isinstance(value, Symbol):
-        return [value]
-    if not symbols_in(value):
-        return []
-    return [symbol for part in _parts_of(value) for symbol in _symbols(part)]
+    found, waiting = [], [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Symbol):
+            found.append(part)
+        elif isinstance(part, tuple):
+            waiting += part
+        elif isinstance(part, Expr) and part.symbols:
+            waiting += part.fields
+    return found
 
 
 def _parts_of(value: Value) -> tuple[Value, ...]:

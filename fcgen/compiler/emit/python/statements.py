@@ -86,7 +86,7 @@ def comments_on(doc: str) -> list[Statement]:
 def bodies(statement: Statement) -> list[list[Statement]]:
     if isinstance(statement, If):
         return [statement.body, statement.otherwise]
-    return [statement.body] if isinstance(statement, For | With) else []
+    return [statement.body] if isinstance(statement, (For, With)) else []
 
 
 def own_values(statement: Statement) -> tuple[Value, ...]:
