@@ -3,6 +3,9 @@ else, so that a good share of them has a shape error."""
 
 import random
 from dataclasses import dataclass, field, replace
+from functools import partial
+
+from tests.compiler.language import drawing_loops
 
 # Names that generated code would like for itself, and one too long for any line.
 AWKWARD = [
@@ -152,6 +155,9 @@ class Drawer:
     def layers(self, place, count):
         entries, held, holder = [], 0, f"list{place.depth}"
         for _ in range(count):
+            if not place.chain and place.depth < 3 and self.chance(0.08):
+                entries += drawing_loops.loop_and_readers(self, place)
+                continue
             beside = {}
             if place.results and not place.chain and self.chance(0.15):
                 source = self.pick(*place.results)
@@ -198,6 +204,7 @@ class Drawer:
         forms = [self.layer] * 6 + [self.formula] * ("from" not in beside) * 2
         if place.depth < 3:
             forms += [self.repeat, self.repeat, self.group, self.block, self.idiom]
+            forms += [partial(drawing_loops.parallel, self)]
         if place.modules and not place.chain:
             forms += [self.use]
         return self.pick(*forms)(place)
@@ -388,20 +395,26 @@ class Drawer:
         )
         return entry, place.rank
 
+    def empty_block(self, rank, depth, with_other):
+        """A block that has no layers yet, and the place for them."""
+        sizes = SIZES[rank]
+        inner = Place(rank, sizes, depth, keep=True, results={"input": rank})
+        block = {"params": draw_params(self.rng), "input": sizes}
+        if with_other:
+            other = [f"other_{size}" for size in sizes]
+            block["inputs"] = {"input": block.pop("input"), "other": other}
+            inner.results["other"] = rank
+        return block, inner
+
     def block(self, place):
         known = dict(self.blocks)
         fitting = [k for k, (_, rank, _) in self.blocks.items() if rank == place.rank]
         if fitting and self.chance(0.5):
             name = self.pick(*fitting)
         else:
-            sizes = SIZES[place.rank]
-            inner = Place(place.rank, sizes, place.depth + 1, keep=True)
-            block = {"params": draw_params(self.rng), "input": sizes}
-            inner.results = {"input": place.rank}
-            if self.chance(0.25):
-                other = [f"other_{size}" for size in sizes]
-                block["inputs"] = {"input": block.pop("input"), "other": other}
-                inner.results["other"] = place.rank
+            block, inner = self.empty_block(
+                place.rank, place.depth + 1, self.chance(0.25)
+            )
             block["layers"] = self.layers(inner, self.pick(1, 2, 3))
             name = f"Part{len(self.blocks)}"
             self.blocks[name] = block, place.rank, inner.rank

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from tests.compiler.language import interpreting_loops as loops
 from tests.compiler.language.custom import Scale
 
 BESIDE = {"name", "from", "when", "init", "frozen", "tie", "parametrize"}
@@ -33,6 +34,7 @@ FUNCTIONS = {
     "tanh": torch.tanh,
     "gelu": F.gelu,
     "cat": torch.cat,
+    "stack": torch.stack,
     "arange": torch.arange,
     "randn": torch.randn,
     "eye": torch.eye,
@@ -132,8 +134,8 @@ class Interpreter:
         kind, options, entry = split(written)
         if "act ==" in entry.get("when", "") and names["act"] not in self.text:
             raise ValueError("the spec knows no such word")
-        if not (self.thorough or value(entry.get("when", True), names)):
-            return inputs[0]
+        if not self.runs(entry, names):
+            return loops.skipped(options, inputs[0])
         if inputs[0].numel() > 50_000 or max(inputs[0].shape, default=0) > 2_000:
             raise TooLarge
         before = set(self.modules)
@@ -169,29 +171,17 @@ class Interpreter:
                     "repeat", options, {}, inputs, names, results, earlier, path
                 )
             case "repeat":
-                items = value(
-                    options.get("in", f"range({options.get('times')})"), names
-                )
-                if value(options.get("times", 0), names) < 0:
-                    raise ValueError("a count cannot be negative")
-                if "slopes" in options.get("in", ""):
-                    items = list(zip(names["ws"], names["slopes"], strict=True))
-                if self.thorough and "times" in options:
-                    items = range(2)
-                for number, item in enumerate(items):
-                    targets = options.get("for", "_")
-                    is_row = isinstance(targets, list)
-                    bound = (
-                        zip(targets, item, strict=True) if is_row else [(targets, item)]
-                    )
-                    x = inner(
-                        options["layers"], x, names | dict(bound), (*path, number)
-                    )
-                return x
+                return self.repeat(options, inputs, names, results, earlier, path)
+            case "parallel":
+                passes = enumerate(self.passes(options, names))
+                ends = [inner(options["layers"], x, n, (*path, i)) for i, n in passes]
+                return loops.join(options, ends)
             case "add":
                 return add(*(value(each, results) for each in options))
             case "concat":
-                return torch.cat(value(options["of"], results), options["dim"])
+                parts = value(options["of"], results)
+                lists = (each if isinstance(each, list) else [each] for each in parts)
+                return torch.cat([t for each in lists for t in each], options["dim"])
             case "expr":
                 if "-k:" in options and names["k"] < 1:
                     raise ValueError("there are no last 0 items")
@@ -233,6 +223,42 @@ class Interpreter:
                     module.train()
                 ).eval()
         return call(self.modules[path], inputs, **own)
+
+    def passes(self, options, names):
+        """The names that each pass of a loop sees."""
+        items = value(options.get("in", f"range({options.get('times')})"), names)
+        if value(options.get("times", 0), names) < 0:
+            raise ValueError("a count cannot be negative")
+        if "slopes" in options.get("in", ""):
+            items = list(zip(names["ws"], names["slopes"], strict=True))
+        if self.thorough and "times" in options:
+            items = range(2)
+        targets = options.get("for", "_")
+        for item in items:
+            is_row = isinstance(targets, list)
+            bound = zip(targets, item, strict=True) if is_row else [(targets, item)]
+            yield names | dict(bound)
+
+    def repeat(self, options, inputs, names, results, earlier, path):
+        layers, x = options["layers"], inputs[0]
+        parts = {name.split(".")[-1]: [] for name in loops.collected_names(options)}
+        for number, own in enumerate(self.passes(options, names)):
+            here, seen = (*path, number), results | {"input": x}
+            if len(inputs) > 1:
+                given = self.step(layers[0], inputs, own, seen, earlier, here)
+                inputs = list(given.values())
+                continue
+            x = self.layers(layers, x, own, seen, earlier, here)
+            ran = [e for e in layers if self.runs(split(e)[2], own)]
+            for name, result in loops.added_by_pass(options, ran, seen):
+                parts[name].append(result)
+        if len(inputs) > 1:
+            outputs = self.spec["blocks"][split(layers[0])[0]]["outputs"]
+            parts = dict(zip(outputs, inputs, strict=True))
+        return loops.with_parts(x, **parts) if parts else x
+
+    def runs(self, entry, names):
+        return self.thorough or value(entry.get("when", True), names)
 
     def initialise(self, kind, module, entry, names):
         inits = self.spec.get("init", {}).get(kind, {}) | entry.get("init", {})
