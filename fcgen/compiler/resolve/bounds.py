@@ -95,8 +95,11 @@ def _sizes(
             case RepeatDef(
                 (_, item), FunctionCall("enumerate", (items, *_)), steps=inner
             ) | RepeatDef(item, items, steps=inner):
-                if item in _sizes(inner, of_blocks):
+                inside = list(_sizes(inner, of_blocks))
+                if item in inside:
                     yield items
+                if step.step.is_parallel:  # It always has a pass.
+                    yield from inside
 
 
 def _at_least_one(guards: Iterable[Guard]) -> Iterator[Value]:

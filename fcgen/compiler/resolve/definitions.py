@@ -8,8 +8,9 @@ from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.site import Weight
 from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.resolve.list_types import empty_unless
 from fcgen.compiler.resolve.plan import Plan, Ref, Step
-from fcgen.compiler.symbolic import Condition, Size, Value, choose
+from fcgen.compiler.symbolic import Condition, Size, Value
 from fcgen.compiler.symbolic.nodes import Symbol, Targets
 from fcgen.compiler.symbolic.types import Type
 
@@ -168,9 +169,7 @@ class StepDef:
             lists = self.second_call.lists
         else:
             lists = self.made.lists if isinstance(self.made, RepeatDef) else ()
-        return tuple(
-            e._replace(length=choose(self.when, e.count_items, 0)) for e in lists
-        )
+        return tuple(empty_unless(self.when, each) for each in lists)
 
 
 @dataclass(eq=False, repr=False)

@@ -4,7 +4,7 @@ It is a `TensorType` with a `length`, and the shape of the item at `PLACE`. A si
 differs from item to item is `sizes[PLACE]`, where a constructor can work out `sizes`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from fcgen.compiler.catalog.tensors import TensorType
@@ -67,12 +67,23 @@ def item_type(type_: TensorType, at: Size) -> TensorType:
 
 
 def sliced_type(type_: TensorType, at: Slice) -> TensorType:
+    length = apply("len", index(apply("range", type_.length), at))
+    return _changed(type_, lambda sizes: index(sizes, at), cast(Size, length))
+
+
+def empty_unless(when: Condition, type_: TensorType) -> TensorType:
+    length = choose(when, type_.count_items, 0)
+    return _changed(type_, lambda sizes: choose(when, sizes, ()), length)
+
+
+def _changed(
+    type_: TensorType, change: Callable[[Value], Value], length: Size
+) -> TensorType:
     shape = tuple(
-        size if (sizes := sizes_behind(size)) is None else varying(index(sizes, at))
+        size if (sizes := sizes_behind(size)) is None else varying(change(sizes))
         for size in type_.shape
     )
-    length = apply("len", index(apply("range", type_.length), at))
-    return TensorType(shape, type_.dtype, length=cast(Size, length))
+    return TensorType(shape, type_.dtype, length=length)
 
 
 def end_to_end(parts: Sequence[tuple[TensorType, Condition]]) -> TensorType:

@@ -83,8 +83,11 @@ class Passes:
         assert self.step.body is not None
         conditions = {each.step: each.when for each in defined}
         for listed, parts in self.step.body.collected.items():
+            # A loop that is left out has an empty list, which needs no condition.
             present = [
-                (_while(conditions[step], types[ref]), conditions[step])
+                (types[ref], True)
+                if ref.origin == "list"
+                else (_while(conditions[step], types[ref]), conditions[step])
                 for step, ref in parts
             ]
             yield self._gather(listed.name, list_types.end_to_end(present))
@@ -143,5 +146,4 @@ def _while(when: Condition, type_: TensorType) -> TensorType:
             return cast(Size, size.then)
         return size
 
-    length = None if type_.length is None else decided(type_.length)
-    return type_._replace(shape=tuple(map(decided, type_.shape)), length=length)
+    return type_._replace(shape=tuple(map(decided, type_.shape)))

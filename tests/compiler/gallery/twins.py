@@ -297,6 +297,114 @@ class ViT(nn.Module):
         return self.head(self.norm(self.layers(x)[:, 0]))
 
 
+class DLRM(nn.Module):
+    def __init__(self, sizes=(1000, 50, 300, 7), dim=16, bottom=(64, 32), top=(64, 32)):
+        super().__init__()
+        self.bottom = Dense([13, *bottom, dim], last=torch.relu)
+        self.tables = nn.ModuleList(nn.Embedding(rows, dim) for rows in sizes)
+        pairs = math.comb(len(sizes) + 1, 2)
+        self.top = Dense([dim + pairs, *top, 1])
+
+    def forward(self, numbers, codes):
+        vectors = [self.bottom(numbers)]
+        for table, column in zip(self.tables, codes.T, strict=True):
+            vectors.append(table(column))
+        products = [
+            (one * other).sum(1, keepdim=True)
+            for at, one in enumerate(vectors)
+            for other in vectors[:at]
+        ]
+        return self.top(torch.cat([vectors[0], *products], 1))
+
+
+class PixelAttention(nn.Module):
+    def __init__(self, channels):
+        super().__init__()
+        self.norm = nn.GroupNorm(32, channels, 1e-6)
+        self.qkv = nn.Linear(channels, 3 * channels)
+        self.out = nn.Linear(channels, channels)
+
+    def forward(self, x):
+        q, k, v = self.qkv(self.norm(x).permute(0, 2, 3, 1)).chunk(3, -1)
+        scores = torch.einsum("bhwc,byxc->bhwyx", q, k) / math.sqrt(x.shape[1])
+        weights = scores.flatten(3).softmax(-1)
+        mixed = torch.einsum("bhwp,bpc->bhwc", weights, v.flatten(1, 2))
+        return x + self.out(mixed).permute(0, 3, 1, 2)
+
+
+class TimedResidual(nn.Module):
+    def __init__(self, before, after, time, attends, dropout):
+        super().__init__()
+        self.time = nn.Linear(time, after)
+        self.first = nn.Sequential(
+            nn.GroupNorm(32, before, 1e-6), nn.SiLU(), nn.Conv2d(before, after, 3, 1, 1)
+        )
+        self.second = nn.Sequential(
+            nn.GroupNorm(32, after, 1e-6),
+            nn.SiLU(),
+            nn.Dropout(dropout),
+            nn.Conv2d(after, after, 3, 1, 1),
+        )
+        self.project = nn.Conv2d(before, after, 1) if before != after else nn.Identity()
+        self.attend = PixelAttention(after) if attends else nn.Identity()
+
+    def forward(self, x, time):
+        h = self.first(x) + self.time(F.silu(time))[..., None, None]
+        return self.attend(self.project(x) + self.second(h))
+
+
+class DDPM(nn.Module):
+    def __init__(
+        self, base=128, multipliers=(1, 2, 2, 2), blocks=2, attend=(1,), dropout=0.1
+    ):
+        super().__init__()
+        self.base, widths = base, [base]
+        self.time = Dense([base, 4 * base, 4 * base], F.silu)
+        self.stem = nn.Conv2d(3, base, 3, 1, 1)
+
+        def block(before, after, attends):
+            return TimedResidual(before, after, 4 * base, attends, dropout)
+
+        self.down = nn.ModuleList()
+        for level, times in enumerate(multipliers):
+            for _ in range(blocks):
+                self.down.append(block(widths[-1], base * times, level in attend))
+                widths.append(base * times)
+            if level < len(multipliers) - 1:
+                self.down.append(nn.Conv2d(widths[-1], widths[-1], 3, 2, 1))
+                widths.append(widths[-1])
+        width = widths[-1]
+        self.middle = nn.ModuleList(block(width, width, a) for a in (True, False))
+        self.up = nn.ModuleList()
+        for level, times in reversed(list(enumerate(multipliers))):
+            for _ in range(blocks + 1):
+                self.up.append(
+                    block(width + widths.pop(), base * times, level in attend)
+                )
+                width = base * times
+            if level:
+                self.up.append(nn.Conv2d(width, width, 3, 1, 1))
+        self.norm = nn.GroupNorm(32, width, 1e-6)
+        self.head = nn.Conv2d(width, 3, 3, 1, 1)
+
+    def forward(self, image, step):
+        angles = torch.outer(step.float(), torch.logspace(0, -4, self.base // 2))
+        time = self.time(torch.cat([angles.sin(), angles.cos()], 1))
+        skips = [self.stem(image)]
+        for layer in self.down:
+            is_conv = isinstance(layer, nn.Conv2d)
+            skips.append(layer(skips[-1]) if is_conv else layer(skips[-1], time))
+        x = skips[-1]
+        for layer in self.middle:
+            x = layer(x, time)
+        for layer in self.up:
+            if isinstance(layer, nn.Conv2d):
+                x = layer(F.interpolate(x, scale_factor=2))
+            else:
+                x = layer(torch.cat([x, skips.pop()], 1), time)
+        return self.head(F.silu(self.norm(x)))
+
+
 def copy_weights(source, twin):
     values = source.state_dict().values()
     twin.load_state_dict(dict(zip(twin.state_dict(), values, strict=True)))

@@ -184,6 +184,10 @@ def _closed_form(fold: Fold, is_counted: bool) -> Value:
     start, step = fold.starts[fold.pick], fold.steps[fold.pick]
     changing = symbols_in((fold.variables, fold.targets))
     match items:
+        case FunctionCall("reversed", (forwards,)):
+            if symbols_in(step).isdisjoint(symbols_in(fold.targets)):
+                items = forwards
+    match items:
         case Symbol() if symbols_in(step).isdisjoint(fold.variables):
             last = substitute(step, bind_targets(fold.targets, index(items, -1)))
             return choose(items, last, start)

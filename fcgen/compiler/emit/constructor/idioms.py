@@ -80,6 +80,8 @@ def _as_change(statement: Statement) -> Statement:
             return Update(name, "//", right)
         case Assign(Name() as name, Sum(terms, constant)) if name in terms:
             others = tuple(each for each in terms if each is not name)
+            if len(others) == 1 and not constant:
+                return Update(name, "+", others[0])
             if others:
                 return Update(name, "+", Sum(others, constant))
             return Update(name, "+" if constant > 0 else "-", abs(constant))

@@ -24,7 +24,7 @@ from fcgen.compiler.emit.python.statements import (
     rewritten,
 )
 from fcgen.compiler.resolve.names import numbered_names
-from fcgen.compiler.symbolic.nodes import Symbol, call, symbols_in
+from fcgen.compiler.symbolic.nodes import FunctionCall, Symbol, call, symbols_in
 
 _WIDTHS = ("features", "channels")
 _MOST_REUSED = 8  # names of one stem to try again; thousands of locals may be alive
@@ -67,9 +67,13 @@ def _pruned_loop(loop: For, locals: Mapping[Symbol, Local], read: set[Symbol]) -
         count = len(read)
         body = prune(loop.body, locals, read)
     targets, items = loop.targets, loop.items
+    match targets, items:
+        case (counter, item), FunctionCall("enumerate", (counted, *_)):
+            if counter not in read:
+                targets, items = item, counted
     if read.isdisjoint(symbols_in(targets)):
-        counted = call("range", len(items)) if type(items) is tuple else items
-        return For(UNUSED, counted, body)
+        passes = call("range", len(items)) if type(items) is tuple else items
+        return For(UNUSED, passes, body)
     if type(targets) is tuple:
         targets = tuple(each if each in read else UNUSED for each in targets)
     return For(targets, items, body)
