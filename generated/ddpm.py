@@ -279,10 +279,10 @@ class DDPM(nn.Module):
             self.down.append(
                 DownBlock(channels, level, times, base, blocks, attend, dropout)
             )
-            channels2 = base * times if blocks > 0 else channels
             skip_channels.append(channels)
             skip_channels.extend([base * times] * blocks)
-            channels = channels2
+            if blocks > 0:
+                channels = base * times
         self.middle = nn.ModuleList()
         for attends in (True, False):
             self.middle.append(

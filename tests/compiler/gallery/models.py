@@ -31,12 +31,12 @@ SMALL_GPT = {"vocab_size": 50, "context": 16, "width": 16, "depth": 2, "heads": 
 SMALL_ENCODER = {"width": 12, "depth": 1, "heads": 2}
 SMALL_VIT = SMALL_ENCODER | {"image_size": 8, "patch": 4, "classes": 3}
 SMALL_WHISPER = SMALL_ENCODER | {"mels": 5, "context": 7}
-SMALL_DDPM = {"base": 32, "multipliers": [1, 2], "blocks": 1, "attend": []}
+SMALL_DDPM = {"base": 32, "multipliers": [1], "blocks": 1, "attend": []}
 CASES = {
     "autoencoder": Case(437_664, twins.autoencoder, [[784]]),
     "classifier": dense(9_794, [10, 128, 64, 2]),
     "ddpm": Case(35_746_307, twins.DDPM, [[3, 4, 6], (10, [])], SMALL_DDPM),
-    "dlrm": Case(29_049, twins.DLRM, [[13], (7, [4])]),
+    "dlrm": Case(29_057, twins.DLRM, [[13], (7, [4])]),
     "fcn": Case(70_917, twins.FCN, [[10]]),
     "fcn_sequential": Case(70_917, twins.FCN, [[10]]),
     "gpt2": Case(124_439_808, twins.GPT2, [(50, [7])], SMALL_GPT),

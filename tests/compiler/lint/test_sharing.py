@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional as F
 
 from tests.compiler.lint.marked import check, codes, spec
-from tests.tools import class_of
+from tests.tools import class_of, compile_text
 
 TOKENS = "{name: tokens, embedding: {num_embeddings: 200, embedding_dim: 64}%s}"
 HEAD = "{linear: {out_features: 200, bias: false}, tie: tokens}"
@@ -145,6 +145,12 @@ def test_passes_that_name_their_input_still_form_a_chain(layers):
     model(torch.randn(8, 6))
     (gradient,) = torch.autograd.grad(seen[0].sum(), first.weight)
     assert gradient.any()
+
+
+def test_the_fix_for_passes_side_by_side_is_parallel():
+    text = repeated("{from: input, linear: 6}, relu")
+    assert "`parallel`" in compile_text(text).diagnostics[0].help
+    assert codes(text.replace("repeat", "parallel")) == []
 
 
 def test_passes_that_read_past_each_other_leave_only_the_last():

@@ -107,12 +107,19 @@ class Builder:
             loop = For(self.lower(targets), source, body)
             self.known.update(zip(variables, carried, strict=True))
             yield carried
-            values = list(map(self.lower, steps))
-            for at, value in enumerate(values):  # Each must read the old values.
-                if not symbols_in(value).isdisjoint(carried[:at]):
-                    values[at] = self._local(f"next_{variables[at].id}", int)
-                    body.append(Assign(values[at], value))
-            body += map(Assign, carried, values)
+            sizes, values = list[Symbol](), list[Value]()
+            for local, step in zip(carried, steps, strict=True):
+                value = self.lower(step)
+                if local.type is not int:  # No other variable reads a list.
+                    body.append(Assign(local, value))
+                    continue
+                if not symbols_in(value).isdisjoint(sizes):  # It reads an old value.
+                    following = self._local(f"next_{local.id}", int)
+                    body.append(Assign(following, value))
+                    value = following
+                sizes.append(local)
+                values.append(value)
+            body += map(Assign, sizes, values)
         self.add(loop)
 
     def lower(self, value: Value) -> Value:
