@@ -76,7 +76,7 @@ class Step:
     depth: int = 0  # how deep repeats and `when`s nest here, through blocks too
     kind: Kind | None = None
     formula: Value = None  # parsed; for a `parallel`, its join
-    spelling_help: str = ""  # for any mistake in the formula, in place of its own
+    spelling_help: str = ""  # for any mistake in the formula
     # For each tensor that the formula names, its place in `reads`.
     tensors: dict[str, int] = field(default_factory=dict)
     # The lists that the formula names. In its code, they are numbered after `reads`.

@@ -59,7 +59,7 @@ def run_formula(
     step: Step, site: Site, scope: Scope, lists: Mapping[str, ResultList]
 ) -> Formula:
     try:
-        return resolve_formula(
+        formula = resolve_formula(
             step.formula, site, step.tensors, scope.names, scope.for_formulas(), lists
         )
     except Problem as problem:
@@ -67,6 +67,11 @@ def run_formula(
         if step.entry.kind == "expr":
             problem.span = problem.span or step.entry.options["formula"].span
         raise
+    if help := step.spelling_help:  # `down[0]` runs, as the first sample of the batch.
+        site.suspicions = [
+            each._replace(help=f"{help}; {each.help}") for each in site.suspicions
+        ]
+    return formula
 
 
 def misspelt(step: Step, scope: Scope) -> Iterator[Problem]:
