@@ -156,8 +156,7 @@ class DownBlock(nn.Module):
         for block in self.stage:
             out = block(out, time)
             skips.append(out)
-        skips2 = [skip, *skips]
-        return out, skips2
+        return out, [skip, *skips]
 
 
 class StageBlock(nn.Module):

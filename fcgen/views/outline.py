@@ -16,7 +16,7 @@ class Part(NamedTuple):
     copies: Sequence[Node]  # what it stands for, over every repeat around it
     children: "list[Part]"
     times: int = 1  # the passes of its own; its children show one of them
-    starts: Sequence[Result] = ()  # what each of those passes begins with
+    starts: Sequence[tuple[Result, ...]] = ()  # what each of those passes begins with
 
     @property
     def node(self) -> Node:
@@ -112,7 +112,7 @@ class _Outliner:
             return self._parts(passes)
         children, title = self.inside(passes), _title(first)
         name = first.name if times == 1 else f"{first.name}-{last.name}"
-        starts = [each.inputs[0] for each in passes]
+        starts = [each.inputs for each in passes]
         if first.title == "parallel" and not first.is_module and len(children) == 1:
             return [children[0]._replace(name=name, times=times, starts=starts)]
         if _is_spliced(first):

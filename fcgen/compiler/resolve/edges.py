@@ -182,6 +182,10 @@ def connect_use(step: Step, space: Namespace) -> None:
         message = f"{target.name} is a formula, not a module that can be called again"
         help = "write the formula again, or move it into a block"
         raise Problem("bad-use", message, help, given.span)
+    if step.needs and target.collects:
+        message = f"an optional input would decide whether {step.name} collects"
+        help = "put the condition on the layers that read the list"
+        raise Problem("bad-when", message, help, step.entry.needs[0].span)
     if target.needs:
         message = (
             f"{target.name} waits for an optional input, so it cannot be used again"

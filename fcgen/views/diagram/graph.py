@@ -1,9 +1,11 @@
 """Boxes, clusters and arrows: what a diagram shows, whichever tool draws it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
+from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Network, Node, Result
 from fcgen.views.diagram.labels import Look, brief, heading_of, lines_of, look_of
 from fcgen.views.notation import shape_text
@@ -43,7 +45,9 @@ def diagram_of(network: Network, depth: int | None = None) -> Diagram:
     parts = outline(
         network, lambda node: tuple(len(r.type.shape) for r in node.outputs)
     )
-    builder = _Builder(depth or depth_that_fits(parts, _MOST_BOXES, count_open=False))
+    depth = depth or depth_that_fits(parts, _MOST_BOXES, count_open=False)
+    lists = (each for node in network.root.walk() for each in node.collected)
+    builder = _Builder(depth, {result for each in lists for result in each})
     contents: list[Box | Cluster] = []
     for result in network.inputs:
         marks = ["optional"] if result in network.optional_inputs else []
@@ -74,7 +78,8 @@ class _Builder:
     """A repeat's passes are drawn once, with the arrows of the last pass, since
     only its results reach later layers."""
 
-    def __init__(self, depth: int) -> None:
+    def __init__(self, depth: int, collected: set[Result]) -> None:
+        self.collected = collected
         self.depth, self.numbers = depth, count(1)
         self.sources: dict[Result, str] = {}
         self.entering: dict[Result, Result] = {}  # from any pass's input to the first's
@@ -86,8 +91,8 @@ class _Builder:
 
     def join(
         self, contents: list[Box | Cluster], results: Sequence[Result], target: str
-    ) -> None:
-        """`results` has what each copy reads at one place."""
+    ) -> str:
+        """Draw an arrow, and give its source. `results` has what each copy reads there."""
         results = [self.entering.get(each, each) for each in results]
         result = results[-1]
         if result not in self.sources:  # A free tensor appears where it is first read.
@@ -95,6 +100,7 @@ class _Builder:
             self.sources[result] = self.box(contents, "weights", name, "tensor")
         shape = shape_text(*(each.type for each in results))
         self.arrows[Arrow(self.sources[result], target, shape)] = None
+        return self.sources[result]
 
     def fill(
         self, contents: list[Box | Cluster], parts: list[Part], level: int
@@ -106,26 +112,40 @@ class _Builder:
             if part.children and level < self.depth:
                 cluster = Cluster(f"g{next(self.numbers)}", heading_of(part), [])
                 contents.append(cluster)
-                if part.times > 1:
-                    self._enter(cluster.contents, part)
+                for starts in zip(*part.starts, strict=True) if part.times > 1 else ():
+                    self._enter(cluster.contents, part, starts)
                 self.fill(cluster.contents, part.children, level + 1)
                 continue
             id = self.box(contents, look_of(part), *lines_of(part))
             # Each of its own passes but the first reads the one before.
             reads = map(_reads, part.copies[:: part.times])
-            for results in zip(*reads, strict=True):
-                self.join(contents, results, id)
-            for copy in part.copies:
-                self.sources.update((leaf.outputs[0], id) for leaf in copy.leaves())
+            joined = {self.join(contents, e, id) for e in zip(*reads, strict=True)}
+            if self.collected:
+                self._join_collected(part, id, joined)
+            for leaf in (each for copy in part.copies for each in copy.leaves()):
+                self.sources.update(dict.fromkeys(leaf.outputs, id))
 
-    def _enter(self, contents: list[Box | Cluster], part: Part) -> None:
+    def _join_collected(self, part: Part, target: str, joined: set[str]) -> None:
+        """Passes that are drawn as one may each pick from another box."""
+        picked = defaultdict[str, list[TensorType]](list)
+        for result in (each for copy in part.copies for each in _reads(copy)):
+            is_drawn = result in self.sources and result not in self.entering
+            if result in self.collected and is_drawn:
+                picked[self.sources[result]].append(result.type)
+        for source, types in picked.items():
+            if source not in joined:
+                self.arrows[Arrow(source, target, shape_text(*types))] = None
+
+    def _enter(
+        self, contents: list[Box | Cluster], part: Part, starts: Sequence[Result]
+    ) -> None:
         """A skip from the start of a pass must not seem to come from before the repeat."""
-        firsts, last = part.starts[:: part.times], part.starts[-1]
+        firsts, last = starts[:: part.times], starts[-1]
         if _reads(part.copies[-1]).count(last) > 1:
             junction = self.box(contents, "junction")
             self.join(contents, firsts, junction)
             self.sources[last] = junction
         else:
             entering = [self.entering.get(first, first) for first in firsts]
-            for number, start in enumerate(part.starts):
+            for number, start in enumerate(starts):
                 self.entering[start] = entering[number // part.times]

@@ -214,6 +214,25 @@ def test_a_mistake_shows_the_spelling(layers, said):
     assert said in f"{found[0].message} {found[0].help}", found
 
 
+@pytest.mark.parametrize(
+    "layers",
+    [
+        DOWN.replace("name: down", "name: down, when: pad is not None"),
+        f"{DOWN}; {{name: again, from: x, when: pad is not None, use: down}}",
+    ],
+)
+def test_no_optional_input_decides_the_length_of_a_list(layers):
+    inputs = "{x: [4], pad: {shape: [4], optional: true}}"
+    assert codes(spec(inputs, layers, "params: {ws: [4, 4]}")) == ["bad-when"]
+
+
+def test_a_pass_in_the_callers_forward_keeps_positions_precise():
+    angles = "expr: 'sin(prev + arange(3000, 3004) / 2)', linear: 1"
+    model = class_of(net(f"tanh; relu; {parallel(angles)}"))()
+    exact, x = model(torch.zeros(1, 4)), torch.zeros(1, 4, dtype=torch.bfloat16)
+    torch.testing.assert_close(model.bfloat16()(x), exact.bfloat16(), atol=0.02, rtol=0)
+
+
 def test_a_list_can_be_all_that_is_read_but_must_be_read():
     rest = "params: {ws: [3, 5]}"
     assert codes(spec("[4]", f"{DOWN}; expr: 'cat(down.skip, 1)'", rest)) == []

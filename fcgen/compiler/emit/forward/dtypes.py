@@ -28,6 +28,9 @@ class Dtypes:
         self._precise: Name | None = None
         self._inputs = [ref for ref in unit.inputs if self._has_model_dtype(ref)]
         steps = [each.step for each in unit.steps]
+        steps += [
+            s for each in steps if each.body and each.body.lone for s in each.body.steps
+        ]
         results = (*unit.inputs, *(ref for step in steps for ref in step.gives))
         codes = tuple(casts.formulas.get(step) for step in steps)
         self._are_mixed = not self.wide.isdisjoint(results) or PRECISE_DTYPE in walk(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 
 from fcgen.compiler.emit.forward.nesting import nest
 from fcgen.compiler.emit.forward.parameters import parameter_code
@@ -98,22 +99,27 @@ class LoopWriter:
 
     def gather(self, listed: Ref, parts: Sequence[tuple[Step, Ref]]) -> list[Statement]:
         """In the class of a repeat's passes, the list that one pass adds."""
+        # A loop that is left out has an empty list, which needs no condition.
+        conditions = [r.origin == "list" or self.file.defined[s].when for s, r in parts]
+        always = len(list(takewhile(lambda when: when is True, conditions)))
+        firsts = ListDisplay(
+            tuple(
+                Starred(self.variables[r]) if r.origin == "list" else self.variables[r]
+                for _, r in parts[:always]
+            )
+        )
+        if all(when is False for when in conditions[always:]):
+            self.variables.bind(listed, firsts)
+            return []
         variable = self.variables.define_list(listed)
-        firsts: list[Value] = []
-        later: list[Statement] = []
-        for step, ref in parts:
-            # A loop that is left out has an empty list.
-            when = ref.origin == "list" or self.file.defined[step].when
-            value = self.variables[ref]
-            if when is True and not later:
-                firsts.append(Starred(value) if ref.origin == "list" else value)
-            elif when is True:
-                later.append(self._add(listed, ref, value))
+        lines: list[Statement] = [Assign(variable, firsts, None if always else TENSORS)]
+        for (step, ref), when in zip(parts[always:], conditions[always:], strict=True):
+            add = self._add(listed, ref, self.variables[ref])
+            if when is True:
+                lines.append(add)
             elif when is not False:
-                test = self.values.condition(when, step.name)
-                later.append(If(test, [self._add(listed, ref, value)], []))
-        annotation = None if firsts else TENSORS
-        return [Assign(variable, ListDisplay(tuple(firsts)), annotation), *later]
+                lines.append(If(self.values.condition(when, step.name), [add], []))
+        return lines
 
     def parallel(self, step: Step, parallel: StepDef) -> StepCode:
         """`step` is the `parallel`, or a `use` of it."""
@@ -158,9 +164,7 @@ class LoopWriter:
         with self.variables.in_loop(body.input, x, made.input):
             written = [line for each in made.steps for line in self.write(each)]
             value: Value = self.variables[body.output]
-            lines = nest([*written, Evaluate(value)], self.variables, lambda *_: "")[
-                :-1
-            ]
+            *lines, _ = nest([*written, Evaluate(value)], self.variables, lambda *_: "")
             match lines[-1]:
                 case Assign(target, last) if target is value:
                     value, lines = last, lines[:-1]
