@@ -632,8 +632,13 @@ def type_of(value: Value) -> Type:
     return float if type(value) is Real else type(value)
 
 
-def walk(value: Value, into_bindings: bool = True) -> Iterator[Expr]:
-    """Every distinct node in the value, parents first and left to right."""
+def walk(
+    value: Value, into_bindings: bool = True, as_written: bool = False
+) -> Iterator[Expr]:
+    """Every distinct node in the value, parents first and left to right.
+
+    `as_written` also looks into a number that is printed as `math.sqrt(2)`.
+    """
     seen, waiting = set(), [value]
     while waiting:
         item = waiting.pop()
@@ -644,6 +649,8 @@ def walk(value: Value, into_bindings: bool = True) -> Iterator[Expr]:
             yield item
             if into_bindings or not isinstance(item, Binding):
                 waiting.extend(reversed(item.fields))
+        elif as_written and type(item) is Real:
+            waiting.append(item.written)
 
 
 def map_fields(node: _Kind, change: Callable[[Value], Value]) -> _Kind:

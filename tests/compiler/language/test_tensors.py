@@ -272,3 +272,13 @@ def test_inspect_shows_every_tensor_and_names_what_a_formula_reads():
     assert "parametrizations.weight.original0" in steps["parts.0.fc"].stored
     text = formula_text(steps["repeat1.0.expr1"].node)
     assert text == "tanh(linear(own, attn.out_proj.weight.T, own.bias))"
+
+
+def test_a_start_that_names_a_function_of_math_has_its_import():
+    model = class_of("""
+        name: Net
+        input: [4]
+        tensors: {w: {shape: [4], init: {uniform: {a: -1 / sqrt(8), b: 1 / sqrt(8)}}}}
+        layers: [expr: prev * w]
+    """)()
+    assert 0 < model.w.abs().max() <= 8**-0.5

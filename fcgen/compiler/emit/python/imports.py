@@ -85,10 +85,9 @@ def dotted_names(file: Iterable[Code]) -> set[str]:
             names.update(code.imports)
             values.append(all_values(code.body))
         for function in _functions(code):
-            # This spells out a default such as `math.sqrt(2)`, which is held as a number.
-            values.append(rewrite(tuple(map(tuple, function.parameters)), lambda e: e))
+            values.append(tuple(map(tuple, function.parameters)))
             values += [function.returns, all_values(function.body)]
-    for node in walk(tuple(values)):
+    for node in walk(tuple(values), as_written=True):
         if isinstance(node, Name):
             names.add(node.id)
         elif isinstance(node, FunctionCall) and isinstance(node.function, str):
