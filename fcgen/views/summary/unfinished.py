@@ -8,10 +8,18 @@ from shutil import get_terminal_size
 from fcgen.compiler.drafts import compile_draft
 from fcgen.compiler.pipeline import read_file
 from fcgen.compiler.read.files import SpecFiles
-from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.resolve.network import Network, Node, Result
 from fcgen.compiler.symbolic import Value
 from fcgen.views.summary.formats.text import table_lines
 from fcgen.views.summary.table import Table
+
+
+class _Unfinished(Network):
+    """It has no classes, which would tell the inputs that are optional."""
+
+    @property
+    def optional_inputs(self) -> list[Result]:
+        return []
 
 
 def table_before_mistake(
@@ -27,7 +35,7 @@ def table_before_mistake(
     name, span = progress.model.source.name
     inputs = tuple(progress.inputs)
     root = Node("block", name, "", name, span, inputs, (), children=nodes)
-    table = Table(Network(root, (), "subclass", None, (), None, None), depth)
+    table = Table(_Unfinished(root, (), "subclass", None, (), None, None, {}), depth)
     lines = table_lines(table, get_terminal_size().columns)
     if len(nodes) < len(progress.steps):
         lines.append("The table stops at a mistake.")
