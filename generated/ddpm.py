@@ -317,13 +317,10 @@ class DDPM(nn.Module):
 
     def forward(self, image: Tensor, step: Tensor) -> Tensor:
         torch._assert(image.dim() == 4, "image must be (batch, 3, height, width)")
+        precise = torch.promote_types(image.dtype, torch.float32)
         dtype = image.dtype
-        precise = torch.promote_types(dtype, torch.float32)
-        x = step[:, None] * torch.exp(
-            -math.log(10000)
-            * torch.arange(self.base // 2, dtype=precise, device=step.device)
-            / (self.base // 2 - 1)
-        )  # (batch, base // 2)
+        x = torch.arange(self.base // 2, dtype=precise, device=step.device)
+        x = step[:, None] * torch.exp(-math.log(10000) * x / (self.base // 2 - 1))
         x = torch.cat([torch.sin(x), torch.cos(x)], dim=1).to(dtype)
         time = self.time(x)  # (batch, 4 * base)
         down = self.stem(image)  # (batch, base, height, width)

@@ -25,9 +25,8 @@ class PeriodicEmbedding(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         angles = 2 * math.pi * self.frequency * x[..., None]  # (batch, n, k)
         x = torch.cat([torch.cos(angles), torch.sin(angles)], dim=-1)
-        out: Tensor = torch.relu(
-            torch.einsum("bni,nio->bno", x, self.weight) + self.bias
-        )  # (batch, n, dim)
+        x = torch.einsum("bni,nio->bno", x, self.weight) + self.bias
+        out: Tensor = torch.relu(x)  # (batch, n, dim)
         return out
 
 

@@ -94,10 +94,8 @@ class ViT(nn.Module):
         torch._assert(x.dim() == 4, "x must be (batch, 3, image_size, image_size)")
         batch = x.shape[0]
         x = self.patches(x).flatten(2).mT  # (batch, (image_size // patch) ** 2, width)
-        x = (
-            torch.cat([self.class_token.expand(batch, -1, -1), x], dim=1)
-            + self.positions
-        )  # (batch, (image_size // patch) ** 2 + 1, width)
+        x = torch.cat([self.class_token.expand(batch, -1, -1), x], dim=1)
+        x = x + self.positions  # (batch, (image_size // patch) ** 2 + 1, width)
         x = self.blocks(x)
         out: Tensor = self.head(self.norm1(x)[:, 0])  # (batch, classes)
         return out

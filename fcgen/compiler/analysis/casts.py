@@ -25,6 +25,7 @@ from fcgen.compiler.symbolic.nodes import (
     Binary,
     Expr,
     FunctionCall,
+    Index,
     Keyword,
     Name,
     Value,
@@ -73,6 +74,8 @@ def _in(code: Value, dtype: Name) -> Value:
             return as_float(of, dtype)
         case FunctionCall(function, (*sizes, Keyword("dtype"), device)):
             return FunctionCall(function, (*sizes, Keyword("dtype", dtype), device))
+        case Index(FunctionCall("torch.arange") as counts, at):
+            return Index(_in(counts, dtype), at, code.type)
     return as_float(code, dtype)
 
 

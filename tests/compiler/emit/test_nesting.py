@@ -56,6 +56,30 @@ def test_a_long_choice_becomes_an_if_statement():
     assert [lines[0], *lines[2:4]] == ["if self.training:", "else:", "z = x"]
 
 
+WAVES = "cat([sin(input * 100), input], dim=-1).flip(-1).cumsum(dim=-1)"
+
+
+def test_a_part_of_a_long_formula_gets_a_line():
+    layers = f"expr: '{WAVES} * cat([input, input], dim=-1)'", "linear: 2"
+    first, second, *_ = forward_of(*layers)
+    assert first.startswith("h = torch.cat([torch.sin(x * 100), x], dim=-1)")
+    assert second.startswith("x = h * torch.cat([x, x], dim=-1)")
+    model, x = class_of(spec(*layers))(), torch.randn(3, 4)
+    waves = torch.cat([(x * 100).sin(), x], -1).flip(-1).cumsum(-1)
+    assert torch.equal(model(x), model.linear1(waves * x.repeat(1, 2)))
+
+
+def test_a_long_formula_draws_its_random_numbers_in_order():
+    noisy = WAVES.replace("sin(", "randn_like(")
+    model = class_of(spec(f"expr: 'rand_like(cat([input, input], -1)) * {noisy}'"))()
+    x = torch.ones(3, 4)
+    torch.manual_seed(0)
+    first = torch.rand(3, 8)
+    expected = first * torch.cat([torch.randn(3, 4), x], -1).flip(-1).cumsum(-1)
+    torch.manual_seed(0)
+    assert torch.equal(model(x), expected)
+
+
 STEPS = {
     "dropout: 0.5": nn.functional.dropout,
     "relu: {inplace: true}": torch.relu_,

@@ -26,7 +26,8 @@ class Dtypes:
         self._before_step: list[Statement] = []
         self._model: Name | None = None
         self._precise: Name | None = None
-        self._inputs = [ref for ref in unit.inputs if self._has_model_dtype(ref)]
+        self._floats = list(filter(self._is_float, unit.inputs))
+        self._inputs = list(filter(self._has_model_dtype, unit.inputs))
         steps = [each.step for each in unit.steps]
         steps += [
             s for each in steps if each.body and each.body.lone for s in each.body.steps
@@ -41,13 +42,18 @@ class Dtypes:
         if not self._are_mixed:
             return self._of_any(*operands)
         if self._model is None:
-            self._model = self._define("dtype", self._of_any(*self._inputs))
+            self._model = self._define(
+                "dtype", self._of_any(*self._inputs), self._inputs
+            )
         return self._model
 
     def precise(self) -> Expr:
         if self._precise is None:
-            wider = call("torch.promote_types", self.model(), Name("torch.float32"))
-            self._precise = self._define("precise", wider)
+            inputs = self._inputs or self._floats  # One that is precise gives the same.
+            first = self.variables[inputs[0]] if inputs else None
+            dtype = self.model() if first is None else Attribute(first, "dtype")
+            wider = call("torch.promote_types", dtype, Name("torch.float32"))
+            self._precise = self._define("precise", wider, inputs)
         return self._precise
 
     def take_definitions(self) -> list[Statement]:
@@ -55,9 +61,10 @@ class Dtypes:
         taken, self._before_step = self._before_step, []
         return taken
 
-    def _define(self, wanted: str, value: Expr) -> Name:
+    def _define(self, wanted: str, value: Expr, inputs: list[Ref]) -> Name:
+        """`inputs` are those that show the dtype."""
         name = self.variables.fresh(wanted)
-        statements = self.at_start if self._inputs else self._before_step
+        statements = self.at_start if inputs else self._before_step
         statements.append(Assign(name, value))
         return name
 
@@ -68,6 +75,9 @@ class Dtypes:
         return Attribute(self.anchor(), "dtype")
 
     def _has_model_dtype(self, ref: Ref) -> bool:
+        return self._is_float(ref) and ref not in self.wide
+
+    def _is_float(self, ref: Ref) -> bool:
         types = self.variables.types
         is_float = ref in types and ref.origin != "list" and types[ref].is_float
-        return is_float and ref not in self.wide and not ref.is_optional
+        return is_float and not ref.is_optional

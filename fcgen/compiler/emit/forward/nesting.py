@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
-from fcgen.compiler.emit.forward.variables import Variables
-from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
+from fcgen.compiler.emit.forward.splitting import split
+from fcgen.compiler.emit.forward.variables import Variables, each_symbol
 from fcgen.compiler.emit.python.statements import (
     Assign,
     Statement,
@@ -69,7 +69,7 @@ def nest(
     variables: Variables,
     comment: Callable[[Assign, tuple[StepDef, ...]], str],
 ) -> list[Statement]:
-    """The statements in fewer lines. `comment` is given a line and its steps."""
+    """The statements, regrouped to suit the lines. `comment` is given a line and its steps."""
     nester = _Nester(statements, variables, comment)
     lines = list(map(nester.line, statements))
     done: list[_StepLine] = []
@@ -81,7 +81,7 @@ def nest(
             joined = longer
             done.pop()
         done.append(joined)
-    return [line.statement for line in done]
+    return [each for line in done for each in split(*line, variables)]
 
 
 class _Nester:
@@ -92,7 +92,7 @@ class _Nester:
         comment: Callable[[Assign, tuple[StepDef, ...]], str],
     ) -> None:
         self.variables, self.comment = variables, comment
-        self.mentions = Counter(_symbols(all_values(statements)))
+        self.mentions = Counter(each_symbol(all_values(statements)))
 
     def line(self, statement: Statement) -> _StepLine:
         if not isinstance(statement, Assign) or isinstance(statement.value, Symbol):
@@ -131,39 +131,19 @@ class _Nester:
         modules = sum(_part(step) is not _Part.FORMULA for step in steps)
         if modules > _MOST_MODULES or not _keeps_order(inner, outer):
             return None
-        if self._fits(joined):
+        fits = self.variables.would_fit
+        if fits(joined):
             return _StepLine(joined, steps)
         # A shape is worth a line of its own; but the docstring has the last, and an
         # activation or a norm belongs with its layer.
         would_lose_shape = (
             second.annotation is None
             and (bool(second.comment) or _part(steps[-1]) not in _TRAILING)
-            and any(each.comment and self._fits(each) for each in (first, second))
+            and any(each.comment and fits(each) for each in (first, second))
         )
-        if would_lose_shape or not self._fits(joined._replace(comment="")):
+        if would_lose_shape or not fits(joined._replace(comment="")):
             return None
         return _StepLine(joined, steps)
-
-    def _fits(self, statement: Assign) -> bool:
-        saved = sum(
-            len(each.id) - len(self.variables.likely_name(each))
-            for each in _symbols((statement.target, statement.value))
-        )
-        return fits_on_a_line(statement, METHOD_INDENT - saved)
-
-
-def _symbols(value: Value) -> list[Symbol]:
-    """Each symbol, as often as it stands in the value."""
-    found, waiting = [], [value]
-    while waiting:
-        part = waiting.pop()
-        if isinstance(part, Symbol):
-            found.append(part)
-        elif isinstance(part, tuple):
-            waiting += part
-        elif isinstance(part, Expr) and part.symbols:
-            waiting += part.fields
-    return found
 
 
 def _parts_of(value: Value) -> tuple[Value, ...]:

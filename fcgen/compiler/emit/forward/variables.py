@@ -12,6 +12,7 @@ from typing import NamedTuple
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.forward.parameters import parameter_code
 from fcgen.compiler.emit.python.code import on_self
+from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import AMBIGUOUS, CALLED_BUILTINS, Names
 from fcgen.compiler.emit.python.statements import (
     Assign,
@@ -23,7 +24,7 @@ from fcgen.compiler.emit.python.statements import (
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import StepDef
 from fcgen.compiler.resolve.plan import Ref
-from fcgen.compiler.symbolic import Expr
+from fcgen.compiler.symbolic import Expr, Value
 from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, symbols_in
 
 _CHAIN = ("x", "h")
@@ -145,7 +146,21 @@ class Variables:
             )
         return tuple(symbols)
 
-    def likely_name(self, symbol: Symbol) -> str:
+    def define_part(self, formula: StepDef) -> Symbol:
+        """A symbol for a tensor on the way to the formula's result."""
+        symbol = self._new_symbol("part")
+        self.results[symbol] = StepResult(formula, is_named=False, is_output=False)
+        return symbol
+
+    def would_fit(self, statement: Assign) -> bool:
+        """Whether it is likely to fit on a line, once its symbols have their names."""
+        saved = sum(
+            len(each.id) - len(self._likely_name(each))
+            for each in each_symbol((statement.target, statement.value))
+        )
+        return fits_on_a_line(statement, METHOD_INDENT - saved)
+
+    def _likely_name(self, symbol: Symbol) -> str:
         """A name about as long as the one that `choose_names` will give."""
         result = self.results.get(symbol)
         is_own = result is None or result.is_named or result.is_output
@@ -160,7 +175,8 @@ class Variables:
         for ref, name in zip(self._input_refs, self.inputs.values(), strict=True):
             if ref.is_optional:  # To a type checker, it could always be None.
                 held_until[name] = len(statements)
-        for symbol in filter(mentions.__contains__, self.results):
+        mentioned = filter(mentions.__contains__, self.results)
+        for symbol in sorted(mentioned, key=lambda each: mentions[each][0]):
             first, last = mentions[symbol][0], mentions[symbol][-1]
             free = [name for name in _CHAIN if held_until.get(name, -1) <= first]
             start = self._start_of(symbol, statements[first])
@@ -191,9 +207,11 @@ class Variables:
         return step.form == "formula" or (is_brief and not is_shared)
 
     def _bind(self, ref: Ref, wanted: str) -> Symbol:
-        symbol = Symbol(wanted, Role.LOOP, object, f"result {next(self._numbers)}")
-        self._symbols[ref] = symbol
+        symbol = self._symbols[ref] = self._new_symbol(wanted)
         return symbol
+
+    def _new_symbol(self, wanted: str) -> Symbol:
+        return Symbol(wanted, Role.LOOP, object, f"result {next(self._numbers)}")
 
 
 def _name_of(ref: Ref) -> str:
@@ -209,6 +227,20 @@ def _mentions(statements: list[Statement]) -> dict[Symbol, list[int]]:
         ):
             mentions.setdefault(symbol, []).append(at)
     return mentions
+
+
+def each_symbol(value: Value) -> list[Symbol]:
+    """Each symbol, as often as it stands in the value."""
+    found, waiting = [], [value]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, Symbol):
+            found.append(part)
+        elif isinstance(part, tuple):
+            waiting += part
+        elif isinstance(part, Expr) and part.symbols:
+            waiting += part.fields
+    return found
 
 
 def symbols_read(statements: list[Statement]) -> frozenset[Symbol]:
