@@ -135,7 +135,13 @@ def make_experiment(
         began_in_format_1,
         start,
         Preparation(
-            network.name, params, fitted.shape, fitted.inputs, task.target, spec.variant
+            network.name,
+            params,
+            fitted.shape,
+            fitted.inputs,
+            task.target,
+            spec.variant,
+            by_time=dataset.times is not None,
         ),
         answers,
         test,

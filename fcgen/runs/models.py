@@ -13,6 +13,7 @@ from fcgen.compiler.resolve.definitions import CustomDef, all_steps
 from fcgen.compiler.resolve.network import Network
 from fcgen.data.targets import Classes, Target
 from fcgen.errors import Refusal
+from fcgen.runs.preparation import Preparation
 from fcgen.runtime.loading import construct, reason
 from fcgen.training import predict
 from fcgen.training.devices import own_random_state
@@ -72,8 +73,11 @@ class Ensemble(nn.Module):
         return outputs.logsumexp(dim=0) - math.log(len(each))
 
 
-def as_one(models: Sequence[nn.Module], target: Target) -> nn.Module:
-    return models[0] if len(models) == 1 else Ensemble(models, target).eval()
+def as_one(models: Sequence[nn.Module], preparation: Preparation) -> nn.Module:
+    """The earlier folds of a split by time are out of date, and would spoil a mean."""
+    if len(models) == 1 or preparation.by_time:
+        return models[-1]
+    return Ensemble(models, preparation.target).eval()
 
 
 def outputs_of(model: nn.Module, inputs: Sequence[Tensor]) -> Tensor:

@@ -23,7 +23,7 @@ class Predictor:
     def __init__(self, preparation: Preparation, models: Sequence[nn.Module]) -> None:
         self.preparation = preparation
         self.models = list(models)
-        self.model = as_one(models, preparation.target)
+        self.model = as_one(models, preparation)
 
     def outputs(self, encoded: Sequence[Array], source: str, before: int = 0) -> Array:
         """`source` and the number of rows `before` these are for messages."""

@@ -27,6 +27,8 @@ class Preparation:
     target: Target
     variant: str | None = None
     """The one that it was trained as. Its values are among `params`."""
+    by_time: bool = False
+    """Whether each fold trained on the rows before its own, so the last knows most."""
 
     @classmethod
     def of(cls, run: StoredRun) -> "Preparation":
@@ -41,6 +43,7 @@ class Preparation:
                 inputs,
                 target,
                 data.get("variant"),
+                data.get("by_time", False),
             )
 
     def to_json(self, spec: str, folds: int) -> str:

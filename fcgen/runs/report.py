@@ -22,6 +22,8 @@ def describe_rows(dataset: Dataset, folds: Sequence[FoldRows]) -> str:
     train, choosing, scoring = map(len, folds[0])
     if len(folds) > 1:
         parts = [f"{counted(len(dataset.rows), 'row')} in {len(folds)} folds"]
+        if dataset.times is not None:
+            parts.append("of which the latest will predict")
     else:
         parts = [f"{counted(train, 'row')} to train on"]
         parts += [f"{choosing:,} to choose the epoch"] if choosing else []

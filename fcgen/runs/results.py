@@ -61,7 +61,7 @@ class Results:
         self._test = None
         if test is not None and experiment.test_answers is not None:
             self._test = self._score(
-                as_one(self.models, experiment.task.target),
+                as_one(self.models, experiment.preparation),
                 test,
                 experiment.test_answers,
                 dataset.test,

@@ -108,6 +108,19 @@ def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, ending, folds
     assert last == pytest.approx(probabilities[0][:, -1], abs=1e-5)
 
 
+def test_with_time_the_latest_fold_predicts(fcgen):
+    """The level shifts after the earlier folds' rows end."""
+    write_spec(["linear: 1"], epochs=10, folds=3)
+    day = np.arange(ROWS)
+    data = pd.DataFrame({"day": day + 0.5, "x": day % 7, "y": 10.5 * (day > 78)})
+    later = data[-14:]
+    run = api.train("net.yaml", data, target="y", time="day", test=later, out="run")
+    predicted = api.load_run("run").predict(later)
+    assert predicted.min() > 8
+    assert run.predict(later).tolist() == predicted.tolist()
+    assert run.metrics["test"]["rmse"] == pytest.approx(run.evaluate(later)["rmse"])
+
+
 def test_arrays_with_a_class_at_each_position_export(fcgen, trained):
     Path("net.yaml").write_text(
         "{name: Net, input: [2, length], layers: [conv1d: {out_channels: 3, kernel_size: 1}]}"
