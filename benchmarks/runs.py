@@ -4,13 +4,13 @@ python benchmarks/runs.py noise
 python benchmarks/runs.py latency
 """
 
+import os
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
-from statistics import fmean, median, stdev
+from statistics import fmean, stdev
 
 import numpy as np
 import onnxruntime
@@ -60,17 +60,20 @@ def latency(scratch):
         for each in session.get_inputs()
     }
     for name, work, times in [
-        ("fcgen predict", lambda: command("predict run --data row.csv"), 5),
+        ("fcgen predict", lambda: command("predict run --data row.csv"), 3),
         ("Run.predict", lambda: run.predict(row), 300),
-        ("onnxruntime", lambda: session.run(None, feeds), 3000),
+        ("onnxruntime", lambda: session.run(None, feeds), 20_000),
     ]:
-        print(f"{name}: {1000 * median(seconds(work) for _ in range(times)):,.3f} ms")
+        print(f"{name}: {1000 * seconds(work, times):,.3f} ms")
 
 
-def seconds(work):
-    start = time.perf_counter()
+def seconds(work, times):
+    """The mean CPU time, with that of child processes."""
     work()
-    return time.perf_counter() - start
+    start = sum(os.times()[:4])
+    for _ in range(times):
+        work()
+    return (sum(os.times()[:4]) - start) / times
 
 
 if __name__ == "__main__":

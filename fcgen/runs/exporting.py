@@ -91,11 +91,11 @@ def _probabilities(graph: Graph, target: Classes, outputs: str, axes: int) -> st
 
 
 def _add_classes(graph: Graph, target: Classes, probabilities: str) -> None:
-    labels, shape = typed_labels(target), (ROWS, *target.shape)
+    labels = typed_labels(target)
     best = graph.op("ArgMax", probabilities, axis=-1, keepdims=0)
     label = graph.op("Gather", graph.constant(labels, labels.dtype), best)
-    graph.output(Port("prediction", labels.dtype, shape), label)
-    port = Port("probabilities", np.float64, (ROWS, *target.shape, len(labels)))
+    graph.output(Port("prediction", labels.dtype, [ROWS, *target.shape]), label)
+    port = Port("probabilities", np.float64, [ROWS, *target.shape, len(labels)])
     graph.output(port, probabilities)
 
 

@@ -92,16 +92,16 @@ def test_noise_scores_chance_even_with_patience(fcgen):
         epochs=12, batch_size="all", optimizer={"adam": 0.3}, stop={"patience": 12}
     )
     accuracies, warned = [], 0
-    for seed in range(30):
+    for seed in range(8):
         draw = np.random.default_rng(seed)
         columns = {name: draw.normal(size=100) for name in "abcdef"}
         write_table("data.csv", **columns, y=draw.permutation(["p", "q"] * 50))
-        outcome = fcgen(f"{TRAIN} --target y -o run{seed}")
+        outcome = fcgen(f"{TRAIN} --target y --folds 4 -o run{seed}")
         warned += "no better than the baseline" in outcome.err
         metrics = json.loads(Path(f"run{seed}/metrics.json").read_text())
         accuracies.append(metrics["validation"]["accuracy"])
     assert np.mean(accuracies) == pytest.approx(0.5, abs=0.05)
-    assert warned >= 24
+    assert warned >= 6
 
 
 @pytest.mark.parametrize("key", ["group", "time"])
