@@ -47,8 +47,7 @@ TABLES = [
 
 
 def scores(scratch, folder):
-    """Each seed draws another split. The validation rows also pick the epoch to keep,
-    which flatters them, so a fifth of each table is set aside first as a test file."""
+    """Each seed sets another fifth of each table aside, as a test file."""
     import numpy as np
 
     from fcgen.cli import main
