@@ -133,7 +133,7 @@ class DownBlock(nn.Module):
     ) -> None:
         super().__init__()
         if blocks < 0:
-            raise ValueError(f"stage: blocks must be at least 0, got {blocks}")
+            raise ValueError(f"blocks must be at least 0, got {blocks}")
         self.downsample = Downsample(in_channels) if level > 0 else nn.Identity()
         self.stage = nn.ModuleList()
         channels = in_channels
@@ -262,8 +262,8 @@ class DDPM(nn.Module):
         super().__init__()
         if base < 1:
             raise ValueError(f"base must be at least 1, got {base}")
-        if base // 2 < 1:
-            raise ValueError("expr1: a dimension would be empty")
+        if base < 2:
+            raise ValueError(f"base must be at least 2, got {base}")
         self.base = base
         self.time = nn.Sequential()
         features = 2 * (base // 2)

@@ -7,22 +7,7 @@ import torch
 from torch import Tensor, nn
 
 
-class DenseBlock(nn.Module):
-    """Linear -> ReLU."""
-
-    def __init__(self, in_features: int, width: int) -> None:
-        super().__init__()
-        if width < 1:
-            raise ValueError(f"linear1: out_features must be at least 1, got {width}")
-        self.linear1 = nn.Linear(in_features, width)
-        self.relu1 = nn.ReLU()
-
-    def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.relu1(self.linear1(x))  # (batch, width)
-        return out
-
-
-class HiddenBlock(nn.Module):
+class MLPBlock(nn.Module):
     """Linear -> ReLU."""
 
     def __init__(self, in_features: int, width: int) -> None:
@@ -55,10 +40,10 @@ class DLRM(nn.Module):
         top: Sequence[int] = (64, 32),
     ) -> None:
         super().__init__()
-        if min((*sizes, dim, *top)) < 1:
-            raise ValueError("sizes, dim and top must be at least 1")
+        if min((*sizes, dim, *bottom, *top)) < 1:
+            raise ValueError("sizes, dim, bottom and top must be at least 1")
         if len(sizes) < 1:
-            raise ValueError(f"an input's size must be at least 1, got {len(sizes)}")
+            raise ValueError(f"len(sizes) must be at least 1, got {len(sizes)}")
         self.pairs: Tensor
         self.register_buffer(
             "pairs",
@@ -68,13 +53,13 @@ class DLRM(nn.Module):
         self.dense = nn.Sequential()
         features = 13
         for width in [*bottom, dim]:
-            self.dense.append(DenseBlock(features, width))
+            self.dense.append(MLPBlock(features, width))
             features = width
         self.tables = nn.ModuleList(nn.Embedding(rows, dim) for rows in sizes)
         self.hidden = nn.Sequential()
         features += len(sizes) * (len(sizes) + 1) // 2
         for width in top:
-            self.hidden.append(HiddenBlock(features, width))
+            self.hidden.append(MLPBlock(features, width))
             features = width
         self.head = nn.Linear(features, 1)
 

@@ -105,10 +105,10 @@ class GPT2(nn.Module):
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
-        if min(vocab_size, width, context) < 1:
-            raise ValueError("vocab_size, width and context must be at least 1")
+        if min(vocab_size, context, width) < 1:
+            raise ValueError("vocab_size, context and width must be at least 1")
         if depth < 0:
-            raise ValueError(f"h: depth must be at least 0, got {depth}")
+            raise ValueError(f"depth must be at least 0, got {depth}")
         self.wte = nn.Embedding(vocab_size, width)
         nn.init.normal_(self.wte.weight, std=0.02)
         self.wpe = nn.Embedding(context, width)

@@ -90,8 +90,8 @@ class UNet(nn.Module):
         self, in_channels: int = 3, num_classes: int = 2, base: int = 64
     ) -> None:
         super().__init__()
-        if min(in_channels, base, num_classes) < 1:
-            raise ValueError("in_channels, base and num_classes must be at least 1")
+        if min(in_channels, num_classes, base) < 1:
+            raise ValueError("in_channels, num_classes and base must be at least 1")
         self.stem = DoubleConv(in_channels, out_channels=base)
         self.down1 = Down(base)
         self.down2 = Down(2 * base)

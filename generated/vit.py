@@ -77,7 +77,7 @@ class ViT(nn.Module):
         if min(image_size, width, classes) < 1:
             raise ValueError("image_size, width and classes must be at least 1")
         if depth < 0:
-            raise ValueError(f"blocks: depth must be at least 0, got {depth}")
+            raise ValueError(f"depth must be at least 0, got {depth}")
         self.class_token = nn.Parameter(torch.zeros(1, 1, width))
         self.positions = nn.Parameter(
             torch.empty((image_size // patch) ** 2 + 1, width)

@@ -75,12 +75,12 @@ class WhisperEncoder(nn.Module):
         super().__init__()
         if min(mels, context, width) < 1:
             raise ValueError("mels, context and width must be at least 1")
-        if width // 2 < 1:
-            raise ValueError(f"a size of angles must be at least 1, got {width // 2}")
+        if width < 2:
+            raise ValueError(f"width must be at least 2, got {width}")
         if width % 2 != 0:
             raise ValueError(f"positions: width must be divisible by 2, got {width}")
         if depth < 0:
-            raise ValueError(f"blocks: depth must be at least 0, got {depth}")
+            raise ValueError(f"depth must be at least 0, got {depth}")
         self.angles: Tensor
         self.register_buffer(
             "angles",

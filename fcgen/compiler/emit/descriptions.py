@@ -1,16 +1,20 @@
 """Names and first lines for classes that the spec does not name or describe."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from fcgen.compiler.analysis.casts import moves_values
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.forms import FORMS
+from fcgen.compiler.catalog.functions import FUNCTIONS
+from fcgen.compiler.catalog.functions.operands import Application
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.chosen import param_of
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     CustomDef,
+    FormulaDef,
     LayerDef,
     StepDef,
     all_steps,
@@ -63,7 +67,7 @@ def first_line(unit: Unit, noun: str) -> str:
         kind = unit.steps[0].step.entry.kind
         if kind in ("reshape", "permute"):
             return FORMS[kind].doc
-        return "Tensor operations as a module, to stand in an nn.Sequential."
+        return f"{_what_it_does(unit)}, in an nn.Sequential."
     if _is_chain(unit):
         chain = " -> ".join(map(_class_of, unit.steps))
         if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE:
@@ -71,7 +75,7 @@ def first_line(unit: Unit, noun: str) -> str:
     steps = list(all_steps(unit.steps))
     modules = list(filter(_class_of, steps))
     if not modules:
-        return "Tensor operations, with no layers."
+        return f"{_what_it_does(unit)}."
     ending = _ending(unit)
     if len(modules) == 1 and all(each.step.form != "repeat" for each in steps):
         name = _class_of(modules[0])
@@ -133,12 +137,48 @@ def _is_chain(unit: Unit) -> bool:
 
 def _ending(unit: Unit) -> str:
     """The end of the first line: what there is besides modules."""
-    for step in (each.step for each in unit.steps if each.when is True):
-        kind, reads_input = step.entry.kind, next(iter(unit.inputs)) in step.reads
-        if kind == "residual" or (kind == "add" and reads_input):
+    if any(_family(each) is Family.ATTENTION for each in _applications(unit)):
+        return ", with attention."
+    first = next(iter(unit.inputs))
+    # A layer on the input that may be left out is a shortcut, as in a ResNet.
+    optional = (each.step for each in unit.steps if each.when is not True)
+    shortcuts = {first, *(step.gives[0] for step in optional if step.reads == (first,))}
+    for step in (each.step for each in unit.steps if each.when is not False):
+        kind = step.entry.kind
+        if kind == "residual" or (kind == "add" and shortcuts & set(step.reads)):
             return ", with a residual connection."
-        if kind == "concat" and reads_input:
+        if kind == "concat" and first in step.reads:
             return ", concatenated with its input."
-    if any(each.step.form == "formula" and each.inputs[1:] for each in unit.steps):
-        return ", with branches that join."
     return "."
+
+
+def _what_it_does(unit: Unit) -> str:
+    """For steps that are only formulas."""
+    computing = [each for each in _applications(unit) if not moves_values(each)]
+    names = [*dict.fromkeys(e.function for e in computing if e.function in FUNCTIONS)]
+    if len(names) > _MOST_LISTED:
+        names[_MOST_LISTED - 1 :] = ["more"]
+    if names:
+        return f"Applies {with_and(names)}"
+    return (
+        "Does arithmetic on its input" if computing else "Passes on its input's values"
+    )
+
+
+def _family(application: Application) -> Family | None:
+    function = FUNCTIONS.get(application.function)
+    return function.family if function else None
+
+
+def _applications(unit: Unit) -> Iterator[Application]:
+    """Every function and operator in its formulas, in the order that they run."""
+
+    def within(made_by: Application | int) -> Iterator[Application]:
+        if isinstance(made_by, Application):
+            for each in made_by.tensors:
+                yield from within(each.made_by)
+            yield made_by
+
+    for step in all_steps(unit.steps):
+        if isinstance(step.made, FormulaDef):
+            yield from within(step.made.made_by)

@@ -1,8 +1,11 @@
 """Guards that keep a value which params decide within the range of its option."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import product
 
 from fcgen.compiler.catalog.options import PROBABILITY, Accepts
+from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     Definition,
@@ -13,8 +16,12 @@ from fcgen.compiler.resolve.definitions import (
 )
 from fcgen.compiler.symbolic import Condition, Expr, Value, show
 from fcgen.compiler.symbolic.algebra import compare
+from fcgen.compiler.symbolic.bindings import first_binding
+from fcgen.compiler.symbolic.evaluation import bind_targets, substitute
 from fcgen.compiler.symbolic.nodes import (
+    Binary,
     Comparison,
+    Concatenation,
     FunctionCall,
     Index,
     Keyword,
@@ -22,11 +29,14 @@ from fcgen.compiler.symbolic.nodes import (
     Role,
     Starred,
     Symbol,
+    symbols_in,
     type_of,
 )
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import joined
 
+_LONGEST_CAUSE = 32  # in characters
+_MOST_PASSES = 16  # of a loop over a written list, to look at for sizes
 # PyTorch raises an error for a value of these that is out of range.
 _CHECKED_BY_PYTORCH = frozenset(
     {
@@ -63,7 +73,25 @@ def guards_for(value: Expr, accepts: Accepts, option: str) -> Iterator[Guard]:
     subject = show(value) if _is_param(value) else option
     for holds, bound in within(value, accepts):
         if holds is not True:
-            yield Guard(holds, f"{subject} must be {bound}", value)
+            message = f"{subject} must be {bound}"
+            yield Guard(holds, message, value, names_cause=_is_param(value))
+
+
+def by_its_cause(guard: Guard) -> Guard:
+    """`width must be at least 2`, for an `out_features` of `width // 2`."""
+    match guard.condition:
+        case Comparison(">=", Binary("//", Expr() as size, int(by)), int(least)) if (
+            by > 0 and size.type is int
+        ):
+            least *= by
+        case Comparison(">=", Expr() as size, int(least)) if guard.shown is not None:
+            pass
+        case _:
+            return guard
+    if first_binding(size) is not None or len(show(size)) > _LONGEST_CAUSE:
+        return guard
+    message = f"{show(size)} must be at least {least}"
+    return Guard(Comparison(">=", size, least, bool), message, size, names_cause=True)
 
 
 def positive_params(definitions: Sequence[Definition]) -> dict[Definition, list[Value]]:
@@ -74,7 +102,11 @@ def positive_params(definitions: Sequence[Definition]) -> dict[Definition, list[
     found: dict[Definition, list[Value]] = {}
     for each in definitions:
         sizes = (*_at_least_one(each.guards), *_sizes(each.steps, found))
-        found[each] = list(dict.fromkeys(filter(_is_param, sizes)))
+        places = {argument.symbol: at for at, argument in enumerate(each.arguments)}
+        found[each] = sorted(
+            dict.fromkeys(filter(_is_param, sizes)),
+            key=lambda size: min(places.get(s, 0) for s in symbols_in(size)),
+        )
     return found
 
 
@@ -86,18 +118,27 @@ def _sizes(
             continue
         yield from _at_least_one(step.guards)
         match step.made:
-            case GroupDef(inner) | RepeatDef(items=(_, *_), steps=inner):
+            case GroupDef(inner):
                 yield from _sizes(inner, of_blocks)
+            case RepeatDef(targets, tuple(items), steps=inner):
+                inside = tuple(_sizes(inner, of_blocks))
+                for size, item in product(inside, items[:_MOST_PASSES]):
+                    with suppress(Problem):
+                        yield _without_factor(
+                            substitute(size, bind_targets(targets, item))
+                        )
             case CallDef(block, bindings=bindings):
                 yield from (
-                    bindings[p] for p in of_blocks[block] if isinstance(p, Symbol)
+                    _without_factor(bindings[each])
+                    for each in of_blocks[block]
+                    if isinstance(each, Symbol)
                 )
             case RepeatDef(
                 (_, item), FunctionCall("enumerate", (items, *_)), steps=inner
             ) | RepeatDef(item, items, steps=inner):
                 inside = list(_sizes(inner, of_blocks))
                 if item in inside:
-                    yield items
+                    yield from _lists_and_items(items)
                 if step.step.is_parallel:  # It always has a pass.
                     yield from inside
 
@@ -105,10 +146,28 @@ def _sizes(
 def _at_least_one(guards: Iterable[Guard]) -> Iterator[Value]:
     for guard in guards:
         match guard.condition:
-            case Comparison(">=", Product(times, (size,)), 1) if times > 0:
-                yield size
             case Comparison(">=", size, 1) if type_of(size) is int:
-                yield size
+                yield _without_factor(size)
+
+
+def _without_factor(size: Value) -> Value:
+    """`4 * width` is at least 1 just when `width` is."""
+    match size:
+        case Product(times, (factor,)) if times > 0:
+            return factor
+    return size
+
+
+def _lists_and_items(items: Value) -> Iterator[Value]:
+    """`sizes` and `last`, of `[*sizes, last]`."""
+    match items:
+        case tuple():
+            yield from map(_without_factor, items)
+        case Concatenation(parts) | FunctionCall("reversed", parts):
+            for part in parts:
+                yield from _lists_and_items(part)
+        case _:
+            yield items
 
 
 def _is_param(value: Value) -> bool:

@@ -42,6 +42,7 @@ class Guard(NamedTuple):
     # To check each item of a list: the loops to go round, the outermost first.
     loops: tuple[tuple[Symbol, Value], ...] = ()
     is_assumed: bool = False  # it stands only if the defaults meet it
+    names_cause: bool = False  # so its message needs no step's name in front
 
 
 class Initializer(NamedTuple):

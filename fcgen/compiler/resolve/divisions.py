@@ -10,7 +10,13 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.symbolic import Expr, Size, equal, is_free, show
 from fcgen.compiler.symbolic.bindings import first_binding
-from fcgen.compiler.symbolic.nodes import Binary, Comparison, is_integer, walk
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    Comparison,
+    is_integer,
+    symbols_in,
+    walk,
+)
 from fcgen.compiler.symbolic.polynomials import (
     cancel,
     difference,
@@ -46,7 +52,8 @@ def divisions_of(site: Site) -> list[Division]:
 
 def division_guard(division: Division) -> Guard:
     whole, by = division
-    return Guard(equal(whole % by, 0), f"{show(whole)} must be divisible by {show(by)}")
+    message = f"{show(whole)} must be divisible by {show(by)}"
+    return Guard(equal(whole % by, 0), message, names_cause=bool(symbols_in(division)))
 
 
 def opening_guards(divisions: Iterable[Division]) -> list[Guard]:

@@ -196,7 +196,7 @@ class _Pruner:
         for guard in guards:
             condition = guard.condition
             if not (facts.proves(condition) or self._callers_ensure(condition, owner)):
-                needed.append(guard)
+                needed.append(bounds.by_its_cause(guard))
             facts.learn(condition)
         return tuple(needed)
 

@@ -34,7 +34,10 @@ def codes(text, overrides=None):
 @pytest.mark.parametrize(
     ("params", "shape", "layers", "right", "wrong", "said"),
     [
-        ("w: 8", "[4]", "linear: w // 4, relu, linear: 2", {"w": 4}, {"w": 3}, "at least 1, got 0"),
+        ("w: 8", "[4]", "linear: w // 4, relu, linear: 2", {"w": 4}, {"w": 3}, "^w must be at least 4, got 3"),
+        ("w: 8", "[4]", "repeat: {for: s, in: [2, 1], layers: [linear: s * w]}", {"w": 1}, {"w": 0}, "^w must be at least 1, got 0"),
+        ("a: [8], b: 2", "[4]", "mlp: 'a + [b]'", {"a": []}, {"b": 0}, "^a and b must be at least 1"),
+        ("d: 2", "[4]", "repeat: {times: d, layers: [tanh]}", {"d": 0}, {"d": -1}, "^d must be at least 0, got -1"),
         ("w: 8", "[4]", "linear: w, relu, linear: 2", {"w": 1}, {"w": 0}, "w must be at least 1"),
         ("ws: [8]", "[4]", "mlp: ws, linear: 2", {"ws": []}, {"ws": [4, 0]}, "ws must be"),
         ("n: 4, ws: [8]", "[n]", "mlp: ws", {"ws": []}, {"n": 0}, "n and ws must be"),

@@ -22,7 +22,8 @@ def write_guards(
 ) -> None:
     """`owner` names the step in the message, and `when` is its condition."""
     for guard in guards if when is not False else ():
-        message = f"{owner}: {guard.message}" if owner else guard.message
+        has_place = owner and not guard.names_cause
+        message = f"{owner}: {guard.message}" if has_place else guard.message
         with ExitStack() as inside:
             for item, items in guard.loops:
                 inside.enter_context(builder.loop(item, items))
