@@ -260,8 +260,6 @@ class DDPM(nn.Module):
         dropout: float = 0.1,
     ) -> None:
         super().__init__()
-        if base < 1:
-            raise ValueError(f"base must be at least 1, got {base}")
         if base < 2:
             raise ValueError(f"base must be at least 2, got {base}")
         self.base = base

@@ -78,7 +78,7 @@ class WhisperEncoder(nn.Module):
         if width < 2:
             raise ValueError(f"width must be at least 2, got {width}")
         if width % 2 != 0:
-            raise ValueError(f"positions: width must be divisible by 2, got {width}")
+            raise ValueError(f"width must be divisible by 2, got {width}")
         if depth < 0:
             raise ValueError(f"depth must be at least 0, got {depth}")
         self.angles: Tensor

@@ -147,7 +147,7 @@ def _ending(unit: Unit) -> str:
         kind = step.entry.kind
         if kind == "residual" or (kind == "add" and shortcuts & set(step.reads)):
             return ", with a residual connection."
-        if kind == "concat" and first in step.reads:
+        if kind == "concat" and first in step.reads and step is unit.steps[-1].step:
             return ", concatenated with its input."
     return "."
 

@@ -94,6 +94,15 @@ def by_its_cause(guard: Guard) -> Guard:
     return Guard(Comparison(">=", size, least, bool), message, size, names_cause=True)
 
 
+def keep_positive(guards: Iterable[Guard], size: Value) -> bool:
+    """Whether one of the guards asks the size itself to be 1 or more."""
+    for guard in guards:
+        match guard.condition:
+            case Comparison(">=", checked, int(least)) if checked is size and least > 0:
+                return True
+    return False
+
+
 def positive_params(definitions: Sequence[Definition]) -> dict[Definition, list[Value]]:
     """Each class's params that must be at least 1 whatever the others are.
 

@@ -44,6 +44,10 @@ class Guard(NamedTuple):
     is_assumed: bool = False  # it stands only if the defaults meet it
     names_cause: bool = False  # so its message needs no step's name in front
 
+    def message_at(self, step: str) -> str:
+        has_place = step and not self.names_cause
+        return f"{step}: {self.message}" if has_place else self.message
+
 
 class Initializer(NamedTuple):
     """How a parameter is initialised: by a scheme, or as a constant or a literal."""

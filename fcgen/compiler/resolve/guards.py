@@ -170,8 +170,11 @@ class _Pruner:
         sizes = [each for each in positive if not facts.proves_positive(each)]
         facts.learn_positive(sizes)
         own = self._needed(definition.guards, facts, definition)
-        definition.guards = (*bounds.all_positive(sizes), *own)
         self._steps(definition.steps, facts, definition)
+        always = [g for s in definition.steps if s.when is True for g in s.guards]
+        if len(sizes) == 1 and bounds.keep_positive((*own, *always), sizes[0]):
+            sizes = []  # `if width < 2` says it all.
+        definition.guards = (*bounds.all_positive(sizes), *own)
 
     def _steps(self, steps: Iterable[StepDef], outer: Facts, owner: Definition) -> None:
         for step in steps:

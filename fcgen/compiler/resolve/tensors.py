@@ -90,7 +90,7 @@ def _computed(
         scope.usage.notice(code)
         scope.check(type_.shape, SHAPE, f"a size of {name}")
         scope.guards += (
-            each._replace(message=f"{name}: {each.message}") for each in guards_of(site)
+            each._replace(message=each.message_at(name)) for each in guards_of(site)
         )
     else:
         product(type_.shape)  # Refuses a tensor too large for PyTorch to describe.

@@ -22,8 +22,7 @@ def write_guards(
 ) -> None:
     """`owner` names the step in the message, and `when` is its condition."""
     for guard in guards if when is not False else ():
-        has_place = owner and not guard.names_cause
-        message = f"{owner}: {guard.message}" if has_place else guard.message
+        message = guard.message_at(owner)
         with ExitStack() as inside:
             for item, items in guard.loops:
                 inside.enter_context(builder.loop(item, items))
