@@ -36,6 +36,14 @@ Time = Annotated[
     str | None, _one("--time", "COLUMN", "Score on later rows than those that train.")
 ]
 Missing = Annotated[_List, _many("--missing", "VALUE", "Take a value for a blank.")]
+Dates = Annotated[
+    str | None,
+    _one(
+        "--dates",
+        "day_first|month_first|year_first",
+        "How to read a date such as 01/02/03, where the column leaves that open.",
+    ),
+]
 Encoding = Annotated[
     str | None,
     _one("--encoding", "NAME", "Of a text file, such as cp1252. Default: UTF-8."),

@@ -7,6 +7,7 @@ import typer
 
 from fcgen.cli.data_options import (
     Category,
+    Dates,
     Drop,
     Encoding,
     Group,
@@ -53,6 +54,7 @@ def init(
     group: Group = None,
     time: Time = None,
     missing: Missing = None,
+    dates: Dates = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
 ) -> None:
@@ -66,6 +68,7 @@ def init(
         "group": group,
         "time": time,
         "missing": missing,
+        "dates": dates,
         "encoding": encoding,
         "sheet": sheet,
     }

@@ -8,6 +8,7 @@ import typer
 
 from fcgen.cli.data_options import (
     Category,
+    Dates,
     Drop,
     Encoding,
     Group,
@@ -53,6 +54,7 @@ def train(
     group: Group = None,
     time: Time = None,
     missing: Missing = None,
+    dates: Dates = None,
     encoding: Encoding = None,
     sheet: Sheet = None,
     test: Annotated[
@@ -114,6 +116,7 @@ def train(
         group=group,
         time=time,
         missing=missing,
+        dates=dates,
         encoding=encoding,
         sheet=sheet,
     )

@@ -9,6 +9,8 @@ from fcgen.text import listed, printable, short
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
+Order = Literal["day first", "month first", "year first"]
+ORDERS: tuple[Order, ...] = ("day first", "month first", "year first")
 CURRENCIES = "$€£¥₹"
 
 _MISSING = frozenset(

@@ -20,7 +20,7 @@ from fcgen.data.columns import (
     date_fault,
     refuse_bare_percents,
 )
-from fcgen.data.dates import ORDERS, Dates, is_moment
+from fcgen.data.dates import Dates, is_moment
 from fcgen.data.numbers import DecimalMarks, Numbers, read_numbers
 from fcgen.data.table import Table
 from fcgen.data.totals import refuse_sum
@@ -172,18 +172,26 @@ def _all_percents(table: Table, column: int, found: Numbers) -> bool:
 def looks_like_dates(table: Table, column: int) -> bool:
     words = table.words(column, sample_of(np.arange(table.rows))).distinct
     words = [word for word in words if not is_missing_number(word)][:_DATES_TRIED]
-    return 2 * sum(map(is_moment, words)) > len(words)
+    return 2 * sum(is_moment(word, table.date_order) for word in words) > len(words)
 
 
 def type_as_dates(table: Table, column: int) -> Typed:
-    """Refused if a cell is no date, or if none settles the order of day and month."""
-    dates = Dates(table, column)
-    by_day, by_month = (len(dates.read(order).odd) for order in ORDERS)
-    order = None if by_day == by_month else ORDERS[by_month < by_day]
+    """Refused if a cell is no date, or if nothing settles the order of its parts."""
+    dates, name = Dates(table, column), table.names[column]
+    order = dates.order(table.date_order)
     values, odd = dates.read(order)
     if odd.size:
+        cell = table.cell(column, int(odd[0]))
+        cure = f"correct the cell, or pass --missing {quote(cell)} if it is a blank"
+        if is_moment(cell):
+            cure = "pass --dates day_first, month_first or year_first"
+            cure = "write dates as 2024-01-31" if order else cure
+        raise Refusal(date_fault(table, column, int(odd[0]), order), cure)
+    if order and not table.date_order and dates.lie_closer_year_first(values):
+        row = int(np.nanargmax(values))
         raise Refusal(
-            date_fault(table, column, int(odd[0]), order),
-            "write dates as 2024-01-31, or name the column with --category",
+            f"{table.place(row)}: {shown(table.cell(column, row))} in the column "
+            f"{shown(name)} may have its year first or last",
+            f"pass --dates year_first or --dates {order.replace(' ', '_')}",
         )
-    return Typed(Column(table.names[column], "date", order=order), values, order or "")
+    return Typed(Column(name, "date", order=order), values, order or "")

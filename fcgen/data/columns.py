@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from fcgen.data.cells import DecimalMark, is_number, shown
-from fcgen.data.dates import Dates, Order, is_moment
+from fcgen.data.cells import DecimalMark, Order, is_number, shown
+from fcgen.data.dates import Dates, is_moment
 from fcgen.data.numbers import Numbers, read_numbers
 from fcgen.data.table import Table
 from fcgen.data.values import LARGEST, Floats, Indices, Values

@@ -2,17 +2,16 @@
 
 import re
 from datetime import date
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
-from fcgen.data.cells import is_missing_number
+from fcgen.data.cells import ORDERS, Order, is_missing_number, shown
 from fcgen.data.table import Cells, Table, words_of
 from fcgen.data.values import Floats, Indices
-
-Order = Literal["day first", "month first"]
-ORDERS: tuple[Order, ...] = ("day first", "month first")
+from fcgen.errors import UsageError
+from fcgen.text import joined
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -40,6 +39,16 @@ class Moments(NamedTuple):
     odd: Indices  # the rows of the cells that are neither
 
 
+def stated_order(setting: str | None) -> Order | None:
+    """From the `dates` of the user's settings."""
+    orders = {order.replace(" ", "_"): order for order in ORDERS}
+    if setting is not None and setting not in orders:
+        raise UsageError(
+            f"dates cannot be {shown(setting)}", f"give {joined(list(orders), 'or')}"
+        )
+    return orders.get(setting or "")
+
+
 class Dates:
     """A column's cells, each split into its day and its time of day."""
 
@@ -62,6 +71,24 @@ class Dates:
         odd = np.flatnonzero(np.isnan(days) & ~blank)
         return Moments(days + self._time_of_day, odd)
 
+    def order(self, stated: Order | None) -> Order | None:
+        """The one that reads the most cells. Among equals, the stated one or else none."""
+        odd = {order: len(self.read(order).odd) for order in ORDERS}
+        if stated and odd[stated] == min(odd.values()):
+            return stated
+        if odd["day first"] == odd["month first"]:
+            return None
+        return min(ORDERS[:2], key=odd.__getitem__)
+
+    def lie_closer_year_first(self, values: Floats) -> bool:
+        """Read day first, 24-01-01 to 24-01-31 are dates too, but lie 30 years apart."""
+        others, odd = self.read("year first")
+        return not odd.size and _span(others) < _span(values)
+
+
+def _span(values: Floats) -> float:
+    return float(np.nanmax(values) - np.nanmin(values))
+
 
 def _seconds(clock: Cells) -> Floats:
     *numbers, half = (part.fill_null("") for part in clock.flatten())
@@ -73,9 +100,11 @@ def _seconds(clock: Cells) -> Floats:
     return np.asarray(3600 * hour + 60 * minute + second)
 
 
-def is_moment(word: str) -> bool:
+def is_moment(word: str, stated: Order | None = None) -> bool:
+    """Many a code, such as 40-12-15, would pass for a date with its year first."""
     day = re.sub(_CLOCK, "", word)
-    return not day or any(parse_day(day, order) is not None for order in ORDERS)
+    orders = (*ORDERS[:2], stated)
+    return not day or any(parse_day(day, order) is not None for order in orders)
 
 
 def parse_day(word: str, order: Order | None) -> int | None:
@@ -88,6 +117,8 @@ def parse_day(word: str, order: Order | None) -> int | None:
         if found[2] == "." and len(found[4]) == 2 and len(word) < len("31.01.24"):
             return None  # 1.2.10 is a version.
         first, second = int(found[1]), int(found[3])
+        if order == "year first" and len(found[1]) == len(found[4]) == 2:
+            return _days(found[1], second, int(found[4]))
         readings = {
             _days(found[4], second, first) if order != "month first" else None,
             _days(found[4], first, second) if order != "day first" else None,

@@ -1,12 +1,15 @@
 """Opens a source as the kind of dataset that it is."""
 
+from dataclasses import replace
+
 from fcgen.data.applying import check_form
 from fcgen.data.archives import is_npz
 from fcgen.data.array_dataset import ArrayDataset
 from fcgen.data.datasets import Dataset, Inputs
+from fcgen.data.dates import stated_order
 from fcgen.data.decided_table import decide_table
 from fcgen.data.reading import read_table
-from fcgen.data.request import DataRequest
+from fcgen.data.request import DataRequest, Settings, Source
 from fcgen.data.table import Reading, Table
 from fcgen.data.table_dataset import TableDataset
 from fcgen.data.table_inputs import TableInputs
@@ -28,7 +31,7 @@ def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
     if isinstance(stored, TableInputs):
         settings = settings._replace(target=tuple(t.name for t in stored.targets))
         reading = stored.reading(settings.encoding, settings.sheet)
-        decided = decide_table(read_table(source, reading), settings, stored)
+        decided = decide_table(_read(source, reading, settings), settings, stored)
     else:
         decided = decide_table(read_requested(request), settings)
     return TableDataset(request, decided)
@@ -37,4 +40,9 @@ def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
 def read_requested(request: DataRequest) -> Table:
     given = request.settings
     reading = Reading(given.columns(), None, given.encoding, given.sheet, given.missing)
-    return read_table(request.source, reading)
+    return _read(request.source, reading, given)
+
+
+def _read(source: Source, reading: Reading, settings: Settings) -> Table:
+    order = stated_order(settings.dates)
+    return replace(read_table(source, reading), date_order=order)

@@ -1,6 +1,6 @@
 """What the user says about the data: where it is, and how to read it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,18 +25,18 @@ class Settings(NamedTuple):
     group: str | None = None
     time: str | None = None
     missing: tuple[str, ...] = ()
+    dates: str | None = None
     encoding: str | None = None
     sheet: str | None = None
 
     @classmethod
-    def of(
-        cls, section: Mapping[str, object] | None = None, **more: object
-    ) -> "Settings":
+    def of(cls, section: Mapping[str, Any] | None = None, **more: Any) -> "Settings":
         """One value may stand for a list, and a number for its text."""
         settings: dict[str, Any] = {}
         for key, value in {**(section or {}), **more}.items():
             if value is not None:
-                items = value if isinstance(value, list | tuple) else [value]
+                is_list = isinstance(value, Iterable) and not isinstance(value, str)
+                items = value if is_list else [value]
                 settings[key] = tuple(map(str, items)) if key in _LISTS else str(value)
         return cls(**settings)
 
@@ -60,6 +60,7 @@ class Settings(NamedTuple):
             group=splitting.group,
             time=splitting.time,
             missing=self.missing + options.missing,
+            dates=options.dates or self.dates,
             encoding=options.encoding or self.encoding,
             sheet=options.sheet or self.sheet,
         )

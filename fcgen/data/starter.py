@@ -31,6 +31,7 @@ TASKS = ("classifier", "regressor")
 _FOLDS = 5
 _FEW_CLASSES = 10
 _MOST_CANDIDATES = 40
+_AS_GIVEN = ("keep", "number", "group", "time", "missing", "dates", "encoding", "sheet")
 _ADVICE = {
     "drop": "Drop it if new rows will not have it yet.",
     "group": "To score on new ones:",
@@ -159,11 +160,18 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
     remarks = {each.column.name: each.remark for each in dataset.decisions}
     kinds = {name: kind for name, kind, _ in lines}
     counts = Counter(name for name, _, _ in lines)
+    # Once what a warning names has been cured, the column is to be used.
+    warned = {
+        each.column.name: each.warning for each in dataset.decisions if each.warning
+    }
     drop = {
         name: reason
         for name, kind, reason in lines
         # A name that two columns share cannot be written.
-        if kind == "left out" and counts[name] == 1 and reason != GROUPS
+        if kind == "left out"
+        and counts[name] == 1
+        and reason != GROUPS
+        and name not in warned
     }
     category = dict.fromkeys(settings.category, "") | {
         name: remark
@@ -176,7 +184,7 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
             for name, reason in reasons.items():
                 yield _commented(f"  - {_text(name)}", reason)
 
-    for key in ("keep", "number", "group", "time", "missing", "encoding", "sheet"):
+    for key in _AS_GIVEN:
         if value := getattr(settings, key):
             yield f"{key}: {_text(value) if isinstance(value, str) else _flow(value)}"
     for name, kind, remark in lines:
@@ -184,6 +192,8 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
             yield f"# {shown(name)} is a date, which gives its {remark}."
         elif kind == "number" and remarks[name]:
             yield f"# In {shown(name)}: {remarks[name]}."
+    for warning in warned.values():
+        yield f"# {printable(warning)}."
     for hint in dataset.hints:
         yield f"# {shown(hint.column)} {hint.reason}. {_ADVICE[hint.key]}"
         if hint.key != "drop":

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcgen.data.cells import shown, tidy
+from fcgen.data.cells import Order, shown, tidy
 from fcgen.data.values import Array, Indices, Words
 from fcgen.errors import Refusal
 from fcgen.text import suggest
@@ -42,6 +42,8 @@ class Table:
     separator: str = ""
     """Empty unless it is a text file."""
     missing: frozenset[str] = frozenset()
+    date_order: Order | None = None
+    """As the user has stated it."""
     notes: tuple[str, ...] = ()
     is_last: bool = False
     """Whether it ends a text file or a sheet, where people add a row of totals."""

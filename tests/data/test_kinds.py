@@ -6,13 +6,16 @@ import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 import pytest
+import yaml
 
 from fcgen.data.applying import labelled
 from fcgen.data.dates import parse_day
 from fcgen.data.features import Surprises
 from fcgen.data.reading import read_table
-from fcgen.data.request import Settings
+from fcgen.data.request import DataRequest, Settings
+from fcgen.data.starter import starter_for
 from fcgen.data.stored import inputs_from, to_data
 from fcgen.data.targets import Quantity
 from fcgen.errors import Refusal
@@ -184,6 +187,33 @@ def test_dates_that_cannot_be_read_are_named(tmp_path, values, cause):
     assert re.search(f"{cause}.* left out", opened(path).warnings[0])
     with pytest.raises(Refusal, match=cause):
         opened(path, keep="c")
+
+
+@pytest.mark.parametrize(
+    ("form", "step", "order"),
+    [
+        ("%d.%m.%Y", "MS", "day_first"),
+        ("%m/%d/%y", "MS", "month_first"),
+        ("%y-%m-%d", "D", "year_first"),
+    ],
+)
+def test_an_open_order_of_dates_can_be_stated(tmp_path, form, step, order):
+    days = pd.date_range("2014-01-01", periods=ROWS, freq=step)
+    expected = prepare(table(tmp_path, at=days.strftime("%Y-%m-%d")))[2]
+    path = table(tmp_path, at=days.strftime(form))
+    [warning] = opened(path).warnings
+    assert "--dates" in warning and order in warning
+    spec = starter_for(DataRequest(path), None).text
+    assert "drop" not in yaml.safe_load(spec)["data"]
+    _, fitted, x = prepare(path, dates=order)
+    assert x.tolist() == expected.tolist() == applied(fitted.inputs, path)[0].tolist()
+
+
+def test_a_column_that_settles_its_order_keeps_it(tmp_path):
+    path = table(tmp_path, at=[f"{m:%d/%m/%y}" for m in MOMENTS])
+    assert prepare(path, dates="month_first")[2].tolist() == prepare(path)[2].tolist()
+    with pytest.raises(Refusal, match="give day_first"):
+        opened(path, dates="dmy")
 
 
 def test_new_dates_keep_the_order_of_training(tmp_path):

@@ -360,6 +360,13 @@ DATA = Section(
             "sold_on",
         ),
         Key("missing", Holds.CELLS, None, "More values that mean a blank.", "[-1]"),
+        Key(
+            "dates",
+            Accepts(words=("day_first", "month_first", "year_first")),
+            None,
+            "How to read a date such as 01/02/03, where the column leaves that open.",
+            "day_first",
+        ),
         Key("encoding", Holds.TEXT, None, "Of a text file, if not UTF-8.", "cp1252"),
         Key("sheet", Holds.COLUMN, None, "The name of a workbook's sheet.", "Sales"),
     ),
