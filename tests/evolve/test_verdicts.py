@@ -49,9 +49,29 @@ WHILE_TRAINING = (
     "params: {p: 0.5}\nlayers: [expr: 2 * prev if training else tanh(prev)]"
 )
 
+FIELDS = TWO + "]\noutputs: {p: a, q: b}"
+METHOD = NAMED + "\nmethods: {finish: {from: a, to: b}}"
+SIDE_METHOD = (
+    TWO + ", {name: c, relu: }]\noutputs: a\nmethods: {side: {from: input, to: c}}"
+)
+OPTIONAL = "inputs: {x: [4], y: {shape: [4], optional: true}}\nlayers: [linear: 4, {when: y is not None, relu: }]"
+STATE = "input: [3, 4]\nlayers: [{name: core, lstm: 4}]\noutputs: core.h"
+
 # The old spec, a piece of it, and what takes that piece's place.
 EDITS = {
     "compatible": {
+        "names for the outputs": (TWO + "]\noutputs: [a, b]", "[a, b]", "{p: a, q: b}"),
+        "a method added": (NAMED, NAMED, METHOD),
+        "an input made optional": (
+            "inputs: {x: [4], y: [4]}\nlayers: [gru_cell: {hidden_size: 4, state: y}]",
+            "y: [4]",
+            "y: {shape: [4], optional: true}",
+        ),
+        "an optional input added": (
+            "inputs: {x: [4]}\nlayers: [gru_cell: {hidden_size: 4}, tanh]",
+            "}\nlayers: [gru_cell: {hidden_size: 4}",
+            ", y: {shape: [4], optional: true}}\nlayers: [gru_cell: {hidden_size: 4, state: y}, {when: y is not None, relu: }",
+        ),
         "the formula of a buffer that checkpoints hold": (SAVED, "/ 2", "/ 3"),
         "the name of a buffer that they do not": (
             COMPUTED,
@@ -106,6 +126,7 @@ EDITS = {
         ),
     },
     "renamed": {
+        "a layer inside a method": (METHOD, METHOD, METHOD.replace(": b", ": c")),
         "a parametrized layer whose weight is read": (
             DECODED,
             DECODED,
@@ -122,6 +143,18 @@ EDITS = {
         "an unused layer's name": (TWO + "]", "name: a", "name: c"),
     },
     "different": {
+        "the name of an output": (FIELDS, "q:", "r:"),
+        "two outputs' names swapped": (FIELDS, "p: a, q: b", "q: a, p: b"),
+        "a method removed": (METHOD, METHOD, NAMED),
+        "where a method starts": (METHOD, "from: a", "from: relu1"),
+        "a step that only a method runs": (SIDE_METHOD, "relu", "tanh"),
+        "whether a step waits for an input": (OPTIONAL, "when: y is not None, ", ""),
+        "an input no longer optional": (
+            "inputs: {x: [4], y: {shape: [4], optional: true}}\nlayers: [gru_cell: {hidden_size: 4, state: y}]",
+            ", optional: true",
+            "",
+        ),
+        "which part of the state is returned": (STATE, "core.h", "core.c"),
         "what a non-persistent buffer is computed from": (COMPUTED, "/ 2", "/ 3"),
         "the dtype of a buffer": (SAVED, " / 2", ""),
         "whose weight is read": (DECODED, "a.weight", "b.weight"),

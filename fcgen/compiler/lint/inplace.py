@@ -112,7 +112,9 @@ class _Pass:
             since=self.time, needs_gradient=needs_gradient
         )
         for state in leaf.outputs[1:]:
-            self.views[state] = self.views[result]._replace(memory=_Memory(state))
+            self.views[state] = self.views[result]  # The last step is a part of `h`.
+            if leaf.option("returns") != "last":
+                self.views[state] = self.views[result]._replace(memory=_Memory(state))
         if needs_gradient and not self.graph.receive_gradient.isdisjoint(leaf.outputs):
             self._note_saved(leaf)
 

@@ -46,7 +46,7 @@ class InstanceBuilder:
         self.failed: set[Span] = set()  # steps with a mistake in them, however deep
         self.layers = 0
         self.methods: dict[str, Node] = {}  # the model's
-        self.has_absent_inputs = False
+        self.absent: set[Result] = set()  # the inputs that blocks' callers leave out
 
     def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
         source = plan.source
@@ -81,7 +81,7 @@ class InstanceBuilder:
             ignore=ignore,
             **fields,
         )
-        return presence.without_absent(root) if self.has_absent_inputs else root
+        return presence.without(root, self.absent) if self.absent else root
 
     def _add_methods(self, plan: Plan, frame: Frame) -> None:
         for method in () if self.failed or self.findings.errors else plan.methods:
@@ -94,7 +94,7 @@ class InstanceBuilder:
             node = Node(
                 "group", name, "", name, span, inputs, outputs, children=children
             )
-            self.methods[name] = presence.without_absent(node)
+            self.methods[name] = presence.without(node, self.absent)
 
     def _contents(
         self, plan: Plan, frame: Frame
@@ -183,7 +183,7 @@ class InstanceBuilder:
                         "a layer with `when`", before, node.outputs[0].type
                     )
                 if step.needs and node:
-                    node = presence.as_called(node, place)
+                    node = presence.marked(node, place)
             else:
                 node = self._skip(place)
         except Problem as problem:
@@ -263,8 +263,8 @@ class InstanceBuilder:
         left_out = zip(
             plan.inputs[len(place.inputs) :], declared[len(place.inputs) :], strict=True
         )
-        absent = [Result(ref.name, type_, "absent") for ref, type_ in left_out]
-        self.has_absent_inputs |= bool(absent)
+        absent = [Result(ref.name, type_, "input") for ref, type_ in left_out]
+        self.absent.update(absent)
         inner = Frame(
             scope,
             signature.size_names(plan.source),

@@ -40,7 +40,7 @@ class Result:
         self,
         label: str,  # the path of the node, input or free tensor that gave it
         type: TensorType,
-        origin: Literal["input", "tensor", "node", "absent"],  # see `presence`
+        origin: Literal["input", "tensor", "node"],
         source: "Result | None" = None,  # the first result that its node read
         stored: tuple["Stored", ...] = (),  # of a parameter read as `layer.weight`
     ) -> None:
@@ -168,8 +168,8 @@ class Network:
 
     @property
     def optional_inputs(self) -> list[Result]:
-        inputs = zip(self.definition.inputs, self.inputs, strict=True)
-        return [result for ref, result in inputs if ref.is_optional]
+        names = {ref.name for ref in self.definition.inputs if ref.is_optional}
+        return [each for each in self.inputs if each.label in names]
 
     @property
     def output_fields(self) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fcgen.compiler.analysis.aliasing import aliased_inputs, writes_in_place
 from fcgen.compiler.analysis.modes import is_random_in_eval, passes_on
 from fcgen.compiler.resolve.network import Network, Node, Result
+from fcgen.compiler.resolve.presence import makes_its_result
 from fcgen.compiler.symbolic import Size
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare import operations
@@ -46,6 +47,10 @@ class ValueGraph:
         self.is_ordered = _overwrites(self.leaves, self.root)
         self._add_leaves(sizes)
         counted = [leaf.outputs[0] for leaf in self.leaves] if self.is_ordered else []
+        # A choice between two earlier results has no value of its own, so its parts count.
+        for node in self.root.walk():
+            if node.otherwise and not makes_its_result(node):
+                counted += (node.outputs[0], node.otherwise, *node.needs)
         self.outputs = [self._read(each) for each in (*self.root.outputs, *counted)]
 
     def _add_leaves(self, sizes: Mapping[Symbol, Size]) -> None:
@@ -61,8 +66,8 @@ class ValueGraph:
         self._draws = 0
         ending: dict[Node, list[Node]] = {}  # by their last leaf, the inner ones first
         for node in reversed([each for each in self.root.walk() if each.needs]):
-            for last in node.leaves()[-1:]:
-                ending.setdefault(last, []).append(node)
+            if makes_its_result(node):
+                ending.setdefault(node.leaves()[-1], []).append(node)
         for leaf in self.leaves:
             self._add_leaf(leaf, sizes)
             for node in ending.get(leaf, ()):

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fcgen.compiler.resolve.network import Network, Result
+from fcgen.compiler.resolve.presence import without_inputs
 from fcgen.compiler.symbolic import BATCH, Size
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Symbol
@@ -33,6 +34,9 @@ class Pair:
     """Two networks, numbered as if the new one had loaded a checkpoint of the old."""
 
     def __init__(self, old: Network, new: Network) -> None:
+        # The old model's callers pass none of the optional inputs that were added.
+        added = [x for x in new.inputs[len(old.inputs) :] if x in new.optional_inputs]
+        new = without_inputs(new, added)
         self.sizes = sizes = _bind_sizes(old, new)
         self.old, self.new = ValueGraph(old, {}), ValueGraph(new, sizes)
         self.input_faults = [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fcgen.compiler.pipeline import compile_spec
 from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.presence import without_inputs
 from fcgen.compiler.symbolic import Value
 from fcgen.views.inspection.printing import write_json, write_text
 from fcgen.views.inspection.samples import free_sizes, read_sample
@@ -22,7 +23,12 @@ def inspect(
     seed: int,
 ) -> Trace:
     """The sample gives the network's free sizes their values, which must suit it."""
-    sample = read_sample(inputs, network)
-    if sizes := free_sizes(sample, network):
+    given = read_sample(inputs, network)
+    sample = list(given.values())
+
+    def as_called(whole: Network) -> Network:
+        return without_inputs(whole, [x for x in whole.inputs if x.label not in given])
+
+    if sizes := free_sizes(sample, as_called(network)):
         network = compile_spec(spec, {**overrides, **sizes}).require()
-    return run_sample(network, sample, weights, seed)
+    return run_sample(as_called(network), sample, weights, seed)

@@ -16,13 +16,13 @@ from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import show
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.errors import Refusal, UsageError
-from fcgen.text import suggest
+from fcgen.text import listed, suggest
 from fcgen.views.notation import shape_text
 
 _EXAMPLE = "write a list such as '[1, 2, 3]', or name a .npy or .json file"
 
 
-def read_sample(texts: Sequence[str], network: Network) -> list[Tensor]:
+def read_sample(texts: Sequence[str], network: Network) -> dict[str, Tensor]:
     """A text is `NAME=VALUES`, or else fills the next input that has none."""
     names = [each.label for each in network.inputs]
     given: dict[str, str] = {}
@@ -39,12 +39,16 @@ def read_sample(texts: Sequence[str], network: Network) -> list[Tensor]:
             raise UsageError(f"--input gives {name} twice", "keep one of them")
         else:
             given[name] = values
-    if len(texts) != len(names):
-        wanted = " ".join(f"--input {name}=..." for name in names)
-        message = f"{network.name} takes {len(names)} --input, and got {len(texts)}"
+    given.update(zip([n for n in names if n not in given], unnamed, strict=False))
+    required = names[: len(names) - len(network.optional_inputs)]
+    if len(texts) > len(names) or not given.keys() >= set(required):
+        wanted = " ".join(f"--input {name}=..." for name in required)
+        message = f"{network.name} takes {len(required)} --input, and got {len(texts)}"
+        if optional := names[len(required) :]:
+            message = f"{network.name} needs {listed(required)}, and may get {listed(optional)}"
         raise UsageError(message, f"give {wanted}")
-    given.update(zip([n for n in names if n not in given], unnamed, strict=True))
-    return [_tensor(_read(given[each.label]), each) for each in network.inputs]
+    inputs = (each for each in network.inputs if each.label in given)
+    return {each.label: _tensor(_read(given[each.label]), each) for each in inputs}
 
 
 def _read(text: str) -> Any:

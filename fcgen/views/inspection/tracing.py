@@ -147,10 +147,15 @@ def run_sample(
         load_weights(model, network, weights)
     recorder = _Recorder(network, model)
     inputs = [values.unsqueeze(0) for values in sample]
+    given = {
+        x.label: each.clone() for x, each in zip(network.inputs, inputs, strict=True)
+    }
     token = _listener.set(recorder.record)
     try:
         with torch.no_grad():
-            returned = model(*(values.clone() for values in inputs))
+            returned = model(
+                *(given.get(ref.name) for ref in network.definition.inputs)
+            )
     except Refusal:
         raise
     except Exception as error:  # noqa: BLE001  A custom module may raise anything.

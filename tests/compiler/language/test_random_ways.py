@@ -15,9 +15,11 @@ from torch import nn
 from torch.testing import assert_close
 
 from fcgen.compiler.emit import render
+from fcgen.compiler.resolve.presence import without_inputs
 from fcgen.evolve.compare.verdict import Pair, Verdict
 from fcgen.runtime.loading import load_source
 from fcgen.views import diagram
+from fcgen.views.inspection import run_sample
 from fcgen.views.summary.formats.text import as_text
 from tests.compiler.language.drawing import draw_params, draw_spec
 from tests.compiler.language.interpreter import Interpreter, TooLarge, split, value
@@ -204,7 +206,7 @@ def check_spec(spec, params, make, outcomes):
     interpreter.run_model(params, whole)
     torch.manual_seed(0)
     model = make(**params).eval()
-    network = compiled(spec, params).network
+    network, sized = (compiled(spec, each).network for each in (params, params | FREE))
     assert {entry.key for entry in network.state()} == model.state_dict().keys()
     for optional in product(*((each, None) for each in whole[1:])):
         inputs = [whole[0], *optional]
@@ -212,6 +214,10 @@ def check_spec(spec, params, make, outcomes):
         out = model(*inputs)
         assert out._fields == tuple(spec["outputs"])
         assert_same(out, value(list(spec["outputs"].values()), results))
+        absent = [r for r, x in zip(sized.inputs, inputs, strict=True) if x is None]
+        sample = [x[0] for x in inputs if x is not None]
+        trace = run_sample(without_inputs(sized, absent), sample, None, seed=0)
+        assert len(trace.steps) == len(trace.network.root.leaves())
         for name, method in spec.get("methods", {}).items():
             first, *others = method["from"]
             x = torch.randn_like(results[first])

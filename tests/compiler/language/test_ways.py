@@ -1,15 +1,21 @@
 """Named outputs, recurrent state, optional inputs and methods."""
 
 import io
+import json
 import pickle
 import subprocess
 import sys
+import textwrap
+from pathlib import Path
 
+import onnxruntime
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
+import fcgen
+from fcgen.cli import main
 from tests.tools import (
     ROOT,
     check_with_ruff_and_mypy,
@@ -202,6 +208,53 @@ def test_nothing_overwrites_what_the_caller_gave(text, call):
     x = -torch.ones(2, 4)
     getattr(class_of(f"\n            name: Net{text}")(), call)(x)
     assert_close(x, -torch.ones(2, 4))
+
+
+def test_overwriting_the_last_step_would_overwrite_the_state():
+    found = compile_text("""
+        name: Net
+        input: [3, 4]
+        layers:
+          - {name: core, gru: {hidden_size: 4, returns: last}, frozen: true}
+          - relu: {inplace: true}
+        outputs: [relu1, core.h]
+    """).diagnostics
+    assert [each.code for each in found] == ["inplace-overwrites"]
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float64])
+def test_precise_results_are_rounded_for_state_and_for_a_methods_caller(dtype):
+    model = class_of("""
+        name: Net
+        input: [300]
+        layers:
+          - {name: angles, expr: "input + 0.37 * arange(3000, 3300)"}
+          - {name: waves, expr: sin(angles)}
+          - {name: core, gru_cell: {hidden_size: 300, state: angles}}
+        outputs: [waves, core]
+        methods: {place: {from: input, to: angles}}
+    """)().to(dtype)
+    x = torch.zeros(2, 300, dtype=dtype)
+    waves, core = model(x)
+    assert {each.dtype for each in (waves, core, model.place(x))} == {dtype}
+    exact = torch.sin(0.37 * torch.arange(3000, 3300).double())
+    assert_close(waves[0].double(), exact, atol=0.01, rtol=0)
+
+
+def test_inspect_and_export_take_state_and_optional_inputs(tmp_path, capsys):
+    spec, weights, out = (str(tmp_path / n) for n in ("n.yaml", "n.pt", "n.onnx"))
+    Path(spec).write_text(textwrap.dedent(MASKED))
+    x = "[[1, 2, 3, 4], [4, 3, 2, 1]]"
+    for more, count in (([], 2), (["--input", "pad=[0, 1]"], 4)):
+        assert main(["inspect", spec, "--input", x, *more, "--format", "json"]) == 0
+        assert len(json.loads(capsys.readouterr().out)["layers"]) == count
+
+    spec = str(ROOT / "tests/compiler/language/published/recurrent_ppo.yaml")
+    model = fcgen.load(spec)()
+    torch.save(model.state_dict(), weights)
+    assert main(["export", spec, "--weights", weights, "-o", out]) == 0
+    names = [each.name for each in onnxruntime.InferenceSession(out).get_outputs()]
+    assert names == ["logits", "value", "h.out", "c.out"]
 
 
 def test_forward_runs_a_shared_trunk_once():
