@@ -104,7 +104,7 @@ def _vary(
     first: Pair, old: Version, new: Version, given: Mapping[str, Value]
 ) -> tuple[Judgement, dict[str, Value], int, Pair]:
     """The first judgement that is not `compatible`, or else the one that is."""
-    networks = first.old.network, first.new.network
+    networks = first.networks
     renamed = arguments.renamed_params(*networks)
     ran = _spans(networks[0]), _spans(networks[1])
     size = sum(1 for _ in networks[0].root.walk())

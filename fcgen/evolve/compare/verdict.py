@@ -34,6 +34,7 @@ class Pair:
     """Two networks, numbered as if the new one had loaded a checkpoint of the old."""
 
     def __init__(self, old: Network, new: Network) -> None:
+        self.networks = old, new
         # The old model's callers pass none of the optional inputs that were added.
         added = [x for x in new.inputs[len(old.inputs) :] if x in new.optional_inputs]
         new = without_inputs(new, added)

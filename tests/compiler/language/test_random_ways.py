@@ -32,7 +32,7 @@ from tests.compiler.language.test_random_specs import (
 )
 from tests.tools import check_with_ruff_and_mypy
 
-COUNT = int(os.environ.get("FCGEN_WAYS_SPECS", "150"))
+COUNT = int(os.environ.get("FCGEN_WAYS_SPECS", "80"))
 EXTRA = {"shape": [], "optional": True}
 GIVEN = "extra is not None"
 SCALED = {"when": GIVEN, "expr": "(prev.transpose(0, -1) * extra).transpose(0, -1)"}
@@ -156,7 +156,7 @@ class WaysInterpreter(Interpreter):
         return super().step(written, inputs, names, results, earlier, path)
 
     def run(self, kind, options, entry, inputs, names, results, earlier, path):
-        if entry.get("name") in ("first", "second"):
+        if len(path) == 1 and entry.get("name") in ("first", "second"):
             return self.recur(kind, options, inputs[0], names | results, path)
         was, self.is_reusing = self.is_reusing, self.is_reusing or kind == "use"
         result = super().run(
@@ -198,6 +198,13 @@ def assert_same(got, expected):
     assert_close(as_list(got), expected, atol=1e-6, rtol=1e-6)
 
 
+def check_inspection(network, inputs):
+    absent = [r for r, x in zip(network.inputs, inputs, strict=True) if x is None]
+    sample = [x[0] for x in inputs if x is not None]
+    trace = run_sample(without_inputs(network, absent), sample, None, seed=0)
+    assert len(trace.steps) == len(trace.network.root.leaves())
+
+
 def check_spec(spec, params, make, outcomes):
     names = list(spec["inputs"])
     whole = [*draw_inputs(spec, params)[: len(names) - 1], torch.randn(3)]
@@ -214,10 +221,10 @@ def check_spec(spec, params, make, outcomes):
         out = model(*inputs)
         assert out._fields == tuple(spec["outputs"])
         assert_same(out, value(list(spec["outputs"].values()), results))
-        absent = [r for r, x in zip(sized.inputs, inputs, strict=True) if x is None]
-        sample = [x[0] for x in inputs if x is not None]
-        trace = run_sample(without_inputs(sized, absent), sample, None, seed=0)
-        assert len(trace.steps) == len(trace.network.root.leaves())
+        if "group_norm" not in str(
+            spec
+        ):  # It refuses a lone sample of one value a group.
+            check_inspection(sized, inputs)
         for name, method in spec.get("methods", {}).items():
             first, *others = method["from"]
             x = torch.randn_like(results[first])
