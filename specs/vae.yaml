@@ -1,8 +1,5 @@
 name: VAE
-doc: |
-  Variational autoencoder (Kingma and Welling, 2014).
-
-  Call `decoder` alone to turn latent vectors into samples.
+doc: Variational autoencoder (Kingma and Welling, 2014).
 params:
   features: 784
   hidden: 400
@@ -17,5 +14,8 @@ layers:
     expr: mu + randn_like(mu) * exp(0.5 * log_var) if training else mu
   - name: decoder
     sequential: [linear: hidden, relu, linear: features, sigmoid]
-outputs: [decoder, mu, log_var]
+outputs: {recon: decoder, mu: mu, log_var: log_var}
+methods:
+  encode: {from: input, to: [mu, log_var], doc: The Gaussian over each sample's code.}
+  decode: {from: z, to: decoder, doc: The sample that each code stands for.}
 expect: {parameters: 652824}

@@ -8,7 +8,10 @@ from torch import nn
 from torch.distributions import Normal
 from torch.testing import assert_close
 
+import fcgen
+from tests.compiler.gallery.twins import VAE
 from tests.compiler.language.test_published import build
+from tests.tools import ROOT
 
 
 def copy_weights(model, twin):
@@ -117,3 +120,13 @@ def test_sac(hidden, critics, word, activation):
     assert_close(model.judge(state, action), judged)
     out = seeded(model, state, action)
     assert_close((out.sample, out.log_prob, out.q), (*acted, judged))
+
+
+def test_the_vae_encodes_and_decodes_and_forward_calls_both():
+    model, x = fcgen.load(ROOT / "specs/vae.yaml")(6, 5, 2).eval(), torch.rand(3, 6)
+    twin, z = copy_weights(model, VAE(6, 5, 2)).eval(), torch.randn(4, 2)
+    assert_close(model.encode(x), twin(x)[1:])
+    assert_close(model.decode(z), twin.decode(twin.widen(z).relu()).sigmoid())
+    assert_close(tuple(model(x)), twin(x))
+    model.encode, model.decode = lambda x: (x[:, :2], x[:, 2:4]), lambda z: -z
+    assert_close(tuple(model(x)), (-x[:, :2], x[:, :2], x[:, 2:4]))
