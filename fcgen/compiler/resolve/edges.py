@@ -222,7 +222,7 @@ def connect_tie(step: Step, space: Namespace) -> None:
     elif step.entry.parametrize or target.entry.parametrize:
         why = "a parametrized weight is computed, and no parameter"
         help = f"remove parametrize, or read {target.name}.weight in an expr"
-    elif target.entry.when:
+    elif target.entry.when or target.needs:
         why, help = "its `when` may leave it out", f"remove `when` from {target.name}"
     if why:
         message = f"cannot tie to {target.name}: {why}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
-from fcgen.compiler.diagnostics import Findings, Problem
+from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Given
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.plan import Ref, Step
@@ -37,7 +37,11 @@ def split_condition(step: Step, space: Namespace) -> None:
     The constructor decides what is left of the condition, and `forward` decides those.
     """
     when = step.entry.when
-    if when is None or not ("None" in str(when.value) or "null" in str(when.value)):
+    if when is None or not isinstance(when.value, str):
+        return
+    if when.value not in space.values and space.has(when.value):
+        raise _bad_test(when.value, when.span)
+    if "None" not in when.value and "null" not in when.value:
         return
     text = re.sub(
         _IS_NONE, lambda test: "!= None" if test[1] else "== None", when.value
@@ -46,7 +50,7 @@ def split_condition(step: Step, space: Namespace) -> None:
     try:
         for term in _terms(parse(text)):
             match term:
-                case Comparison("!=", Name(id), None) if _is_result(id, space):
+                case Comparison("!=", Name(id), None) if id not in space.values:
                     needs.append(Given(id, when.span))
                 case _:
                     _refuse_other_tests(term, space)
@@ -69,19 +73,16 @@ def _terms(condition: Value) -> Iterator[Value]:
         yield condition
 
 
-def _is_result(name: str, space: Namespace) -> bool:
-    return name not in space.values and space.has(name)
-
-
 def _refuse_other_tests(term: Value, space: Namespace) -> None:
     for part in walk(term):
         match part:
-            case Comparison(_, Name(id), None) if _is_result(id, space):
-                raise Problem(
-                    "bad-when",
-                    f"`when` can only ask that {id} is given",
-                    f"write `{id} is not None`, alone or joined to more by `and`",
-                )
+            case Comparison(_, Name(id), None) if id not in space.values:
+                raise _bad_test(id)
+
+
+def _bad_test(name: str, span: Span | None = None) -> Problem:
+    help = f"write `{name} is not None`, alone or joined to more by `and`"
+    return Problem("bad-when", f"`when` can only ask that {name} is given", help, span)
 
 
 def _optional_input(name: Given, space: Namespace) -> Ref:

@@ -1,5 +1,7 @@
 """`outputs`: what a class returns, and what its callers call each result."""
 
+from collections.abc import Container
+
 from fcgen.compiler.diagnostics import Findings, Problem
 from fcgen.compiler.read.spec import Block, Given
 from fcgen.compiler.resolve import names
@@ -7,7 +9,14 @@ from fcgen.compiler.resolve.namespace import Namespace
 from fcgen.compiler.resolve.plan import Ref
 
 
-def plan_outputs(block: Block, space: Namespace, findings: Findings) -> tuple[Ref, ...]:
+def plan_outputs(
+    block: Block, space: Namespace, classes: Container[str], findings: Findings
+) -> tuple[Ref, ...]:
+    if block.output_names and "NamedTuple" in classes:
+        message = "named outputs need typing's NamedTuple, but a class has that name"
+        findings.add(
+            block.output_names[0].span, "name-clash", message, "rename the class"
+        )
     for name in block.output_names:
         try:
             names.check_field(name)

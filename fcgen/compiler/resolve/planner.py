@@ -120,7 +120,7 @@ class _Planner:
         results = {ref.name: ref for ref in (first, *inputs, *tensors)}
         space = Namespace(results, first, {*block.params, *sizes}, by_position)
         steps = self.steps(block.layers, space, taken, repeats=0)
-        outputs = plan_outputs(block, space, self.findings)
+        outputs = plan_outputs(block, space, self.classes, self.findings)
         if by_position:
             self.check_chain(block, outputs == space.prev[:1])
         count = 1 + sum(step.size for step in steps)
