@@ -15,6 +15,7 @@ from fcgen.data.values import Floats, Indices, Words, as_numbers
 
 _FEWEST_ROWS = 30
 _MOST_ROWS = 2_000
+_MOST_GROUPED = 20_000  # rows
 _FEWEST_GROUPS = 10
 _MOST_COMPARED = 50
 # The share of the target's variation that a leaking column leaves unexplained.
@@ -67,26 +68,27 @@ def likely_group(decisions: Sequence[Decision]) -> Hint | None:
     """A column of many values that repeat, which is named as an ID, or which some
     measurements depend on altogether."""
     measured = [
-        each.values
+        as_numbers(each.values[:_MOST_GROUPED])
         for each in decisions
         if isinstance(each.values, np.ndarray) and each.column.type == "number"
     ][:_MOST_COMPARED]
-    for decision in decisions:
+    for position, decision in enumerate(decisions):
         name, values = decision.column.name, decision.values
         is_named = names.names_an_id(name) or names.names_a_subject(name)
-        if values is None or not (is_named or isinstance(values, Words)):
+        is_number = decision.column.type == "number"
+        is_compared = is_number and position < _MOST_COMPARED
+        if values is None or not (is_named or is_compared or isinstance(values, Words)):
             continue
-        codes = as_numbers(values[: 10 * _MOST_ROWS])
+        codes = as_numbers(values[:_MOST_GROUPED])
         _, first, group = np.unique(codes, return_index=True, return_inverse=True)
         if not _FEWEST_GROUPS <= len(first) <= len(codes) / 2:
             continue
-        columns = (as_numbers(each[: len(codes)]) for each in measured)
         fixed = sum(
             (each == each[first][group]).all()
             and 2 * len(set(each[first])) > len(first)
-            for each in columns
+            for each in measured
         )
-        if is_named or fixed > 1:
+        if is_named or fixed - is_number > 1:  # A number depends on itself.
             reason = f"has about {len(codes) / len(first):.0f} rows for each value"
             return Hint("group", name, reason)
     return None

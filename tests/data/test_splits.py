@@ -101,3 +101,11 @@ def test_hints(tmp_path, columns, hint):
     )
     if hint:
         assert opened(path, **{hint.replace("drop", "keep"): name}).warnings == []
+
+
+def test_a_number_with_no_telling_name_may_group_the_rows(tmp_path):
+    draw, patient = np.random.default_rng(0), np.arange(ROWS) // 5
+    mrn, age, height = draw.integers(10, 9_999, (3, 20))[:, patient]
+    [hint] = opened(table(tmp_path, mrn=mrn, age=age, height=height)).hints
+    assert (hint.key, hint.column) == ("group", "mrn")
+    assert not opened(table(tmp_path, age=age, twice=2 * age)).hints
