@@ -63,6 +63,8 @@ def type_as_numbers(
     is_target: bool = False,
 ) -> Typed | NotNumbers:
     """A column that is meant as numbers is refused if some of its cells are not."""
+    if column in table.categorical and not forced:
+        return NotNumbers()
     name, mark = table.names[column], marks.of(column)
     cure = f"pass --category {quote(name)}"
     cure += " if the values are classes" if is_target else f" or --drop {quote(name)}"

@@ -71,7 +71,14 @@ def _from_series(series: Any) -> Cells:
 def _table(name: str, table: Any, above: int) -> Table:
     header = ["" if n == _PANDAS_INDEX else tidy(n) for n in table.column_names]
     lines = np.arange(above + 1, above + len(table) + 1)
-    return Table(name, header, [_simplified(cells) for cells in table.columns], lines)
+    columns = [_simplified(cells) for cells in table.columns]
+    # Text is often stored in this way just to save room, and may hold anything.
+    categorical = frozenset(
+        i
+        for i, kind in enumerate(table.schema.types)
+        if pa.types.is_dictionary(kind) and pa.types.is_integer(kind.value_type)
+    )
+    return Table(name, header, columns, lines, categorical=categorical)
 
 
 def _simplified(cells: Cells) -> Cells:

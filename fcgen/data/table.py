@@ -42,6 +42,8 @@ class Table:
     separator: str = ""
     """Empty unless it is a text file."""
     missing: frozenset[str] = frozenset()
+    categorical: frozenset[int] = frozenset()
+    """The columns that the source itself types as categories."""
     date_order: Order | None = None
     """As the user has stated it."""
     notes: tuple[str, ...] = ()

@@ -71,6 +71,8 @@ class TableReader:
             spare = [name for i, name in enumerate(table.names) if i not in used]
             if not table.has_header:
                 help = "the file has no header; add a first row with the columns' names"
+            elif self.encoding and table.separator and not absent[0].isascii():
+                help = f"if the file is not {self.encoding}, as training's was, state its encoding, as with --encoding utf-8"
             elif near := closest(absent[0], spare):
                 help = f"if {shown(near)} is {shown(absent[0])}, rename it"
             raise Refusal(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fcgen.errors import Refusal, UsageError
-from tests.data.samples import ROWS, applied, cycle, opened, prepare
+from tests.data.samples import ROWS, applied, cycle, opened, prepare, table
 
 DRAW = np.random.default_rng(0)
 COLUMNS = {
@@ -156,3 +156,21 @@ def test_what_cannot_be_opened_is_named(tmp_path):
         opened(pd.DataFrame(COLUMNS)[:0])
     with pytest.raises(Refusal, match="cannot be read as a workbook"):
         opened(text_file(tmp_path).rename(tmp_path / "fake.xlsx"))
+
+
+def test_a_categorical_of_numbers_is_a_category():
+    codes = pd.Categorical(cycle(10, 20, 30, None))
+    frame = pd.DataFrame({"x": np.arange(ROWS) / 3, "c": codes, "y": codes[::-1]})
+    dataset, fitted, _ = prepare(frame, target="y")
+    assert fitted.lines[1][1] == "category"
+    assert dataset.answers.words == ["10", "20", "30"]
+    assert prepare(frame, target="y", number="c")[1].lines[1][1] == "number"
+
+
+def test_new_data_in_another_encoding_is_told_so(tmp_path):
+    path = table(tmp_path, Größe=cycle(1, 2, 3))
+    (tmp_path / "old.tsv").write_bytes(path.read_text().encode("cp1252"))
+    inputs = prepare(tmp_path / "old.tsv", encoding="cp1252")[1].inputs
+    with pytest.raises(Refusal, match="--encoding utf-8"):
+        applied(inputs, path)
+    assert len(applied(inputs, path, encoding="utf-8")[0]) == ROWS
