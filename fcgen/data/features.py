@@ -136,12 +136,18 @@ def positions_in(known: list[str], words: list[str]) -> Indices:
     """Where each word is among the known ones, or `UNKNOWN`."""
     exact = {word: i for i, word in enumerate(known)}
     found = np.array([exact.get(word, UNKNOWN) for word in words], np.int64)
-    for key in (loosely, unpadded):
-        unknown = np.flatnonzero(found == UNKNOWN).tolist()
-        if unknown := [i for i in unknown if words[i]]:
-            similar = {key(word): i for word, i in reversed(exact.items())}
-            found[unknown] = [similar.get(key(words[i]), UNKNOWN) for i in unknown]
+    unknown = [i for i in np.flatnonzero(found == UNKNOWN).tolist() if words[i]]
+    if unknown:
+        found[unknown] = similar_positions(known, [words[i] for i in unknown])
     return found
+
+
+def similar_positions(known: list[str], words: list[str]) -> list[int]:
+    """Where the first known word is that each could be another spelling of."""
+    last_first = list(enumerate(known))[::-1]
+    loose = {loosely(word): i for i, word in last_first}
+    bare = {unpadded(word): i for i, word in last_first}
+    return [loose.get(loosely(w), bare.get(unpadded(w), UNKNOWN)) for w in words]
 
 
 def standardising(values: Floats) -> tuple[float, float]:

@@ -1,12 +1,12 @@
 """A run's preparation as ONNX nodes, and made-up rows to try them on."""
 
 from collections.abc import Sequence
-from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from fcgen.data.arrays import ArrayInputs
+from fcgen.data.cells import tidy
 from fcgen.data.datasets import Inputs
 from fcgen.data.features import (
     UNKNOWN,
@@ -15,16 +15,15 @@ from fcgen.data.features import (
     Feature,
     Number,
     Surprises,
-    positions_in,
 )
 from fcgen.data.table_inputs import TableInputs
 from fcgen.data.values import LARGEST, Array, Values, Words
+from fcgen.runs.onnx_words import position_of, spellings_of
 from fcgen.runtime.onnx_graph import Graph, Port
 
 ROWS = "rows"
 
 _TRIAL_ROWS = 128
-_FILLER = "\uffff"  # not a character, so no word holds it
 
 
 class Trial(NamedTuple):
@@ -99,7 +98,7 @@ def _floats(graph: Graph, features: Sequence[Feature], given: dict[str, str]) ->
 
 
 def _codes(graph: Graph, features: Sequence[Category], given: dict[str, str]) -> str:
-    positions = [_position(graph, each, given[each.name]) for each in features]
+    positions = [position_of(graph, each, given[each.name]) for each in features]
     joined = graph.op("Concat", *positions, axis=1)
     return graph.op("Add", joined, graph.constant(1, np.int64))
 
@@ -113,53 +112,12 @@ def _waves(graph: Graph, feature: Cycle, value: str) -> str:
 
 
 def _one_hot(graph: Graph, feature: Category, value: str) -> str:
-    position = _position(graph, feature, value)
+    position = position_of(graph, feature, value)
     each = graph.constant(np.arange(feature.width), np.int64)
     hot = graph.cast(graph.op("Equal", position, each), np.float32)
     is_unknown = graph.op("Equal", position, graph.constant(UNKNOWN, np.int64))
     shares = [*feature.shares, 1] if feature.flag else feature.shares
     return graph.op("Where", is_unknown, graph.constant(shares, np.float32), hot)
-
-
-def _position(graph: Graph, feature: Category, value: str) -> str:
-    words = _spellings(feature)
-    usual = [feature.spellings.get(word, word) for word in words]
-    length = 1 + max((len(word.split()) for word in words), default=0)
-    return graph.op(
-        "LabelEncoder",
-        _respaced(graph, value, length),
-        domain="ai.onnx.ml",
-        keys_strings=[_key(word, length) for word in words],
-        values_int64s=positions_in(feature.values, usual).tolist(),
-        default_int64=UNKNOWN,
-    )
-
-
-def _key(phrase: str, length: int) -> str:
-    return "".join(
-        f"{part} " for part in [*phrase.split(), *[_FILLER] * length][:length]
-    )
-
-
-def _respaced(graph: Graph, value: str, length: int) -> str:
-    """As `_key`. Stray spaces count for nothing, and ONNX has no operator to trim them."""
-    filled = graph.op(
-        "StringConcat", value, graph.constant(f" {_FILLER}" * length, object)
-    )
-    parts = graph.op("StringSplit", filled, unused=1, maxsplit=length)
-    parts = graph.op("StringConcat", parts, graph.constant(" ", object))
-    each = [
-        graph.op("Gather", parts, graph.constant(i, np.int64), axis=-1)
-        for i in range(length)
-    ]
-    return reduce(partial(graph.op, "StringConcat"), each)
-
-
-def _spellings(feature: Category) -> list[str]:
-    """LabelEncoder matches exactly, so it is given each word in the usual cases."""
-    cases = (str, str.lower, str.upper, str.title, str.capitalize)
-    seen = [*feature.values, *feature.spellings]
-    return list(dict.fromkeys(case(word) for word in seen for case in cases))
 
 
 def table_trial(inputs: TableInputs) -> Trial:
@@ -171,9 +129,9 @@ def table_trial(inputs: TableInputs) -> Trial:
         name = feature.name
         is_odd = random.random(_TRIAL_ROWS) < 0.2
         if isinstance(feature, Category):
-            words = random.choice(np.array(_spellings(feature), object), _TRIAL_ROWS)
+            words = random.choice(np.array(spellings_of(feature), object), _TRIAL_ROWS)
             words[is_odd] = random.choice(["", "an unseen word"], is_odd.sum()).tolist()
-            feeds[name], values[name] = words, Words.of(words)
+            feeds[name], values[name] = words, Words.of(map(tidy, words))
             continue
         if isinstance(feature, Cycle):
             usual = random.uniform(0, feature.period, _TRIAL_ROWS)

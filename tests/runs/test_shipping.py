@@ -14,7 +14,11 @@ import pytest
 import torch
 
 import fcgen as api
-from fcgen.runs import onnx_inputs
+from fcgen.data.cells import tidy
+from fcgen.data.features import Category, Surprises
+from fcgen.data.values import Words
+from fcgen.runs import onnx_words
+from fcgen.runtime.onnx_graph import Graph, Port, run_graph
 from tests.runs.samples import ROWS, clusters, write_spec, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -108,6 +112,26 @@ def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, ending, folds
     assert last == pytest.approx(probabilities[0][:, -1], abs=1e-5)
 
 
+def test_onnx_knows_the_spellings_that_python_knows():
+    values = ["00534", "1", "7", "007", "AA", "Aa", "Den Haag", "Inc.", "Köln", "Maß"]
+    values += ["McDonald", "NA", "false", "red"]
+    feature = Category("c", values, [], {"RED": "red"}, coded=True)
+    cells = [*values, "rEd", "MCdonald", " den  hAAG. ", "534", "534.0", "True", "1.0"]
+    cells += ["0", "7.0", "aa", " Aa", "inc", "KÖLN", "Ko\u0308ln", "MASS", "na"]
+    unknown = ["", " ", ".", "Den", "red wine", "5340", "n/a"]
+    expected = np.empty((len(cells + unknown), 1), int)
+    feature.write(Words.of(map(tidy, cells + unknown)), expected, Surprises())
+    assert (expected[:, 0] > 0).tolist() == [True] * len(cells) + [False] * len(unknown)
+
+    graph = Graph()
+    given = graph.input(Port("c", object, ["rows", 1]))
+    found = onnx_words.position_of(graph, feature, given)
+    graph.output(Port("position", np.int64, ["rows", 1]), found)
+    feeds = {"c": np.array(cells + unknown, object)[:, None]}
+    [positions] = run_graph(graph.to_bytes("Words", {}), feeds)
+    assert (positions + 1).tolist() == expected.tolist()
+
+
 def test_with_time_the_latest_fold_predicts(fcgen):
     """The level shifts after the earlier folds' rows end."""
     write_spec(["linear: 1"], epochs=10, folds=3)
@@ -142,7 +166,8 @@ def test_a_preparation_that_is_exported_wrongly_is_not_written(
     write_spec(epochs=2)
     write_table("data.csv", **clusters("ab"))
     trained()
-    monkeypatch.setattr(onnx_inputs, "positions_in", lambda _, w: np.zeros(len(w), int))
+    monkeypatch.setattr(onnx_words, "_lower", lambda _, cells: cells)
+    monkeypatch.setattr(onnx_words, "_lowered", str.upper)
     assert "not what the model gives" in fcgen("export run -o run.onnx").err
     assert not Path("run.onnx").exists()
 
