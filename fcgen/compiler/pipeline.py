@@ -92,7 +92,8 @@ def compile_bytes(
     if variant := spec.variants.get(values.get(VARIANT, "")):
         usable.append(VARIANT)
     unused = tuple(name for name in values if name not in usable)
-    network = _check(spec, _values_of(variant) | values, findings, progress, stored)
+    network = resolve(spec, findings, _values_of(variant) | values, stored, progress)
+    run_lints(spec, network, findings)
     if checks_variants and not (values or stored or findings.errors):
         for each in spec.variants.values():
             _check_variant(spec, each, findings)
@@ -102,18 +103,6 @@ def compile_bytes(
     return Compilation(
         diagnostics, network, progress, unused, shown_as if spec.is_library else None
     )
-
-
-def _check(
-    spec: Spec,
-    values: dict[str, Any],
-    findings: Findings,
-    progress: Progress,
-    stored: bool = False,
-) -> Network | None:
-    network = resolve(spec, findings, values, stored, progress)
-    run_lints(spec, network, findings)
-    return network
 
 
 def _values_of(variant: Variant | None) -> dict[str, Any]:
@@ -126,7 +115,8 @@ def _check_variant(spec: Spec, variant: Variant, findings: Findings) -> None:
     if all(each.value == params[k].default.value for k, each in variant.values.items()):
         return  # It was checked with the defaults.
     own, (name, span) = Findings(), variant.name
-    _check(spec, _values_of(variant), own, Progress())
+    network = resolve(spec, own, _values_of(variant), False, Progress(), is_brief=True)
+    run_lints(spec, network, own)
     for found in own.in_order():
         notes = [note for note in found.notes if note != FROM_SET]
         notes.append(f"in the variant {name}, on {spec.line(span)}")

@@ -100,3 +100,25 @@ def test_the_option_goes_where_set_does(net, run):
     assert fcgen.validate(net, variant="wide", overrides={"cls": 8}) == []
     with pytest.raises(ValueError, match="did you mean wide"):
         fcgen.validate(net, variant="wid")
+
+
+@pytest.mark.parametrize("style", ["subclass", "sequential"])
+def test_passes_that_only_repeat_still_count(style):
+    text = """
+        name: Net
+        params: {depth: 1}
+        input: [64]
+        layers:
+          - name: halving
+            repeat: {times: depth, layers: [Half]}
+          - name: nested
+            repeat:
+              times: depth
+              layers: [{repeat: {times: depth, layers: [linear: 5, relu]}}]
+        blocks: {Half: {input: [n], layers: [linear: "max(n // 2, 4)", relu]}}
+        variants: {deep: {depth: 7, expect: {max_parameters: 10000}}}
+    """
+    count = sum(p.numel() for p in class_of(text, style).deep().parameters())
+    for claimed, codes in ((count, []), (count + 1, ["unmet-expectation"])):
+        claim = text.replace("max_parameters: 10000", f"parameters: {claimed}")
+        assert [d.code for d in compile_text(claim, style=style).diagnostics] == codes

@@ -38,7 +38,11 @@ _WITH_TRAIL = ("mismatch", "too-small", "not-divisible", "free-size", "batch-axi
 
 
 class InstanceBuilder:
-    def __init__(self, spec: Spec, findings: Findings, progress: Progress) -> None:
+    def __init__(
+        self, spec: Spec, findings: Findings, progress: Progress, is_brief: bool
+    ) -> None:
+        """With `is_brief`, a repeat stops once its passes only repeat themselves."""
+        self.is_brief = is_brief
         self.spec = spec
         self.findings = findings
         self.progress = progress
@@ -387,6 +391,9 @@ class InstanceBuilder:
                 for before, after in zip(results, node.outputs, strict=True):
                     steps.check_kept("a repeat", before.type, after.type)
                 results = node.outputs
+            if self.is_brief and _only_repeats(step, nodes):
+                nodes[-1] = replace(node, copies=len(passes) - number)
+                break
         if body.is_parallel:
             require_a_pass(step, tuple(range(len(passes))), place.site)
             nodes.append(leaves.join(place, [each.outputs[0] for each in nodes]))
@@ -418,3 +425,12 @@ class InstanceBuilder:
         if second is None:
             return None
         return replace(as_second_call(first, second, origin.sizes), span=span)
+
+
+def _only_repeats(loop: Step, passes: list[Node]) -> bool:
+    """Whether each later pass would be like the last. Lints get at least two."""
+    is_plain = not (loop.is_parallel or loop.is_spliced or loop.collects)
+    if len(passes) < 2 or not is_plain or "times" not in loop.entry.options:
+        return False
+    pairs = zip(passes[-1].inputs, passes[-1].outputs, strict=True)
+    return all(before.type == after.type for before, after in pairs)

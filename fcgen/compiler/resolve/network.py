@@ -92,6 +92,9 @@ class Node:
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
+    copies: int = (
+        1  # above 1 only while a variant is checked: the like passes it stands for
+    )
     collected: tuple[tuple[Result, ...], ...] = ()  # a repeat's lists
     needs: tuple[Result, ...] = ()  # the optional inputs without which it does not run
     otherwise: Result | None = None  # what it then passes on
@@ -186,11 +189,16 @@ class Network:
 
     def parameter_count(self, trainable: bool = False) -> int:
         """Shared weights count once. Those of custom modules are not known."""
-        return sum(
-            entry.size
-            for entry in self.state()
-            if not (entry.buffer or entry.shares or (trainable and entry.frozen))
-        )
+        total, waiting = 0, [(self.root, 1)]
+        while waiting:
+            node, copies = waiting.pop()
+            waiting += [(each, copies * each.copies) for each in node.children]
+            total += copies * sum(
+                entry.size
+                for entry in node.stored
+                if not (entry.buffer or entry.shares or (trainable and entry.frozen))
+            )
+        return total
 
     @property
     def has_custom_modules(self) -> bool:

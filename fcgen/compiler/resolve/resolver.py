@@ -39,11 +39,15 @@ def resolve(
     overrides: Mapping[str, Value],
     stored: bool,
     progress: Progress,
+    is_brief: bool = False,
 ) -> Network | None:
-    """The network, unless `findings` then holds an error that leaves it incomplete."""
+    """The network, unless `findings` then holds an error that leaves it incomplete.
+
+    With `is_brief` it lacks passes that only repeat others, and is fit only for checks.
+    """
     try:
         if not spec.is_library:
-            return _resolve(spec, findings, overrides, stored, progress)
+            return _resolve(spec, findings, overrides, stored, progress, is_brief)
         _check_library(spec, findings, progress)
     except TooManyLayers as excess:
         message = f"the network has more than {limits.LAYERS:,} layers"
@@ -72,6 +76,7 @@ def _resolve(
     overrides: Mapping[str, Value],
     stored: bool,
     progress: Progress,
+    is_brief: bool,
 ) -> Network | None:
     errors = findings.errors
     for source in (spec.model, *spec.blocks.values()):
@@ -79,7 +84,9 @@ def _resolve(
     plan, blocks = plan_spec(spec, findings)
     progress.model, progress.blocks = plan, blocks
     names = _model_names(spec, overrides, findings)
-    instances = InstanceBuilder(spec, findings, progress)
+    # A `use` is held against its first call pass by pass, and so needs them all.
+    is_brief = is_brief and not any(s.reuses for s in steps_within(plan.steps, set()))
+    instances = InstanceBuilder(spec, findings, progress, is_brief)
     root = None if spec.model.broken else instances.model(plan, names)
     requirements = state_requirements(instances.requirements, findings)
     classes = DefinitionBuilder(spec, findings, instances.failed)
