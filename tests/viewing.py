@@ -42,7 +42,7 @@ def sized(path, **params):
     """The spec's network, with numbers for its free sizes."""
     shapes = [each.type.sample_shape for each in compile_spec(path).require().inputs]
     free = [size.id for s in shapes for size in s if not isinstance(size, int)]
-    sizes = {name: SIZES.get(name, 35) for name in free}
+    sizes = {name: SIZES.get(name, 24) for name in free}
     return compile_spec(path, sizes | params).require()
 
 

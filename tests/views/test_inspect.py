@@ -26,6 +26,7 @@ SMALLER = {
     "whisper_encoder": {"context": 8, "depth": 2},
     "gpt2": {"vocab_size": 50, "width": 24, "depth": 2},
     "unet": {"base": 2},
+    "ddpm": {"base": 32, "multipliers": (1, 2), "blocks": 1},
 }
 TOKENS = """
     name: Net
