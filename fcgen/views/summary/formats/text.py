@@ -52,11 +52,15 @@ def _fit(cells: list[list[str]], room: int) -> list[list[str]]:
     limits = column_widths(cells)
     if total_width(limits) <= room:
         return cells
-    while (
-        total_width(limits) > room
-        and (widest := max(limits[:FIRST_FIGURE])) > _NARROWEST
+    # A column is no narrower than its longest word, which may stand deep in the tree.
+    words = [line for row in cells for line in _continued(row, [0] * len(limits))]
+    floors = [max(each, _NARROWEST) for each in column_widths(words)[:FIRST_FIGURE]]
+    while total_width(limits) > room and (
+        slack := [
+            column for column, floor in enumerate(floors) if limits[column] > floor
+        ]
     ):
-        limits[limits.index(widest)] -= 1
+        limits[max(slack, key=limits.__getitem__)] -= 1
     return [line for row in cells for line in _continued(row, limits)]
 
 
