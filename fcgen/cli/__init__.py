@@ -20,6 +20,7 @@ COMMANDS = {
     "build": "build:build",
     "validate": "validate:validate",
     "schema": "schema:schema",
+    "lsp": "lsp:lsp",
     "init": "init:init",
     "summary": "viewing:summary",
     "diagram": "viewing:diagram",

@@ -15,7 +15,11 @@ TRAIN_EXTRA = (
     "python_calamine",
     "filelock",
 )
-EXPORT_EXTRA = ("onnx", "onnxruntime", "onnxscript")
+_EXTRA_OF = {
+    **dict.fromkeys(TRAIN_EXTRA, "train"),
+    **dict.fromkeys(("onnx", "onnxruntime", "onnxscript"), "export"),
+    **dict.fromkeys(("pygls", "lsprotocol"), "lsp"),
+}
 
 
 def explain(error: Exception) -> int:
@@ -27,8 +31,7 @@ def explain(error: Exception) -> int:
         case Refusal():
             _complain(error.message, error.help)
             return 2 if isinstance(error, UsageError) else 1
-        case ModuleNotFoundError(name=name) if name in TRAIN_EXTRA + EXPORT_EXTRA:
-            extra = "train" if name in TRAIN_EXTRA else "export"
+        case ModuleNotFoundError(name=str(name)) if extra := _EXTRA_OF.get(name):
             _complain(
                 f"this command needs the {extra} extra: {name} is not installed",
                 f'in a clone of fcgen, run pip install ".[{extra}]"',

@@ -1,6 +1,7 @@
 """`[tool.fcgen]` in the nearest pyproject.toml."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,15 @@ def read_settings() -> Settings:
     table = _read_table(root / "pyproject.toml")
     folders = Settings()._asdict() | table
     return Settings(*(Path(os.path.normpath(root / path)) for path in folders.values()))
+
+
+def declared_specs(folder: Path) -> Path | None:
+    """The folder of specs, if the project around this folder has settings at all."""
+    root = project_root(folder)
+    with suppress(UsageError, OSError):
+        if root and (table := _read_table(root / "pyproject.toml")):
+            return Path(os.path.normpath(root / table.get("specs", Settings().specs)))
+    return None
 
 
 def _read_table(file: Path) -> dict[str, str]:

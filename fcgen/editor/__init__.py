@@ -1,0 +1,1 @@
+"""The language server: a view of the compiler, for text that is being typed."""

@@ -1,0 +1,118 @@
+"""The protocol's side: keeping track of the editor's files, and publishing diagnostics."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable
+from itertools import chain
+
+from lsprotocol import types as lsp
+from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path, to_fs_path
+
+from fcgen import __version__
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.read.lines import Edit
+from fcgen.editor.positions import Positions
+from fcgen.editor.workspace import Workspace
+
+# In seconds. Edits that queued up during a slow check are then checked as one.
+_GATHERING = 0.002
+# Each variant takes as long as the spec itself, so they wait for a pause in the typing.
+_PAUSE = 0.4
+_SEVERITIES = {
+    "error": lsp.DiagnosticSeverity.Error,
+    "warning": lsp.DiagnosticSeverity.Warning,
+}
+
+
+def path_of(uri: str) -> str:
+    """Empty for what is not a file, such as an old version from git."""
+    path = to_fs_path(uri)
+    return os.path.realpath(path) if path else ""
+
+
+class Server(LanguageServer):
+    def __init__(self) -> None:
+        # Whole texts, as pygls would apply a change by Python's idea of a line break.
+        super().__init__("fcgen", __version__, lsp.TextDocumentSyncKind.Full)
+        self.files = Workspace()
+        self._uris: dict[str, str] = {}  # of open files, as the editor spells them
+        self._published: set[str] = set()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def uri_of(self, path: str) -> str:
+        return self._uris.get(path) or from_fs_path(path) or path
+
+    def positions(self, path: str) -> Positions:
+        codec = self.workspace.position_codec
+        return Positions(self.files.source(path), codec, path in self.files.texts)
+
+    def text_edits(self, path: str, edits: Iterable[Edit]) -> list[lsp.TextEdit]:
+        at = self.positions(path)
+        return [lsp.TextEdit(at.range(*place), new) for *place, new in sorted(edits)]
+
+    def can(self, capability: str) -> bool:
+        found: object = self.client_capabilities
+        for part in capability.split("."):
+            found = getattr(found, part, None)
+        return bool(found)
+
+    def take_text(self, uri: str) -> None:
+        if opened_as := to_fs_path(uri):
+            text = self.workspace.get_text_document(uri).source
+            # Half of a surrogate pair is no character, and takes one unit all the same.
+            self.files.update(opened_as, text.encode(errors="replace"))
+            self._uris[path_of(uri)] = uri
+            self.check_soon()
+
+    def drop_text(self, uri: str) -> None:
+        self.files.close(path_of(uri))
+        self._uris.pop(path_of(uri), None)
+        self.check_soon()
+
+    def check_soon(self) -> None:
+        self._later(_GATHERING, self._check)
+
+    def _later(self, delay: float, work: Callable[[], None]) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(delay, work)
+
+    def _check(self) -> None:
+        self._publish({draft.path: draft.diagnostics for draft in self.files.drafts()})
+        self._later(_PAUSE, self._check_in_full)
+
+    def _check_in_full(self) -> None:
+        drafts = self.files.drafts()
+        if any(d.with_variants.diagnostics != d.diagnostics for d in drafts):
+            self._publish({d.path: d.with_variants.diagnostics for d in drafts})
+        # An editor asks again by itself only for the hints of the file that changed.
+        has_includes = any(draft.files.wanted for draft in drafts)
+        if has_includes and self.can("workspace.inlay_hint.refresh_support"):
+            self.workspace_inlay_hint_refresh(None)
+
+    def _publish(self, by_spec: dict[str, list[Diagnostic]]) -> None:
+        by_path: dict[str, dict[str, Diagnostic]] = {path: {} for path in by_spec}
+        for each in chain(*by_spec.values()):  # Several may meet those of a library.
+            by_path.setdefault(each.path, {}).setdefault(str(each), each)
+        by_uri = {uri: list[lsp.Diagnostic]() for uri in self._published}
+        for path, diagnostics in by_path.items():
+            at = self.positions(path)
+            by_uri[self.uri_of(path)] = [as_lsp(d, at) for d in diagnostics.values()]
+        documents = self.workspace.text_documents.values()
+        versions = {each.uri: each.version for each in documents}
+        for uri, listed in by_uri.items():
+            params = lsp.PublishDiagnosticsParams(uri, listed, versions.get(uri))
+            self.text_document_publish_diagnostics(params)
+        self._published = {uri for uri, listed in by_uri.items() if listed}
+
+
+def as_lsp(found: Diagnostic, at: Positions) -> lsp.Diagnostic:
+    notes = [f"note: {note}" for note in found.notes]
+    return lsp.Diagnostic(
+        range=at.range_of(found.span),
+        message="\n".join([found.message, *notes, f"help: {found.help}"]),
+        severity=_SEVERITIES[found.severity],
+        code=found.code,
+        source="fcgen",
+    )

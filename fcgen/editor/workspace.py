@@ -1,0 +1,102 @@
+"""The open files, which of them are specs, and what an edit makes out of date."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from fcgen.compiler.catalog.forms import NETWORK_SIGNS
+from fcgen.compiler.read.files import project_root, read_limited
+from fcgen.compiler.read.lines import Source
+from fcgen.editor.drafts import Draft, parse_draft
+from fcgen.project.settings import declared_specs
+from fcgen.project.specs import SCHEMA_FILE, is_spec_name
+
+_SCHEMA = re.compile(rb"""\$schema["']?\s*[=:]\s*["']?([^\s"',]+)""")
+
+
+def is_spec(path: str, data: bytes) -> bool:
+    """A project has other YAML too, which is none of our business."""
+    if not is_spec_name(os.path.basename(path)):
+        return False
+    if schema := _SCHEMA.search(data):
+        return schema[1].endswith(SCHEMA_FILE.encode())
+    folder = declared_specs(Path(path).parent)
+    if folder and Path(path).is_relative_to(folder):
+        return True
+    if b"layers" not in data:
+        return False
+    root = parse_draft(data, path)
+    blocks = root.pairs_under("blocks").values()
+    return any(
+        each.get("layers") and len(each.mapping().keys() & NETWORK_SIGNS) > 1
+        for each in ([root, *blocks] if root.get("name") else blocks)
+    )
+
+
+class Workspace:
+    """Files go by their real paths."""
+
+    def __init__(self) -> None:
+        self.texts: dict[str, bytes] = {}
+        self._specs: dict[str, str] = {}  # each with the path that it was opened by
+        self._drafts: dict[str, Draft] = {}
+
+    def update(self, opened_as: str, data: bytes) -> None:
+        """A spec stays one while it is open, whatever is typed."""
+        path = os.path.realpath(opened_as)
+        if path in self._specs or self.is_included(path) or is_spec(opened_as, data):
+            self._specs[path] = opened_as
+        self.texts[path] = data
+        self.forget(path)
+
+    def is_included(self, path: str) -> bool:
+        return any(path in draft.files.wanted for draft in self.drafts())
+
+    def close(self, path: str) -> None:
+        self.texts.pop(path, None)
+        self._specs.pop(path, None)
+        self.forget(path)
+
+    def forget(self, path: str) -> None:
+        """Drop all that was made from the file."""
+        self._drafts = {k: v for k, v in self._drafts.items() if not v.sees(path)}
+
+    def draft(self, path: str) -> Draft | None:
+        """None unless it is an open spec."""
+        if path in self._specs and path not in self._drafts:
+            self._drafts[path] = Draft(self._specs[path], self.texts[path], self.texts)
+        return self._drafts.get(path)
+
+    def drafts(self) -> list[Draft]:
+        return [draft for path in self._specs if (draft := self.draft(path))]
+
+    def source(self, path: str) -> Source:
+        with suppress(OSError):
+            return Source(
+                self.texts[path] if path in self.texts else read_limited(path)
+            )
+        return Source(b"")
+
+    def users_of(self, path: str, folder: Path | None) -> list[Draft]:
+        """The file, and each spec that includes it, open or not.
+
+        They are looked for in its project; or else in `folder`, or in its own.
+        """
+        parent = Path(path).parent
+        drafts = {each.path: each for each in self.drafts()}
+        for other in (path, *_files_in(project_root(parent) or folder or parent)):
+            real = os.path.realpath(other)
+            data = self.source(real).data
+            may_see = real == path or b"include" in data.replace(b"\0", b"")
+            if may_see and real not in drafts:
+                drafts[real] = Draft(other, data, self.texts)
+        return [draft for draft in drafts.values() if draft.sees(path)]
+
+
+def _files_in(root: Path) -> Iterator[str]:
+    for folder, folders, files in os.walk(root):
+        folders[:] = [f for f in folders if f[0] != "." and f != "node_modules"]
+        paths = (os.path.join(folder, name) for name in files if is_spec_name(name))
+        yield from filter(os.path.isfile, paths)
