@@ -140,7 +140,9 @@ def precision_notes(
     def run(model: nn.Module, dtype: torch.dtype, scale: float) -> list[Tensor]:
         torch.manual_seed(0)
         with torch.no_grad(), restoring(model), in_precision(model, dtype):
-            return leaves(model.eval()(*as_dtype(samples.draw(2, scale=scale), dtype)))
+            return _outputs(
+                model.eval()(*as_dtype(samples.draw(2, scale=scale), dtype))
+            )
 
     # Squares of 300 overflow float16, and bfloat16 has the fewest digits.
     for dtype, scale in ((torch.float16, 300), (torch.bfloat16, 1)):
@@ -186,7 +188,7 @@ def _compare(
         model.train(training)
         torch.manual_seed(batch)
         with torch.no_grad():
-            return leaves(model(*inputs))
+            return _outputs(model(*inputs))
 
     def difference(training: bool) -> str:
         try:
@@ -242,6 +244,10 @@ def _first_to_differ(
         if theirs and not _difference(x, theirs[0]) and _difference(result, theirs[1]):
             return path
     return ""
+
+
+def _outputs(result: object) -> list[Tensor]:
+    return [each for each in leaves(result) if each is not None]
 
 
 def _difference(wanted: Tensor, got: Tensor) -> str:

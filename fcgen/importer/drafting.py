@@ -61,7 +61,13 @@ def write_spec(
     """The first draft is the traced model's, and the others have other `params`."""
     columns = {name: tuple(each.arguments[name] for each in drafts) for name in params}
     bodies = [each.body.copy() for each in drafts]
-    data = spec_data(bodies, columns, traced.constructed.name, traced.samples.inputs)
+    data = spec_data(
+        bodies,
+        columns,
+        traced.constructed.name,
+        traced.samples.inputs,
+        traced.output_names,
+    )
     return _compile(data)
 
 

@@ -16,6 +16,7 @@ from fcgen.importer.record.layers import kind_of
 from fcgen.importer.record.recording import record
 from fcgen.importer.record.samples import ExampleInput, Samples
 from fcgen.importer.write.grouping import group_containers
+from fcgen.importer.write.naming import is_allowed
 from fcgen.importer.write.simplifying import simplify
 from fcgen.runtime import torch_internals
 from fcgen.text import counted
@@ -27,6 +28,7 @@ class TracedModel(NamedTuple):
     constructed: Constructed
     samples: Samples
     trace: ModuleTrace
+    output_names: list[str]  # if forward gives a named tuple or a dict
     notes: list[str]  # on what the trace leaves out
 
 
@@ -50,13 +52,17 @@ def trace_model(
     with running(f"running {constructed.name}", _input_help(inputs)):
         trace, result, _ = record(model, samples)
         notes += changed_attributes(model, samples)
-    notes += _check_result(model, result)
+    output_names = _check_result(model, result, notes)
     for each in trace.walk():
         simplify(each)
         notes += [located(f"the spec lacks {x}", site) for x, site in each.left_out]
     for each in list(trace.walk()):
         group_containers(each)
-    return TracedModel(constructed, samples, trace, notes)
+    return TracedModel(constructed, samples, trace, output_names, notes)
+
+
+def _is_field(key: object) -> bool:
+    return isinstance(key, str) and is_allowed(key)
 
 
 def _input_help(inputs: Sequence[ExampleInput]) -> str:
@@ -89,13 +95,34 @@ def _check_forward(constructed: Constructed, count: int) -> None:
         raise UsageError(message, help) from None
 
 
-def _check_result(model: nn.Module, result: Passed) -> list[str]:
+def _check_result(model: nn.Module, result: Passed, notes: list[str]) -> list[str]:
+    """The names of the outputs, if they have any. Adds notes on what becomes of them."""
     if isinstance(result, Tensor):
         return []
-    several = result if isinstance(result, tuple | list) else ()
-    if len(several) > 1 and all(isinstance(each, Tensor) for each in several):
-        note = f"forward now returns a plain tuple, not a {type(result).__name__}"
-        return [] if type(result) is tuple else [note]
-    message = "a spec returns one tensor or a tuple of several, and forward does not"
+    named = result._asdict() if hasattr(result, "_asdict") else result
+    if isinstance(named, tuple | list):
+        named = dict(enumerate(named))
+    tensors = (
+        {k: x for k, x in named.items() if x is not None}
+        if isinstance(named, dict)
+        else {}
+    )
+    if tensors and all(isinstance(each, Tensor) for each in tensors.values()):
+        names = list(tensors) if all(map(_is_field, tensors)) else []
+        now = (
+            "a named tuple"
+            if names
+            else "a tuple"
+            if len(tensors) > 1
+            else "one tensor"
+        )
+        if len(tensors) < len(named):
+            notes.append(
+                f"forward now returns {now}, without the results that were None"
+            )
+        elif not (isinstance(result, tuple) and (names or len(tensors) > 1)):
+            notes.append(f"forward now returns {now}, not a {type(result).__name__}")
+        return names
+    message = "a spec returns tensors, alone or in a flat tuple, and forward does not"
     help = "import a subclass whose forward returns only the tensors"
     raise Refusal(located(message, forward_site(model)), help)

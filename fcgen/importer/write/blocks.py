@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from fcgen.importer.write.entries import DraftBlock, DraftBody, DraftEntry, ResultRef
 from fcgen.importer.write.growth import fold_growing_chains
+from fcgen.importer.write.joins import fold_joins
 from fcgen.importer.write.naming import class_name
 from fcgen.importer.write.outlines import body_outline, can_vary
 from fcgen.importer.write.unifying import unify_block
@@ -58,6 +59,8 @@ def _is_ready(use: DraftEntry) -> bool:
 def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
     """The positions of the bodies that have one outline, once each has been given the
     repeats and the switched-off steps that bring it in line with the others."""
+    for body in bodies:
+        fold_joins(body)
     fold_growing_chains(bodies)
     by_outline: dict[Hashable, list[int]] = {}
     for row, body in enumerate(bodies):

@@ -57,7 +57,7 @@ def as_entry(body: DraftBody) -> DraftEntry | None:
         raise Unsupported("it adds steps to the layer that it is a subclass of")
     if not is_chain(module):
         return None
-    entry = (_chain(body) or _passes(body)) if is_simple else None
+    entry = (_chain(body) if is_simple else None) or _passes(body)
     if entry is None and is_numbered(module) and has_state(module):
         raise Unsupported(
             "a spec numbers only layers that run one straight after the other, and "
@@ -107,17 +107,25 @@ def _chain(body: DraftBody) -> DraftEntry | None:
 
 
 def _passes(body: DraftBody) -> DraftEntry | None:
-    """Blocks that each read the one before, and also the same outer results."""
-    layers, first = body.layers, body.layers[0]
-    if any(each.kind != "block" or not each.name.isdigit() for each in layers):
+    """Blocks that each read all results of the one before, and the same outer results."""
+    layers = body.layers
+    if not layers or any(e.kind != "block" or not e.name.isdigit() for e in layers):
         return None
-    if not _in_position(layers) or len({len(each.sources) for each in layers}) > 1:
+
+    def results(entry: DraftEntry) -> list[ResultRef]:
+        return [ResultRef(entry, part) for part in range(len(entry.results))]
+
+    first, last = layers[0], layers[-1]
+    if body.tensors or body.outputs != results(last) or not _in_position(layers):
         return None
-    carried = [at for at, ref in enumerate(layers[-1].sources) if ref.entry in layers]
-    at = carried[0] if carried else 0
-    before, after = first.sources[:at], first.sources[at + 1 :]
-    if any(b.sources != (*before, ResultRef(a), *after) for a, b in pairwise(layers)):
+    start = next((n for n, ref in enumerate(last.sources) if ref.entry in layers), 0)
+    end = start + len(last.results)
+    before, after = first.sources[:start], first.sources[end:]
+    if end > len(first.sources) or any(
+        b.sources != (*before, *results(a), *after) for a, b in pairwise(layers)
+    ):
         return None
-    sources = (*before, ResultRef(DraftEntry("input", "input")), *after)
+    carried = DraftEntry("input", "input" if end == start + 1 else "prev")
+    sources = (*before, ResultRef(carried), *after) if before or after else ()
     passes = [replace(each, name="", sources=sources) for each in layers]
-    return DraftEntry("repeat", sources=(first.sources[at],), layers=passes)
+    return DraftEntry("repeat", sources=first.sources[start:end], layers=passes)

@@ -12,7 +12,7 @@ from fcgen.importer.record.graph import (
     TracedTensor,
 )
 
-# A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, a ParameterOf, or a
+# A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, a MemberOf, or a
 # tuple of those.
 OptionValue: TypeAlias = Any
 
@@ -37,9 +37,18 @@ class SizeOf(NamedTuple):
     axis: int
 
 
-class ParameterOf(NamedTuple):
-    result: ResultRef  # of the layer or block that holds it
+class MemberOf(NamedTuple):
+    """A layer's parameter, or the list that a repeat collects."""
+
+    result: ResultRef
     key: str
+
+
+class Join(NamedTuple):
+    """How the results of a list's parts become one, in the words of `parallel`."""
+
+    how: str
+    dim: int = 1
 
 
 @dataclass(eq=False)
@@ -59,14 +68,15 @@ class DraftEntry:
     call_site: CallSite | None = None
     modules: tuple[nn.Module, ...] = ()  # its own and those around it, innermost first
     fans: dict[str, int] = field(default_factory=dict)  # `fan_in`, for its `init`
+    join: Join | None = None  # if that is all that it does with what it reads
 
     def reads(self) -> list[ResultRef]:
         """Every result that the entry itself reads."""
         found = list(self.sources)
         for key, value in self.options.items():
-            if key == "of":
+            if key in ("of", "state") and type(value) is tuple:
                 found += value
-            elif isinstance(value, ResultRef | SizeOf | ParameterOf) and key not in (
+            elif isinstance(value, ResultRef | SizeOf | MemberOf) and key not in (
                 "tie",
                 "layer",
             ):
@@ -81,7 +91,7 @@ class DraftEntry:
         def changed(value: OptionValue) -> OptionValue:
             if isinstance(value, ResultRef):
                 return change(value)
-            if isinstance(value, SizeOf | ParameterOf):
+            if isinstance(value, SizeOf | MemberOf):
                 return value._replace(result=change(value.result))
             return tuple(map(changed, value)) if type(value) is tuple else value
 

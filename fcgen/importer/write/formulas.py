@@ -22,7 +22,7 @@ from fcgen.importer.record.graph import (
     is_computed,
 )
 from fcgen.importer.record.sizes import ARITHMETIC
-from fcgen.importer.write.entries import ParameterOf, ResultRef, SizeOf
+from fcgen.importer.write.entries import MemberOf, ResultRef, SizeOf
 from fcgen.importer.write.expressions import unparsed
 from fcgen.importer.write.spellings import CASTS, variadic
 
@@ -47,7 +47,7 @@ class FormulaTemplate:
     """
 
     def __init__(
-        self, find: Callable[[TracedTensor], ResultRef | ParameterOf | None]
+        self, find: Callable[[TracedTensor], ResultRef | MemberOf | None]
     ) -> None:
         self.find = find
         self.parts: dict[str, Passed] = {}
@@ -179,7 +179,7 @@ class FormulaTemplate:
         if isinstance(at, slice):
             bounds = at.start, at.stop, *([at.step] if at.step else [])
             return ":".join(map(self._bound, bounds))
-        if at is ... or isinstance(at, int):
+        if at is ... or (isinstance(at, int) and at < 0):
             return "..." if at is ... else str(at)
         return self.operand(at)
 

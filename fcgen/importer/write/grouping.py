@@ -104,6 +104,8 @@ def _group(
         for value in call.outputs
         if not own.issuperset(readers.get(value, ()))
     ] or members[-1].outputs
+    if members[-1].trace and set(inner.outputs) <= set(members[-1].outputs):
+        inner.outputs = list(members[-1].outputs)  # A repeat gives all that it carries.
     leaving = {value: container_call.giving(value) for value in inner.outputs}
 
     last = trace.calls.index(members[-1])

@@ -1,16 +1,19 @@
-"""Folding a chain whose length differs from one use to another into one repeat."""
+"""Folding passes into a loop, in the same way for every use of a class.
 
-from collections.abc import Iterator, Sequence
+That is needed for a chain whose length differs from use to use, and for each `parallel`.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from fcgen.importer.record.construction import arguments_of
 from fcgen.importer.write.entries import DraftBody, DraftEntry, OptionValue, ResultRef
 from fcgen.importer.write.expressions import Column, explain, names_in, varies
 from fcgen.importer.write.naming import LOOP_NAMES, fresh
-from fcgen.importer.write.outlines import can_vary, outline
+from fcgen.importer.write.outlines import LOOPS, can_vary, outline
 
 _LONGEST_PASS = 12
-_CHAINS = ("sequential", "residual", "repeat")
+_CHAINS = ("sequential", "residual", *LOOPS)
 
 
 class _Split(NamedTuple):
@@ -36,19 +39,29 @@ class _Split(NamedTuple):
 def fold_growing_chains(bodies: Sequence[DraftBody]) -> None:
     taken = {entry.name for entry in bodies[0].walk()}
     taken |= set(arguments_of(bodies[0].trace.module) or ())
-    by_name: dict[tuple[str, str], list[DraftEntry]] = {}
+    by_name: dict[Hashable, list[DraftEntry]] = {}
     for body in bodies:
         for entry in body.layers:
             if entry.kind in _CHAINS and entry.name:
-                by_name.setdefault((entry.kind, entry.name), []).append(entry)
+                # Each `parallel` must be folded, so unlike ones are kept apart.
+                one = _first_pass(entry) if entry.kind == "parallel" else []
+                kinds = outline([x for each in one for x in each.walk()])
+                by_name.setdefault((entry.kind, entry.name, kinds), []).append(entry)
     if all(len(body.layers) == 1 and not body.layers[0].name for body in bodies):
         by_name["", ""] = [body.layers[0] for body in bodies]
     for chains in by_name.values():
         _fold(chains, taken)
 
 
+def _first_pass(parallel: DraftEntry) -> list[DraftEntry]:
+    start = parallel.sources[0]
+    firsts = [n for n, each in enumerate(parallel.layers) if start in each.reads()]
+    return parallel.layers[: firsts[1]]
+
+
 def _fold(chains: Sequence[DraftEntry], taken: set[str]) -> None:
-    if not varies(tuple(len(each.layers) for each in chains)):
+    is_loop = chains[0].kind == "parallel" or "collect" in chains[0].options
+    if not (is_loop or varies(tuple(len(each.layers) for each in chains))):
         for inner in zip(*(each.layers for each in chains), strict=True):
             _fold(inner, taken)
         return
@@ -89,6 +102,9 @@ def _fold(chains: Sequence[DraftEntry], taken: set[str]) -> None:
 
 def _splits(chains: Sequence[DraftEntry]) -> Iterator[_Split]:
     """Each that gives every chain the same head, pass and tail, and at least one pass."""
+    if chains[0].kind == "parallel":
+        yield _Split(0, len(_first_pass(chains[0])), 0)
+        return
     outlines = [[outline(list(each.walk())) for each in c.layers] for c in chains]
     shortest = min(outlines, key=len)
     has_ties = any("tie" in each.options for c in chains for each in c.walk())
@@ -102,7 +118,7 @@ def _splits(chains: Sequence[DraftEntry]) -> Iterator[_Split]:
                 end += length
                 split = _Split(head, length, len(shortest) - end)
                 is_whole = not (split.head or split.tail)
-                if (is_whole or chains[0].kind != "repeat") and all(
+                if ((is_whole and length == 1) or chains[0].kind != "repeat") and all(
                     each
                     == shortest[:head]
                     + one * ((len(each) - head - split.tail) // length)
@@ -132,8 +148,8 @@ def _replace_passes(
 ) -> None:
     layers = chain.layers
     first = layers[split.head : split.head + split.length]
-    if chain.kind == "repeat":
-        chain.options, chain.layers = options, first
+    if chain.kind in LOOPS:
+        chain.options, chain.layers = options | chain.options, first
         return
     # Each entry of a chain reads the one before, so it need not say which that is.
     unnamed = {e: ResultRef(DraftEntry("input", results=e.results)) for e in layers}

@@ -14,11 +14,13 @@ from fcgen.importer.record.graph import (
     TracedTensor,
     Unsupported,
     has_state,
+    map_leaves,
 )
 from fcgen.importer.write import containers
 from fcgen.importer.write.custom import custom_options
-from fcgen.importer.write.entries import DraftBody, DraftEntry, ParameterOf, ResultRef
+from fcgen.importer.write.entries import DraftBody, DraftEntry, MemberOf, ResultRef
 from fcgen.importer.write.formulas import PIECES, FormulaTemplate
+from fcgen.importer.write.joins import find_joins
 from fcgen.importer.write.naming import fresh
 from fcgen.importer.write.simplifying import is_batched, sample_shape
 from fcgen.importer.write.spellings import variadic
@@ -68,7 +70,11 @@ class _Lowering:
         self.weights: dict[int, DraftEntry] = {}  # the first layer to hold each
         self.call_counts = Counter(call.module for call in trace.calls)
         self.readers = trace.readers()
+        self.joins = find_joins(trace)
         self.inline = _inlined(trace, self.readers)
+        for call, (_, joined) in self.joins.items():  # Each must be an entry.
+            self.inline -= {call, *(each.made_by for each in joined)}
+            self.inline |= _between(call, joined, self.readers)
 
     def body(self) -> DraftBody:
         trace, owner = self.trace, self.trace.module
@@ -98,7 +104,7 @@ class _Lowering:
             trace, inputs, list(self.tensors.values()), self.layers, outputs
         )
 
-    def find(self, value: TracedTensor) -> ResultRef | ParameterOf | None:
+    def find(self, value: TracedTensor) -> ResultRef | MemberOf | None:
         """What holds the tensor, or None if a formula has yet to compute it."""
         if value in self.refs:
             return self.refs[value]
@@ -115,7 +121,7 @@ class _Lowering:
         for module, entry in self.called.items():
             for key, parameter in module.named_parameters():
                 if parameter is tensor and entry.kind not in ("module", "sequential"):
-                    return ParameterOf(ResultRef(entry), key)
+                    return MemberOf(ResultRef(entry), key)
         raise Unsupported(
             "it reads a tensor that is not an input, a constant, a tensor of this very "
             "module, or a parameter of a layer that it has called",
@@ -139,6 +145,8 @@ class _Lowering:
             entry = DraftEntry("expr", options={"formula": "_0", "_0": found})
         else:
             entry = self.formula(value)
+            if value.made_by in self.joins:
+                entry.join = self.joins[value.made_by][0]
         self.append(entry, value.made_by, [value])
         return self.refs[value]
 
@@ -193,10 +201,9 @@ class _Lowering:
 
     def layer(self, call: TracedCall, sources: tuple[ResultRef, ...]) -> DraftEntry:
         assert call.options is not None
-        options = {
-            key: self.ref(value) if isinstance(value, TracedTensor) else value
-            for key, value in call.options.items()
-        }
+        options = map_leaves(
+            lambda x: self.ref(x) if isinstance(x, TracedTensor) else x, call.options
+        )
         entry = DraftEntry(call.name, sources=sources, options=options)
         if call.module is not None:
             options |= self.state.of_layer(call.module)
@@ -239,14 +246,8 @@ class _Lowering:
             error.modules = [call.trace.module, *self.modules]
             raise
         if entry is None:
-            if not containers.is_chain(
-                self.trace.module
-            ):  # whose parts must stay alike
-                read = {ref.entry for each in body.walk() for ref in each.reads()}
-                read |= {ref.entry for ref in body.outputs}
-                body.inputs = [
-                    each for each in body.inputs if each in read
-                ] or body.inputs
+            if not containers.is_chain(self.trace.module):  # There all must read alike.
+                body.inputs = _inputs_read(body) or body.inputs
             sources = tuple(inputs[each] for each in body.inputs)
             return [DraftEntry("block", sources=sources, body=body)]
         entry.name = ""
@@ -282,6 +283,22 @@ class _Lowering:
                 return DraftEntry("reshape", "", (self.refs[args[0]],), options)
             text = FormulaTemplate(self.find)
         return DraftEntry("expr", options={"formula": text.result(value), **text.parts})
+
+
+def _inputs_read(body: DraftBody) -> list[DraftEntry]:
+    refs = [*body.outputs, *(ref for each in body.walk() for ref in each.reads())]
+    return [each for each in body.inputs if ResultRef(each) in refs]
+
+
+def _between(
+    join: TracedCall, joined: list[TracedTensor], readers: Readers
+) -> set[TracedCall]:
+    """The calls inside a join, such as its partial sums."""
+    found = set()
+    for each in join.reads():
+        if each.made_by and each not in joined and len(readers[each]) == 1:
+            found |= {each.made_by, *_between(each.made_by, joined, readers)}
+    return found
 
 
 def _inlined(trace: ModuleTrace, readers: Readers) -> set[TracedCall]:

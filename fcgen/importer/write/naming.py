@@ -14,9 +14,15 @@ from fcgen.importer.record.graph import (
     has_state,
 )
 from fcgen.importer.write.entries import DraftBody, DraftEntry, OptionValue
+from fcgen.importer.write.outlines import LOOPS
 
 _VAGUE = re.compile(r"(x|y|h|o|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
-LOOP_NAMES = {"out_features": "width", "out_channels": "channels", "p": "rate"}
+LOOP_NAMES = {
+    "out_features": "width",
+    "out_channels": "channels",
+    "p": "rate",
+    "num_embeddings": "rows",
+}
 _AXES = {
     1: ("features",),
     2: ("seq", "width"),
@@ -100,7 +106,7 @@ def name_entries(
 def loop_variables(body: DraftBody) -> set[str]:
     found = set()
     for entry in body.walk():
-        if entry.kind == "repeat":
+        if entry.kind in LOOPS:
             items = entry.options.get("for", ())
             found |= {items} if isinstance(items, str) else set(items)
             found |= {entry.options["index"]} if "index" in entry.options else set()

@@ -12,13 +12,14 @@ from fcgen.importer.write.entries import (
     SpecExpression,
 )
 
+LOOPS = ("repeat", "parallel")
 _STRUCTURAL = ("frozen", "buffer", "persistent", "dims", "dim", "value")
 
 
 def can_vary(entry: DraftEntry, key: str) -> bool:
     """Whether a param may stand for this option."""
     value, kind = entry.options[key], KINDS.get(entry.kind)
-    if entry.kind == "block" or (entry.kind, key) == ("repeat", "in"):
+    if entry.kind == "block" or (entry.kind in LOOPS and key == "in"):
         return True
     if kind and any(each.name == key and each.accepts.fixed for each in kind.options):
         return False
@@ -33,7 +34,9 @@ def can_vary(entry: DraftEntry, key: str) -> bool:
 
 
 def outline(
-    entries: Sequence[DraftEntry], outputs: Sequence[ResultRef] = ()
+    entries: Sequence[DraftEntry],
+    outputs: Sequence[ResultRef] = (),
+    with_names: bool = True,
 ) -> Hashable:
     """All about the entries but the values that may vary."""
     numbers = {entry: number for number, entry in enumerate(entries)}
@@ -46,13 +49,14 @@ def outline(
     def option(entry: DraftEntry, key: str, value: OptionValue) -> Hashable:
         if not can_vary(entry, key):
             return key, None if isinstance(value, Estimate) else plain(value)
-        if entry.kind in ("block", "repeat"):  # Their lists may have any length.
+        if entry.kind in ("block", *LOOPS):  # Their lists may have any length.
             return key
         return key, len(value) if type(value) is tuple else isinstance(value, bool)
 
     return plain(tuple(outputs)), *(
         (
-            (entry.kind, entry.name, plain(entry.sources), len(entry.layers)),
+            (entry.kind, plain(entry.sources), len(entry.layers)),
+            entry.name if with_names or "." not in entry.name else "",
             entry.body and entry.body.block,
             tuple(option(entry, *each) for each in entry.options.items()),
             tuple((len(each.shape), each.dtype) for each in entry.results),

@@ -65,7 +65,7 @@ def fold_passes(entry: DraftEntry, taken: set[str]) -> DraftEntry:
         error.modules = list(entry.modules)
         raise error
     repeat = _repeat([[each] for each in entry.layers], set(taken))
-    return replace(entry, options=repeat.options, layers=repeat.layers)
+    return replace(entry, options=repeat.options | entry.options, layers=repeat.layers)
 
 
 def _columns(passes: Passes) -> dict[tuple[OptionValue, ...], list[tuple[int, str]]]:

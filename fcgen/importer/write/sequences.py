@@ -102,26 +102,34 @@ def read_recurrent(
     same: dict[TracedTensor, TracedTensor] = {}
     if not isinstance(x, TracedTensor):
         x, same = _unpack(call, x, readers)
-    for state in start if isinstance(start, tuple | list) else (start,):
-        if state is not None and not _is_zero(state):
-            raise Unsupported(
-                "a spec's recurrent layer always starts from a zero state"
-            )
+    _read_state(call, start)
     call.args, call.kwargs = (x,), {}
     sequence, final, *cell = call.outputs
-    call.outputs = [sequence]
-    if any(each in readers for each in cell):
-        raise Unsupported("a spec's lstm does not give its cell state")
-    if final not in readers:
+    if not any(each in readers for each in (final, *cell)):
+        call.outputs = [sequence]
         return same
-    ends = _final_states(final, call.options["bidirectional"], readers)
-    if same or sequence in readers or not ends:
-        raise Unsupported(
-            "a spec's recurrent layer gives its sequence or its top layer's final "
-            "state, and no other state"
-        )
+    ends = (
+        _final_states(final, call.options["bidirectional"], readers)
+        if final in readers
+        else []
+    )
+    if not ends or same or any(each in readers for each in (sequence, *cell)):
+        return same
     call.options["returns"], call.outputs = "last", []
     return dict.fromkeys(ends, call.giving(ends[0]))
+
+
+def read_cell(call: TracedCall) -> None:
+    given = bound(call)
+    _read_state(call, given.get("hx"))
+    call.args, call.kwargs = (given["input"],), {}
+
+
+def _read_state(call: TracedCall, start: Passed) -> None:
+    assert call.options is not None
+    parts = tuple(start) if isinstance(start, tuple | list) else (start,)
+    if not all(each is None or _is_zero(each) for each in parts):
+        call.options["state"] = parts if len(parts) > 1 else start
 
 
 def _unpack(

@@ -16,6 +16,7 @@ from fcgen.importer.record.graph import (
     Unsupported,
     has_state,
     is_computed,
+    map_leaves,
     substitute,
     tensors_in,
 )
@@ -149,8 +150,7 @@ def _as_layer(
     # On (batch, features), PyTorch's dropout2d drops single values.
     call.name = "dropout" if (kind.name, rank) == ("dropout2d", 2) else kind.name
     call.options = module_options(module, arguments_of(module) or {}, rank)
-    if kind.calling == "cell":
-        raise Unsupported(f"write a {kind.name} and its `state` into the spec by hand")
+
     if kind.calling == "plain":
         call.args, call.kwargs = tuple(sequences.bound(call).values()), {}
         if len(call.outputs) > 1 or not all(
@@ -158,21 +158,41 @@ def _as_layer(
         ):
             raise Unsupported(f"a spec's {kind.name} takes only tensors, and gives one")
         return [call]
+    if kind.calling == "cell":
+        sequences.read_cell(call)
+        return [call]
     if kind.calling == "recurrent":
         same |= sequences.read_recurrent(call, readers)
     else:
         sequences.read_attention(call, kind.calling, readers)
-    attention = getattr(module, "self_attn", module)
-    if attention.batch_first or call.options.get("lengths"):
-        return [call]
-    before = [_swap(call, x) for x in call.args]
-    call.args = tuple(each.outputs[0] for each in before)
-    if call.options.get("returns") == "last":
-        return [*before, call]
-    result = call.outputs.pop()
-    after = _swap(call, call.giving(result, _swapped(result)))
-    same[result] = after.outputs[0]
-    return [*before, call, after]
+    return _batch_first(call, getattr(module, "self_attn", module).batch_first, same)
+
+
+def _batch_first(
+    call: TracedCall, is_batch_first: bool, same: dict[TracedTensor, TracedTensor]
+) -> list[TracedCall]:
+    """The call between transposes, as a spec's sequences and state are batch-first."""
+    assert call.options is not None
+    before, after = [], []
+
+    def swapped(x: TracedTensor | None) -> TracedTensor | None:
+        if x is None:
+            return None
+        before.append(_swap(call, x))
+        return before[-1].outputs[0]
+
+    swaps_sequences = not (is_batch_first or call.options.get("lengths"))
+    if swaps_sequences:
+        call.args = tuple(map(swapped, call.args))
+    if "state" in call.options:
+        call.options["state"] = map_leaves(swapped, call.options["state"])
+    keeps_first = not swaps_sequences or call.options.get("returns") == "last"
+    kept = 1 if keeps_first else 0
+    call.outputs, results = call.outputs[:kept], call.outputs[kept:]
+    for result in results:
+        after.append(_swap(call, call.giving(result, _swapped(result))))
+        same[result] = after[-1].outputs[0]
+    return [*before, call, *after]
 
 
 def _swapped(x: TracedTensor) -> tuple[int, ...]:

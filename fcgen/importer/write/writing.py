@@ -17,8 +17,8 @@ from fcgen.importer.write.blocks import find_blocks, group_alike
 from fcgen.importer.write.entries import (
     DraftBody,
     DraftEntry,
+    MemberOf,
     OptionValue,
-    ParameterOf,
     ResultRef,
     SizeOf,
     inner_options,
@@ -41,6 +41,7 @@ def spec_data(
     params: Variables,
     name: str,
     inputs: Sequence[ExampleInput],
+    output_names: Sequence[str],
 ) -> dict[str, OptionValue]:
     """`roots` are the model's drafts, each at one value of each param: first the default."""
     classes: set[str] = set()
@@ -67,6 +68,9 @@ def spec_data(
     model = _BodyWriter(root, sizes, defaults, writers)
     only = root.layers[0] if len(root.layers) == len(inputs) == 1 else None
     data = model.data()
+    if output_names:
+        given = [model.name_of(ref) for ref in root.outputs]
+        data["outputs"] = dict(zip(output_names, given, strict=True))
     is_whole = only and "." not in only.name and data.keys() <= _CHAIN_KEYS
     if only and is_whole and only.kind == "sequential":
         spec["style"], data["layers"] = "sequential", model.chain(only)
@@ -143,7 +147,7 @@ class _BodyWriter:
             self._item(entry, previous, entry in self.stated)
             for entry, previous in zip(body.layers, before, strict=False)
         ] or ["identity"]
-        outputs = [self._name(ref) for ref in body.outputs]
+        outputs = [self.name_of(ref) for ref in body.outputs]
         if body.outputs != [ResultRef(before[-1])] or len(before[-1].results) > 1:
             data["outputs"] = outputs if len(outputs) > 1 else outputs[0]
         return data
@@ -163,17 +167,26 @@ class _BodyWriter:
         shape = self.sizes[entry]
         return shape if dtype == "float32" else {"shape": shape, "dtype": dtype}
 
-    def _name(self, ref: ResultRef, previous: DraftEntry | None = None) -> str:
+    def name_of(self, ref: ResultRef, previous: DraftEntry | None = None) -> str:
         entry = called = ref.entry
         if entry.kind == "use":
             called = entry.options["layer"].entry
+        if called.kind == "repeat":
+            called = called.layers[0]
+        if ref.part and called.kind in KINDS:  # the state of a recurrent layer
+            state = (
+                ("h", "c")[ref.part - len(called.results)]
+                if "lstm" in called.kind
+                else "h"
+            )
+            return f"{self.names[entry]}.{state}"
         if called.body and called.body.block and len(called.body.outputs) > 1:
             inner = self.writers[called.body.block.body]
-            part = inner._name(inner.body.outputs[ref.part]).split(".")[-1]
+            part = inner.name_of(inner.body.outputs[ref.part]).split(".")[-1]
             return f"{self.names[entry]}.{part}"
         if entry is previous and entry.kind != "input":
             return "prev"
-        return self.names.get(entry, "input")
+        return self.names.get(entry) or entry.name or "input"
 
     def _item(
         self, entry: DraftEntry, previous: DraftEntry | None, is_named: bool
@@ -181,7 +194,7 @@ class _BodyWriter:
         """`previous` is None in a chain, where each entry reads the one before."""
 
         def read(ref: ResultRef) -> str:
-            return self._name(ref, previous) if previous else "prev"
+            return self.name_of(ref, previous) if previous else "prev"
 
         item = LayerItem(entry)
         if is_named:
@@ -228,17 +241,24 @@ class _BodyWriter:
                 if is_one and entry.name and only["repeat"]["layers"][0].entry.body:
                     return "repeat", only["repeat"]
                 return kind, layers
-            case "repeat" if entry.sources:  # Its one block also reads outer results.
+            case "parallel":
+                usual = {"join": "concat", "dim": 1}
+                options = {k: v for k, v in options.items() if v != usual.get(k, ...)}
+                return kind, _loop(options, self._chained(entry.layers))
+            case "repeat" if entry.sources:  # of one block, outside any chain
                 entry = entry if options else repeats.fold_passes(entry, self.taken)
-                return _repeat(
-                    entry.options, [self._item(entry.layers[0], entry, False)]
-                )
+                (block,) = entry.layers
+                self.names[block] = block.name
+                item = self._item(block, entry, bool(block.name))
+                return kind, _loop(entry.options, [item])
             case "repeat":
-                return _repeat(options, self._chained(entry.layers))
+                layers = self._chained(entry.layers)
+                mlp = None if "index" in options else _as_mlp(options, layers)
+                return ("mlp", mlp) if mlp else (kind, _loop(options, layers))
             case "use":
                 return kind, self.names[options["layer"].entry]
             case "add" | "concat":
-                read = self._name if previous in self.stated else read
+                read = self.name_of if previous in self.stated else read
                 names = [read(ref) for ref in options["of"]]
                 dim = options.get("dim", 1)
                 return kind, names if dim == 1 else {"of": names, "dim": dim}
@@ -247,7 +267,7 @@ class _BodyWriter:
             case "expr" | "reshape":
                 # Beside other results, a name says more than `prev`.
                 if previous in self.stated and len(set(entry.reads())) > 1:
-                    read = self._name
+                    read = self.name_of
                 parts = {k: self._part(v, read, previous) for k, v in options.items()}
                 text = filled(options["formula"], parts)
                 return kind, text if kind == "expr" else _items(text)
@@ -261,8 +281,8 @@ class _BodyWriter:
     def _part(
         self, part: OptionValue, read: _NameOf, previous: DraftEntry | None
     ) -> str:
-        if isinstance(part, ParameterOf):
-            return f"{self._name(part.result)}.{part.key}"
+        if isinstance(part, MemberOf):
+            return f"{self.name_of(part.result)}.{part.key}"
         if isinstance(part, SizeOf):
             sizes = self.sizes.get(part.result.entry, ())
             size = sizes[part.axis - 1] if 0 < part.axis <= len(sizes) else None
@@ -283,25 +303,23 @@ def _layer(entry: DraftEntry, read: _NameOf) -> OptionValue:
     if kind.main == "p" and "p" in entry.options:  # A rate is worth seeing.
         stated = {"p": entry.options["p"]} | stated
     stated = {k: read(v) if isinstance(v, ResultRef) else v for k, v in stated.items()}
+    if type(stated.get("state")) is tuple:
+        stated["state"] = [read(ref) for ref in stated["state"]]
     return stated[kind.main] if kind.main and list(stated) == [kind.main] else stated
 
 
-def _repeat(
-    options: dict[str, OptionValue], layers: list[LayerItem]
-) -> tuple[str, OptionValue]:
+def _loop(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
     options = dict(options)
     if index := options.pop("index", None):
         if "times" in options:
-            options = {"for": index, "in": f"range({options['times']})"}
+            options = {"for": index, "in": f"range({options.pop('times')})", **options}
         else:
             items = options["in"]
             listed = (
                 items if isinstance(items, str) else f"[{', '.join(map(str, items))}]"
             )
-            options = {"for": (index, options["for"]), "in": f"enumerate({listed})"}
-    if mlp := _as_mlp(options, layers):
-        return "mlp", mlp
-    return "repeat", options | {"layers": layers}
+            options |= {"for": (index, options["for"]), "in": f"enumerate({listed})"}
+    return options | {"layers": layers}
 
 
 def _as_mlp(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
