@@ -17,6 +17,7 @@ from fcgen.importer.record.recording import record
 from fcgen.importer.record.samples import ExampleInput, Samples
 from fcgen.importer.write.grouping import group_containers
 from fcgen.importer.write.naming import is_allowed
+from fcgen.importer.write.pruning import drop_unread_results
 from fcgen.importer.write.simplifying import simplify
 from fcgen.runtime import torch_internals
 from fcgen.text import counted
@@ -53,6 +54,7 @@ def trace_model(
         trace, result, _ = record(model, samples)
         notes += changed_attributes(model, samples)
     output_names = _check_result(model, result, notes)
+    drop_unread_results(trace)
     for each in trace.walk():
         simplify(each)
         notes += [located(f"the spec lacks {x}", site) for x, site in each.left_out]

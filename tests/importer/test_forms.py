@@ -82,6 +82,47 @@ def test_blocks_whose_results_are_all_kept():
     assert_same(Stack(7), text, torch.randn(4, 4), depth=7)
 
 
+class Attends(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(4, 2, batch_first=True)
+
+    def forward(self, x):
+        return self.attention(x, x, x)
+
+
+def test_residuals_between_the_parts_of_a_list_of_lists():
+    class Stack(nn.Module):
+        def __init__(self, depth):
+            super().__init__()
+            self.layers = nn.ModuleList(
+                nn.ModuleList([Attends(), nn.Sequential(nn.Linear(4, 4), nn.GELU())])
+                for _ in range(depth)
+            )
+
+        def forward(self, x):
+            for attend, mlp in self.layers:
+                x = attend(x)[0] + x
+                x = x + mlp(x)
+            return x
+
+    text = imported(Stack, "seq=3,4", depth=2).text
+    assert_same(Stack(5), text, torch.randn(4, 6, 4), depth=5)
+
+
+def test_a_sum_that_only_some_uses_have():
+    class Inverted(nn.Module):
+        def __init__(self, given, width):
+            super().__init__()
+            self.fc, self.is_residual = nn.Linear(given, width), given == width
+
+        def forward(self, x):
+            return x + self.fc(x) if self.is_residual else self.fc(x)
+
+    spec = spec_of(lambda: nn.Sequential(Inverted(3, 5), Inverted(5, 5)), "3")
+    assert list(spec["blocks"]) == ["Inverted"]
+
+
 class Coupling(nn.Module):
     def __init__(self):
         super().__init__()

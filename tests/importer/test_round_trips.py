@@ -74,6 +74,9 @@ def spec_for(case):
                 options[option.name],
                 option.name,
             )
+    if "cell_state" in options:
+        inputs["cell_state"] = options.pop("cell_state")
+        options["state"] = ["state", "cell_state"]
     shapes = {k: {"shape": x.shape[1:], "dtype": x.dtype} for k, x in inputs.items()}
     layer = {"name": "it", "from": list(names), case.name: options}
     return {"name": "Net", "inputs": shapes, "layers": [layer]}

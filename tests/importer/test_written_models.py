@@ -148,7 +148,7 @@ def test_parts_that_run_side_by_side_or_backwards():
         return x
 
     spec = spec_of(model(forward, heads=linears(3, 3, 3), stack=linears(6, 6, 6)), "3")
-    assert names_in(spec) == ["heads.0", "heads.1", "stack.1", "stack.0"]
+    assert names_in(spec) == ["heads", "stack.1", "stack.0"]
 
 
 def test_a_tie_into_a_dict_that_also_holds_a_list():

@@ -85,7 +85,7 @@ def _passed_on(step: DraftEntry, previous: DraftEntry) -> ResultRef | None:
     """What the step gives while its `when` is false."""
     if len(step.results) != 1 or step.kind == "use":
         return None
-    if step.kind == "expr":
+    if step.kind in ("expr", "add"):
         return ResultRef(previous) if ResultRef(previous) in step.reads() else None
     return step.sources[0] if len(step.sources) == 1 else None
 

@@ -164,7 +164,8 @@ class FormulaTemplate:
             is_literal = each.kind in _STRUCTURAL and not is_computed(value)
             text = ", ".join(map(_literal if is_literal else self.operand, items))
             by_position &= each.default is REQUIRED or name == "arange"
-            is_named = not by_position or (each.name == "dim" and bool(function.module))
+            is_keyword = each.name == "dim" and bool(function.module)
+            is_named = is_keyword or not (by_position or each.variadic)
             by_position &= not is_named
             written.append(f"{each.name}={text}" if is_named else text)
         unknown = [k for k, v in given.items() if v is not False]

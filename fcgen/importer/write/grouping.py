@@ -26,6 +26,7 @@ def group_containers(trace: ModuleTrace) -> None:
         if not (has_own_state or is_chain(trace.module)):
             for item, part in child.named_children():
                 if part_calls := _calls_into(trace, part):
+                    _move_residuals_inside(trace, part_calls if is_chain(part) else [])
                     _group(trace, f"{name}.{item}", part, part_calls)
             if not _is_straight(trace, child) and not any(
                 call.module is child for call in trace.calls
@@ -45,6 +46,30 @@ def _calls_into(trace: ModuleTrace, container: nn.Module) -> list[TracedCall]:
     return (
         part_calls if any(n.module and has_state(n.module) for n in part_calls) else []
     )
+
+
+def _move_residuals_inside(trace: ModuleTrace, part_calls: list[TracedCall]) -> None:
+    """Make the sum in `x = x + part(x)` the part's own last step, which moves no key.
+
+    A spec has no room for steps between the parts of a list that lies in another.
+    """
+    readers = trace.readers()
+    for call in part_calls:
+        if not (call.trace and call.args and len(call.outputs) == 1):
+            continue
+        inner, x, result = call.trace, call.args[0], call.outputs[0]
+        total, *others = readers.get(result, [None])
+        is_sum = (
+            total and total.is_function and total.name == "add" and not total.kwargs
+        )
+        if total and is_sum and not others and total.args in ((x, result), (result, x)):
+            total.replace_reads({x: inner.inputs[0], result: inner.outputs[0]})
+            call.outputs, total.outputs = total.outputs, []
+            call.outputs[0].made_by = call
+            inner.outputs = [total.giving(result)]
+            inner.calls.append(total)
+            inner.takes_tensors = False  # Its own class can no longer stand for it.
+            trace.calls.remove(total)
 
 
 def _is_straight(trace: ModuleTrace, container: nn.Module) -> bool:

@@ -14,7 +14,6 @@ from fcgen.importer.record.graph import (
     TracedCall,
     TracedTensor,
     Unsupported,
-    has_state,
     is_computed,
     map_leaves,
     substitute,
@@ -28,6 +27,7 @@ from fcgen.importer.record.layers import (
 )
 from fcgen.importer.write import sequences
 from fcgen.importer.write.casts import is_float_cast, keep_cast
+from fcgen.importer.write.pruning import drop_unread
 from fcgen.importer.write.spellings import CASTS, respell, variadic
 
 _LITERALS = ("tensor", "new_tensor", "as_tensor")
@@ -40,10 +40,10 @@ def simplify(trace: ModuleTrace) -> None:
             respell(call)
         elif call.trace:
             _drop_unread_constants(call, call.trace)
-    _drop_unread(trace)
+    drop_unread(trace)
     _drop_idle(trace)
     _find_own_layer(trace)
-    _drop_unread(trace)
+    drop_unread(trace)
     readers, calls = trace.readers(), []
     same: dict[TracedTensor, TracedTensor] = {}
     for call in trace.calls:
@@ -57,7 +57,7 @@ def simplify(trace: ModuleTrace) -> None:
         calls.append(call)
     trace.calls, trace.outputs = calls, substitute(trace.outputs, same)
     _cancel_swaps(trace)
-    _drop_unread(trace)
+    drop_unread(trace)
     readers = trace.readers()
     for call in trace.calls:
         if not (call.unsupported or call.module):
@@ -112,16 +112,6 @@ def _drop_unread_constants(call: TracedCall, trace: ModuleTrace) -> None:
         trace.takes_tensors = False
 
 
-def _drop_unread(trace: ModuleTrace) -> None:
-    wanted, kept = set(trace.outputs), []
-    for call in reversed(trace.calls):
-        matters = call.has_effect or (call.module and has_state(call.module))
-        if matters or not wanted.isdisjoint(call.outputs):
-            wanted.update(call.reads())
-            kept.append(call)
-    trace.calls = kept[::-1]
-
-
 def _is_idle(call: TracedCall, readers: Readers) -> bool:
     """Whether it gives its first tensor as it is."""
     if call.name == "cat":
@@ -165,7 +155,8 @@ def _as_layer(
         same |= sequences.read_recurrent(call, readers)
     else:
         sequences.read_attention(call, kind.calling, readers)
-    return _batch_first(call, getattr(module, "self_attn", module).batch_first, same)
+    attention = getattr(module, "self_attn", module)
+    return _batch_first(call, bool(attention.batch_first), same)
 
 
 def _batch_first(

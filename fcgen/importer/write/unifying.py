@@ -46,7 +46,7 @@ def unify_model(bodies: Sequence[DraftBody], params: Variables) -> list[Column]:
         return found
 
     for row, key, column in _slots(bodies):
-        what = f"{_label(key)} of {row[0].name or row[0].kind}"
+        what = _label(row[0], key)
         _put(row[0], key, general(column, {**_fans(row, key), **params}, what))
     _free_names(bodies[0], set(params))
     shapes = [
@@ -191,8 +191,11 @@ def _free_names(body: DraftBody, params: set[str]) -> None:
             entry.name = ""
 
 
-def _label(key: str) -> str:
-    return "a number in the formula" if key.startswith("_") else f"the {key}"
+def _label(entry: DraftEntry, key: str) -> str:
+    name = entry.name or entry.kind
+    if key == _WHEN:
+        return f"whether there is a {name}"
+    return f"a number in {name}" if key.startswith("_") else f"the {key} of {name}"
 
 
 def _param_name(entry: DraftEntry, key: str) -> str:
