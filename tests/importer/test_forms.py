@@ -65,6 +65,24 @@ def test_unlike_parts_keep_their_names():
     assert spec_of(make, "4")["layers"][1]["name"] == "parts.1"
 
 
+def test_unlike_parts_that_also_read_an_outer_result():
+    class Gate(Unit):
+        def forward(self, x, gate):
+            return self.fc(x) * gate
+
+    class Shift(Unit):
+        def forward(self, x, shift):
+            return self.fc(x) + shift
+
+    def forward(self, x, other):
+        for part in self.parts:
+            x = part(x, other)
+        return x * 2
+
+    make = model(forward, parts=lambda: nn.ModuleList([Gate(), Shift(), Gate()]))
+    assert spec_of(make, "4", "4")["layers"][1]["from"] == ["prev", "other"]
+
+
 def test_blocks_whose_results_are_all_kept():
     class Stack(nn.Module):
         def __init__(self, depth):

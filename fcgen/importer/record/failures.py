@@ -23,8 +23,8 @@ _LIBRARIES = os.path.dirname(torch.__file__) + os.sep, str(Path(__file__).parent
 
 
 def is_library(file: str) -> bool:
-    """Whether the file is PyTorch's or the importer's, and so not the model's."""
-    return file.startswith(_LIBRARIES)
+    """Whether the file is PyTorch's, einops' or the importer's, and so not the model's."""
+    return file.startswith(_LIBRARIES) or f"{os.sep}einops{os.sep}" in file
 
 
 def calling_frame() -> FrameType | None:

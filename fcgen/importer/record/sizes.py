@@ -4,6 +4,7 @@ They are real ints and floats, so the model's code runs as it always does.
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TypeAlias
@@ -30,7 +31,12 @@ class Measured:
 
 
 class _MeasuredInt(Measured, int):
-    __hash__ = int.__hash__
+    def __hash__(self) -> int:
+        # einops caches by shape, which would bring back the sizes of another call.
+        # It does without its cache for sizes that cannot be hashed.
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("einops."):
+            raise TypeError("a traced size is not hashable")
+        return int.__hash__(self)
 
 
 class _MeasuredFloat(Measured, float):
@@ -71,6 +77,9 @@ def _arithmetic(name: str, is_reflected: bool) -> Callable[[float, object], obje
             return NotImplemented
         left, right = (other, self) if is_reflected else (self, other)
         number = getattr(operator, name)(plain(left), plain(right))
+        is_neutral = name == "mul" or (name == "floordiv" and not is_reflected)
+        if is_neutral and type(other) is int and other == 1:
+            return self
         origin = Arithmetic(ARITHMETIC[name], _origin(left), _origin(right))
         return measured(number, origin)
 

@@ -221,8 +221,8 @@ class Tracer(TorchFunctionMode):
 
     def _on_comparison(self, operands: list[float], answer: bool) -> bool:
         asker = sys._getframe(2).f_globals.get("__name__", "")
-        if asker.startswith("torch.nn."):
-            return answer  # PyTorch checks its arguments, or picks a faster way.
+        if asker.startswith(("torch.nn.", "einops.")):
+            return answer  # A library checks its arguments, or picks a faster way.
         with self._recording(False):
             return self._add_branch_point(operands, answer)
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from fcgen.importer.write.containers import is_carried
 from fcgen.importer.write.entries import DraftBlock, DraftBody, DraftEntry, ResultRef
 from fcgen.importer.write.growth import fold_growing_chains
 from fcgen.importer.write.joins import fold_joins
 from fcgen.importer.write.naming import class_name
-from fcgen.importer.write.outlines import body_outline, can_vary
+from fcgen.importer.write.outlines import body_outline, can_vary, outline
 from fcgen.importer.write.unifying import unify_block
 
 
@@ -61,6 +62,7 @@ def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
     repeats and the switched-off steps that bring it in line with the others."""
     for body in bodies:
         fold_joins(body)
+        _unroll_unlike(body)
     fold_growing_chains(bodies)
     by_outline: dict[Hashable, list[int]] = {}
     for row, body in enumerate(bodies):
@@ -79,6 +81,23 @@ def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
         else:
             groups.append(rows)
     return sorted(map(sorted, groups))
+
+
+def _unroll_unlike(body: DraftBody) -> None:
+    """Write a repeat whose passes are different blocks as `name.0`, `name.1` and so on."""
+    for repeat in [
+        each for each in body.layers if each.kind == "repeat" and each.sources
+    ]:
+        if not repeat.name or len({outline([each]) for each in repeat.layers}) == 1:
+            continue
+        carried = repeat.sources
+        for number, each in enumerate(repeat.layers):
+            own = [carried if is_carried(ref) else (ref,) for ref in each.sources]
+            each.name, each.sources = f"{repeat.name}.{number}", sum(own, ()) or carried
+            carried = tuple(ResultRef(each, part) for part in range(len(carried)))
+        at = body.layers.index(repeat)
+        body.layers[at : at + 1] = repeat.layers
+        body.replace_entry(repeat, repeat.layers[-1])
 
 
 def _passed_on(step: DraftEntry, previous: DraftEntry) -> ResultRef | None:

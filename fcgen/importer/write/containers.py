@@ -106,6 +106,11 @@ def _chain(body: DraftBody) -> DraftEntry | None:
     return DraftEntry(kind, sources=(x,), layers=placed)
 
 
+def is_carried(ref: ResultRef) -> bool:
+    """Whether it stands, in a pass of a repeat, for the results of the pass before."""
+    return ref.entry.kind == "input" and ref.entry.name in ("input", "prev")
+
+
 def _passes(body: DraftBody) -> DraftEntry | None:
     """Blocks that each read all results of the one before, and the same outer results."""
     layers = body.layers

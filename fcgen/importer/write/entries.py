@@ -125,6 +125,16 @@ class DraftBody:
             each.redirect(others)
         self.outputs = [others.get(ref.entry, ref) for ref in self.outputs]
 
+    def replace_entry(self, old: DraftEntry, new: DraftEntry) -> None:
+        """Make all that read a result of `old` read that result of `new`."""
+
+        def moved(ref: ResultRef) -> ResultRef:
+            return ResultRef(new, ref.part) if ref.entry is old else ref
+
+        for each in self.layers:
+            each._change_refs(moved)
+        self.outputs = [moved(ref) for ref in self.outputs]
+
     def copy(self) -> "DraftBody":
         """With copies of its entries, and of their bodies that are no block yet."""
         copies: dict[DraftEntry, DraftEntry] = {}

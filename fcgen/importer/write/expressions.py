@@ -76,6 +76,7 @@ _REAL_FORMS = (
     _Form("{t} + {c}", lambda t, c: t + c, lambda t, y: y - t),
     _Form("{c} / ({t} - 1)", lambda t, c: c / (t - 1), lambda t, y: y * (t - 1)),
     _Form("{c} - {t}", lambda t, c: c - t, lambda t, y: y + t),
+    _Form("-1 / sqrt({t})", lambda t, c: -1 / math.sqrt(t)),
     _Form("sqrt({c} / {t})", lambda t, c: math.sqrt(c / t), lambda t, y: y * y * t),
     _Form("-sqrt({c} / {t})", lambda t, c: -math.sqrt(c / t), lambda t, y: y * y * t),
     _Form("{c} / sqrt({t})", lambda t, c: c / math.sqrt(t), lambda t, y: y * t**0.5),
@@ -194,9 +195,9 @@ def _arithmetic(wanted: Column, variables: Variables) -> str | None:
     numbers = [name for name, each in variables.items() if type(each[0]) is not bool]
     points = len(set(wanted))
     for least_points, terms in _TERMS:
-        candidates = (
-            list(_terms(terms, numbers, variables)) if points >= least_points else []
-        )
+        if points < least_points:
+            break
+        candidates = list(_terms(terms, numbers, variables))
         for form in _WHOLE_FORMS if is_whole else _REAL_FORMS:
             for text, column in candidates:
                 if is_whole and not all(type(each) is int for each in column):

@@ -172,7 +172,7 @@ def _fold_collected(body: DraftBody, join: DraftEntry, parts: list[DraftEntry]) 
     repeat.results, repeat.modules = last.results, last.modules
     body.layers[body.layers.index(last)] = repeat
     body.layers = [each for each in body.layers if each not in parts]
-    body.redirect({last: ResultRef(repeat)})
+    body.replace_entry(last, repeat)
     for each in parts:
         each.name, each.sources = _COLLECTED, ()
     function = join.join.how.replace("concat", "cat")
