@@ -27,6 +27,8 @@ SMALLER = {
     "gpt2": {"vocab_size": 50, "context": 64, "width": 24, "depth": 3},
     "lstm_language_model": {"vocab_size": 50, "width": 8},
     "unet": {"base": 4},
+    "ddpm": {"base": 32, "multipliers": (1, 2), "blocks": 1},
+    "dlrm": {"sizes": (50, 60, 40)},
     "vit": {"width": 12, "depth": 2, "classes": 3},
     "whisper_encoder": {"context": 9, "width": 12, "depth": 2},
 }
@@ -58,9 +60,9 @@ def round_trip(network, params=None, free=8, other=10):
 )
 def test_the_gallery(path):
     params = SMALLER.get(path.stem)
-    make, text, tensors = round_trip(
-        compile_spec(path, params).require(), params, 32, 37
-    )
+    sizes = (4, 6) if path.stem == "ddpm" else (32, 37)
+    network = compile_spec(path, params).require()
+    make, text, tensors = round_trip(network, params, *sizes)
     assert "module:" not in text
     assert_same(make(), text, *tensors)
 

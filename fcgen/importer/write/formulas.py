@@ -68,8 +68,9 @@ class FormulaTemplate:
                 return self.part(ref) if ref else f"({self.result(given)})"
             case BatchSize():
                 return "batch"
+            case AxisSize() | Arithmetic() if (plainer := _traced_back(given)) != given:
+                return self.operand(plainer)
             case AxisSize(value, axis):
-                value = _first_with_size(value, axis)
                 if isinstance(ref := self.find(value), ResultRef):
                     return self.part(SizeOf(ref, axis))
                 return f"{self.operand(value)}.shape[{axis}]"
@@ -191,13 +192,33 @@ class FormulaTemplate:
         return "" if end is None else self.operand(end)
 
 
-def _first_with_size(tensor: TracedTensor, axis: int) -> TracedTensor:
-    """Look back through layers that keep the size: an input's sizes have names."""
-    while (call := tensor.made_by) and call.options is not None:
-        if call.name not in _KEEP_LEADING_SIZES or axis == len(tensor.shape) - 1:
-            break
-        tensor = call.args[0]
-    return tensor
+def _traced_back(size: Passed) -> Passed:
+    """The size as a number, or as that of an earlier tensor: an input's have names."""
+    if isinstance(size, Arithmetic):
+        left, right = _traced_back(size.left), _traced_back(size.right)
+        if type(left) is type(right) is int and size.operator in ("*", "//"):
+            return left * right if size.operator == "*" else left // right
+        return Arithmetic(size.operator, left, right)
+    if not (isinstance(size, AxisSize) and (call := size.tensor.made_by)):
+        return size
+    shape, axis = size.tensor.shape, size.axis
+    source = call.args[0] if call.args else None
+    is_last = axis == len(shape) - 1
+    if call.name == "linear" and call.options is not None and is_last:
+        return shape[axis]
+    keeps_size = call.name in _KEEP_LEADING_SIZES and call.options is not None
+    if keeps_size and isinstance(source, TracedTensor) and not is_last:
+        return _traced_back(AxisSize(source, axis))
+    if call.name == "chunk" and isinstance(source, TracedTensor):
+        whole = _traced_back(AxisSize(source, axis))
+        if type(whole) is int:
+            return shape[axis]
+        if (
+            call.kwargs.get("dim", call.args[-1]) in (-1, len(shape) - 1)
+            and not is_last
+        ):
+            return whole
+    return size
 
 
 def _literal(value: Passed) -> str:

@@ -16,7 +16,7 @@ from fcgen.importer.record.graph import (
 from fcgen.importer.write.entries import DraftBody, DraftEntry, OptionValue
 from fcgen.importer.write.outlines import LOOPS
 
-_VAGUE = re.compile(r"(x|y|h|o|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
+_VAGUE = re.compile(r"(x|y|h|o|t|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
 LOOP_NAMES = {
     "out_features": "width",
     "out_channels": "channels",
