@@ -1,8 +1,8 @@
 """Which results stay in float32 at least, from step to step and from class to class.
 
 A precise result stays so while a later step computes with it. It is rounded to the
-model's dtype before it meets weights, is collected or leaves the model: by the formula that makes it
-if nothing else needs it, or else by the step that reads it.
+model's dtype before it meets weights, is collected or leaves the model: by the formula
+that makes it if nothing else needs it, or else by the step that reads it.
 """
 
 from collections import defaultdict
@@ -53,6 +53,8 @@ class _Edge(NamedTuple):
 
 def plan_casts(network: Network) -> Casts:
     steps = [s for each in network.definitions for s in all_steps(each.steps)]
+    if not any(isinstance(s.made, FormulaDef) or _makes_float32(s) for s in steps):
+        return Casts({}, set(), set())
     plan = network.definition.plan
     edges = list(_edges(steps))
     edges += [_Edge(ref, _MODEL_DTYPE, not plan.by_position) for ref in plan.outputs]
@@ -112,6 +114,12 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
 
 def _is_weightless(step: StepDef) -> bool:
     return isinstance(step.made, LayerDef) and not step.made.weights
+
+
+def _makes_float32(step: StepDef) -> bool:
+    """As a sigmoid does of integers, whatever the model's dtype."""
+    is_weightless = _is_weightless(step)
+    return is_weightless and step.outputs[0].is_float and not step.inputs[0].is_float
 
 
 def _rounded_reads(
@@ -197,9 +205,8 @@ def _spread(
                 gaining += targets[ref]
                 waiting.update(dict.fromkeys(readers[ref]))
 
-    for each in filter(_is_weightless, steps):
-        if each.outputs[0].is_float and not each.inputs[0].is_float:
-            raise_to(Precision.EITHER, each.step.gives[0])  # PyTorch gives float32.
+    for each in filter(_makes_float32, steps):
+        raise_to(Precision.EITHER, each.step.gives[0])
     codes: dict[Step, Value] = {}
     while waiting:
         step, _ = waiting.popitem()
