@@ -6,8 +6,8 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.read.spec import Block, Given, Input
-from fcgen.compiler.resolve.choices import check_choice
 from fcgen.compiler.resolve.definitions import Argument, CallDef, Definition
+from fcgen.compiler.resolve.guards.choices import check_choice
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.signature import (

@@ -22,7 +22,6 @@ from fcgen.compiler.resolve import (
     signature,
     steps,
 )
-from fcgen.compiler.resolve.assertions import assertions_of
 from fcgen.compiler.resolve.custom import run_custom
 from fcgen.compiler.resolve.definitions import (
     Argument,
@@ -35,15 +34,17 @@ from fcgen.compiler.resolve.definitions import (
     RepeatDef,
     StepDef,
 )
-from fcgen.compiler.resolve.divisions import (
+from fcgen.compiler.resolve.final_state import called_again
+from fcgen.compiler.resolve.guards.assertions import assertions_of
+from fcgen.compiler.resolve.guards.divisions import (
     Division,
     by_quotient,
     divisions_of,
     opening_guards,
     undivided,
 )
-from fcgen.compiler.resolve.final_state import called_again
-from fcgen.compiler.resolve.guards import guards_of
+from fcgen.compiler.resolve.guards.placing import guards_of
+from fcgen.compiler.resolve.guards.words import WordUses
 from fcgen.compiler.resolve.inits_by_kind import keys_for
 from fcgen.compiler.resolve.parameter_reads import parameter_types
 from fcgen.compiler.resolve.passes import Passes
@@ -52,7 +53,6 @@ from fcgen.compiler.resolve.readable_sizes import unreadable_sizes
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.tensors import resolve_tensors
 from fcgen.compiler.resolve.usage import Usage
-from fcgen.compiler.resolve.words import WordUses
 from fcgen.compiler.symbolic import BATCH, Condition, Size, Value, is_free
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size

@@ -8,12 +8,16 @@ from fcgen.compiler.catalog.options import SIZE
 from fcgen.compiler.diagnostics import FROM_SET, Findings, Problem
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
-from fcgen.compiler.resolve.assumptions import check_assumptions
-from fcgen.compiler.resolve.choices import check_choice, check_defaults, hold_to_choices
 from fcgen.compiler.resolve.classes import DefinitionBuilder
 from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.resolve.expectations import check_expectations
-from fcgen.compiler.resolve.guards import place_guards
+from fcgen.compiler.resolve.guards.assumptions import check_assumptions
+from fcgen.compiler.resolve.guards.choices import (
+    check_choice,
+    check_defaults,
+    hold_to_choices,
+)
+from fcgen.compiler.resolve.guards.placing import place_guards
 from fcgen.compiler.resolve.inits_by_kind import check_inits
 from fcgen.compiler.resolve.inplace import limit_inplace
 from fcgen.compiler.resolve.instances import InstanceBuilder

@@ -8,9 +8,9 @@ from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
 from fcgen.compiler.catalog.tensors import Shape
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
-from fcgen.compiler.resolve import bounds
-from fcgen.compiler.resolve.assumptions import zip_guards
 from fcgen.compiler.resolve.definitions import Guard
+from fcgen.compiler.resolve.guards import bounds
+from fcgen.compiler.resolve.guards.assumptions import zip_guards
 from fcgen.compiler.resolve.shorthands import parse_nested
 from fcgen.compiler.resolve.usage import Usage
 from fcgen.compiler.symbolic import Condition, Expr, Value, is_free, show

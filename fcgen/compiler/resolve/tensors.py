@@ -11,7 +11,7 @@ from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.read.spec import Block, FreeTensor, Given
 from fcgen.compiler.resolve.definitions import Computation, Initializer, TensorDef
 from fcgen.compiler.resolve.formulas import resolve_formula
-from fcgen.compiler.resolve.guards import guards_of
+from fcgen.compiler.resolve.guards.placing import guards_of
 from fcgen.compiler.resolve.initializers import require_shape, tensor_initializer
 from fcgen.compiler.resolve.network import Stored
 from fcgen.compiler.resolve.scope import SHAPE, Scope

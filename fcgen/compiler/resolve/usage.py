@@ -3,7 +3,7 @@
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Param
 from fcgen.compiler.resolve.definitions import Argument, Choices
-from fcgen.compiler.resolve.words import WordUses, words_in
+from fcgen.compiler.resolve.guards.words import WordUses, words_in
 from fcgen.compiler.symbolic import Expr, Value, show
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.evaluation import substitute

@@ -3,8 +3,8 @@
 from fcgen.compiler.diagnostics import Findings, Problem
 from fcgen.compiler.read.spec import Given, Spec, Variant
 from fcgen.compiler.resolve import names, signature
-from fcgen.compiler.resolve.choices import check_choice
 from fcgen.compiler.resolve.definitions import Definition
+from fcgen.compiler.resolve.guards.choices import check_choice
 from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.nodes import type_of

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve import bounds
 from fcgen.compiler.resolve.definitions import (
     CallDef,
     Definition,
@@ -21,9 +20,14 @@ from fcgen.compiler.resolve.definitions import (
     all_steps,
 )
 from fcgen.compiler.resolve.dependencies import is_size, known_in_loop
-from fcgen.compiler.resolve.divisions import division_guard, division_in, divisions_of
-from fcgen.compiler.resolve.facts import Facts
-from fcgen.compiler.resolve.lifting import (
+from fcgen.compiler.resolve.guards import bounds
+from fcgen.compiler.resolve.guards.divisions import (
+    division_guard,
+    division_in,
+    divisions_of,
+)
+from fcgen.compiler.resolve.guards.facts import Facts
+from fcgen.compiler.resolve.guards.lifting import (
     Lifted,
     out_of_block,
     out_of_loop,

@@ -12,8 +12,8 @@ from fcgen.compiler.resolve.definitions import (
     Guard,
     all_steps,
 )
+from fcgen.compiler.resolve.guards.words import WordUses, words_in
 from fcgen.compiler.resolve.network import Node
-from fcgen.compiler.resolve.words import WordUses, words_in
 from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.functions import index
 from fcgen.compiler.symbolic.nodes import Comparison, Role, Symbol, type_of

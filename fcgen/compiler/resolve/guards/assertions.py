@@ -9,7 +9,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve import list_types, lists, steps
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.resolve.dependencies import is_size
-from fcgen.compiler.resolve.guards import guards_of
+from fcgen.compiler.resolve.guards.placing import guards_of
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import Expr, Size, Value

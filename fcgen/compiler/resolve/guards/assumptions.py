@@ -16,7 +16,7 @@ from fcgen.compiler.resolve.definitions import (
     RepeatDef,
     StepDef,
 )
-from fcgen.compiler.resolve.lifting import (
+from fcgen.compiler.resolve.guards.lifting import (
     Lifted,
     out_of_block,
     out_of_loop,
