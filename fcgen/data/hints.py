@@ -64,11 +64,12 @@ def _is_settled(target: Floats, order: Indices, are_classes: bool) -> bool:
     return bool(usual >= _FEWEST_GROUPS and changes <= _LEAK_OF_CLASSES * usual)
 
 
-def likely_group(decisions: Sequence[Decision]) -> Hint | None:
+def likely_group(decisions: Sequence[Decision], rows: Indices) -> Hint | None:
     """A column of many values that repeat, which is named as an ID, or which some
     measurements depend on altogether."""
+    rows = rows[:_MOST_GROUPED]
     measured = [
-        as_numbers(each.values[:_MOST_GROUPED])
+        as_numbers(each.values[rows])
         for each in decisions
         if isinstance(each.values, np.ndarray) and each.column.type == "number"
     ][:_MOST_COMPARED]
@@ -79,7 +80,7 @@ def likely_group(decisions: Sequence[Decision]) -> Hint | None:
         is_compared = is_number and position < _MOST_COMPARED
         if values is None or not (is_named or is_compared or isinstance(values, Words)):
             continue
-        codes = as_numbers(values[:_MOST_GROUPED])
+        codes = as_numbers(values[rows])
         _, first, group = np.unique(codes, return_index=True, return_inverse=True)
         if not _FEWEST_GROUPS <= len(first) <= len(codes) / 2:
             continue

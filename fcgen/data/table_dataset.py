@@ -58,9 +58,8 @@ class TableDataset(Dataset):
             return
         test_keys = None
         if self._test_table:
-            with suppress(
-                Refusal
-            ):  # Encoding says so, if the network needs the column.
+            # Encoding refuses a bad column, if the network needs it.
+            with suppress(Refusal):
                 test_keys = row_keys(self._reader.read_columns(self._test_table))
         keys = row_keys(columns)
         self._keep_copies_together(keys, test_keys, lambda: map(as_numbers, columns))
@@ -74,7 +73,10 @@ class TableDataset(Dataset):
             found = hints.leaks(guessed, self.answers, rows)
         if self.request.settings.group or self.request.settings.time:
             return found
-        splits = (hints.likely_group(self.decisions), hints.likely_time(self.decisions))
+        splits = (
+            hints.likely_group(self.decisions, rows),
+            hints.likely_time(self.decisions),
+        )
         return found + [hint for hint in splits if hint]
 
     def fit(self, wanted: Wanted, rows: Indices) -> Fitted:

@@ -109,3 +109,8 @@ def test_a_number_with_no_telling_name_may_group_the_rows(tmp_path):
     [hint] = opened(table(tmp_path, mrn=mrn, age=age, height=height)).hints
     assert (hint.key, hint.column) == ("group", "mrn")
     assert not opened(table(tmp_path, age=age, twice=2 * age)).hints
+
+
+def test_copies_suggest_no_group(tmp_path):
+    a, b, x = np.random.default_rng(0).normal(size=(3, 20)).repeat(5, axis=1)
+    assert not opened(table(tmp_path, a=a, b=b, x=x, y=a * b)).hints
