@@ -170,10 +170,11 @@ class Results:
 
 
 def _training(history: History) -> dict[str, object]:
+    losses = history.validation_loss or history.loss
     return {
         "loss": history.loss[-1],
         "epochs": history.epochs,
-        "best_epoch": history.best_epoch,
+        "best_epoch": int(np.argmin(losses)) + 1,
         "stopped": history.stopped,
         "plateau": history.plateau,
     }

@@ -59,6 +59,7 @@ def train_folds(
             take(examples, fold.train),
             replace(recipe, seed=recipe.seed + number),
             validation=validation,
+            heeds_validation=recipe.watches_validation,  # Else they give the score.
             device=device,
             on_epoch=partial(report, number),
             resume=resume.get(number),

@@ -21,6 +21,7 @@ class History:
     best_epoch: int = 0  # from 1: where the `watched` loss was lowest
     stopped: StopReason | None = None  # None while it runs
     kept_epoch: int | None = None  # set if the model went back to this epoch's weights
+    heeds_validation: bool = True  # or else its losses are only recorded
     divergence: str = ""  # what stopped being finite, when, and what to try
 
     @property
@@ -29,8 +30,10 @@ class History:
 
     @property
     def watched(self) -> list[float]:
-        """The validation losses, or the training losses where there are none."""
-        return self.validation_loss or self.loss
+        """The validation losses, or the training losses where there are none to heed."""
+        if self.heeds_validation and self.validation_loss:
+            return self.validation_loss
+        return self.loss
 
     @property
     def plateau(self) -> float | None:

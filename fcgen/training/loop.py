@@ -48,6 +48,7 @@ def train(
     recipe: Recipe,
     *,
     validation: Examples | None = None,
+    heeds_validation: bool = True,
     device: str | torch.device | None = None,
     on_epoch: EpochCallback | None = None,
     resume: Snapshot | None = None,
@@ -57,6 +58,7 @@ def train(
     `on_epoch` is called after each epoch, in every process. A snapshot that it takes,
     passed as `resume` with the same model, data and recipe, leads to the same weights
     as a run without a break. In a process group, give every process all of the data.
+    Validation rows that are not heeded have no say in which weights are the best.
     """
     device = choose_device(device)
     with ExitStack() as stack:
@@ -74,7 +76,7 @@ def train(
         stack.enter_context(threads_for(setup.multiply_adds))
         step = choose_step(model, setup, recipe)
         stack.callback(step.close)
-        training = Training(model, setup, step, recipe)
+        training = Training(model, setup, step, recipe, heeds_validation)
         if resume is not None:
             training.restore(resume)
         # Inference mode spares each operation the last of autograd's bookkeeping.
@@ -88,12 +90,23 @@ class Training:
     """A run in progress. A callback reads `history`, and may take a `snapshot`."""
 
     def __init__(
-        self, model: nn.Module, setup: Setup, step: TrainingStep, recipe: Recipe
+        self,
+        model: nn.Module,
+        setup: Setup,
+        step: TrainingStep,
+        recipe: Recipe,
+        heeds_validation: bool = True,
     ) -> None:
         self.model, self.step, self.recipe = model, step, recipe
         self.batches, self.validation = setup.batches, setup.validation
         self.processes = self.batches.processes
-        self.history = History(setup.objective, step.name, recipe.loss_below)
+        self.heeded = self.validation if heeds_validation else None
+        self.history = History(
+            setup.objective,
+            step.name,
+            recipe.loss_below,
+            heeds_validation=heeds_validation,
+        )
         groups = param_groups(model, step.parameters, recipe)
         is_flat = len(groups) == 1 and recipe.optimizer.name in FUNCTIONAL
         if step.flat is not None and is_flat:
@@ -136,14 +149,13 @@ class Training:
         epoch = len(history.loss) + 1
         # A training loss vouches for the weights that its epoch began with. Those that
         # it ended with are untried, and may be ruined already.
-        weights_before = None if self.validation else self._result()
+        weights_before = None if self.heeded else self._result()
         loss = self._mean(self.train_epoch(), self.batches)
-        watched = self._validate_result(self.validation) if self.validation else loss
-        if not (math.isfinite(loss) and math.isfinite(watched)):
+        tried = self._validate_result(self.validation) if self.validation else loss
+        watched = tried if self.heeded else loss
+        if not (math.isfinite(loss) and math.isfinite(tried)):
             if math.isfinite(loss):
-                self._diverge(
-                    f"the validation loss became {watched} in epoch {epoch:,}"
-                )
+                self._diverge(f"the validation loss became {tried} in epoch {epoch:,}")
             else:
                 self._diverge(f"the loss became {loss} in epoch {epoch:,}")
             return
@@ -155,7 +167,7 @@ class Training:
                 self.best_weights, self.best_weights_epoch = weights_before, epoch - 1
         history.loss.append(loss)
         if self.validation:
-            history.validation_loss.append(watched)
+            history.validation_loss.append(tried)
         history.stopped = self._reason_to_stop(epoch, loss)
         if history.stopped:
             self._share_buffers()
@@ -249,9 +261,9 @@ class Training:
         """End the run at its best weights, or raise if the first ones are as good."""
         advice = self._advice_on_divergence()
         improved = self.best_weights_epoch > 0
-        if improved and self.validation:
+        if improved and self.heeded:
             self.weights.load(self.first_weights)
-            first_loss = self._validate(self.validation)
+            first_loss = self._validate(self.heeded)
             improved = not first_loss <= min(self.history.validation_loss)  # or is NaN
         if not improved:
             raise Diverged(what, advice)

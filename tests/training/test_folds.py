@@ -55,6 +55,31 @@ def test_a_break_after_any_epoch_changes_nothing():
         torch.testing.assert_close(trained(resume=snapshots), unbroken, rtol=0, atol=0)
 
 
+def test_scoring_rows_do_not_choose_where_a_diverged_fold_goes_back_to():
+    def diverged(labels):
+        fold = new_folds()[0]
+        targets = Y.clone()
+        targets[fold.validation] = labels[fold.validation]
+
+        def ruin(_, history, snapshots):
+            if history.epochs == 6:
+                fold.model[0].bias.data.fill_(torch.nan)
+
+        [history] = train_folds(
+            [fold],
+            Examples.of(X, targets),
+            parse_recipe({"epochs": 9, "optimizer": {"adam": 0.05}}),
+            device=torch.device("cpu"),
+            on_epoch=ruin,
+            resume={},
+        )
+        assert history.stopped == "diverged"
+        return fold.model.state_dict()
+
+    wrong = (Y + 1) % len(Y.unique())
+    torch.testing.assert_close(diverged(wrong), diverged(Y), rtol=0, atol=0)
+
+
 def test_fit_takes_no_folds():
     with pytest.raises(UsageError, match="fcgen.train"):
         fit(new_folds()[0].model, X, Y, folds=3)
