@@ -4,7 +4,7 @@ The exception is the oldest torch, whose wheel from PyPI brings gigabytes of CUD
 a change in how fcgen calls torch, run the suite with conda-forge's small build:
 
     micromamba create -p /tmp/oldest -c conda-forge python=3.12 pytorch-cpu=2.6 pip
-    /tmp/oldest/bin/pip install -e ".[train]" pytest pytest-xdist scikit-learn \\
+    /tmp/oldest/bin/pip install -e ".[train,lsp]" pytest pytest-xdist scikit-learn \\
         onnx onnxruntime onnxscript transformers ruff mypy
     /tmp/oldest/bin/pytest
 """
@@ -20,9 +20,10 @@ import pytest
 from tests.tools import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-REQUIREMENTS = [*PROJECT["dependencies"], *PROJECT["optional-dependencies"]["train"]]
+EXTRAS = PROJECT["optional-dependencies"]
+REQUIREMENTS = [*PROJECT["dependencies"], *EXTRAS["train"], *EXTRAS["lsp"]]
 LOWEST = dict(re.findall(r"([\w-]+)>=([\d.]+)", " ".join(REQUIREMENTS)))
-USERS = ("cli", "compiler/read", "data", "evolve", "runs", "runtime", "views")
+USERS = ("cli", "compiler/read", "data", "editor", "evolve", "runs", "runtime", "views")
 
 
 def python(*arguments, **variables):

@@ -9,8 +9,6 @@ from fcgen.compiler.read.lines import Edit, Source
 
 # The diagnostics that there would be if the file held other bytes.
 Recheck = Callable[[bytes], Sequence[Diagnostic]]
-# With more of these, an edit has broken the file, or has written a key that it had.
-_DAMAGE = ("yaml-syntax", "duplicate-key")
 
 
 def edits_for(
@@ -23,13 +21,19 @@ def edits_for(
             (each.span.start, each.message) == (found.span.start, found.message)
             for each in after
         )
-        if not remains and _damage(after) <= _damage(before):
+        if not remains and _damage(after, found) <= _damage(before, found):
             return edits
     return []
 
 
-def _damage(diagnostics: Sequence[Diagnostic]) -> Counter[str]:
-    return Counter(each.code for each in diagnostics if each.code in _DAMAGE)
+def _damage(diagnostics: Sequence[Diagnostic], cured: Diagnostic) -> Counter[str]:
+    """Signs of a wrong guess: broken YAML, a key twice, a value that does not suit its key."""
+    return Counter(
+        each.code
+        for each in diagnostics
+        if each.code in ("yaml-syntax", "duplicate-key")
+        or (each.code == "wrong-type" and each.line == cured.line and not each.cure)
+    )
 
 
 def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:

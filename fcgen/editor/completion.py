@@ -92,5 +92,5 @@ def _members(word: Word, owner: str) -> Iterator[Offer]:
         for part in (*step.state_parts, *(r.name for r in (*several, *step.collects))):
             yield Offer(part, "name", parts[part].doc if part in parts else "")
     for name, function in FUNCTIONS.items():
-        if function.method and "softmax" in word.functions:
+        if function.method and name in word.functions:
             yield Offer(name, "function", f"`{signature(name)}`")

@@ -24,7 +24,8 @@ def is_spec(path: str, data: bytes) -> bool:
         return schema[1].endswith(SCHEMA_FILE.encode())
     folder = declared_specs(Path(path).parent)
     if folder and Path(path).is_relative_to(folder):
-        return True
+        # As when `fcgen validate` looks there, what is hidden does not count.
+        return not any(part[0] == "." for part in Path(path).relative_to(folder).parts)
     if b"layers" not in data:
         return False
     root = parse_draft(data, path)

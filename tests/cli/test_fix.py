@@ -95,6 +95,7 @@ def test_many_slips_are_put_right_in_a_file_as_it_was_saved(run, net, encoding):
         "[linear: {out_features: 2, out_featuers: 3}]",  # It would be there twice.
         "[linear: &n 2.0, linear: *n]",
         '["linear:2"]',
+        "[relu]\noutput: [4]",  # It is no `outputs`, but a claim.
     ],
 )
 def test_a_guess_is_left_to_the_author(run, net, layers):

@@ -98,6 +98,7 @@ def test_includes_are_followed_saved_or_not(editor, net):
         ("a.json", '{"name": "Net", "input": [4], "layers": ["relu"]}', True),
         ("my specs/fcgen.schema.json", "{}", False),
         ("my specs/a.yaml", "# yaml-language-server: $schema=openapi.json\n", False),
+        ("my specs/.lint.yaml", "rules: {}\n", False),
         ("specs/openapi.yaml", "openapi: 3.1.0\n", False),
         ("action.yml", "name: A\ninputs: {layers: {}}\nruns: {}\n", False),
         ("serverless.yml", "name: a\nlayers: {tools: {path: tools}}\n", False),
