@@ -160,9 +160,7 @@ def _what_it_does(unit: Unit) -> str:
         names[_MOST_LISTED - 1 :] = ["more"]
     if names:
         return f"Applies {with_and(names)}"
-    return (
-        "Does arithmetic on its input" if computing else "Passes on its input's values"
-    )
+    return "Does arithmetic on its input" if computing else "Picks or rearranges values"
 
 
 def _family(application: Application) -> Family | None:

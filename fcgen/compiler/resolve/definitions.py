@@ -118,7 +118,7 @@ def _as_tuples(value: CustomArgument) -> Value:
 class CallDef(NamedTuple):
     block: "Definition"
     values: tuple[Value, ...]  # one for each of its arguments
-    bindings: dict[Symbol, Value]  # those, and the sizes that the block is not told
+    substitutions: dict[Symbol, Value]  # those, and the sizes that it is not told
 
 
 class GroupDef(NamedTuple):

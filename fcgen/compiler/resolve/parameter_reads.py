@@ -120,7 +120,7 @@ def _type_in(
         types = [each.type for each in made.block.tensors if each.name == path.name]
     if not types or types[0] is None:
         return None
-    return TensorType(substitute(types[0].shape, made.bindings), types[0].dtype)
+    return TensorType(substitute(types[0].shape, made.substitutions), types[0].dtype)
 
 
 def _type_in_layer(layer: LayerDef, name: str, path: ParameterPath) -> TensorType:

@@ -139,3 +139,16 @@ def test_the_code_is_clean(tmp_path):
     for number, text in enumerate(SPECS.values()):
         (tmp_path / f"net{number}.py").write_text(source_of(text))
     check_with_ruff_and_mypy(tmp_path)
+
+
+def test_a_block_that_only_computes_keeps_no_buffer_for_the_dtype():
+    """A model that was pickled before there were such buffers has none."""
+    make = class_of("""
+        name: Net
+        input: [4]
+        blocks: {Ramp: {input: [n], layers: [expr: prev + arange(n) / 10]}}
+        layers: [Ramp, Ramp, expr: sin(prev)]
+    """)
+    model, x = make().half(), torch.ones(3, 4, dtype=torch.half)
+    assert list(model.buffers()) == []
+    assert torch.equal(model(x), torch.sin(1 + torch.arange(4) / 5).half().expand(3, 4))

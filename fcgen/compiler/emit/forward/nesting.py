@@ -46,7 +46,7 @@ _NORMS = (
 _PURE = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION)
 
 
-class _Part(Enum):
+class _Standing(Enum):
     """What a step is to a reader, who expects about one `LAYER` or `STAGE` a line."""
 
     FORMULA = auto()
@@ -56,7 +56,7 @@ class _Part(Enum):
     STAGE = auto()  # a block, a group, a repeat or a custom module
 
 
-_TRAILING = {_Part.MINOR, _Part.NORM}  # these follow a layer on its line
+_TRAILING = {_Standing.MINOR, _Standing.NORM}  # these follow a layer on its line
 
 
 class _StepLine(NamedTuple):
@@ -128,7 +128,7 @@ class _Nester:
         joined = joined._replace(comment=self.comment(joined, steps))
         if not outer.steps:  # A copy, for a step that may be skipped.
             return _StepLine(joined, steps)
-        modules = sum(_part(step) is not _Part.FORMULA for step in steps)
+        modules = sum(_standing(step) is not _Standing.FORMULA for step in steps)
         if modules > _MOST_MODULES or not _keeps_order(inner, outer):
             return None
         fits = self.variables.would_fit
@@ -138,7 +138,7 @@ class _Nester:
         # activation or a norm belongs with its layer.
         would_lose_shape = (
             second.annotation is None
-            and (bool(second.comment) or _part(steps[-1]) not in _TRAILING)
+            and (bool(second.comment) or _standing(steps[-1]) not in _TRAILING)
             and any(each.comment and fits(each) for each in (first, second))
         )
         if would_lose_shape or not fits(joined._replace(comment="")):
@@ -158,36 +158,42 @@ def _family(defined: StepDef) -> Family | None:
     return made.kind.family if isinstance(made, LayerDef) else None
 
 
-def _part(defined: StepDef) -> _Part:
+def _standing(defined: StepDef) -> _Standing:
     if isinstance((defined.second_call or defined).made, FormulaDef):
-        return _Part.FORMULA
+        return _Standing.FORMULA
     if isinstance(defined.made, GroupDef) and defined.step.form == "choice":
-        return max(map(_part, defined.made.steps), key=lambda part: part.value)
+        return max(map(_standing, defined.made.steps), key=lambda each: each.value)
     if (family := _family(defined)) is None:
-        return _Part.STAGE
+        return _Standing.STAGE
     if family in _NORMS:
-        return _Part.NORM
-    return _Part.LAYER if family in MAIN_FAMILIES else _Part.MINOR
+        return _Standing.NORM
+    return _Standing.LAYER if family in MAIN_FAMILIES else _Standing.MINOR
 
 
 def _reads_well(
     inner: _StepLine, reader: _StepLine, following: _StepLine | None
 ) -> bool:
-    parts, last = set(map(_part, inner.steps)), inner.steps[-1]
-    match _part(reader.steps[-1]):
-        case _Part.FORMULA:
+    standings, last = set(map(_standing, inner.steps)), inner.steps[-1]
+    match _standing(reader.steps[-1]):
+        case _Standing.FORMULA:
             return True
-        case _Part.MINOR | _Part.NORM:
-            return _part(last) is not _Part.STAGE
-        case _Part.STAGE:
-            return parts <= {_Part.FORMULA, _Part.NORM}
-    layers = sum(_part(step) in (_Part.LAYER, _Part.STAGE) for step in inner.steps)
+        case _Standing.MINOR | _Standing.NORM:
+            return _standing(last) is not _Standing.STAGE
+        case _Standing.STAGE:
+            return standings <= {_Standing.FORMULA, _Standing.NORM}
+    layers = sum(
+        _standing(step) in (_Standing.LAYER, _Standing.STAGE) for step in inner.steps
+    )
     if layers:  # Only branches that meet, as in a gate.
-        return layers > 1 and _part(last) is _Part.FORMULA
+        return layers > 1 and _standing(last) is _Standing.FORMULA
     # Where an activation follows the layer, that belongs on its line instead.
-    after = {_part(step) for step in following.steps} if following else set()
+    after = {_standing(step) for step in following.steps} if following else set()
     is_followed = bool(after & _TRAILING)
-    return _Part.NORM in parts or _Part.MINOR not in parts or not is_followed
+    return (
+        _Standing.NORM in standings
+        or _Standing.MINOR not in standings
+        or not is_followed
+    )
 
 
 def _keeps_order(inner: _StepLine, outer: _StepLine) -> bool:
@@ -207,7 +213,7 @@ def _keeps_order(inner: _StepLine, outer: _StepLine) -> bool:
         value = parts[at]
     if all(map(_only_looks_up, walk(tuple(earlier)))):
         return True
-    is_one_formula = list(map(_part, outer.steps)) == [_Part.FORMULA]
+    is_one_formula = list(map(_standing, outer.steps)) == [_Standing.FORMULA]
     return is_one_formula and all(_family(step) in _PURE for step in inner.steps)
 
 

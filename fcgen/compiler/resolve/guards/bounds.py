@@ -136,16 +136,16 @@ def _sizes(
                         yield _without_factor(
                             substitute(size, bind_targets(targets, item))
                         )
-            case CallDef(block, bindings=bindings):
+            case CallDef(block, substitutions=given):
                 yield from (
-                    _without_factor(bindings[each])
+                    _without_factor(given[each])
                     for each in of_blocks[block]
                     if isinstance(each, Symbol)
                 )
             case RepeatDef(
                 (_, item), FunctionCall("enumerate", (items, *_)), steps=inner
             ) | RepeatDef(item, items, steps=inner):
-                inside = list(_sizes(inner, of_blocks))
+                inside = tuple(_sizes(inner, of_blocks))
                 if item in inside:
                     yield from _lists_and_items(items)
                 if step.step.is_parallel:  # It always has a pass.

@@ -28,7 +28,7 @@ def out_of_when(guards: Iterable[Lifted], when: Condition) -> Iterator[Lifted]:
 def out_of_block(guards: Iterable[Lifted], call: CallDef) -> Iterator[Lifted]:
     for each in guards:
         with suppress(Problem):  # What has no value makes the block itself raise.
-            condition = truth(substitute(each.condition, call.bindings))
+            condition = truth(substitute(each.condition, call.substitutions))
             yield each._replace(condition=condition)
 
 

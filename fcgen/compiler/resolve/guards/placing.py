@@ -169,7 +169,9 @@ class _Pruner:
             each.symbol
             for each in definition.arguments
             if uses
-            and all(at.proves_positive(call.bindings[each.symbol]) for call, at in uses)
+            and all(
+                at.proves_positive(call.substitutions[each.symbol]) for call, at in uses
+            )
         )
         sizes = [each for each in positive if not facts.proves_positive(each)]
         facts.learn_positive(sizes)
@@ -213,7 +215,7 @@ class _Pruner:
             case Comparison(">=" | ">" | "<=" | "<") if uses := self.uses[block]:
                 try:
                     return all(
-                        facts.proves(truth(substitute(condition, call.bindings)))
+                        facts.proves(truth(substitute(condition, call.substitutions)))
                         for call, facts in uses
                     )
                 except Problem:
