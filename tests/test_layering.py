@@ -37,7 +37,7 @@ def modules(folder):
             yield path, part
 
 
-@pytest.mark.parametrize("folder", ["fcgen", "fcgen/compiler"])
+@pytest.mark.parametrize("folder", ["fcgen", "fcgen/compiler", "fcgen/data"])
 def test_each_part_imports_only_earlier_ones(folder):
     parts = parts_of(folder)
     assert {part for _, part in modules(folder)} == set(parts)

@@ -11,18 +11,18 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fcgen.compiler.read.scalars import scalar_value
-from fcgen.data import names
-from fcgen.data.answers import Answers
-from fcgen.data.archives import is_npz
+from fcgen.data.apply.answers import Answers
 from fcgen.data.cells import shown, shown_list
-from fcgen.data.datasets import Line, Wanted
-from fcgen.data.decided_table import GROUPS, decide_table
-from fcgen.data.opening import read_requested
+from fcgen.data.dataset.base import Line, Wanted
+from fcgen.data.dataset.opening import read_requested
+from fcgen.data.dataset.split import FEWEST_TO_SPLIT
+from fcgen.data.dataset.tables import TableDataset
+from fcgen.data.decide import names
+from fcgen.data.decide.decided_table import GROUPS, decide_table
+from fcgen.data.decide.roles import named_target
+from fcgen.data.read.archives import is_npz
+from fcgen.data.read.table import Table
 from fcgen.data.request import DataRequest
-from fcgen.data.roles import named_target
-from fcgen.data.split import FEWEST_TO_SPLIT
-from fcgen.data.table import Table
-from fcgen.data.table_dataset import TableDataset
 from fcgen.data.values import Indices
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable

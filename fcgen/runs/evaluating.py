@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fcgen.data.applying import Labelled, labelled
-from fcgen.data.features import Surprises
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.new_data import Labelled, labelled
+from fcgen.data.apply.table_inputs import TableInputs
 from fcgen.data.request import Source, source_name
-from fcgen.data.table_inputs import TableInputs
 from fcgen.data.values import Array
 from fcgen.errors import Refusal
 from fcgen.runs import scores
@@ -22,9 +22,8 @@ from fcgen.text import counted
 Evaluation = dict[str, Any]
 
 _MOST_CONFUSED = 200  # classes; the matrix grows with their square
-_SHUFFLED_ROWS = (
-    5000  # A smaller table is shuffled several times, to steady the figure.
-)
+# A smaller table is shuffled several times, to steady the figure.
+_SHUFFLED_ROWS = 5000
 _MOST_SHUFFLES = 10
 
 

@@ -10,9 +10,9 @@ from fcgen.compiler.analysis.ranges import output_range
 from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
-from fcgen.data.answers import Answers
-from fcgen.data.datasets import Dataset, Fitted, Line
-from fcgen.data.targets import Classes
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.targets import Classes
+from fcgen.data.dataset.base import Dataset, Fitted, Line
 from fcgen.errors import Refusal
 from fcgen.runs.inputs import check_inputs, input_sizes, settable, wanted_by
 from fcgen.runs.outputs import check_output, output_sizes, without_axis

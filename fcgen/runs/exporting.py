@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fcgen.data.arrays import ArrayInputs
-from fcgen.data.targets import Classes, Quantity
+from fcgen.data.apply.arrays import ArrayInputs
+from fcgen.data.apply.targets import Classes, Quantity
 from fcgen.data.values import Array
 from fcgen.project.files import write_atomically
 from fcgen.runs.console import SilentConsole

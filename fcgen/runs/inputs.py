@@ -6,8 +6,8 @@ from fcgen.compiler.analysis.axes import takes_channels_first
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size, Value
 from fcgen.compiler.symbolic.nodes import FunctionCall, Symbol
-from fcgen.data.datasets import Fitted, Wanted
-from fcgen.data.table_inputs import Input, TableInputs
+from fcgen.data.apply.table_inputs import Input, TableInputs
+from fcgen.data.dataset.base import Fitted, Wanted
 from fcgen.errors import Refusal
 from fcgen.runs.specs import TrainableSpec
 

@@ -13,8 +13,8 @@ import torch.distributed as dist
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.compiler.symbolic import Value
-from fcgen.data.datasets import Dataset
-from fcgen.data.opening import open_dataset
+from fcgen.data.dataset.base import Dataset
+from fcgen.data.dataset.opening import open_dataset
 from fcgen.data.request import DataRequest, Settings
 from fcgen.errors import Refusal, UsageError
 from fcgen.project.checking import refuse_unknown

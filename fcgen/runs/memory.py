@@ -14,7 +14,7 @@ import torch
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.compiler.resolve.network import Network
-from fcgen.data.datasets import Dataset
+from fcgen.data.dataset.base import Dataset
 from fcgen.errors import Refusal
 from fcgen.runs.experiments import Experiment
 

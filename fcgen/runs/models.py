@@ -11,7 +11,7 @@ from torch.nn.functional import softplus
 from fcgen.compiler.emit import render
 from fcgen.compiler.resolve.definitions import CustomDef, all_steps
 from fcgen.compiler.resolve.network import Network
-from fcgen.data.targets import Classes, Target
+from fcgen.data.apply.targets import Classes, Target
 from fcgen.errors import Refusal
 from fcgen.runs.preparation import Preparation
 from fcgen.runtime.loading import construct, reason

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.arrays import ArrayInputs
-from fcgen.data.cells import tidy
-from fcgen.data.datasets import Inputs
-from fcgen.data.features import (
+from fcgen.data.apply.arrays import ArrayInputs
+from fcgen.data.apply.features import (
     UNKNOWN,
     Category,
     Cycle,
@@ -16,7 +14,9 @@ from fcgen.data.features import (
     Number,
     Surprises,
 )
-from fcgen.data.table_inputs import TableInputs
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.cells import tidy
 from fcgen.data.values import LARGEST, Array, Values, Words
 from fcgen.runs.onnx_words import position_of, spellings_of
 from fcgen.runtime.onnx_graph import Graph, Port

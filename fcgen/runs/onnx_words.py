@@ -10,8 +10,8 @@ from functools import partial, reduce
 
 import numpy as np
 
+from fcgen.data.apply.features import UNKNOWN, Category, positions_in, similar_positions
 from fcgen.data.cells import loosely, tidy, unpadded
-from fcgen.data.features import UNKNOWN, Category, positions_in, similar_positions
 from fcgen.runtime.onnx_graph import Graph
 
 _FILLER = "\uffff"  # not a character, so no word holds it

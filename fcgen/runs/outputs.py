@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
+from fcgen.data.apply.targets import Classes
 from fcgen.data.cells import shown
-from fcgen.data.targets import Classes
 from fcgen.errors import Refusal
 from fcgen.runs.tasks import Head, Task
 from fcgen.text import counted

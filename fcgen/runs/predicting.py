@@ -7,8 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple, TextIO
 
-from fcgen.data.applying import Piece, pieces
-from fcgen.data.features import Surprises
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.new_data import Piece, pieces
 from fcgen.errors import UsageError
 from fcgen.project.files import replacing
 from fcgen.runs.console import Console

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fcgen.data.datasets import Inputs
-from fcgen.data.table_inputs import TableInputs
-from fcgen.data.targets import Classes, Target
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.apply.targets import Classes, Target
 from fcgen.data.values import Array
 
 _PLAIN_NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")

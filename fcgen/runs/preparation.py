@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from fcgen.compiler.symbolic import Value
-from fcgen.data.datasets import Inputs
-from fcgen.data.stored import inputs_from, target_from, to_data
-from fcgen.data.targets import Target
+from fcgen.data.apply.stored import Inputs, inputs_from, target_from, to_data
+from fcgen.data.apply.targets import Target
 from fcgen.data.values import Array
 from fcgen.runs import folder
 from fcgen.runs.stored import StoredRun, reading

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fcgen.data.datasets import Dataset, Line
+from fcgen.data.dataset.base import Dataset, Line
 from fcgen.runs.metrics import Metrics, ScoresBySplit
 from fcgen.runs.scores import Scores
 from fcgen.runs.splits import FoldRows

@@ -10,8 +10,8 @@ from safetensors.torch import save
 from torch import nn
 
 from fcgen.compiler.emit import render
-from fcgen.data.answers import Answers
-from fcgen.data.datasets import Dataset
+from fcgen.data.apply.answers import Answers
+from fcgen.data.dataset.base import Dataset
 from fcgen.data.values import Indices
 from fcgen.runs import folder
 from fcgen.runs.experiments import Experiment

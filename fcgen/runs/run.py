@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from fcgen.data.applying import pieces
-from fcgen.data.features import Surprises
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.new_data import pieces
+from fcgen.data.apply.targets import Classes
 from fcgen.data.request import Source, source_name
-from fcgen.data.targets import Classes
 from fcgen.data.values import Array
 from fcgen.errors import UsageError
 from fcgen.runs.console import PythonConsole

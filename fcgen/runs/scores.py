@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.answers import Answers
-from fcgen.data.features import UNKNOWN
-from fcgen.data.targets import Classes, Target
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.features import UNKNOWN
+from fcgen.data.apply.targets import Classes, Target
 from fcgen.data.values import Array, Floats, Indices
 
 Scores = dict[str, float | None]  # None where a measure is not defined

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.datasets import Dataset
+from fcgen.data.dataset.base import Dataset
 from fcgen.data.values import Indices
 from fcgen.errors import Refusal
 

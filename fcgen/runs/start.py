@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.data.apply.table_inputs import TableInputs
 from fcgen.data.cells import shown
-from fcgen.data.datasets import Line
+from fcgen.data.dataset.base import Line
 from fcgen.data.request import Settings
-from fcgen.data.table_inputs import TableInputs
 from fcgen.errors import Refusal
 from fcgen.runs import folder
 from fcgen.runs.preparation import Preparation

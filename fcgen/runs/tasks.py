@@ -7,10 +7,10 @@ import numpy as np
 
 from fcgen.compiler.catalog.families import Range
 from fcgen.compiler.catalog.training import Loss, default_loss
-from fcgen.data.answers import Answers
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.features import UNKNOWN, standardising
+from fcgen.data.apply.targets import Classes, Link, Quantity, Target
 from fcgen.data.cells import shown, shown_list
-from fcgen.data.features import UNKNOWN, standardising
-from fcgen.data.targets import Classes, Link, Quantity, Target
 from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
 

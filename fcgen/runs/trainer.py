@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fcgen.data.answers import Answers
-from fcgen.data.datasets import Dataset
-from fcgen.data.features import Surprises
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.features import Surprises
+from fcgen.data.dataset.base import Dataset
 from fcgen.data.values import Indices
 from fcgen.errors import Refusal
 from fcgen.runs.console import Console

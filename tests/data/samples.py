@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 
-from fcgen.data.applying import pieces
-from fcgen.data.datasets import Wanted
-from fcgen.data.features import Surprises
-from fcgen.data.opening import open_dataset
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.new_data import pieces
+from fcgen.data.dataset.base import Wanted
+from fcgen.data.dataset.opening import open_dataset
 from fcgen.data.request import DataRequest, Settings
 
 ANY_WIDTH = Wanted("spec", (None,), "float32", False)

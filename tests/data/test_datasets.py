@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.preprocessing import OneHotEncoder
 
-from fcgen.data.archives import Archive
-from fcgen.data.datasets import Wanted
+from fcgen.data.dataset.base import Wanted
+from fcgen.data.read.archives import Archive
 from fcgen.errors import Refusal
 from tests.data.samples import ANY_WIDTH, ROWS, arrays, cycle, opened, prepare, table
 

@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 import yaml
 
-from fcgen.data.applying import labelled
-from fcgen.data.dates import parse_day
-from fcgen.data.features import Surprises
-from fcgen.data.reading import read_table
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.new_data import labelled
+from fcgen.data.apply.stored import inputs_from, to_data
+from fcgen.data.apply.targets import Quantity
+from fcgen.data.read.dates import parse_day
+from fcgen.data.read.sources import read_table
 from fcgen.data.request import DataRequest, Settings
 from fcgen.data.starter import starter_for
-from fcgen.data.stored import inputs_from, to_data
-from fcgen.data.targets import Quantity
 from fcgen.errors import Refusal
 from tests.data.samples import (
     ANY_WIDTH,

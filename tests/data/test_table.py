@@ -8,12 +8,12 @@ import pyarrow.csv
 import pyarrow.parquet
 import pytest
 
-from fcgen.data import text_files
-from fcgen.data.column_types import type_as_numbers
-from fcgen.data.numbers import DecimalMarks, read_numbers
-from fcgen.data.reading import read_pieces, read_table
-from fcgen.data.table import Reading
-from fcgen.data.totals import refuse_labelled_total
+from fcgen.data.decide.column_types import type_as_numbers
+from fcgen.data.read import text_files
+from fcgen.data.read.numbers import DecimalMarks, read_numbers
+from fcgen.data.read.sources import read_pieces, read_table
+from fcgen.data.read.table import Reading
+from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.errors import Refusal
 
 CLEAN = 'name,weight,kind\n"Ann, B",1234.5,a\nZoë,0.25,b\nBob,-3.75,a\nAl,,b\n'

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fcgen.data.datasets import Wanted
-from fcgen.data.features import Surprises
+from fcgen.data.apply.features import Surprises
+from fcgen.data.dataset.base import Wanted
 from fcgen.errors import Refusal
 from tests.data.samples import ROWS, applied, arrays, cycle, opened, prepare, table
 

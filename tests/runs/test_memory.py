@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fcgen.data.archives import Archive
+from fcgen.data.read.archives import Archive
 from fcgen.runs import memory
 from tests.runs.samples import clusters, write_spec, write_table
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fcgen.data import applying
+from fcgen.data.apply import new_data
 from tests.runs.samples import ROWS, clusters, write_spec, write_table
 
 DATA = clusters(["a", "b"])
@@ -33,7 +33,7 @@ def test_it_needs_only_the_folder_and_the_columns_in_any_order(fcgen, expected):
 
 def test_pieces_give_the_same_as_the_whole(fcgen, expected, monkeypatch):
     whole = fcgen("predict run --data data.csv").column("probability_a", float)
-    monkeypatch.setattr(applying, "_MOST_ROWS", 7)
+    monkeypatch.setattr(new_data, "_MOST_ROWS", 7)
     pieces = fcgen("predict run --data data.csv").column("probability_a", float)
     assert pieces == pytest.approx(whole, abs=1e-6)
 
@@ -48,7 +48,7 @@ def test_new_categories_and_missing_cells_are_counted(fcgen, expected):
 
 
 def test_bad_data_leaves_no_output(fcgen, expected, monkeypatch):
-    monkeypatch.setattr(applying, "_MOST_ROWS", 2)
+    monkeypatch.setattr(new_data, "_MOST_ROWS", 2)
     Path("p.csv").write_text("prediction\n7\n")
     write_table("late.csv", size=[1, 2, 3, "big"], colour=["red"] * 4)
     write_table("typo.csv", size=[1], color=["red"])

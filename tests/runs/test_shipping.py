@@ -14,8 +14,8 @@ import pytest
 import torch
 
 import fcgen as api
+from fcgen.data.apply.features import Category, Surprises
 from fcgen.data.cells import tidy
-from fcgen.data.features import Category, Surprises
 from fcgen.data.values import Words
 from fcgen.runs import onnx_words
 from fcgen.runtime.onnx_graph import Graph, Port, run_graph

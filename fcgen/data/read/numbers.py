@@ -19,7 +19,7 @@ from fcgen.data.cells import (
     shown,
     tidy,
 )
-from fcgen.data.table import Cells, Table
+from fcgen.data.read.table import Cells, Table
 from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from fcgen.data.answers import Answers
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.features import positions_in
 from fcgen.data.cells import shown
-from fcgen.data.features import positions_in
 from fcgen.data.values import Array, Floats, Indices
 from fcgen.errors import Refusal
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fcgen.data.features import FAR, Surprises
+from fcgen.data.apply.features import FAR, Surprises
 from fcgen.data.values import Array
 from fcgen.errors import Refusal
 

@@ -7,24 +7,25 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from fcgen.data import hints
+from fcgen.data.apply.columns import Column
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import TableInputs, named_values
 from fcgen.data.cells import shown
-from fcgen.data.columns import Column
-from fcgen.data.copies import row_keys
-from fcgen.data.datasets import Dataset, Fitted, Inputs, Wanted
-from fcgen.data.decided_table import DecidedTable
-from fcgen.data.decisions import (
+from fcgen.data.dataset import hints
+from fcgen.data.dataset.base import Dataset, Fitted, Wanted
+from fcgen.data.dataset.copies import row_keys
+from fcgen.data.decide.decided_table import DecidedTable
+from fcgen.data.decide.decisions import (
     CONSTANT,
     COUNTER,
     NUMBERING,
     Decision,
 )
-from fcgen.data.features import Surprises
-from fcgen.data.reading import read_table
+from fcgen.data.decide.statistics import Learned, Style, learn
+from fcgen.data.read.sources import read_table
+from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import DataRequest
-from fcgen.data.statistics import Learned, Style, learn
-from fcgen.data.table_inputs import TableInputs, named_values
-from fcgen.data.totals import refuse_labelled_total
 from fcgen.data.values import Array, Indices, Values, as_numbers
 from fcgen.errors import Refusal
 from fcgen.text import counted

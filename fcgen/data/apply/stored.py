@@ -6,15 +6,16 @@ Damaged data raises KeyError, TypeError or ValueError.
 from dataclasses import fields
 from typing import Any
 
-from fcgen.data.arrays import ArrayInputs
-from fcgen.data.columns import USUAL, Column
-from fcgen.data.datasets import Inputs
-from fcgen.data.features import Category, Cycle, Feature, Number
-from fcgen.data.table_inputs import TableInputs
-from fcgen.data.targets import Classes, Quantity, Target
+from fcgen.data.apply.arrays import ArrayInputs
+from fcgen.data.apply.columns import USUAL, Column
+from fcgen.data.apply.features import Category, Cycle, Feature, Number
+from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.apply.targets import Classes, Quantity, Target
 from fcgen.errors import Refusal
 
 VERSION = 2  # of the decisions about a table
+
+Inputs = TableInputs | ArrayInputs
 
 _Part = Inputs | Column | Feature | Target
 _KINDS: dict[str, type[_Part]] = {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.answers import Answers
+from fcgen.data.apply.answers import Answers
 from fcgen.data.values import Array, Floats, Indices
 from fcgen.errors import Refusal
 

@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
-from fcgen.data.applying import check_form
-from fcgen.data.archives import is_npz
-from fcgen.data.array_dataset import ArrayDataset
-from fcgen.data.datasets import Dataset, Inputs
-from fcgen.data.dates import stated_order
-from fcgen.data.decided_table import decide_table
-from fcgen.data.reading import read_table
+from fcgen.data.apply.new_data import check_form
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.dataset.arrays import ArrayDataset
+from fcgen.data.dataset.base import Dataset
+from fcgen.data.dataset.tables import TableDataset
+from fcgen.data.decide.decided_table import decide_table
+from fcgen.data.read.archives import is_npz
+from fcgen.data.read.dates import stated_order
+from fcgen.data.read.sources import read_table
+from fcgen.data.read.table import Reading, Table
 from fcgen.data.request import DataRequest, Settings, Source
-from fcgen.data.table import Reading, Table
-from fcgen.data.table_dataset import TableDataset
-from fcgen.data.table_inputs import TableInputs
 from fcgen.errors import UsageError
 
 

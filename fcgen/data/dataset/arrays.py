@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fcgen.data import answers
-from fcgen.data.archives import Archive
-from fcgen.data.arrays import ArrayInputs, channels_moved, fit_arrays
+from fcgen.data.apply import answers
+from fcgen.data.apply.arrays import ArrayInputs, channels_moved, fit_arrays
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.stored import Inputs
 from fcgen.data.cells import shown_list
-from fcgen.data.copies import array_keys
-from fcgen.data.datasets import Dataset, Fitted, Inputs, Wanted
-from fcgen.data.features import Surprises
+from fcgen.data.dataset.base import Dataset, Fitted, Wanted
+from fcgen.data.dataset.copies import array_keys
+from fcgen.data.read.archives import Archive
 from fcgen.data.request import DataRequest, Settings
 from fcgen.data.values import Array, Indices
 from fcgen.errors import Refusal, UsageError

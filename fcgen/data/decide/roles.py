@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from fcgen.data.cells import shown
-from fcgen.data.decisions import Stated
+from fcgen.data.decide.decisions import Stated
+from fcgen.data.read.table import Table
 from fcgen.data.request import Settings
-from fcgen.data.table import Table
 from fcgen.errors import UsageError
 
 _TARGET_NAMES = ("target", "label", "class")

@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from fcgen.data.apply.features import Category, Cycle, Feature, Number, standardising
 from fcgen.data.cells import shown_list
-from fcgen.data.dates import calendar_parts
-from fcgen.data.decisions import CONSTANT, Decision, merged_counts
-from fcgen.data.features import Category, Cycle, Feature, Number, standardising
+from fcgen.data.decide.decisions import CONSTANT, Decision, merged_counts
+from fcgen.data.read.dates import calendar_parts
 from fcgen.data.values import Floats, Indices, Words
 from fcgen.text import counted, joined
 

@@ -1,4 +1,4 @@
-"""The first stage: any source of a table, as pieces or whole."""
+"""Any source of a table, as pieces or whole."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fcgen.data.cells import is_number, tidy
-from fcgen.data.frames import parquet_pieces, read_frame
+from fcgen.data.read.frames import parquet_pieces, read_frame
+from fcgen.data.read.table import Reading, Table, joined_pieces
+from fcgen.data.read.text_files import text_pieces
+from fcgen.data.read.workbooks import read_workbook
 from fcgen.data.request import Source, source_name
-from fcgen.data.table import Reading, Table, joined_pieces
-from fcgen.data.text_files import text_pieces
-from fcgen.data.workbooks import read_workbook
 from fcgen.errors import Refusal
 from fcgen.text import counted
 

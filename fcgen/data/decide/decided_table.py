@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data.answers import Answers, from_columns
+from fcgen.data.apply.answers import Answers, from_columns
+from fcgen.data.apply.columns import Column
+from fcgen.data.apply.table_inputs import TableReader
 from fcgen.data.cells import shown
-from fcgen.data.column_types import NotNumbers, type_as_numbers
-from fcgen.data.columns import Column
-from fcgen.data.decisions import Decision, Stated, decide, merged_counts
-from fcgen.data.numbers import DecimalMarks
+from fcgen.data.decide.column_types import NotNumbers, type_as_numbers
+from fcgen.data.decide.decisions import Decision, Stated, decide, merged_counts
+from fcgen.data.decide.roles import Roles, find_roles
+from fcgen.data.read.numbers import DecimalMarks
+from fcgen.data.read.table import Table
+from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import Settings
-from fcgen.data.roles import Roles, find_roles
-from fcgen.data.table import Table
-from fcgen.data.table_inputs import TableReader
-from fcgen.data.totals import refuse_labelled_total
 from fcgen.data.values import Floats, Indices, Words
 from fcgen.errors import Refusal
 
@@ -37,11 +37,8 @@ def decide_table(
 ) -> DecidedTable:
     """With `stored`, the columns are read as an earlier run decided."""
     refuse_labelled_total(table)
-    marks, roles, notes = (
-        DecimalMarks(table),
-        find_roles(table, settings),
-        [*table.notes],
-    )
+    marks, roles = DecimalMarks(table), find_roles(table, settings)
+    notes = list(table.notes)
     if not table.has_header:
         notes.append("The file has no header: its columns are numbered from 0.")
     if not settings.target:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fcgen.data.cells import ORDERS, Order, is_missing_number, shown
-from fcgen.data.table import Cells, Table, words_of
+from fcgen.data.read.table import Cells, Table, words_of
 from fcgen.data.values import Floats, Indices
 from fcgen.errors import UsageError
 from fcgen.text import joined

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fcgen.data.cells import present_words, shown, shown_list, tidy, usual_spellings
-from fcgen.data.table import Table
+from fcgen.data.read.table import Table
 from fcgen.data.values import Array, Floats, Indices, Values, Words
 from fcgen.errors import Refusal
 

@@ -6,6 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fcgen.data.apply.columns import (
+    USUAL,
+    Column,
+    check_numbers,
+    date_fault,
+    refuse_bare_percents,
+)
 from fcgen.data.cells import (
     DecimalMark,
     is_missing_number,
@@ -13,17 +20,10 @@ from fcgen.data.cells import (
     parse_number,
     shown,
 )
-from fcgen.data.columns import (
-    USUAL,
-    Column,
-    check_numbers,
-    date_fault,
-    refuse_bare_percents,
-)
-from fcgen.data.dates import Dates, is_moment
-from fcgen.data.numbers import DecimalMarks, Numbers, read_numbers
-from fcgen.data.table import Table
-from fcgen.data.totals import refuse_sum
+from fcgen.data.read.dates import Dates, is_moment
+from fcgen.data.read.numbers import DecimalMarks, Numbers, read_numbers
+from fcgen.data.read.table import Table
+from fcgen.data.read.totals import refuse_sum
 from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
 

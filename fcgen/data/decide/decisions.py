@@ -1,4 +1,4 @@
-"""The second stage: what each column of a table is, and whether it is used.
+"""What each column of a table is, and whether it is used.
 
 Nothing here knows the target, or which rows will train.
 """
@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from fcgen.data import names
+from fcgen.data.apply.columns import Column
 from fcgen.data.cells import is_missing_number, present_words, usual_spellings
-from fcgen.data.column_types import (
+from fcgen.data.decide import names
+from fcgen.data.decide.column_types import (
     SAMPLE,
     NotNumbers,
     Typed,
@@ -19,9 +20,8 @@ from fcgen.data.column_types import (
     type_as_dates,
     type_as_numbers,
 )
-from fcgen.data.columns import Column
-from fcgen.data.numbers import DecimalMarks
-from fcgen.data.table import Table
+from fcgen.data.read.numbers import DecimalMarks
+from fcgen.data.read.table import Table
 from fcgen.data.values import Floats, Values, Words
 from fcgen.errors import Refusal
 

@@ -1,17 +1,17 @@
-"""The third stage: all that was decided about a table, applied to rows of any table."""
+"""All that was decided about a table, applied to rows of any table."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 
-from fcgen.data.answers import Answers, from_columns
+from fcgen.data.apply.answers import Answers, from_columns
+from fcgen.data.apply.columns import Column
+from fcgen.data.apply.features import Category, Feature, Surprises
 from fcgen.data.cells import shown, shown_list
-from fcgen.data.columns import Column
-from fcgen.data.dates import calendar_parts
-from fcgen.data.features import Category, Feature, Surprises
-from fcgen.data.numbers import DecimalMarks
-from fcgen.data.table import Reading, Table
+from fcgen.data.read.dates import calendar_parts
+from fcgen.data.read.numbers import DecimalMarks
+from fcgen.data.read.table import Reading, Table
 from fcgen.data.values import Array, Indices, Values, Words
 from fcgen.errors import Refusal
 from fcgen.text import closest, counted

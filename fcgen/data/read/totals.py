@@ -7,7 +7,7 @@ from collections.abc import Collection
 import numpy as np
 import pyarrow as pa
 
-from fcgen.data.table import Table
+from fcgen.data.read.table import Table
 from fcgen.data.values import Floats
 from fcgen.errors import Refusal
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from fcgen.data.cells import is_missing_number, is_number, parse_number, tidy
-from fcgen.data.table import Cells, Reading, Table
+from fcgen.data.read.table import Cells, Reading, Table
 from fcgen.data.values import Indices
 from fcgen.text import counted
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from fcgen.data.cells import DecimalMark, Order, is_number, shown
-from fcgen.data.dates import Dates, is_moment
-from fcgen.data.numbers import Numbers, read_numbers
-from fcgen.data.table import Table
+from fcgen.data.read.dates import Dates, is_moment
+from fcgen.data.read.numbers import Numbers, read_numbers
+from fcgen.data.read.table import Table
 from fcgen.data.values import LARGEST, Floats, Indices, Values
 from fcgen.errors import Refusal
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcgen.data.cells import tidy
+from fcgen.data.read.table import Cells, Table, check_width
 from fcgen.data.request import source_name
-from fcgen.data.table import Cells, Table, check_width
 from fcgen.errors import Refusal, UsageError
 
 _PIECE = 2**19  # cells

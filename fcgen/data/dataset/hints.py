@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fcgen.data import names
-from fcgen.data.answers import Answers
+from fcgen.data.apply.answers import Answers
 from fcgen.data.cells import shown
-from fcgen.data.decisions import Decision
+from fcgen.data.decide import names
+from fcgen.data.decide.decisions import Decision
 from fcgen.data.values import Floats, Indices, Words, as_numbers
 
 _FEWEST_ROWS = 30

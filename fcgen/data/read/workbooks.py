@@ -16,8 +16,8 @@ from python_calamine import (
 )
 
 from fcgen.data.cells import is_missing_number, shown, shown_list, tidy
-from fcgen.data.layout import find_layout
-from fcgen.data.table import Cells, Reading, Table, check_width
+from fcgen.data.read.layout import find_layout
+from fcgen.data.read.table import Cells, Reading, Table, check_width
 from fcgen.errors import Refusal
 
 _HEAD_ROWS = 200

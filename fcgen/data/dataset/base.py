@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcgen.data import split
-from fcgen.data.answers import Answers
-from fcgen.data.arrays import ArrayInputs, same_layout
+from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.arrays import same_layout
+from fcgen.data.apply.features import Surprises
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import Input
 from fcgen.data.cells import shown
-from fcgen.data.copies import are_copies, share_targets
-from fcgen.data.features import Surprises
+from fcgen.data.dataset import split
+from fcgen.data.dataset.copies import are_copies, share_targets
+from fcgen.data.dataset.split import Split
 from fcgen.data.request import DataRequest, source_name
-from fcgen.data.split import Split
-from fcgen.data.table_inputs import Input, TableInputs
 from fcgen.data.values import Array, Floats, Indices
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
-Inputs = TableInputs | ArrayInputs
 Line = tuple[str, str, str]
 
 _HOLDOUT_FOLDS = 5

@@ -8,16 +8,8 @@ _COUNTERS = ("index", "idx", "number", "num", "no", "nr", "row", "unnamed", "#")
 _CODES = ("zip", "zipcode", "postcode", "plz", "sku", "code")
 _SUBJECTS = (
     *("account", "client", "customer", "device", "employee", "household", "member"),
-    *(
-        "participant",
-        "patient",
-        "person",
-        "shop",
-        "store",
-        "student",
-        "subject",
-        "user",
-    ),
+    *("participant", "patient", "person", "shop", "store", "student", "subject"),
+    "user",
 )
 _TIMES = (
     *("date", "day", "epoch", "hour", "month", "ms", "period", "quarter", "seconds"),

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fcgen.data.answers import Answers, from_array
-from fcgen.data.archives import Archive, is_npz
-from fcgen.data.arrays import ArrayInputs
-from fcgen.data.datasets import Inputs
-from fcgen.data.features import Category, Surprises
-from fcgen.data.reading import read_pieces, read_table
+from fcgen.data.apply.answers import Answers, from_array
+from fcgen.data.apply.arrays import ArrayInputs
+from fcgen.data.apply.features import Category, Surprises
+from fcgen.data.apply.stored import Inputs
+from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.read.archives import Archive, is_npz
+from fcgen.data.read.sources import read_pieces, read_table
+from fcgen.data.read.table import Table
+from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import Source, source_name
-from fcgen.data.table import Table
-from fcgen.data.table_inputs import TableInputs
-from fcgen.data.totals import refuse_labelled_total
 from fcgen.data.values import Array, Values
 from fcgen.errors import Refusal
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from fcgen.data.cells import shown
-from fcgen.data.layout import SPACES, Row, find_layout, find_separator, records
-from fcgen.data.table import Cells, Reading, Table, check_width
+from fcgen.data.read.layout import SPACES, Row, find_layout, find_separator, records
+from fcgen.data.read.table import Cells, Reading, Table, check_width
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import counted
 

@@ -1,0 +1,1 @@
+"""The third stage: the decisions that a run stores, applied to any rows."""

@@ -1,0 +1,1 @@
+"""The second stage: what each column is, and which features it gives."""

@@ -1,0 +1,1 @@
+"""The first stage: any source as a `Table` of cells, and cells as numbers or dates."""
