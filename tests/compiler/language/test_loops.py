@@ -95,6 +95,16 @@ def test_arguments_that_leave_no_pass_or_would_broadcast_are_refused():
         class_of(net(parallel("linear: 3")))(n=0)
 
 
+@pytest.mark.parametrize("form", ["repeat", "parallel"])
+def test_a_loop_over_the_rows_of_a_table_of_sizes(form):
+    inner = f"{form}: {{for: w, in: row, layers: [linear: w, tanh]}}"
+    layers = f"repeat: {{for: row, in: table, layers: [{inner}]}}"
+    Net = class_of(spec("[4]", layers, "params: {table: [[2, 3], [5]]}"))
+    assert Net()(torch.ones(2, 4)).shape == (2, 5)
+    with pytest.raises(ValueError, match="at least 1"):
+        Net(table=[[2, 0]])
+
+
 @pytest.mark.parametrize("count", [0, 1, 4])
 def test_each_carried_tensor_has_its_own_sizes(count):
     text = net(f"{FLOW}; {{from: flow.u, linear: 2}}; concat: [prev, flow.v]")

@@ -146,7 +146,7 @@ def _sizes(
                 (_, item), FunctionCall("enumerate", (items, *_)), steps=inner
             ) | RepeatDef(item, items, steps=inner):
                 inside = tuple(_sizes(inner, of_blocks))
-                if item in inside:
+                if item in inside and not is_list(type_of(item)):
                     yield from _lists_and_items(items)
                 if step.step.is_parallel:  # It always has a pass.
                     yield from inside
