@@ -161,9 +161,7 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
     kinds = {name: kind for name, kind, _ in lines}
     counts = Counter(name for name, _, _ in lines)
     # Once what a warning names has been cured, the column is to be used.
-    warned = {
-        each.column.name: each.warning for each in dataset.decisions if each.warning
-    }
+    warned = {each.column.name for each in dataset.decisions if each.warning}
     drop = {
         name: reason
         for name, kind, reason in lines
@@ -192,8 +190,8 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
             yield f"# {shown(name)} is a date, which gives its {remark}."
         elif kind == "number" and remarks[name]:
             yield f"# In {shown(name)}: {remarks[name]}."
-    for warning in warned.values():
-        yield f"# {printable(warning)}."
+        elif name in warned:
+            yield f"# {shown(name)} is left out while it holds {remark}."
     for hint in dataset.hints:
         yield f"# {shown(hint.column)} {hint.reason}. {_ADVICE[hint.key]}"
         if hint.key != "drop":

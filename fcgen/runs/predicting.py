@@ -60,7 +60,8 @@ def _check_replaceable(out: Path, data: NewRows) -> None:
         raise UsageError(f"-o would overwrite {out}, an input", "name another file")
     if not holds_predictions(out, data.copied):
         raise UsageError(
-            f"-o would overwrite {out}, which is not a file of predictions",
+            f"-o would overwrite {out}, which is not a file of predictions, or has "
+            "columns that --copy does not name",
             "name another file, or delete this one first",
         )
 

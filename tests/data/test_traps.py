@@ -171,3 +171,11 @@ def test_images_may_have_their_channels_last(tmp_path, shape):
         fitted.inputs.encode(images / 255, path, Surprises())
     permutes = Wanted("", (None, None, None), "float32", False)
     assert prepare(path, permutes)[1].shape == (6, 8, 3)
+
+
+def test_a_known_word_may_end_the_test_data(tmp_path):
+    test = tmp_path / "test.csv"
+    test.write_text("x,tag,y\n1.5,part,a\n2.5,Total,b\n")
+    assert len(opened(table(tmp_path, tag=cycle("Total", "part", "n")), test).test) == 2
+    with pytest.raises(Refusal, match="row of totals"):
+        opened(table(tmp_path, tag=cycle("part", "n")), test)

@@ -26,7 +26,7 @@ from fcgen.data.decide.statistics import Learned, Style, learn
 from fcgen.data.read.sources import read_table
 from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import DataRequest
-from fcgen.data.values import Array, Indices, Values, as_numbers
+from fcgen.data.values import Array, Indices, Values, Words, as_numbers
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
@@ -39,7 +39,7 @@ class TableDataset(Dataset):
         self._test_table, test = None, None
         if request.test is not None:
             self._test_table = read_table(request.test, self._reader.reading())
-            refuse_labelled_total(self._test_table)
+            refuse_labelled_total(self._test_table, self._known_words())
             test = self._reader.answers(self._test_table)
         super().__init__(request, decided.answers, test)
         self.notes[:0] = decided.notes
@@ -51,6 +51,15 @@ class TableDataset(Dataset):
 
     def _used(self) -> list[Decision]:
         return [each for each in self.decisions if each.is_used]
+
+    def _known_words(self) -> set[str]:
+        columns = (each.values for each in self._used())
+        return {
+            word
+            for each in columns
+            if isinstance(each, Words)
+            for word in each.distinct
+        }
 
     def _compare_rows(self) -> None:
         """Copies may differ in an ID, so only the columns that are used count."""
