@@ -14,7 +14,14 @@ from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.symbolic import Condition, Size, Value
 from fcgen.compiler.symbolic.algebra import concatenate
 from fcgen.compiler.symbolic.evaluation import fold
-from fcgen.compiler.symbolic.nodes import Conditional, Role, Symbol, Targets, symbols_in
+from fcgen.compiler.symbolic.nodes import (
+    Conditional,
+    FunctionCall,
+    Role,
+    Symbol,
+    Targets,
+    symbols_in,
+)
 from fcgen.compiler.symbolic.sums import always_has_value, listed_item
 from fcgen.compiler.symbolic.types import ListOf
 
@@ -107,7 +114,7 @@ class Passes:
         """The list of what every pass adds, given the list that one adds."""
         variables = tuple(each.variable for each in self._sizes)
         changing = symbols_in((self.targets, variables, list_types.PLACE))
-        listed, item = listed_item(self.targets, self.items)
+        listed, item = self._listed_item()
         shape = list(one_pass.shape)
         for axis, size in enumerate(shape):
             if size is item and one_pass.length == 1:
@@ -124,6 +131,15 @@ class Passes:
             count = self._variable(f"{name}_count", False)
             length = cast(Size, self._carry(count, 0, count + length))
         return TensorType(tuple(shape), one_pass.dtype, length=length)
+
+    def _listed_item(self) -> tuple[Value, Value]:
+        """A list with one item a pass, and what a pass calls that item."""
+        match self.targets, self.items:
+            case (_, item), FunctionCall("enumerate", (listed, *_)):
+                return listed, item
+            case _, FunctionCall("range", (FunctionCall("len"),)):
+                return listed_item(self.targets, self.items)
+        return self.items, self.targets
 
     def _variable(self, name: str, is_list: bool) -> Symbol:
         owner = f"{self.owner} variable {len(self.carried)}"

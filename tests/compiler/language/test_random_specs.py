@@ -147,7 +147,7 @@ def check_seed(seed):
         if make and outcomes[-1] != "runs":
             outcomes.append(check_refused(spec, make, params))
     rng = random.Random(seed)
-    for _ in range(2 if make else 0):
+    for _ in range(3 if make else 0):
         outcomes.append(check_risky(spec, make, draw_risky_params(rng)))
     return outcomes
 
