@@ -54,6 +54,11 @@ METHOD = NAMED + "\nmethods: {finish: {from: a, to: b}}"
 SIDE_METHOD = (
     TWO + ", {name: c, relu: }]\noutputs: a\nmethods: {side: {from: input, to: c}}"
 )
+BLOCK_METHOD = (
+    "blocks:\n  B: {input: [n], layers: [{name: z, linear: 4}, {name: t, tanh: }, "
+    "{name: o, linear: 4}], methods: {decode: {from: t, to: o}}}\n"
+    "layers: [{name: coder, B: }, relu, use: coder]"
+)
 OPTIONAL = "inputs: {x: [4], y: {shape: [4], optional: true}}\nlayers: [linear: 4, {when: y is not None, relu: }]"
 STATE = "input: [3, 4]\nlayers: [{name: core, lstm: 4}]\noutputs: core.h"
 
@@ -61,6 +66,11 @@ STATE = "input: [3, 4]\nlayers: [{name: core, lstm: 4}]\noutputs: core.h"
 EDITS = {
     "compatible": {
         "names for the outputs": (TWO + "]\noutputs: [a, b]", "[a, b]", "{p: a, q: b}"),
+        "a layer without weights in a block's method": (
+            BLOCK_METHOD,
+            "{name: o,",
+            "dropout, {name: o,",
+        ),
         "a method added": (NAMED, NAMED, METHOD),
         "an input made optional": (
             "inputs: {x: [4], y: [4]}\nlayers: [gru_cell: {hidden_size: 4, state: y}]",
@@ -126,6 +136,7 @@ EDITS = {
         ),
     },
     "renamed": {
+        "a block that has a method": (BLOCK_METHOD, "coder", "other"),
         "a layer inside a method": (METHOD, METHOD, METHOD.replace(": b", ": c")),
         "a parametrized layer whose weight is read": (
             DECODED,
@@ -146,6 +157,8 @@ EDITS = {
         "the name of an output": (FIELDS, "q:", "r:"),
         "two outputs' names swapped": (FIELDS, "p: a, q: b", "q: a, p: b"),
         "a method removed": (METHOD, METHOD, NAMED),
+        "a block's method removed": (BLOCK_METHOD, "decode", "finish"),
+        "where a block's method starts": (BLOCK_METHOD, "from: t", "from: z"),
         "where a method starts": (METHOD, "from: a", "from: relu1"),
         "a step that only a method runs": (SIDE_METHOD, "relu", "tanh"),
         "whether a step waits for an input": (OPTIONAL, "when: y is not None, ", ""),

@@ -81,6 +81,7 @@ class NodeFields(TypedDict, total=False):
     stored: tuple[Stored, ...]
     children: tuple[Node, ...]
     collected: tuple[tuple[Result, ...], ...]
+    methods: tuple[Node, ...]
 
 
 class Place:

@@ -27,7 +27,7 @@ from fcgen.compiler.resolve.frames import (
 from fcgen.compiler.resolve.loops import TooManyLayers, known_loop_of, require_a_pass
 from fcgen.compiler.resolve.network import Node, Progress, Result
 from fcgen.compiler.resolve.parameter_reads import parameter_results
-from fcgen.compiler.resolve.plan import Body, Plan, Ref, Step
+from fcgen.compiler.resolve.plan import Body, MethodPlan, Plan, Ref, Step
 from fcgen.compiler.resolve.reuse import as_second_call
 from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.tensors import resolve_tensors, stored_entries
@@ -49,7 +49,6 @@ class InstanceBuilder:
         self.requirements: dict[Expr, Span] = {}
         self.failed: set[Span] = set()  # steps with a mistake in them, however deep
         self.layers = 0
-        self.methods: dict[str, Node] = {}  # the model's
         self.absent: set[Result] = set()  # the inputs that blocks' callers leave out
 
     def model(self, plan: Plan, names: dict[str, Value]) -> Node | None:
@@ -68,7 +67,6 @@ class InstanceBuilder:
             except Problem as problem:
                 self.findings.add_problem(problem, input.shape.span)
         inside = self._contents(plan, frame)
-        self._add_methods(plan, frame)
         frame.called.clear()  # It holds the frame itself, which is slow to collect.
         if inside is None:
             return None
@@ -87,18 +85,16 @@ class InstanceBuilder:
         )
         return presence.without(root, self.absent) if self.absent else root
 
-    def _add_methods(self, plan: Plan, frame: Frame) -> None:
-        for method in () if self.failed or self.findings.errors else plan.methods:
-            name, span = method.name
-            inputs, outputs = (
-                tuple(frame.results[ref] for ref in side)
-                for side in (method.inputs, method.outputs)
-            )
-            children = tuple(frame.called[step].node for step in method.steps)
-            node = Node(
-                "group", name, "", name, span, inputs, outputs, children=children
-            )
-            self.methods[name] = presence.without(node, self.absent)
+    def _method(self, method: MethodPlan, frame: Frame) -> Node:
+        name, span = method.name
+        inputs, outputs = (
+            tuple(frame.results[ref] for ref in side)
+            for side in (method.inputs, method.outputs)
+        )
+        children = tuple(frame.called[step].node for step in method.steps)
+        path = frame.prefix + name
+        node = Node("group", name, path, name, span, inputs, outputs, children=children)
+        return presence.without(node, self.absent.difference(inputs))
 
     def _contents(
         self, plan: Plan, frame: Frame
@@ -114,10 +110,12 @@ class InstanceBuilder:
         children = self._steps(plan.steps, frame)
         if not all(ref in frame.results for ref in plan.outputs):
             return None
+        methods = () if self.failed or self.findings.errors else plan.methods
         return tuple(frame.results[ref] for ref in plan.outputs), {
             "options": tuple((k, frame.scope.names[k]) for k in plan.source.params),
             "stored": tuple(sorted(stored, key=lambda entry: entry.buffer)),
             "children": children,
+            "methods": tuple(self._method(each, frame) for each in methods),
         }
 
     def _steps(

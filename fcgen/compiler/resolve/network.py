@@ -96,6 +96,7 @@ class Node:
         1  # above 1 only while a variant is checked: the like passes it stands for
     )
     collected: tuple[tuple[Result, ...], ...] = ()  # a repeat's lists
+    methods: tuple["Node", ...] = ()  # a block's: each a "group" of some children
     needs: tuple[Result, ...] = ()  # the optional inputs without which it does not run
     otherwise: Result | None = None  # what it then passes on
     reuses: str | None = None  # under `use`, the path of the module that runs again
@@ -147,7 +148,6 @@ class Network:
     requirements: tuple[str, ...]  # on free sizes, in words
     data: dict[str, Any] | None
     train: dict[str, Any] | None
-    methods: dict[str, Node]  # each a "group" of some of the root's children
 
     @property
     def name(self) -> str:
@@ -168,6 +168,10 @@ class Network:
     @property
     def outputs(self) -> tuple[Result, ...]:
         return self.root.outputs
+
+    @property
+    def methods(self) -> dict[str, Node]:
+        return {each.name: each for each in self.root.methods}
 
     @property
     def optional_inputs(self) -> list[Result]:

@@ -41,9 +41,9 @@ def without_inputs(network: Network, absent: Collection[Result]) -> Network:
     """The network as it runs when these of its optional inputs are None."""
     if not absent:
         return network
-    root = without(network.root, absent)
-    methods = {name: without(each, absent) for name, each in network.methods.items()}
-    return replace(network, root=root, methods=methods)
+    methods = tuple(without(each, absent) for each in network.root.methods)
+    root = replace(without(network.root, absent), methods=methods)
+    return replace(network, root=root)
 
 
 def without(root: Node, absent: Collection[Result]) -> Node:

@@ -123,7 +123,6 @@ def _resolve(
         requirements,
         spec.data,
         spec.train,
-        instances.methods,
     )
     # A stored run does not record the free sizes under which its expectations held.
     if not stored:

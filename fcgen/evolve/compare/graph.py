@@ -27,7 +27,7 @@ class Vertex:
 
 
 class ValueGraph:
-    """Of `forward`, or of one of the network's `methods`."""
+    """Of `forward`, or of a method of the model or of a block."""
 
     def __init__(
         self, network: Network, sizes: Mapping[Symbol, Size], method: Node | None = None
@@ -55,6 +55,8 @@ class ValueGraph:
 
     def _add_leaves(self, sizes: Mapping[Symbol, Size]) -> None:
         nodes = list(self.network.root.walk())
+        if self.root is not self.network.root:  # It may run what `forward` skips.
+            nodes += self.root.walk()
         self._reused = {n.path: n.reuses for n in nodes if n.reuses}
         self._unsaved = {
             e.key: e.unsaved for n in nodes for e in n.stored if e.unsaved is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from fcgen.compiler.resolve.network import Network
+from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Size
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare.graph import ValueGraph, number
@@ -26,8 +26,8 @@ def method_faults(
     sources: Mapping[str, str],
 ) -> Iterator[str]:
     """`sources` has the old key that a new key is loaded from, where that is another."""
-    for name, method in old.network.methods.items():
-        other = new.network.methods.get(name)
+    for method, other in _paired_methods(old.network, new.network, sources):
+        name = method.path
         if other is None:
             yield f"the method {name} is gone"
             continue
@@ -44,3 +44,18 @@ def method_faults(
             yield f"the method {name} takes other arguments"
         elif before != after:
             yield f"the method {name} computes something else"
+
+
+def _paired_methods(
+    old: Network, new: Network, sources: Mapping[str, str]
+) -> Iterator[tuple[Node, Node | None]]:
+    """Each old method of the model, or of a block that stays in its place, and the new."""
+    blocks = {each.path: each for each in new.root.walk() if each.form == "block"}
+    moved = [key for key, source in sources.items() if key != source]
+    for was in old.root.walk():
+        if not was.methods or was.reuses or was.path not in blocks:
+            continue
+        if any(key.startswith(f"{was.path}.") for key in moved):
+            continue
+        others = {each.name: each for each in blocks[was.path].methods}
+        yield from ((each, others.get(each.name)) for each in was.methods)
