@@ -94,7 +94,7 @@ def test_a_buffer_from_a_parameter_is_a_copy_of_its_start():
 def test_arguments_that_would_empty_a_tensor_are_refused():
     tensors = "params: {k: 1}\ntensors: {t: {expr: 'ones(4)[k:]'}}"
     make = class_of(spec("[4]", "expr: input * t.sum()", tensors))
-    with pytest.raises(ValueError, match="a size of t"):
+    with pytest.raises(ValueError, match="4 - k must be at least 1, got 0"):
         make(k=4)
 
 
