@@ -1,8 +1,8 @@
 """Turning an existing module into a spec with the same keys and outputs.
 
-`record` constructs the model and traces its calls. `write` simplifies the trace, lowers
-it to a draft, finds blocks and repeats, and lays out YAML. `checking` then holds the
-spec against the model.
+`preparing` has `record` trace the model's calls. `drafting` has `write` lower the trace
+to a draft, find its blocks and loops, and lay it out. `checking` holds that spec against
+the model, and `params` repeats all this at other values of the constructor's arguments.
 """
 
 from fcgen.importer.importer import Imported, import_model

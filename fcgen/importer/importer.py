@@ -1,6 +1,8 @@
 """The steps of an import, and what is tried when one of them fails."""
 
+import io
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
 from typing import NamedTuple
 
 import torch
@@ -46,7 +48,8 @@ def import_model(
         opaque: dict[nn.Module, Unsupported] = {}
         draft, spec, notes = _write_checked(traced, given, opaque)
         search = ParamSearch(target, traced, draft, opaque)
-        spec = search.best_spec() or spec
+        with redirect_stderr(io.StringIO()):  # The model has printed all this once.
+            spec = search.best_spec() or spec
     kept = {type(module).__name__: why for module, why in reversed(opaque.items())}
     notes = [
         *(

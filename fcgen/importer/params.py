@@ -47,6 +47,7 @@ class ParamSearch:
         self._drafts: dict[str, list[ModelDraft]] = {}
         self._drafted: dict[str, _Variation] = {}  # the first for each argument
         self._held_out: dict[str, list[_Variation]] = {}
+        self._sizing_inputs: set[str] = set()  # arguments that an input must follow
 
     def best_spec(self) -> WrittenSpec | None:
         """The spec with as many params as bear out, or None if none does."""
@@ -72,18 +73,17 @@ class ParamSearch:
     def _explore(self, name: str) -> None:
         value = self.draft.arguments[name]
         others, edges = _other_values(value)
-        if (
-            type(value) is int
-        ):  # A class may leave out a projection between equal sizes.
+        if type(value) is int:
+            # A class may leave out a projection between equal sizes.
             sizes = {x for x in leaves(dict(self.draft.arguments)) if type(x) is int}
             edges += sorted(x for x in sizes - {*edges} if 1 < x < value)[-3:]
         if not others:
             raise Unsupported("only numbers, flags and lists of numbers become params")
-        accepted = self._accepted(name, others)
+        if self._sizes_an_input(name):
+            self._sizing_inputs.add(name)
+        accepted, count = self._accepted(name, others), 3 if type(value) is tuple else 2
         drafts, variations = [], []
-        for variation, constructed in islice(
-            accepted, 3 if type(value) is tuple else 2
-        ):
+        for variation, constructed in islice(accepted, count):
             drafts.append(self._draft_of(variation, constructed))
             variations.append(variation)
         if not drafts:
@@ -93,6 +93,14 @@ class ParamSearch:
             next((variation for variation, _ in accepted), variations[-1]),
             *(each._replace(is_edge=True) for each, _ in self._accepted(name, edges)),
         ]
+
+    def _sizes_an_input(self, name: str) -> bool:
+        """A table of positions takes any shorter input, so only halving it tells."""
+        value, given = self.draft.arguments[name], self.traced.samples.inputs
+        if type(value) is not int or not any(value in each.shape for each in given):
+            return False
+        halved = self._accepted(name, [value // 2])
+        return any(variation.inputs != given for variation, _ in halved)
 
     def _accepted(
         self, name: str, values: Sequence[OptionValue]
@@ -104,7 +112,12 @@ class ParamSearch:
                 constructed = self._construct({name: value})
             except Refusal:
                 continue
-            for inputs in _resized(self.traced.samples.inputs, given[name], value):
+            inputs_to_try = list(
+                _resized(self.traced.samples.inputs, given[name], value)
+            )
+            if name in self._sizing_inputs:
+                del inputs_to_try[0]
+            for inputs in inputs_to_try:
                 try:
                     runnable(constructed, inputs)
                 except Refusal:
@@ -122,9 +135,9 @@ class ParamSearch:
             )
         except (Refusal, Unsupported) as error:
             raise _failure(variation, error) from None
-        for (
-            parameter
-        ) in model.parameters():  # A draft keeps its modules, but not these.
+        # A draft holds on to its modules, and has no more need of their weights.
+        shared = set(self.traced.constructed.model.parameters())
+        for parameter in set(model.parameters()) - shared:
             parameter.data = torch.empty(0)
         return draft
 

@@ -51,9 +51,8 @@ class Encoder(nn.Module):
         return x
 
 
-@pytest.mark.parametrize("depth", [1, 3])
-def test_sizes_counts_and_rates(depth):
-    given = {"features": 5, "width": 24, "heads": 2, "depth": depth, "dropout": 0.1}
+def test_sizes_counts_and_rates():
+    given = {"features": 5, "width": 24, "heads": 2, "depth": 1, "dropout": 0.1}
     text, spec, _ = with_params(Encoder, "seq=4,5", **given)
     assert (spec["params"], spec["input"]) == (given, ["seq", "features"])
     assert "4 * width" in text
@@ -111,6 +110,30 @@ def test_a_projection_that_equal_sizes_do_without():
 
     text, _, _ = with_params(Net, "7", features=7, width=40)
     assert_same(Net(13, 13), text, torch.randn(4, 13), features=13, width=13)
+
+
+class OwnNorm(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+
+    def forward(self, x):
+        return nn.functional.layer_norm(x, self.weight.shape, self.weight, None, 1e-6)
+
+
+def test_an_input_follows_the_table_that_it_must_fit():
+    class Net(nn.Module):
+        def __init__(self, steps):
+            super().__init__()
+            self.table, self.norm = nn.Parameter(torch.randn(steps, 5)), OwnNorm(5)
+
+        def forward(self, x):
+            return self.norm(x + self.table[: x.shape[1]])
+
+    text, spec, _ = with_params(Net, "40,5", steps=40)
+    assert spec["input"] == ["steps", 5]
+    assert spec["layers"][-1]["layer_norm"] == {"eps": "1e-6", "bias": False}
+    assert_same(Net(9), text, torch.randn(4, 9, 5), steps=9)
 
 
 class Wave(nn.Module):

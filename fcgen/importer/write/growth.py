@@ -113,18 +113,22 @@ def _splits(chains: Sequence[DraftEntry]) -> Iterator[_Split]:
             continue
         for head in range(len(shortest) - length + 1):
             one = shortest[head : head + length]
+            # A run may leave out a first or a last pass that differs, but no more.
+            if shortest[max(0, head - 2 * length) : head] == one * 2:
+                continue
             end = head
             while shortest[end : end + length] == one:
                 end += length
-                split = _Split(head, length, len(shortest) - end)
-                is_whole = not (split.head or split.tail)
-                if ((is_whole and length == 1) or chains[0].kind != "repeat") and all(
-                    each
-                    == shortest[:head]
-                    + one * ((len(each) - head - split.tail) // length)
-                    + shortest[end:]
-                    for each in outlines
-                ):
+            for last in (end, end - length) if end > head + length else (end,):
+                split = _Split(head, length, len(shortest) - last)
+                if chains[0].kind == "repeat" and split != (0, 1, 0):
+                    continue
+                counts = (
+                    (len(each) - head - split.tail) // length for each in outlines
+                )
+                if outlines == [
+                    shortest[:head] + one * n + shortest[last:] for n in counts
+                ]:
                     yield split
 
 

@@ -30,12 +30,7 @@ def hoist_init(bodies: Iterable[DraftBody]) -> dict[str, OptionValue]:
             n for e in entries for n in inner_options(e.options, "init")
         ):
             key = f"init.{name}"
-            having = [
-                entry
-                for entry in entries
-                if getattr(entry.modules[0], name, True) is not None
-                and not (name == "weight" and "tie" in entry.options)
-            ]
+            having = [entry for entry in entries if _has_parameter(entry, name)]
             inits = [
                 init_data(e.options, key) if key in e.options else None for e in having
             ]
@@ -48,6 +43,13 @@ def hoist_init(bodies: Iterable[DraftBody]) -> dict[str, OptionValue]:
                     if f"{option}.".startswith(f"{key}."):
                         del entry.options[option]
     return hoisted
+
+
+def _has_parameter(entry: DraftEntry, name: str) -> bool:
+    """Whether a top-level `init` for that parameter would apply to the layer."""
+    if name == "weight" and entry.options.keys() & {"tie", "parametrize"}:
+        return "tie" not in entry.options
+    return getattr(entry.modules[0], name, True) is not None
 
 
 def init_data(options: dict[str, OptionValue], key: str) -> OptionValue:

@@ -21,9 +21,10 @@ from fcgen.importer.write.entries import (
 from fcgen.importer.write.outlines import outline
 
 _COLLECTED = "each"
+Joins = dict[TracedCall, tuple[Join, list[TracedTensor]]]  # with what each joins
 
 
-def find_joins(trace: ModuleTrace) -> dict[TracedCall, tuple[Join, list[TracedTensor]]]:
+def find_joins(trace: ModuleTrace) -> Joins:
     """The calls that join as many tensors as one of the module's lists has parts."""
     counts = {len(list(each.children())) for each in trace.inlined_containers} - {1}
     found = {}

@@ -3,13 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Collection
-from itertools import accumulate
 
 from torch import Tensor, nn
 
 from fcgen.importer.record.graph import (
     ModuleTrace,
-    Readers,
     TracedCall,
     TracedTensor,
     Unsupported,
@@ -20,13 +18,12 @@ from fcgen.importer.write import containers
 from fcgen.importer.write.custom import custom_options
 from fcgen.importer.write.entries import DraftBody, DraftEntry, MemberOf, ResultRef
 from fcgen.importer.write.formulas import PIECES, FormulaTemplate
+from fcgen.importer.write.inlining import inlined_calls
 from fcgen.importer.write.joins import find_joins
 from fcgen.importer.write.naming import fresh
 from fcgen.importer.write.simplifying import is_batched, sample_shape
 from fcgen.importer.write.spellings import variadic
 from fcgen.importer.write.state import StateWriter
-
-_INLINE_LENGTH = 36  # roughly in characters
 
 
 def lower(
@@ -71,10 +68,7 @@ class _Lowering:
         self.call_counts = Counter(call.module for call in trace.calls)
         self.readers = trace.readers()
         self.joins = find_joins(trace)
-        self.inline = _inlined(trace, self.readers)
-        for call, (_, joined) in self.joins.items():  # Each must be an entry.
-            self.inline -= {call, *(each.made_by for each in joined)}
-            self.inline |= _between(call, joined, self.readers)
+        self.inline = inlined_calls(trace, self.readers, self.joins)
 
     def body(self) -> DraftBody:
         trace, owner = self.trace, self.trace.module
@@ -288,43 +282,3 @@ class _Lowering:
 def _inputs_read(body: DraftBody) -> list[DraftEntry]:
     refs = [*body.outputs, *(ref for each in body.walk() for ref in each.reads())]
     return [each for each in body.inputs if ResultRef(each) in refs]
-
-
-def _between(
-    join: TracedCall, joined: list[TracedTensor], readers: Readers
-) -> set[TracedCall]:
-    """The calls inside a join, such as its partial sums."""
-    found = set()
-    for each in join.reads():
-        if each.made_by and each not in joined and len(readers[each]) == 1:
-            found |= {each.made_by, *_between(each.made_by, joined, readers)}
-    return found
-
-
-def _inlined(trace: ModuleTrace, readers: Readers) -> set[TracedCall]:
-    """The functions that are written inside the one formula that reads them."""
-    inline: set[TracedCall] = set()
-    lengths: dict[TracedCall, int] = {}
-    layer_counts = accumulate(int(not call.is_function) for call in trace.calls)
-    layers_before = dict(zip(trace.calls, layer_counts, strict=True))
-    for call in trace.calls:
-        if not call.is_function or not call.outputs:
-            continue
-        inner = [x.made_by for x in call.reads() if x.made_by and x.made_by in inline]
-        cost = len(call.name) + 4 * (len(variadic(call.args[1:])) + len(call.kwargs))
-        if cost + sum(lengths[each] for each in inner) > 2 * _INLINE_LENGTH:
-            inline -= {e for e in inner if e.name not in (*PIECES, "getitem")}
-        lengths[call] = cost + sum(lengths[each] for each in inner if each in inline)
-        reader, *others = readers.get(call.outputs[0], [None])
-        if call.name in PIECES or call.outputs[0] not in readers:
-            inline.add(call)
-        elif reader and not others and reader.is_function:
-            # Moving past a layer could change the order of random draws.
-            is_near = layers_before[reader] == layers_before[call]
-            is_short = lengths[call] <= _INLINE_LENGTH or reader.name == "if"
-            # These have forms of their own, which take only named results.
-            is_form = sample_shape(call, trace) and reader.name == "permute"
-            is_form = is_form or (reader.name == "cat" and call.name == "pad")
-            if is_near and is_short and not is_form:
-                inline.add(call)
-    return inline

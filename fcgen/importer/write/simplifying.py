@@ -43,13 +43,14 @@ def simplify(trace: ModuleTrace) -> None:
     drop_unread(trace)
     _drop_idle(trace)
     _find_own_layer(trace)
+    _find_own_layer_norm(trace)
     drop_unread(trace)
     readers, calls = trace.readers(), []
     same: dict[TracedTensor, TracedTensor] = {}
     for call in trace.calls:
         call.replace_reads(same)
         try:
-            if not call.unsupported and call.module and not call.trace:
+            if call.module and not (call.unsupported or call.trace or call.options):
                 calls += _as_layer(call, readers, same)
                 continue
         except Unsupported as error:
@@ -98,6 +99,24 @@ def _find_own_layer(trace: ModuleTrace) -> None:
                 other.has_effect &= not any(
                     id(v.contents) in own for v in other.reads()
                 )
+
+
+def _find_own_layer_norm(trace: ModuleTrace) -> None:
+    """A class may hold a layer norm's `weight` and `bias` without subclassing it."""
+    own = trace.module.state_dict(keep_vars=True)
+    for call in trace.calls:
+        if call.name != "layer_norm" or call.module or not call.function:
+            continue
+        given = sequences.bound(call)
+        weights = {n: given[n].contents for n in ("weight", "bias") if given.get(n)}
+        is_whole = "weight" in own and weights.keys() == own.keys()
+        if (
+            is_whole
+            and all(own[n] is weights[n] for n in own)
+            and own["weight"].ndim == 1
+        ):
+            call.options = {"eps": given.get("eps", 1e-5), "bias": "bias" in own}
+            call.module, call.args, call.kwargs = trace.module, (given["input"],), {}
 
 
 def _drop_unread_constants(call: TracedCall, trace: ModuleTrace) -> None:

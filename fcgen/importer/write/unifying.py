@@ -63,7 +63,7 @@ def unify_block(
 ) -> tuple[DraftBlock, list[dict[str, OptionValue]]]:
     """The block, and the arguments of each use.
 
-    Its params are the constructor's own arguments where those explain the differences.
+    Its params are the class's own arguments where those explain the differences.
     """
     first = bodies[0]
     taken = {e.name for e in first.walk() if e.kind == "tensor" or _has_keys(e)}
@@ -95,8 +95,12 @@ def unify_block(
 
 
 def varying_arguments(bodies: Sequence[DraftBody]) -> dict[str, Column]:
-    """The constructor's numbers, flags and lists of numbers that differ among the uses."""
-    given = [arguments_of(body.trace.module) or {} for body in bodies]
+    """The numbers, flags and lists of numbers that differ among the uses: first the
+    constructor's, and then attributes, as a class may take its own from a config."""
+    given = []
+    for module in (body.trace.module for body in bodies):
+        arguments = arguments_of(module) or {}
+        given.append(arguments | vars(module) | arguments)
     found = {}
     for name in given[0]:
         values = (each.get(name) for each in given)

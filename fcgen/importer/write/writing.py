@@ -1,12 +1,10 @@
 """From entries to the spec's data, with all left out that a reader need not be told."""
 
-import ast
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.graph import (
     Unsupported,
@@ -29,11 +27,16 @@ from fcgen.importer.write.formulas import filled
 from fcgen.importer.write.inits import hoist_init, init_data, tensor_data
 from fcgen.importer.write.layout import LayerItem
 from fcgen.importer.write.naming import class_name, fresh, loop_variables, name_entries
+from fcgen.importer.write.options import (
+    NameOf,
+    layer_options,
+    listed_items,
+    loop_options,
+    mlp_options,
+)
 from fcgen.importer.write.unifying import spell_constants, unify_model
 
 _CHAIN_KEYS = {"params", "input", "layers"}  # all that the sequential style can hold
-_MLP_ACTIVATIONS = ("relu", "gelu", "silu", "elu", "tanh", "sigmoid", "leaky_relu")
-_NameOf = Callable[[ResultRef], str]
 
 
 def spec_data(
@@ -225,7 +228,7 @@ class _BodyWriter:
         return item
 
     def _form(
-        self, entry: DraftEntry, read: _NameOf, previous: DraftEntry | None
+        self, entry: DraftEntry, read: NameOf, previous: DraftEntry | None
     ) -> tuple[str, OptionValue]:
         kind, options = entry.kind, entry.options
         if entry.body and entry.body.block:
@@ -244,17 +247,17 @@ class _BodyWriter:
             case "parallel":
                 usual = {"join": "concat", "dim": 1}
                 options = {k: v for k, v in options.items() if v != usual.get(k, ...)}
-                return kind, _loop(options, self._chained(entry.layers))
+                return kind, loop_options(options, self._chained(entry.layers))
             case "repeat" if entry.sources:  # of one block, outside any chain
                 entry = entry if options else repeats.fold_passes(entry, self.taken)
                 (block,) = entry.layers
                 self.names[block] = block.name
                 item = self._item(block, entry, bool(block.name))
-                return kind, _loop(entry.options, [item])
+                return kind, loop_options(entry.options, [item])
             case "repeat":
                 layers = self._chained(entry.layers)
-                mlp = None if "index" in options else _as_mlp(options, layers)
-                return ("mlp", mlp) if mlp else (kind, _loop(options, layers))
+                mlp = None if "index" in options else mlp_options(options, layers)
+                return ("mlp", mlp) if mlp else (kind, loop_options(options, layers))
             case "use":
                 return kind, self.names[options["layer"].entry]
             case "add" | "concat":
@@ -270,16 +273,16 @@ class _BodyWriter:
                     read = self.name_of
                 parts = {k: self._part(v, read, previous) for k, v in options.items()}
                 text = filled(options["formula"], parts)
-                return kind, text if kind == "expr" else _items(text)
+                return kind, text if kind == "expr" else listed_items(text)
             case "module":
                 args = inner_options(options, "args")
                 given = {"class": options["class"], "args": args}
                 given["output"] = options.get("output", {})
                 return kind, {key: value for key, value in given.items() if value != {}}
-        return kind, _layer(entry, read)
+        return kind, layer_options(entry, read)
 
     def _part(
-        self, part: OptionValue, read: _NameOf, previous: DraftEntry | None
+        self, part: OptionValue, read: NameOf, previous: DraftEntry | None
     ) -> str:
         if isinstance(part, MemberOf):
             return f"{self.name_of(part.result)}.{part.key}"
@@ -290,63 +293,3 @@ class _BodyWriter:
                 return size
             return f"{read(part.result)}.shape[{part.axis}]"
         return str(read(part) if isinstance(part, ResultRef) else part)
-
-
-def _layer(entry: DraftEntry, read: _NameOf) -> OptionValue:
-    kind = KINDS[entry.kind]
-    stated = without_defaults(
-        entry.options, {each.name: each.default for each in kind.options}
-    )
-    is_pool = kind.family in (Family.POOL, Family.AVERAGE_POOL)
-    if is_pool and stated.get("stride") == stated.get("kernel_size"):
-        stated.pop("stride", None)
-    if kind.main == "p" and "p" in entry.options:  # A rate is worth seeing.
-        stated = {"p": entry.options["p"]} | stated
-    stated = {k: read(v) if isinstance(v, ResultRef) else v for k, v in stated.items()}
-    if type(stated.get("state")) is tuple:
-        stated["state"] = [read(ref) for ref in stated["state"]]
-    return stated[kind.main] if kind.main and list(stated) == [kind.main] else stated
-
-
-def _loop(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
-    options = dict(options)
-    if index := options.pop("index", None):
-        if "times" in options:
-            options = {"for": index, "in": f"range({options.pop('times')})", **options}
-        else:
-            items = options["in"]
-            listed = (
-                items if isinstance(items, str) else f"[{', '.join(map(str, items))}]"
-            )
-            options |= {"for": (index, options["for"]), "in": f"enumerate({listed})"}
-    return options | {"layers": layers}
-
-
-def _as_mlp(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
-    """The options of the `mlp` that is this repeat, if there is one."""
-    first, *rest = layers
-    if first != {"linear": options.get("for")}:
-        return None
-    mlp = {"hidden": options["in"]}
-    if rest and rest[0] in ({"batch_norm1d": {}}, {"layer_norm": {}}):
-        mlp["norm"] = next(iter(rest.pop(0))).removesuffix("1d")
-    if not rest or rest[0] not in [{name: {}} for name in _MLP_ACTIVATIONS]:
-        return None
-    if (activation := next(iter(rest.pop(0)))) != "relu":
-        mlp["activation"] = activation
-    if (
-        rest
-        and rest[0].keys() == {"dropout"}
-        and not isinstance(rest[0]["dropout"], dict)
-    ):
-        mlp["dropout"] = rest.pop(0)["dropout"]
-    if rest:
-        return None
-    return mlp if len(mlp) > 1 else mlp["hidden"]
-
-
-def _items(text: str) -> list[OptionValue]:
-    listed = ast.parse(text, mode="eval").body
-    assert isinstance(listed, ast.List)
-    items = map(ast.unparse, listed.elts)
-    return [int(each) if each.lstrip("-").isdigit() else each for each in items]
