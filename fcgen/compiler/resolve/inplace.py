@@ -96,7 +96,9 @@ class _Ownership:
             case LayerDef(kind, options=options) if _inplace(defined):
                 if step.entry.span in self.meant:
                     return False
-                options["inplace"] = all_of((options["inplace"], inputs[0]))
+                wanted = options["inplace"]
+                is_never = invert(wanted) is inputs[0]  # as in `flag and not flag`
+                options["inplace"] = not is_never and all_of((wanted, inputs[0]))
                 is_saved = kind.saves_output or kind.saves_output_in_place
                 return not is_saved and (inputs[0] if kind.may_alias else True)
             case LayerDef(kind):

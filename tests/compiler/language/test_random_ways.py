@@ -149,6 +149,9 @@ class WaysInterpreter(Interpreter):
         return super().layers(entries, prev, names, results, earlier, path)
 
     def step(self, written, inputs, names, results, earlier, path):
+        kind, _, entry = split(written)
+        if kind.startswith("Pair") and entry.get("from") == ["prev", "extra"]:
+            inputs = [*inputs[:2], results["extra"]]  # `prev` is both carried tensors.
         if len(path) == 1 and not self.is_reusing:
             name = written["name"].replace(".", "_")
             if name in self.replaced:
