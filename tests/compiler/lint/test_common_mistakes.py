@@ -3,6 +3,7 @@
 import pytest
 
 from fcgen.compiler.lint import LINTS
+from fcgen.compiler.pipeline import compile_spec
 from tests.compiler.lint.marked import chain, check
 from tests.tools import ROOT, compile_text
 
@@ -89,4 +90,4 @@ def test_is_left_alone(shape, layers, rest):
     "path", sorted(ROOT.glob("specs/**/*.yaml")), ids=lambda p: p.name
 )
 def test_real_architectures_raise_no_alarm(path):
-    assert compile_text(path.read_text()).diagnostics == []
+    assert compile_spec(path).diagnostics == []
