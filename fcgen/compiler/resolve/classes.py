@@ -284,7 +284,7 @@ class DefinitionBuilder:
         if step.reuses not in frame.defined:
             return None
         first, origin = frame.defined[step.reuses]
-        inputs = [*site.inputs, *first.inputs[len(step.reads) :]]
+        inputs = [*site.inputs, *first.inputs[len(first.step.reads) :]]
         # Nothing is constructed for a second call, so what it needs is dropped.
         again = replace(
             origin,

@@ -4,6 +4,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve.loop_edges import spelling_help
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
+from fcgen.compiler.resolve.optional import check_left_out
 from fcgen.compiler.resolve.parameter_reads import find_parameter
 from fcgen.compiler.resolve.plan import Plan, Ref, Step
 from fcgen.compiler.resolve.shorthands import expand_formula
@@ -156,9 +157,14 @@ def connect_formula(step: Step, space: Namespace) -> None:
     step.passes_on = step.tensors.get("prev", reads.get(space.prev[0], 0))
 
 
-def connect_block(step: Step, space: Namespace, block: Plan) -> None:
+def _connect_arguments(step: Step, space: Namespace, block: Plan) -> None:
     required = sum(not ref.is_optional for ref in block.inputs)
     connect_inputs(step, space, required, len(block.inputs))
+    check_left_out(step, block)
+
+
+def connect_block(step: Step, space: Namespace, block: Plan) -> None:
+    _connect_arguments(step, space, block)
     if len(block.outputs) > 1:
         step.gives = tuple(Ref(name, "step") for name in block.output_names)
     elif block.fields:
@@ -200,7 +206,10 @@ def connect_use(step: Step, space: Namespace) -> None:
         raise Problem("bad-use", message, help, given.span)
     for body in bodies:
         body.outer_modules[target] = None
-    connect_inputs(step, space, len(target.reads), len(target.reads))
+    if target.block is not None:
+        _connect_arguments(step, space, target.block)
+    else:
+        connect_inputs(step, space, len(target.reads), len(target.reads))
     step.reuses, step.size = target, target.size
     step.collects = tuple(Ref(ref.name, "list") for ref in target.collects)
     if len(target.gives) > 1 and not target.state:

@@ -26,7 +26,12 @@ def result_or_state(step: Step, part: str, span: Span) -> Ref:
 
 
 def called_again(layer: Step, use: Step) -> Step:
-    """The layer as a `use` runs it: each call gives the state that is read of it."""
+    """The layer as a `use` runs it.
+
+    Each call has its own optional inputs, and gives the state that is read of it.
+    """
+    if len(layer.reads) != len(use.reads):
+        return replace(layer, reads=use.reads)
     if not (layer.state or use.state):
         return layer
     return replace(layer, state=use.state, gives=use.gives)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from fcgen.compiler.diagnostics import Findings, Problem, Span
 from fcgen.compiler.read.spec import Block, Given
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
-from fcgen.compiler.resolve.plan import Ref, Step
+from fcgen.compiler.resolve.plan import Plan, Ref, Step
 from fcgen.compiler.resolve.signature import size_names, written_sizes
 from fcgen.compiler.symbolic import Value, show
 from fcgen.compiler.symbolic.nodes import Comparison, Logical, Name, walk
@@ -134,10 +134,9 @@ def _check_skippable(step: Step, may_be_none: list[bool]) -> None:
     )
 
 
-def check_left_out(step: Step) -> None:
+def check_left_out(step: Step, block: Plan) -> None:
     """A block's caller may leave out its optional inputs, unless they tell a size."""
-    assert step.block is not None
-    source, count = step.block.source, len(step.reads)
+    source, count = block.source, len(step.reads)
     if count == len(source.inputs):
         return
     shown = {size for each in source.inputs[:count] for size in written_sizes(each)}
@@ -146,7 +145,7 @@ def check_left_out(step: Step) -> None:
             if size in size_names(source) and size not in shown:
                 raise Problem(
                     "input-count",
-                    f"{step.entry.kind} takes its size {size} from {each.name.value}, "
+                    f"{block.name} takes its size {size} from {each.name.value}, "
                     "which is left out here",
                     f"list that input in `from`, or make {size} a param of the block",
                 )

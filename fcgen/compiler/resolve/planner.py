@@ -268,7 +268,6 @@ class _Planner:
                     step.form = "broken"
                     return
                 edges.connect_block(step, space, block)
-                optional.check_left_out(step)
             case _:
                 count = len(step.body.inputs) if step.body else 1
                 edges.connect_inputs(step, space, count, count)

@@ -323,3 +323,24 @@ def test_the_code_is_clean_and_no_lint_fires(tmp_path):
         assert compile_text(text).diagnostics == []
         (tmp_path / f"net{number}.py").write_text(source_of(text))
     check_with_ruff_and_mypy(tmp_path)
+
+
+@pytest.mark.parametrize(("first", "second"), [("x", "[prev, y]"), ("[x, y]", "prev")])
+def test_each_call_of_a_block_chooses_its_optional_inputs(first, second):
+    text = f"""
+        name: Net
+        params: {{deep: true}}
+        inputs: {{x: [4], y: [4]}}
+        blocks:
+          Cell:
+            inputs: {{x: [n], h: {{shape: [n], optional: true}}}}
+            layers: [gru_cell: {{hidden_size: n, state: h}}]
+        layers:
+          - {{name: cell, from: {first}, when: deep, Cell: }}
+          - {{from: {second}, use: cell}}
+    """
+    Net, (x, y) = class_of(text), torch.randn(2, 3, 4)
+    model = Net()
+    cell = model.cell.gru_cell1
+    assert_close(model(x, y), cell(cell(x), y) if first == "x" else cell(cell(x, y)))
+    assert_close(Net(deep=False)(x, y), x)
