@@ -95,6 +95,8 @@ def _collect(step: Step, given: Given, inner: Namespace) -> None:
         if step.needs or inner.steps[own].needs:
             message = f"an optional input would decide how often {name} is collected"
             help = f"collect a layer after it that always runs: {{name: kept, expr: {name}}}"
+            if step.needs:
+                help = "move the `when` from the repeat to its layers, and " + help
             raise Problem("bad-when", message, help, given.span)
         ref = inner.collected(name) or inner.result(name, given.span)
         lists.setdefault(name.rpartition(".")[2], []).append((inner.steps[own], ref))

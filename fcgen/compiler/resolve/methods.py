@@ -22,6 +22,17 @@ def plan_method(method: Method, plan: Plan, space: Namespace) -> MethodPlan:
             message = f"no layer of {name.value} computes {written.value}"
             help = "name the result of a layer that comes after its `from`"
             raise Problem("bad-method", message, help, written.span)
+    for step in chosen:
+        for ref in step.collects:
+            if ref in needed and any(each in inputs for each in step.gives):
+                raise Problem(
+                    "bad-method",
+                    f"{name.value} also needs the list {step.name}.{ref.name}, which "
+                    "cannot be an argument",
+                    f"start before {step.name}; or join the list in an expr, and add "
+                    "that to `from`",
+                    method.sources[0].span,
+                )
     for ref in needed:
         if ref.origin == "input" and ref not in inputs:
             raise Problem(

@@ -118,6 +118,10 @@ class Namespace:
             if name in space.steps:
                 return space.steps[name], bodies
             bodies += [space.body] if space.body else []
+        own, _, part = name.partition(".")
+        if part and self.find(own):
+            help = f"only all of {own} runs again; make {part} a layer or a block of its own"
+            raise Problem("unknown-name", f"{name} is not a layer here", help, span)
         if self.has(name):
             help = "name a layer, by its `name`"
             raise Problem("unknown-name", f"{name} is not a layer", help, span)

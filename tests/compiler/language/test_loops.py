@@ -192,6 +192,8 @@ MISTAKES = [
     (f"{DOWN}; add: [prev, down.skip]", "only an expr can read a list"),
     (f"{DOWN}; expr: down.skip", "join them with cat or stack"),
     (f"{DOWN}; expr: 'cat([prev, down.skip], 1)'", "spread another list with *"),
+    (f"{DOWN}; expr: sum(down.skip)", "stack([a, *more]).sum(dim=0)"),
+    (f"{DOWN}; use: down.skip", "only all of down runs again"),
     (f"{DOWN}; expr: 'down.skip[2]'", "holds 2 results"),
     (f"{DOWN}; expr: 'down.skip[0, 1]'", "one integer or a slice"),
     (f"{DOWN}; expr: 'down.skip[batch]'", "may differ from call to call"),

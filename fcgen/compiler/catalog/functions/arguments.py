@@ -153,6 +153,8 @@ def convert(call: Call, parameter: Parameter, given: Operand, expand: Expand) ->
     def wrong(wanted: str, help: str = "") -> Problem:
         got = f"a tensor {given}" if isinstance(given, Tensor) else given
         message = f"needs {wanted} as {parameter.name}, got {got}"
+        if isinstance(given, Tensors) and kind in ("tensor", "floats", "operand"):
+            help = "join the list by cat or stack first: stack([a, *more]).sum(dim=0)"
         return call.problem("bad-argument", message, help or f"give it {wanted}")
 
     if isinstance(given, Scalar) and given.value is None and parameter.default is None:
