@@ -239,7 +239,7 @@ class DDPM(nn.Module):
     Shapes:
         image: (batch, 3, height, width)
         step: (batch,) int64
-        returns: (batch, 3, height, width)
+        returns: (batch, 3, out_height, out_width)
 
     Args:
         multipliers: Each level has this many times base channels.

@@ -11,7 +11,7 @@ from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.resolve.plan import Ref
 from fcgen.compiler.symbolic import Expr, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
-from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol
+from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol, symbols_in
 from fcgen.compiler.symbolic.types import ListOf, Row, Type
 
 _WIDTH = 80
@@ -113,7 +113,9 @@ def _shape(type_: TensorType, input: TensorType | None = None) -> str:
     for axis, size in enumerate(type_.shape):
         binding = first_binding(size)
         if input is not None and isinstance(binding, Fold):
-            size = binding  # It goes by the name of its dimension.
+            name = show(binding)  # That of its dimension, which the input's may have.
+            is_taken = any(each.id == name for each in symbols_in(input.shape))
+            size = Name(f"out_{name}" if is_taken else name)
         elif input is not None and (
             binding is not None or len(show(size)) > _LONGEST_SIZE
         ):

@@ -284,3 +284,17 @@ def test_the_code_is_clean(tmp_path):
     assert "torch.cat([branch(x * 2) for branch in self.p], dim=1)" in source_of(
         EVERYTHING
     )
+
+
+def test_a_parallel_counts_its_passes_only_for_a_formula():
+    assert "enumerate" not in source_of(net(parallel("lstm_cell: 3")))
+    text = net(parallel("lstm_cell: 3, expr: prev * _", "for: _, in: ws"))
+    model, x = class_of(text)(), torch.randn(2, 4)
+    expected = [w * cell(x)[0] for w, cell in zip([3, 5], model.p, strict=True)]
+    torch.testing.assert_close(model(x), torch.cat(expected, 1))
+
+
+def test_a_docstring_tells_a_size_that_a_loop_changes_from_the_inputs():
+    block = "{params: {ws: [8]}, input: [features], layers: [mlp: ws]}"
+    source = source_of(spec("[4]", "Stack", f"blocks: {{Stack: {block}}}"))
+    assert "(batch, features) -> (batch, out_features)" in source

@@ -159,7 +159,10 @@ class LoopWriter:
         """A loop that runs the body's steps in this method, and what a pass then gives."""
         body, made = _parts(parallel)
         targets = made.targets if isinstance(made.targets, tuple) else (made.targets,)
-        own = {e: self.variables.temporary(e.id, (e.type, "item")) for e in targets}
+        own = {  # `_` is for what nothing reads, such as a layer's second result.
+            e: self.variables.temporary("i" if e.id == "_" else e.id, (e.type, "item"))
+            for e in targets
+        }
         self.values.loop_variables |= own
         with self.variables.in_loop(body.input, x, made.input):
             written = [line for each in made.steps for line in self.write(each)]
