@@ -41,15 +41,16 @@ def test_both_choose_the_same_loss(trained, kind, ending):
 
 
 def test_a_run_that_diverges_is_saved_with_its_best_weights(fcgen):
+    """No training loss has vouched for the weights that epoch 5 ended with."""
     np.savez("data.npz", x=X, y=X[:, 0])
     scheduler = {"multi_step": {"milestones": [5], "gamma": 1e30}}
-    for name, epochs in [("ruined", 20), ("short", 5)]:
+    for name, epochs in [("ruined", 20), ("short", 4)]:
         write_spec(optimizer={"sgd": 0.02}, scheduler=scheduler, epochs=epochs)
         outcome = fcgen(f"train net.yaml --data data.npz -o {name}")
         assert outcome.status == 0
         if name == "ruined":
             assert "warning: training stopped early: the loss became" in outcome.err
-            assert "in epoch 6" in outcome.out and "weights of epoch 5" in outcome.out
+            assert "in epoch 6" in outcome.out and "weights of epoch 4" in outcome.out
     metrics = json.loads(Path("ruined/metrics.json").read_text())
     assert metrics["training"]["stopped"] == "diverged"
     weights = [
