@@ -1,8 +1,8 @@
 """Holding the model that a spec builds against the original."""
 
 import math
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -106,29 +106,35 @@ def _at(model: nn.Module, key: str, fault: str, help: str = "") -> Unsupported:
 
 def check_outputs(original: nn.Module, rebuilt: nn.Module, samples: Samples) -> None:
     """Compare in both modes, at several sizes, and with other weights too."""
-    saved = [(tensor, tensor.data) for tensor in original.parameters()]
-    try:
-        _compare(original, rebuilt, samples, _Conditions(2))
-        _compare(
-            original, rebuilt, samples, _Conditions(1, modes=(False,), must_run=False)
-        )
-        # A weight that starts at zero, or at one, can hide a step.
-        generator = torch.Generator().manual_seed(0)
-        for tensor, data in saved:
-            if tensor.is_floating_point() and data.numel() and data.min() == data.max():
-                tensor.data = data + 0.1 * torch.randn(data.shape, generator=generator)
-        _compare(original, rebuilt, samples, _Conditions(3, times=2, scale=4))
+    compare = partial(_compare, original, rebuilt, samples)
+    compare(_Conditions(2))
+    compare(_Conditions(1, modes=(False,), must_run=False))
+    with _without_constant_weights(original):
+        compare(_Conditions(3, times=2, scale=4))
         if samples.free:
-            _compare(original, rebuilt, samples, _Conditions(2, plus=1, must_run=False))
-    finally:
-        for tensor, data in saved:
-            tensor.data = data
+            compare(_Conditions(2, plus=1, must_run=False))
 
 
 def check_outputs_once(
     original: nn.Module, rebuilt: nn.Module, samples: Samples
 ) -> None:
-    _compare(original, rebuilt, samples, _Conditions(3))
+    with _without_constant_weights(original):
+        _compare(original, rebuilt, samples, _Conditions(3))
+
+
+@contextmanager
+def _without_constant_weights(model: nn.Module) -> Iterator[None]:
+    """Add noise to them for a while: a weight of zero, or of one, can hide a step."""
+    saved = [(tensor, tensor.data) for tensor in model.parameters()]
+    generator = torch.Generator().manual_seed(0)
+    try:
+        for tensor, data in saved:
+            if tensor.is_floating_point() and data.numel() and data.min() == data.max():
+                tensor.data = data + 0.1 * torch.randn(data.shape, generator=generator)
+        yield
+    finally:
+        for tensor, data in saved:
+            tensor.data = data
 
 
 def precision_notes(

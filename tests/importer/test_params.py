@@ -112,6 +112,19 @@ def test_a_projection_that_equal_sizes_do_without():
     assert_same(Net(13, 13), text, torch.randn(4, 13), features=13, width=13)
 
 
+def test_a_wrong_fit_cannot_hide_behind_a_weight_of_zero():
+    class Gated(nn.Module):
+        def __init__(self, scale):
+            super().__init__()
+            self.gate, self.scale = nn.Parameter(torch.zeros(3)), scale or 5.0
+
+        def forward(self, x):
+            return x + self.gate * x * self.scale
+
+    _, spec, (note,) = with_params(Gated, "3", scale=2.0)
+    assert "params" not in spec and "scale=0.0" in note
+
+
 class OwnNorm(nn.Module):
     def __init__(self, width):
         super().__init__()

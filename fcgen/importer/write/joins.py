@@ -39,7 +39,9 @@ def find_joins(trace: ModuleTrace) -> Joins:
 
 def _joined(call: TracedCall) -> tuple[Join, list[TracedTensor]] | None:
     if call.name in ("cat", "stack"):
-        return Join(call.name.replace("cat", "concat"), _dim(call)), list(call.args[0])
+        return Join("concat" if call.name == "cat" else "stack", _dim(call)), list(
+            call.args[0]
+        )
     if call.name == "add" and not call.kwargs:
         terms = _terms(call.outputs[0])
         is_even = all(getattr(x, "shape", None) == call.outputs[0].shape for x in terms)
@@ -47,7 +49,7 @@ def _joined(call: TracedCall) -> tuple[Join, list[TracedTensor]] | None:
     stack = call.args[0].made_by if call.name in ("sum", "mean") else None
     is_plain = len(call.args) + len(call.kwargs) == 2 and "keepdim" not in call.kwargs
     if stack and stack.name == "stack" and is_plain and _dim(call) == _dim(stack):
-        return Join(call.name.replace("sum", "add")), list(stack.args[0])
+        return Join("add" if call.name == "sum" else "mean"), list(stack.args[0])
     return None
 
 
@@ -58,11 +60,13 @@ def _dim(call: TracedCall) -> int:
 
 def _terms(total: Passed) -> list[TracedTensor]:
     """Those of `a + b + c`, or of Python's `sum`, which starts at 0."""
-    call = total.made_by if isinstance(total, TracedTensor) else None
-    if not (call and call.is_function and call.name == "add" and not call.kwargs):
-        return [] if total == 0 else [total]
-    left, right = call.args
-    return [*_terms(left), right] if right != 0 else [left]
+    terms = []
+    while isinstance(total, TracedTensor) and (call := total.made_by):
+        if not call.is_function or call.name != "add" or call.kwargs:
+            break
+        total, last = call.args
+        terms.append(last)
+    return [each for each in (total, *reversed(terms)) if each != 0]
 
 
 def fold_joins(body: DraftBody) -> None:
@@ -176,7 +180,7 @@ def _fold_collected(body: DraftBody, join: DraftEntry, parts: list[DraftEntry]) 
     body.replace_entry(last, repeat)
     for each in parts:
         each.name, each.sources = _COLLECTED, ()
-    function = join.join.how.replace("concat", "cat")
+    function = "cat" if join.join.how == "concat" else "stack"
     formula = f"{function}(_0, dim={join.join.dim})"
     join.options = {"formula": formula, "_0": MemberOf(ResultRef(repeat), _COLLECTED)}
     join.kind, join.join = "expr", None
