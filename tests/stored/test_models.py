@@ -6,6 +6,7 @@ a line, with its checkpoint's keys and its outputs, and `pickles` has whole mode
 
 import json
 import pickle
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,3 +37,23 @@ def test_a_pickled_model_opens(name):
     stored = next(each for each in MODELS if each["id"] == name)
     check_outputs(pickle.loads((HERE / f"pickles/{name}.pkl").read_bytes()), stored)
     check_outputs(torch.load(HERE / f"pickles/{name}.pt", weights_only=False), stored)
+
+
+NAMED = """
+    name: Net
+    input: [4]
+    layers:
+      - {name: x0, repeat: {times: 2, layers: [linear: 4, relu]}}
+      - repeat: {times: 2, layers: [linear: 4, tanh]}
+      - {name: %s, repeat: {times: 1, layers: [linear: 4, gelu]}}
+      - mlp: [4]
+"""
+
+
+@pytest.mark.parametrize("third", ["deep", "linear"])
+def test_a_rebuilt_module_has_the_class_names_that_pickles_hold(third):
+    model = class_of(NAMED % third)()
+    module = sys.modules[type(model).__module__]
+    names = ["X0Block", "Block", f"{third.title()}Block", "MLPBlock"]
+    classes = [type(repeat[0]) for repeat in model.children()]
+    assert [getattr(module, name) for name in names] == classes

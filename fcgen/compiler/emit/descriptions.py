@@ -33,30 +33,32 @@ MAIN_FAMILIES = {
 }
 
 
-def class_name(defined: StepDef, may_be_its_own: bool) -> str:
+def class_name(defined: StepDef, may_be_its_own: bool = True) -> str:
     """A name for the class of a formula, or of a repeat's passes.
 
-    It is the step's own name if that is made of words, unlike `x0` or `emb_l`.
+    Pickles of whole models hold these names, so they must never change.
     """
     step, kind = defined.step, defined.step.entry.kind
-    words = re.findall(r"[^\d_]+", step.name)
-    is_named = step.entry.name is not None and step.holder is None
-    is_own = is_named and all(len(word) > 1 for word in words)
-    own = _camel_case(step.name) if is_own and may_be_its_own else ""
+    is_named = step.entry.name is not None and may_be_its_own
     if step.form == "formula":
-        return own or _camel_case("formula" if kind == "expr" else kind)
-    if own:
+        general = "formula" if kind == "expr" else kind
+        return _camel_case(step.name if is_named else general).removesuffix("Blocks")
+    if is_named:
+        own = _camel_case(step.name)
         return own.removesuffix("Blocks").removesuffix("Block") + "Block"
-    if kind == "mlp":
-        return "MLPBlock"
+    return "MLPBlock" if kind == "mlp" else "Block"
+
+
+def clearer_name(defined: StepDef) -> str | None:
+    """For a repeat whose own name is not made of words, such as `x0` or `emb_l`."""
+    words = re.findall(r"[^\d_]+", defined.step.name)
+    has_lone_letter = any(len(word) == 1 and word.isascii() for word in words)
+    if defined.step.form == "formula" or not has_lone_letter:
+        return None
     match _main_steps([defined])[:1]:
-        case [StepDef(made=LayerDef() as layer)]:
-            return MAIN_FAMILIES.get(layer.kind.family, layer.torch_class) + "Block"
-        case [module]:
-            name = _class_of(module)
-            name = _camel_case(name) if module.step.form == "choice" else name
-            return name.removesuffix("Block") + "Stage"
-    return "FormulaBlock"
+        case [StepDef(made=LayerDef() as layer)] if layer.kind.family in MAIN_FAMILIES:
+            return MAIN_FAMILIES[layer.kind.family] + "Block"
+    return None
 
 
 def first_line(unit: Unit, noun: str) -> str:

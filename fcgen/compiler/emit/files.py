@@ -2,13 +2,14 @@
 
 import builtins
 from dataclasses import replace
+from functools import cached_property
 
 from fcgen.compiler.analysis.batching import needs_batch_check
 from fcgen.compiler.analysis.precision import plan_casts
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.classes import named_class, with_attributes
-from fcgen.compiler.emit.descriptions import class_name, first_line
+from fcgen.compiler.emit.descriptions import class_name, clearer_name, first_line
 from fcgen.compiler.emit.python.code import (
     TENSOR,
     Code,
@@ -24,6 +25,7 @@ from fcgen.compiler.resolve.definitions import (
     CustomDef,
     Definition,
     GroupDef,
+    LayerDef,
     RepeatDef,
     StepDef,
     all_steps,
@@ -48,6 +50,7 @@ class SourceFile:
         self.casts = plan_casts(network)
         self.written: list[Code] = []
         self.imports: dict[tuple[str, str], str] = {}
+        self.aliases: dict[str, str] = {}  # each name that pickles hold, to its class's
         self.defined: dict[Step, StepDef] = {}
         self.types: dict[Ref, TensorType] = {}
         self.class_names = Names(
@@ -178,16 +181,31 @@ class SourceFile:
     def _inner_class(self, defined: StepDef, unit: Unit) -> InnerClass:
         step, (code, inner) = defined.step, with_attributes(self, unit)
         wanted = class_name(defined, may_be_its_own=step not in self.sharing)
-        name = self._add(code._replace(doc=first_line(unit, "block")), wanted)
+        code = code._replace(doc=first_line(unit, "block"))
+        name = self._add(code, wanted, self._clearer_name(defined))
         self._wanted.setdefault(name, {})[step] = wanted
         self._inner[step] = inner._replace(name=name)
         return self._inner[step]
 
-    def _add(self, code: Code, wanted: str) -> str:
+    def _clearer_name(self, defined: StepDef) -> str | None:
+        """None if another class may want it: a pickle would then get the wrong one."""
+        name = None if defined.step in self.sharing else clearer_name(defined)
+        return None if name is None or name in self._steps_class_names else name
+
+    @cached_property
+    def _steps_class_names(self) -> set[str]:
+        steps = self.defined.values()
+        return {
+            class_name(each) for each in steps if not isinstance(each.made, LayerDef)
+        }
+
+    def _add(self, code: Code, wanted: str, clearer: str | None = None) -> str:
         """The name of the code, which is written once however often it is needed."""
         key = fingerprint(code)
         if key not in self._names_by_code:
-            self._names_by_code[key] = self._new_name(wanted)
+            name = self._names_by_code[key] = self._new_name(wanted)
+            if clearer:
+                self.aliases[name] = self._names_by_code[key] = self._new_name(clearer)
             self.written.append(code._replace(name=self._names_by_code[key]))
         return self._names_by_code[key]
 

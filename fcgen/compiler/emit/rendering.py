@@ -54,4 +54,5 @@ def render(network: Network, origin: str) -> str:
         import_sections=imports.import_sections(names),
         custom_imports=custom_imports,
         definitions=file.written,
+        aliases=file.aliases,
     )
