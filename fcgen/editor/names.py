@@ -85,12 +85,12 @@ def parts_of(name: Name) -> Names:
 
 def follow(parts: Sequence[str], names: Names) -> Iterator[Name]:
     """What each part of `encoder.mu` names, as far as that is known."""
+    name = None
     for part in parts:
-        if part not in names:
+        name = (parts_of(name) if name else names).get(part)
+        if name is None:
             return
-        yield names[part]
-        if len(parts) > 1:
-            names = parts_of(names[part])
+        yield name
 
 
 def default_text(value: object) -> str:
