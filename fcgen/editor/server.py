@@ -81,6 +81,10 @@ class Server(LanguageServer):
     def _check(self) -> None:
         self._publish({draft.path: draft.diagnostics for draft in self.files.drafts()})
         self._later(_PAUSE, self._check_in_full)
+        # pygls keeps a finished future for each notification, and so for each edit.
+        futures = self.protocol._request_futures
+        for key in [key for key, future in futures.items() if future.done()]:
+            del futures[key]
 
     def _check_in_full(self) -> None:
         drafts = self.files.drafts()

@@ -9,10 +9,12 @@ from pathlib import Path
 from fcgen.compiler.catalog.forms import NETWORK_SIGNS
 from fcgen.compiler.read.files import project_root, read_limited
 from fcgen.compiler.read.lines import Source
+from fcgen.compiler.symbolic import memory
 from fcgen.editor.drafts import Draft, parse_draft
 from fcgen.project.settings import declared_specs
 from fcgen.project.specs import SCHEMA_FILE, is_spec_name
 
+_EDITS_REMEMBERED = 100  # The algebra keeps results about text that is long gone.
 _SCHEMA = re.compile(rb"""\$schema["']?\s*[=:]\s*["']?([^\s"',]+)""")
 
 
@@ -43,6 +45,7 @@ class Workspace:
         self.texts: dict[str, bytes] = {}
         self._specs: dict[str, str] = {}  # each with the path that it was opened by
         self._drafts: dict[str, Draft] = {}
+        self._edits = 0
 
     def update(self, opened_as: str, data: bytes) -> None:
         """A spec stays one while it is open, whatever is typed."""
@@ -51,6 +54,9 @@ class Workspace:
             self._specs[path] = opened_as
         self.texts[path] = data
         self.forget(path)
+        self._edits += 1
+        if self._edits % _EDITS_REMEMBERED == 0:
+            memory.forget()
 
     def is_included(self, path: str) -> bool:
         return any(path in draft.files.wanted for draft in self.drafts())

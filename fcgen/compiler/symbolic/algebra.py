@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from math import isfinite, log2
 from typing import Literal, TypeGuard, cast, overload
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import polynomials
+from fcgen.compiler.symbolic.memory import remembered
 from fcgen.compiler.symbolic.nodes import (
     ArithmeticOperator,
     Binary,
@@ -240,7 +241,7 @@ def compare(op: ComparisonOperator, left: Value, right: Value) -> Condition:
     return Comparison(op, left, right, bool)
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def _compare_integers(op: ComparisonOperator, left: Size, right: Size) -> Condition:
     holds = _OF_NUMBERS[op]
     low, high = bounds(polynomials.add(left, right, -1))

@@ -4,12 +4,13 @@ import ast
 import re
 import warnings
 from collections.abc import Sequence
-from functools import lru_cache, partial, reduce
+from functools import partial, reduce
 from typing import cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic.algebra import bad_expression
+from fcgen.compiler.symbolic.memory import remembered
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Binary,
@@ -71,7 +72,7 @@ def _how_to_write(text: str) -> str:
     )
 
 
-@lru_cache(maxsize=4096)
+@remembered
 def parse(text: str) -> Value:
     """The tree of the text: its names and operators as written."""
     if len(text) > limits.EXPRESSION_LENGTH:

@@ -1,12 +1,12 @@
 """Integer arithmetic in a normal form, so that equal sizes are the same node."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from math import gcd, inf
 from typing import NamedTuple, cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.symbolic.memory import remembered
 from fcgen.compiler.symbolic.nodes import (
     Binary,
     Comparison,
@@ -29,7 +29,6 @@ Bounds = tuple[float, float]
 _HUGE = 2**128
 _MOST_FACTORS = 256
 # The layers of a network do the same arithmetic on the same sizes again and again.
-_remembered = lru_cache(maxsize=4096)
 
 
 def checked(number: int) -> int:
@@ -77,7 +76,7 @@ def from_terms(terms: Terms) -> Size:
     return Sum(tuple(parts), constant)
 
 
-@_remembered
+@remembered
 def add(left: Size, right: Size, sign: int = 1) -> Size:
     terms = terms_of(left)
     for factors, coefficient in terms_of(right).items():
@@ -93,7 +92,7 @@ def difference(condition: Expr) -> Size | None:
     return None
 
 
-@_remembered
+@remembered
 def factorize(size: Size) -> tuple[int, Factors]:
     """A coefficient and factors. A sum stays one factor: expanding reads badly."""
     terms = terms_of(size)
@@ -112,7 +111,7 @@ def _from_factors(coefficient: int, factors: Factors) -> Size:
     return from_terms({tuple(sorted(factors, key=lambda f: f.order)): coefficient})
 
 
-@_remembered
+@remembered
 def multiply(left: Size, right: Size) -> Size:
     (a, left_factors), (b, right_factors) = factorize(left), factorize(right)
     if len(left_factors) + len(right_factors) > _MOST_FACTORS:
@@ -121,7 +120,7 @@ def multiply(left: Size, right: Size) -> Size:
     return _from_factors(a * b, left_factors + right_factors)
 
 
-@_remembered
+@remembered
 def cancel(top: Size, bottom: Size) -> tuple[Size, Size]:
     """The fraction without the factors that its two parts share."""
     (a, above), (b, below) = factorize(top), factorize(bottom)
@@ -146,7 +145,7 @@ def as_quotient(value: Value) -> tuple[Size, int] | None:
     return None
 
 
-@_remembered
+@remembered
 def floor_divide(top: Size, bottom: Size) -> Size:
     if bottom == 0:
         raise division_by_zero()
@@ -199,7 +198,7 @@ def bounds(size: Size, positive: frozenset[Size] = frozenset()) -> Bounds:
     return _bounds(size, positive) if isinstance(size, Expr) else (size, size)
 
 
-@_remembered
+@remembered
 def _bounds(size: Expr, positive: frozenset[Size]) -> Bounds:
     low, high = _bounds_by_parts(size, positive)
     if isinstance(size, Sum) and (relaxed := _without_floors(size)).scale > 1:
