@@ -35,7 +35,7 @@ def table_before_mistake(
     name, span = progress.model.source.name
     inputs = tuple(progress.inputs)
     root = Node("block", name, "", name, span, inputs, (), children=nodes)
-    table = Table(_Unfinished(root, (), "subclass", None, (), None, None, {}), depth)
+    table = Table(_Unfinished(root, (), "subclass", None, (), None, None), depth)
     lines = table_lines(table, get_terminal_size().columns)
     if len(nodes) < len(progress.steps):
         lines.append("The table stops at a mistake.")
