@@ -73,6 +73,13 @@ def test_a_files_ignore_covers_its_own_layers_only(project):
     assert found(project) == [(str(project), 4, "stacked-linear")]
 
 
+def test_a_lint_in_a_library_names_the_file_of_the_other_layer(project):
+    write(project, network("parts/cell.yaml", "linear: 4, Cell"))
+    [warning] = fcgen.validate(project)
+    assert warning.path == str(Path("specs/parts/cell.yaml"))
+    assert f"linear on line 4 of {project}" in warning.message
+
+
 def test_a_diagnostic_names_the_file_and_the_use(project, run):
     write("specs/parts/cell.yaml", LIBRARY.replace("relu", "unflatten: {dim: 1, unflattened_size: [2, 2]}"))  # fmt: skip
     write(project, network("parts/cell.yaml", "Cell: {size: 5}"))

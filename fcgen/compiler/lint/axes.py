@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fcgen.compiler.analysis.axes import Layout, Order, layouts, origins
 from fcgen.compiler.analysis.dataflow import Operation
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.symbolic import show
@@ -33,7 +33,7 @@ def _wrong_axes(graph: Graph) -> Iterator[Finding]:
 
 def _wrong_axis(graph: Graph, leaf: Node, layout: Layout) -> Finding | None:
     source = graph.flow.sources.get(layout.made_by)
-    maker = source.label if source else named(layout.made_by.node)
+    maker = source.label if source else graph.named(layout.made_by.node)
     if finding := _on_picture(leaf, layout.order, maker):
         return finding
     if layout.order is Order.CHANNELS_FIRST:
@@ -114,7 +114,7 @@ def _on_channels_first(leaf: Node, maker: str) -> Finding | None:
 def _partial_steps(graph: Graph) -> Iterator[Finding]:
     for each in graph.flow.having(Family.INDEX):
         if each.inputs[0].rank == 3 and each.inputs[0].type.shape[1] != 1:
-            yield from _partial_step(each)
+            yield from _partial_step(graph, each)
 
 
 def _picked_step(index: Operation) -> int | None:
@@ -125,7 +125,7 @@ def _picked_step(index: Operation) -> int | None:
     return next((value for value in index.items("at") if type(value) is int), None)
 
 
-def _partial_step(index: Operation) -> Iterator[Finding]:
+def _partial_step(graph: Graph, index: Operation) -> Iterator[Finding]:
     sequence, at = index.inputs[0], _picked_step(index)
     while sequence.family is Family.DROPOUT:
         sequence = sequence.inputs[0]
@@ -144,7 +144,7 @@ def _partial_step(index: Operation) -> Iterator[Finding]:
     else:
         return
     step = "last" if last else "first"
-    message = f"this takes the {step} step of {named(maker)}, where {why}"
+    message = f"this takes the {step} step of {graph.named(maker)}, where {why}"
     yield PARTIAL_STEP.at(index.node, message, help)
 
 

@@ -88,7 +88,7 @@ def _future_leaks(graph: Graph) -> Iterator[Finding]:
             yield FUTURE_LEAK.at(
                 leak.node,
                 f"this {_title(leak)} lets each step see later ones, which the causal "
-                f"{_title(causal)} on {causal.node.line} hides, so the output "
+                f"{_title(causal)} on {graph.line(causal.node)} hides, so the output "
                 "for a step depends on its future",
                 f"{_fix(leak)}; {FUTURE_LEAK.if_meant}",
             )

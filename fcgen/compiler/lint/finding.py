@@ -29,8 +29,3 @@ class Code(NamedTuple):
     @property
     def if_meant(self) -> str:
         return f"if this is meant, add `ignore: [{self.name}]`"
-
-
-def named(node: Node) -> str:
-    """Another layer, as a message points to it."""
-    return f"{node.title} on {node.line}"

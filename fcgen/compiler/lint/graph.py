@@ -24,6 +24,13 @@ class Graph:
         self.makers = {each: leaf for leaf in self.leaves for each in leaf.outputs}
         self.flow = Dataflow(network, training=True)
 
+    def line(self, node: Node) -> str:
+        return self.spec.line(node.span)
+
+    def named(self, node: Node) -> str:
+        """Another layer, as a message points to it."""
+        return f"{node.title} on {self.line(node)}"
+
     def layers(self, *families: Family) -> Iterator[Node]:
         """The layers of these families. `flow.having` finds tensor functions too."""
         return (each.node for each in self.flow.having(*families) if each.is_layer)

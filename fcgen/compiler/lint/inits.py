@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fcgen.compiler.analysis.axes import MOVING_VALUES
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef
 from fcgen.compiler.resolve.inits_by_kind import keys_for
@@ -39,8 +39,9 @@ def _constant_inits(graph: Graph) -> Iterator[Finding]:
         if first and _starts_alike(graph, first):
             yield CONSTANT_INIT.at(
                 first,
-                f"the weights of this {first.title} and of {named(leaf)} each start at "
-                "one value, so its units get the same gradient and never learn apart",
+                f"the weights of this {first.title} and of {graph.named(leaf)} "
+                "each start at one value, so its units get the same gradient and never "
+                "learn apart",
                 "start it with a random scheme, such as kaiming_normal",
             )
     for leaf in graph.layers(Family.RECTIFIER):
@@ -48,8 +49,8 @@ def _constant_inits(graph: Graph) -> Iterator[Finding]:
         if first and _starts_alike(graph, first) and _starts_at_zero(graph, first):
             yield CONSTANT_INIT.at(
                 first,
-                f"this {first.title} starts at all zeros, where {named(leaf)} passes "
-                "no gradient, so it never learns",
+                f"this {first.title} starts at all zeros, where {graph.named(leaf)} "
+                "passes no gradient, so it never learns",
                 "start its weight with a random scheme, such as kaiming_normal",
             )
 
@@ -113,8 +114,8 @@ def _tied_inits(graph: Graph) -> Iterator[Finding]:
         if faults:
             yield TIED_INIT.at(
                 leaf,
-                f"this {leaf.title} shares the weight of {named(owner)}, which keeps its "
-                f"own start, so {' and '.join(faults)}",
+                f"this {leaf.title} shares the weight of {graph.named(owner)}, "
+                f"which keeps its own start, so {' and '.join(faults)}",
                 f"start the shared weight on {owner.name}, as in "
                 "`init: {weight: {normal: {std: 0.02}}}`",
             )

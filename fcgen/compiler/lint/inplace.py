@@ -13,7 +13,7 @@ from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.analysis.gradients import passes_gradient_to, traits_given
 from fcgen.compiler.analysis.modes import in_mode
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.symbolic import product
@@ -155,7 +155,7 @@ class _Pass:
         for saved in self._saved(leaf):
             role = "output" if saved in leaf.outputs else "input"
             view = self.views[saved]
-            view.memory.possible.saved = f"the {role} of {named(leaf)}"
+            view.memory.possible.saved = f"the {role} of {self.graph.named(leaf)}"
             if not (view.strided and role == "input" and multiplies):
                 view.memory.certain.saved = view.memory.possible.saved
 
@@ -211,7 +211,11 @@ class _Pass:
         for uses in (view.memory.certain, view.memory.possible):
             if uses.writer and uses.written_at > view.since:
                 overwrites = self._overwrites(uses.writer, uses is view.memory.certain)
-                later = f"{named(reader)} reads later" if reader else "is an output"
+                later = (
+                    f"{self.graph.named(reader)} reads later"
+                    if reader
+                    else "is an output"
+                )
                 message = f"{overwrites} the result of {result.label}, which {later}"
                 yield OVERWRITES.at(uses.writer, message, _HELP)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fcgen.compiler.catalog.families import Family
-from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node
 from fcgen.compiler.symbolic import product
@@ -35,8 +35,8 @@ def _averaged_norms(graph: Graph) -> Iterator[Finding]:
         if norm and norm.family is Family.INSTANCE_NORM and _is_global(leaf):
             yield ERASES_INPUT.at(
                 leaf,
-                f"{leaf.title} takes each channel's mean, which {named(norm)} has just "
-                "made the same for every input",
+                f"{leaf.title} takes each channel's mean, which {graph.named(norm)} "
+                "has just made the same for every input",
                 "put an activation between them, or use another norm",
             )
 

@@ -212,20 +212,20 @@ def _weak_masks(graph: Graph) -> Iterator[Finding]:
         heeded.update(filter(None, map(masks.source_of, factors.get(softmax, ()))))
         for use in uses:
             if use.fault and not (use.zeroes and use.source in heeded):
-                yield _finding(use, softmax, _USE_INF)
+                yield _finding(graph, use, softmax, _USE_INF)
     for attention, given in masked.items():
         if given.type.is_float and given in masks.known:
             use = masks.added(attention, masks.known[given])
             if use.fault:
                 help = "a float attn_mask is added: give booleans, true for the keys to keep"
-                yield _finding(use, attention, help)
+                yield _finding(graph, use, attention, help)
 
 
-def _finding(use: _Use, softmax: Operation, help: str) -> Finding:
+def _finding(graph: Graph, use: _Use, softmax: Operation, help: str) -> Finding:
     return WEAK_MASK.at(
         use.operation.node,
         f"this mask hides no scores from the {softmax.name} on "
-        f"{softmax.node.line}: it {use.fault}, so they still get weight",
+        f"{graph.line(softmax.node)}: it {use.fault}, so they still get weight",
         f"{help}; {WEAK_MASK.if_meant}",
     )
 

@@ -8,7 +8,7 @@ from fcgen.compiler.analysis.gradients import traits_given
 from fcgen.compiler.analysis.ranges import Ending
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.layers import KINDS
-from fcgen.compiler.lint.finding import Code, Finding, named
+from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node, Result
 
@@ -29,8 +29,8 @@ def _stacked_linears(graph: Graph) -> Iterator[Finding]:
         if optional.isdisjoint(between):
             yield STACKED_LINEAR.at(
                 second,
-                f"nothing non-linear lies between this {second.title} and {named(first)}"
-                ", so together they can learn no more than one",
+                f"nothing non-linear lies between this {second.title} and "
+                f"{graph.named(first)}, so together they can learn no more than one",
                 "put an activation such as relu between them, or remove one; "
                 f"{STACKED_LINEAR.if_meant}",
             )
@@ -120,7 +120,7 @@ def _stacked_activations(graph: Graph) -> Iterator[Finding]:
             yield STACKED_ACTIVATION.at(
                 second.node,
                 f"{second.name} follows the {first.name} on "
-                f"{first.operation.node.line}, so {harm}",
+                f"{graph.line(first.operation.node)}, so {harm}",
                 graph.help_for_activation(
                     first.operation.node, "remove one of the two"
                 ),

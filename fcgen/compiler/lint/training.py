@@ -78,7 +78,7 @@ def _loss(graph: Graph) -> Iterator[Finding]:
 
     choice, span = parse_choice(LOSSES, written), graph.spec.train_spans["loss"]
     loss, ending = choice.entry, graph.endings[graph.flow.outputs[0]]
-    loss_at = f"{loss.name} on line {span.line}"
+    loss_at = f"{loss.name} on {graph.spec.line(span)}"
     yield from _class_weights(graph, choice, span)
     if finding := (
         _unsuited(graph, ending, loss, loss_at)
@@ -200,7 +200,7 @@ def _batches_of_one(graph: Graph) -> Iterator[Finding]:
         if product(leaf.inputs[0].type.shape[2:]) == 1:
             yield CONFLICT.at(
                 graph.spec.train_spans["batch_size"],
-                f"{leaf.title} on {leaf.line} cannot train on one sample of "
+                f"{graph.named(leaf)} cannot train on one sample of "
                 f"{leaf.inputs[0].type}: it has nothing to compare it with",
                 "use a batch_size of 2 or more, or layer_norm",
             )

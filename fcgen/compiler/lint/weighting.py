@@ -51,7 +51,7 @@ def _softmax_axes(graph: Graph) -> Iterator[Finding]:
             yield SOFTMAX_AXIS.at(
                 softmax.node,
                 f"{softmax.name} makes the weights {softmax.type} add up to 1 along axis "
-                f"{axis}, but the product on {total.node.line} sums along "
+                f"{axis}, but the product on {graph.line(total.node)} sums along "
                 f"axis {other}",
                 f"give it dim={-1 if other == softmax.rank - 1 else other}; "
                 f"{SOFTMAX_AXIS.if_meant}",

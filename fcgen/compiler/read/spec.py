@@ -164,5 +164,5 @@ class Spec:
         return any(file.init for file in self.files.values())
 
     def line(self, span: Span) -> str:
-        """For a note, which may be about another file than its diagnostic."""
+        """For a message or a note, which may be about another file than its own."""
         return f"line {span.line}" + (f" of {span.path}" if len(self.files) > 1 else "")

@@ -110,14 +110,6 @@ class Node:
         return substitute(self.cost(), {BATCH: 1}) if self.cost else 0
 
     @property
-    def line(self) -> str:
-        """Where it stands, for a message. Only an included file is named."""
-        is_included = self.callers and self.callers[0][1].path != self.span.path
-        return f"line {self.span.line}" + (
-            f" of {self.span.path}" if is_included else ""
-        )
-
-    @property
     def family(self) -> Family | None:
         return self.kind.family if self.kind else None
 
