@@ -49,12 +49,17 @@ def close_body(step: Step, inner: Namespace) -> None:
 
 
 def _miscounted(step: Step, takes: int, gives: int) -> Problem:
+    help = (
+        "beside the repeat, list one start for each of the block's outputs: "
+        "from: [x, log_det]"
+    )
+    if takes > gives:
+        help += "; beside the block, add what every pass reads: from: [prev, context]"
     return Problem(
         "input-count",
         f"this repeat carries {takes} of the tensors, but {step.entry.layers[0].kind} "
         f"gives {gives}",
-        "beside the repeat, list one start for each of the block's outputs: "
-        "from: [x, log_det]",
+        help,
     )
 
 

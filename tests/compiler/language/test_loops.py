@@ -206,6 +206,7 @@ MISTAKES = [
     (f"repeat: {{times: 2, collect: skip, layers: [{DOWN}]}}", "collect: down.skip"),
     ("sequential: [repeat: {times: 2, collect: relu1, layers: [relu]}]", "plain chain"),
     ("repeat: {times: 2, layers: [{from: [input, input], Swap: }]}", "beside the repeat"),
+    (FLOW.replace("Swap", "Gated").replace("input]", "input, input]"), "from: [prev, context]"),
     (FLOW.replace("Swap", "Swap, relu"), "only a repeat of one block"),
     (f"{FLOW}; relu", "flow.u or flow.v"),
     (FLOW.replace("times", "collect: swap1.u, times"), "both a list and the last result"),
