@@ -76,6 +76,8 @@ def first_line(unit: Unit, noun: str) -> str:
             return f"{chain}."
     steps = list(all_steps(unit.steps))
     modules = list(filter(_class_of, steps))
+    if not modules and any(each.step.reuses for each in steps):
+        return "Runs layers that it is given."
     if not modules:
         return f"{_what_it_does(unit)}."
     ending = _ending(unit)

@@ -299,3 +299,8 @@ def test_a_docstring_tells_a_size_that_a_loop_changes_from_the_inputs():
     block = "{params: {ws: [8]}, input: [features], layers: [mlp: ws]}"
     source = source_of(spec("[4]", "Stack", f"blocks: {{Stack: {block}}}"))
     assert "(batch, features) -> (batch, out_features)" in source
+
+
+def test_a_pass_that_only_uses_a_layer_says_so():
+    source = source_of(net(f"{{name: a, linear: 4}}; {parallel('use: a')}"))
+    assert "Runs layers that it is given." in source
