@@ -26,9 +26,10 @@ def chain(text, style="subclass"):
 
 def carried(old, new):
     """Each carried layer's old name, by its new one."""
+    texts = (x if x.startswith("input") else f"input: [4]\n{x}" for x in (old, new))
     networks = (
-        compile_bytes(f"name: Net\ninput: [4]\n{text}".encode(), "net.yaml").require()
-        for text in (old, new)
+        compile_bytes(f"name: Net\n{text}".encode(), "net.yaml").require()
+        for text in texts
     )
     pair = Pair(*networks)
     keys = map_keys_partly(pair.old, pair.new)
@@ -81,6 +82,36 @@ def test_branches_of_one_shape_are_told_apart_by_what_reads_them(more):
     assert carried(old, new) == {"p": "a", "q": "b"}
     rewritten = branches("a", "b", "-exp(b) + a", f"linear: 3{more}")
     assert carried(old, rewritten) == {"a": "a", "b": "b"}
+
+
+def test_weights_follow_inputs_and_outputs_that_change_places():
+    heads = "layers: [{name: p, linear: 2}, {name: q, from: input, linear: 2}]\n"
+    old, new = (f"{heads}outputs: [{order}]" for order in ("p, q", "q, p"))
+    assert carried(old, new) == {"p": "p", "q": "q"}
+    towers = "{name: p, from: a, linear: 2}, {name: q, from: b, linear: 2}, add: [p, q]"
+    old, new = (
+        f"inputs: {{{inputs}}}\nlayers: [{towers}]"
+        for inputs in ("a: [4], b: [4]", "b: [4], a: [4]")
+    )
+    assert carried(old, new) == {"p": "p", "q": "q"}
+
+
+@pytest.mark.parametrize("dilations", [(1, 2), (1, 1)])
+@pytest.mark.parametrize("names", ["zb", "bc", "zy"])
+def test_renamed_branches_of_a_sum_keep_their_own_weights(names, dilations):
+    def summed(names, classes):
+        conv = {"out_channels": 4, "kernel_size": 3, "padding": "same"}
+        layers = [
+            {"name": name, "from": "input", "conv1d": conv | {"dilation": dilation}}
+            for name, dilation in zip(names, dilations, strict=True)
+        ]
+        layers += [{"add": list(names)}, {"linear": classes}]
+        return f"input: [4, 9]\nlayers: {json.dumps(layers)}"
+
+    expected = dict(zip(names, "ab", strict=True))
+    if (names, dilations) == ("bc", (1, 1)):  # Only the name tells these apart.
+        expected = {"b": "b", "c": "a"}
+    assert carried(summed("ab", 2), summed(names, 3)) == expected
 
 
 def test_deeper_stages_keep_the_blocks_that_they_had():

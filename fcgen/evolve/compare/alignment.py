@@ -10,7 +10,8 @@ from itertools import accumulate
 from string import digits
 from typing import NamedTuple, TypeAlias
 
-from fcgen.evolve.compare.graph import ValueGraph, Vertex
+from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
+from fcgen.evolve.compare.mapping import moved_names
 
 
 class WeightedLayer(NamedTuple):
@@ -27,6 +28,7 @@ class WeightedLayer(NamedTuple):
         return self.kind == other.kind and bool(shared) and is_alike
 
 
+Rank: TypeAlias = tuple[int, int, str, int]
 Layers: TypeAlias = Sequence[WeightedLayer]
 Pairs: TypeAlias = Iterator[tuple[WeightedLayer, WeightedLayer]]
 
@@ -34,10 +36,11 @@ Pairs: TypeAlias = Iterator[tuple[WeightedLayer, WeightedLayer]]
 def map_keys_partly(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     """The old key for each new one that has one."""
     wiring = _wiring(old, new)
-    was, now = _layers(old, wiring), _layers(new, wiring)
+    ranks = _ranks(old, new, wiring)
+    was, now = _layers(old, ranks), _layers(new, ranks)
     ends = [[wiring[each] for each in graph.outputs] for graph in (old, new)]
     pairs = list(_by_name(was, now, 0))
-    if ends[0] == ends[1] and len(was) == len(now):
+    if ends[0] == ends[1] and len(was) == len(now) and not _ends_moved(old, new):
         # Where the wiring is the same, names count only if more layers then fit.
         pairs = max(list(zip(was, now, strict=True)), pairs, key=_count_fitting)
     sources: dict[str, str] = {}  # between tensors, each known by its first key
@@ -49,6 +52,14 @@ def map_keys_partly(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     return {
         key: sources[first] for key, first in new.tensors.items() if first in sources
     }
+
+
+def _ends_moved(old: ValueGraph, new: ValueGraph) -> bool:
+    """Weights follow such an input or output, and do not stay in its place."""
+    was, now = old.network, new.network
+    return bool(
+        moved_names(was.inputs, now.inputs) or moved_names(was.outputs, now.outputs)
+    )
 
 
 def _count_fitting(pairs: list[tuple[WeightedLayer, WeightedLayer]]) -> int:
@@ -74,8 +85,30 @@ def _wiring(old: ValueGraph, new: ValueGraph) -> dict[Vertex, int]:
     return numbers
 
 
-def _layers(graph: ValueGraph, wiring: Mapping[Vertex, int]) -> list[WeightedLayer]:
-    """Each after those that it reads, in an order that the wiring alone decides."""
+def _ranks(
+    old: ValueGraph, new: ValueGraph, wiring: Mapping[Vertex, int]
+) -> dict[Vertex, Rank]:
+    """An order for the operands of a sum that is the same in both graphs.
+
+    Those that are wired alike go by what they compute, then by name, as far as both
+    graphs have these, and last by their place in the spec.
+    """
+    forms = number(old, new, lambda key: None)
+    kept_forms = {forms[v] for v in old.values} & {forms[v] for v in new.values}
+    kept_labels = {v.label for v in old.values} & {v.label for v in new.values}
+    return {
+        value: (
+            wiring[value],
+            forms[value] if forms[value] in kept_forms else -1,
+            value.label if value.label in kept_labels else "",
+            place,
+        )
+        for place, value in enumerate((*old.values, *new.values))
+    }
+
+
+def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLayer]:
+    """Each after those that it reads, whatever their order in the spec."""
     first_calls = {value.keys: value for value in reversed(graph.values)}
     of_layers = {key for value in graph.values if value.reads for key in value.keys}
     found: dict[tuple[str, ...], WeightedLayer] = {}
@@ -87,7 +120,7 @@ def _layers(graph: ValueGraph, wiring: Mapping[Vertex, int]) -> list[WeightedLay
             seen.add(value)
             reads = list(value.reads)
             if value.commutes:
-                reads.sort(key=lambda each: (wiring[each], each.label))
+                reads.sort(key=ranks.__getitem__)
             waiting += [each for each in reversed(reads) if each not in seen]
         elif waiting.pop().keys and value.keys not in found:
             if not value.reads and value.keys[0] in of_layers:

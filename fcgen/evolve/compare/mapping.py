@@ -1,8 +1,9 @@
 """The old key that each new key must take its tensor from, for outputs to stay equal."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
+from fcgen.compiler.resolve.network import Result
 from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
 from fcgen.text import listed
 
@@ -26,6 +27,12 @@ def map_keys(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
                 )
     _map_unused(old, new, forms, sources)
     return {key: sources[tensor] for key, tensor in new.tensors.items()}
+
+
+def moved_names(old: Sequence[Result], new: Sequence[Result]) -> list[str]:
+    """The inputs, or the outputs, that both have in different places."""
+    was, now = ([each.label for each in side] for side in (old, new))
+    return [x for x in dict.fromkeys(was) if x in now and was.index(x) != now.index(x)]
 
 
 def _pairs(

@@ -1,18 +1,18 @@
 """What becomes of a checkpoint of one network in another, both with set arguments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from fcgen.compiler.resolve.network import Network, Result
+from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.presence import without_inputs
 from fcgen.compiler.symbolic import BATCH, Size
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.evolve.compare.graph import ANY_KEY, ValueGraph, number
 from fcgen.evolve.compare.interface import method_faults, signature_faults
-from fcgen.evolve.compare.mapping import NoMapping, map_keys
+from fcgen.evolve.compare.mapping import NoMapping, map_keys, moved_names
 from fcgen.text import listed
 
 
@@ -52,7 +52,7 @@ class Pair:
         if self.input_faults:
             raise NoMapping(self.input_faults[0])
         # Swapping the weights of two outputs would undo what the author asked for.
-        if moved := _moved(self.old.network.outputs, self.new.network.outputs):
+        if moved := moved_names(self.old.network.outputs, self.new.network.outputs):
             raise NoMapping(f"the outputs have changed places: {listed(moved)}")
         sources = map_keys(self.old, self.new)
         for fault in method_faults(self.old, self.new, self.sizes, sources):
@@ -132,11 +132,6 @@ def _parted(tied: ValueGraph, apart: ValueGraph) -> Iterator[tuple[str, str]]:
             yield first, key
 
 
-def _moved(old: Sequence[Result], new: Sequence[Result]) -> list[str]:
-    was, now = ([each.label for each in side] for side in (old, new))
-    return [x for x in dict.fromkeys(was) if x in now and was.index(x) != now.index(x)]
-
-
 def _bind_sizes(old: Network, new: Network) -> dict[Symbol, Size]:
     """What each free size of the new network is, when it gets the old one's inputs."""
     sizes: dict[Symbol, Size] = {}
@@ -152,7 +147,7 @@ def _input_faults(
 ) -> Iterator[str]:
     if len(old.inputs) != len(new.inputs):
         yield f"the number of inputs goes from {len(old.inputs)} to {len(new.inputs)}"
-    elif moved := _moved(old.inputs, new.inputs):
+    elif moved := moved_names(old.inputs, new.inputs):
         yield f"the inputs have changed places: {listed(moved)}"
     else:
         for was, now in zip(old.inputs, new.inputs, strict=True):
