@@ -128,8 +128,7 @@ def _balanced(loss: Choice[Loss], output: Tensor, targets: Tensor) -> Tensor:
     options = {**loss.options, "weight": None, "pos_weight": None}
     targets = align(targets, output, torch.float64, loss.entry, options)
     if loss.entry.target == "binary":
-        each_output = targets.reshape(-1, output.shape[-1] if output.ndim > 1 else 1)
-        yes, no = each_output.sum(0), (1 - each_output).sum(0)
+        yes, no = _sum_by_label(targets), _sum_by_label(1 - targets)
         return (no / yes).where((yes > 0) & (no > 0), 1)
     is_sequence = output.ndim == 3 and output.shape[1] == targets.shape[1]
     axis = -1 if is_sequence else 1
@@ -139,6 +138,13 @@ def _balanced(loss: Choice[Loss], output: Tensor, targets: Tensor) -> Tensor:
         labels = targets[targets != loss.options["ignore_index"]]
         counts = labels.bincount(minlength=output.shape[axis]).double()
     return (counts.sum() / (counts.count_nonzero() * counts)).where(counts > 0, 1)
+
+
+def _sum_by_label(flags: Tensor) -> Tensor:
+    """Labels lie last in rows and sequences, and are the channels of a mask."""
+    if flags.ndim > 3 or (flags.ndim == 3 and flags.shape[1] == 1):
+        return flags.sum(0).sum(tuple(range(1, flags.ndim - 1)), keepdim=True)
+    return flags.reshape(-1, flags.shape[-1] if flags.ndim > 1 else 1).sum(0)
 
 
 def _from_callable(loss: LossFunction, output: object) -> Objective:

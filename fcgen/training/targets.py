@@ -100,7 +100,7 @@ def _check_labels(targets: Tensor, classes: int, loss: Loss, ignored: object) ->
 
 def _check_length(options: Mapping[str, object], name: str, outputs: int) -> None:
     weights = options.get(name)
-    if isinstance(weights, Tensor) and weights.ndim and len(weights) != outputs:
+    if isinstance(weights, Tensor) and weights.ndim == 1 and len(weights) != outputs:
         message = f"{name} has {len(weights)} values, for {outputs} outputs"
         raise Refusal(message, "give one for each output")
 

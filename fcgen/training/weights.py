@@ -67,14 +67,16 @@ class MovingAverage:
     @torch.no_grad()
     def update(self) -> None:
         for name, tensor in self.weights.changing().items():
-            if name in self.tensors and tensor.is_floating_point():
-                self.tensors[name].lerp_(tensor.to(self.tensors[name]), 1 - self.decay)
-            elif tensor.is_floating_point():
+            if not (tensor.is_floating_point() or tensor.is_complex()):
+                self.tensors[name] = tensor.clone()
+            elif (average := self.tensors.get(name)) is None:
                 # In half precision, a step of a thousandth would be rounded away.
                 precise = torch.promote_types(tensor.dtype, torch.float32)
                 self.tensors[name] = tensor.to(precise, copy=True)
             else:
-                self.tensors[name] = tensor.clone()
+                average.lerp_(tensor.to(average), 1 - self.decay)
+                if name in self.weights.buffers:  # A mask's -inf has just become NaN.
+                    self.tensors[name] = average.where(average.isfinite(), tensor)
 
     def copy(self) -> WeightCopy:
         return {name: tensor.clone() for name, tensor in self.tensors.items()}

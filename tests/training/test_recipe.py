@@ -340,3 +340,34 @@ def test_a_balanced_yes_weighs_as_much_as_the_noes():
     loss = {"bce_with_logits": {"pos_weight": "balanced"}}
     history = fit(mlp(outputs=2).double(), X, y, loss=loss, epochs=1, device="cpu")
     assert history.objective.options["pos_weight"].tolist() == [(len(X) - 10) / 10, 1]
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_mask_is_balanced_by_channel_and_not_by_column(channels):
+    x, y = torch.randn(4, 1, 3, 5), torch.zeros(4, channels, 3, 5)
+    y[:, 0, 0, :3] = 1
+    model = nn.Conv2d(1, channels, 1)
+    loss = {"bce_with_logits": {"pos_weight": "balanced"}}
+    history = fit(model, x, y, loss=loss, epochs=1, validation=(x, y), device="cpu")
+    weights = history.objective.options["pos_weight"]
+    assert weights.tolist() == [[[4]], [[1]]][:channels]
+
+
+def test_the_moving_average_keeps_a_mask_and_averages_complex_weights():
+    class Masked(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gain = nn.Parameter(torch.ones(3, dtype=torch.cfloat))
+            self.register_buffer("mask", torch.tensor([0, 0, -torch.inf]))
+
+        def forward(self, x):
+            return ((x * self.gain).real + self.mask).softmax(1)
+
+    x, y = torch.ones(4, 3), torch.eye(3)[[0] * 4]
+    recipe = {"loss": "mse", "optimizer": {"sgd": 1.0}, "device": "cpu"}
+    first, second, averaged = Masked(), Masked(), Masked()
+    fit(first, x, y, epochs=1, **recipe)
+    fit(second, x, y, epochs=2, **recipe)
+    fit(averaged, x, y, epochs=2, ema_decay=0.5, **recipe)
+    assert averaged.mask.tolist() == [0, 0, -torch.inf]
+    torch.testing.assert_close(averaged.gain, (first.gain + second.gain) / 2)
