@@ -34,7 +34,7 @@ def model_omissions(model: nn.Module, input_count: int) -> list[str]:
         "these optional arguments of forward, and does what their defaults do": [
             each.name
             for each in arguments[input_count:]
-            if each.default is not each.empty
+            if each.default is not each.empty or each.kind is each.VAR_KEYWORD
         ],
         "the hooks on these, apart from what they do to outputs": hooked,
     }
@@ -50,7 +50,8 @@ def _uncalled_methods(model: nn.Module) -> list[str]:
     methods: dict[str, dict[str, CodeType]] = {}  # by name, and then by class
     for cls in dict.fromkeys(c for m in model.modules() for c in type(m).__mro__):
         for name, member in vars(cls).items() if issubclass(cls, nn.Module) else ():
-            code = getattr(inspect.unwrap(member), "__code__", None)
+            function = getattr(member, "fget", member)  # of a property
+            code = getattr(inspect.unwrap(function), "__code__", None)
             if code and not is_library(code.co_filename):
                 methods.setdefault(name, {})[cls.__name__] = code
     mentioned = {"__init__", "forward", "train", "extra_repr", "reset_parameters"}
@@ -73,7 +74,8 @@ def changed_attributes(model: nn.Module, samples: Samples) -> list[str]:
     """A note on those that a call of the model changes, such as a counter."""
     before = _attributes(model)
     with restoring(model), torch.no_grad():
-        model.train()(*samples.draw(2))
+        for training in (False, True):
+            model.train(training)(*samples.draw(2))
     changed = [
         name for name, now in _attributes(model).items() if before.get(name) != now
     ]
@@ -93,12 +95,14 @@ def _attributes(model: nn.Module) -> dict[str, object]:
             key = f"{path}.{name}" if path else name
             if name in usual or key in usual:
                 continue
-            if isinstance(value, Tensor):
-                found[key] = id(value), torch_internals.write_count(value)
-            elif isinstance(value, list | dict | set):
-                found[key] = id(value), len(value)
-            else:
-                found[key] = (
-                    repr(value) if isinstance(value, int | float) else id(value)
-                )
+            parts = [value]
+            if isinstance(value, list | dict | set):
+                parts += value.values() if isinstance(value, dict) else value
+            found[key] = [_mark(each) for each in parts]
     return found
+
+
+def _mark(value: object) -> object:
+    if isinstance(value, Tensor):
+        return id(value), torch_internals.write_count(value)
+    return repr(value) if isinstance(value, int | float) else id(value)

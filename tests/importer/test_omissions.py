@@ -44,6 +44,52 @@ def test_methods_arguments_hooks_counters_and_checks_are_named():
     assert any("assert x.shape[0] < 1000" in note for note in notes)
 
 
+def test_properties_keywords_and_less_plain_counters_are_named():
+    class Counting(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.fc, self.seen, self.tests = nn.Linear(3, 3), {"rows": 0}, 0
+
+        @property
+        def penalty(self):
+            return self.fc.weight.abs().sum()
+
+        def forward(self, x, **options):
+            self.seen["rows"] += 1
+            self.tests += not self.training
+            return self.fc(x)
+
+    named = [note.rpartition(": ")[2] for note in imported(Counting, "3").notes]
+    assert named == ["Counting.penalty", "options", "seen, tests"]
+
+
+class Changing(nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.fc = how, nn.Linear(3, 3)
+        self.register_buffer("steps", torch.zeros(1))
+
+    def forward(self, x):
+        match self.how:
+            case "clip":
+                self.fc.weight.data.clamp_(-1, 1)
+            case "max_norm":
+                self.fc.weight.data = self.fc.weight.data.renorm(2, 0, 5)
+            case "count":
+                self.steps = self.steps + 1
+            case "count_in_place":
+                self.steps.data += 1
+        return self.fc(x)
+
+
+@pytest.mark.parametrize("how", ["clip", "max_norm", "count", "count_in_place"])
+def test_a_change_to_weights_that_no_output_shows_is_not_dropped(how):
+    with pytest.raises(Refusal, match="changes a parameter or a buffer"):
+        imported(lambda: Changing(how), "3")
+    _, text, notes = imported(lambda: nn.Sequential(Changing(how), nn.Tanh()), "3")
+    assert "module:" in text and "changes a parameter" in notes[0]
+
+
 def normed(x):
     return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
 

@@ -26,6 +26,7 @@ from fcgen.importer.record.graph import (
     map_leaves,
 )
 from fcgen.importer.record.identities import RunningModule
+from fcgen.importer.record.initialisers import address
 from fcgen.importer.record.intercepting import AnyCall, intercept, shadow_len
 from fcgen.runtime.torch_internals import write_count
 
@@ -39,6 +40,7 @@ _LEAKS = (
 _BLANKS = ("new_zeros", "new_ones", "new_tensor", "zeros_like", "ones_like")
 # A function with one of these in its name gives other values each time.
 _RANDOM = ("rand", "dropout", "normal", "uniform", "bernoulli", "empty", "multinomial")
+_CHANGES_STATE = "it changes a parameter or a buffer during forward"
 
 
 class BranchPoint(NamedTuple):
@@ -64,7 +66,8 @@ class Tracer(TorchFunctionMode):
         self.model = model
         # The globals of the files that took `len` of a tensor, by their id.
         self.len_callers: dict[int, dict[str, object]] = {}
-        self._state_ids = set(map(id, model.state_dict(keep_vars=True).values()))
+        self._state_ids: set[int] = set()  # of the parameters and saved buffers
+        self._state_addresses: set[int] = set()
         self._stored: dict[int, TracedTensor] = {}  # those that no pass made, by id
         self._running: list[RunningModule] = []  # innermost last
         self._branch_points: list[BranchPoint] = []
@@ -74,6 +77,8 @@ class Tracer(TorchFunctionMode):
     def run(self, inputs: Sequence[Tensor], inverted: int | None = None) -> TracedRun:
         """Trace one pass. `inverted` numbers a branch point that gets the wrong answer,
         after which the model's next call raises `OtherBranchRuns`."""
+        state = _tensors(self.model.state_dict(keep_vars=True))
+        self._state_ids, self._state_addresses = set(map(id, state)), _addresses(state)
         caller = RunningModule(ModuleTrace(self.model))
         for each in inputs:
             caller.add(each, None, varies=True)
@@ -138,11 +143,23 @@ class Tracer(TorchFunctionMode):
             if varies and name in _LEAKS:
                 call.unsupported = f"{name} takes values out of a tensor"
                 call.has_effect = True
+            if self._writes_to_state(name, outputs, before):
+                call.unsupported, call.has_effect = _CHANGES_STATE, True
             if varies and not _is_for_backward_hook():
                 _require_gradients(call)
             varies = is_random(name) or (varies and name not in _BLANKS)
             outputs = self._add_outputs(call, outputs, before, varies)
             return None if result is None else outputs
+
+    def _writes_to_state(
+        self, name: str, outputs: Passed, before: dict[Tensor, int]
+    ) -> bool:
+        """Through a view or through `.data`, which no result of the model need show."""
+        if name == "__set__":
+            return id(outputs) in self._state_ids
+        given = (x for x in _tensors(outputs) if x in before)
+        written = [x for x in given if write_count(x) != before[x]]
+        return not self._state_addresses.isdisjoint(_addresses(written))
 
     def _on_layer(
         self, layer: nn.Module, forward: AnyCall, /, *args: Passed, **kwargs: Passed
@@ -170,6 +187,7 @@ class Tracer(TorchFunctionMode):
             if not any(isinstance(m, nn.MultiheadAttention) for m in module.children()):
                 args = tuple(self._distinct(args))
             inner = self._enter(call, module, forward, args, kwargs)
+            buffers = dict(module.named_buffers(recurse=False))
             try:
                 with self._recording(True):
                     result = forward(*args, **kwargs)
@@ -178,6 +196,10 @@ class Tracer(TorchFunctionMode):
                     inner.check_unchanged(call, tensor, write_count(tensor))
             finally:
                 self._running.pop()
+            for name, buffer in buffers.items():
+                is_saved = id(buffer) in self._state_ids
+                if is_saved and getattr(module, name) is not buffer:
+                    inner.trace.calls.append(TracedCall.refusal(_CHANGES_STATE))
             for frame in inner.python_frames - self._running[-1].python_frames:
                 inner.label_from_variables(frame)
             inner.trace.gives_tensor = isinstance(result, Tensor)
@@ -271,8 +293,7 @@ class Tracer(TorchFunctionMode):
                 )
         for tensor in _tensors(result):
             if id(tensor) in self._state_ids and not call.trace:
-                call.unsupported = "it changes a parameter or a buffer during forward"
-                call.has_effect = True
+                call.unsupported, call.has_effect = _CHANGES_STATE, True
             call.outputs.append(self._running[-1].add(tensor, call, varies))
         return result
 
@@ -329,6 +350,10 @@ def name_of(function: Passed) -> str:
 
 def _tensors(given: Passed) -> list[Tensor]:
     return [each for each in leaves(given) if isinstance(each, Tensor)]
+
+
+def _addresses(tensors: Sequence[Tensor]) -> set[int]:
+    return {address(x) for x in tensors if x.layout is torch.strided and x.numel()}
 
 
 def _write_counts(given: Passed) -> dict[Tensor, int]:
