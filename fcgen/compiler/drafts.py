@@ -6,12 +6,13 @@ from copy import copy
 from functools import partial
 from typing import Any
 
-from fcgen.compiler.diagnostics import Problem
+from fcgen.compiler.catalog.forms import NETWORK_SIGNS
+from fcgen.compiler.diagnostics import Problem, start_of
 from fcgen.compiler.pipeline import Compilation, compile_bytes
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.read.lines import Source
-from fcgen.compiler.read.located import Mistakes
+from fcgen.compiler.read.located import Located, Mistakes
 
 # The parser may notice an open bracket or quote only some lines later.
 _LINES_BACK = 8
@@ -36,6 +37,23 @@ def compile_draft(
     around = copy(files)
     around.included = {name: mended(each) for name, each in files.included.items()}
     return compilation._replace(progress=compile_(mended(data), files=around).progress)
+
+
+def parse_draft(data: bytes, path: str) -> Located:
+    try:
+        return parse_document(mended(data), path, Mistakes())
+    except Problem:
+        return Located(None, start_of(path))
+
+
+def looks_like_spec(data: bytes) -> bool:
+    """Whether it has a name, an input and layers, or a block with an input and layers."""
+    root = parse_draft(data, "")
+    blocks = root.pairs_under("blocks").values()
+    return any(
+        each.get("layers") and len(each.mapping().keys() & NETWORK_SIGNS) > 1
+        for each in ([root, *blocks] if root.get("name") else blocks)
+    )
 
 
 def mended(data: bytes) -> bytes:

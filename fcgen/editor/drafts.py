@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fcgen.compiler.cures import edits_for
-from fcgen.compiler.diagnostics import Diagnostic, Problem, start_of
-from fcgen.compiler.drafts import compile_draft, mended
+from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.drafts import compile_draft, parse_draft
 from fcgen.compiler.pipeline import Compilation, compile_bytes
-from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.read.lines import Edit, Source
-from fcgen.compiler.read.located import Located, Mistakes
+from fcgen.compiler.read.located import Located
 from fcgen.editor.names import Name, follow
 from fcgen.editor.words import Word, words_in
 
@@ -52,13 +51,6 @@ class _Unsaved(SpecFiles):
 
     def shown(self, name: str) -> str:
         return os.path.realpath(self.root / name)
-
-
-def parse_draft(data: bytes, path: str) -> Located:
-    try:
-        return parse_document(mended(data), path, Mistakes())
-    except Problem:
-        return Located(None, start_of(path))
 
 
 class Draft:

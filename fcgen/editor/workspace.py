@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from fcgen.compiler.catalog.forms import NETWORK_SIGNS
+from fcgen.compiler.drafts import looks_like_spec
 from fcgen.compiler.read.files import project_root, read_limited
 from fcgen.compiler.read.lines import Source
 from fcgen.compiler.symbolic import memory
-from fcgen.editor.drafts import Draft, parse_draft
+from fcgen.editor.drafts import Draft
 from fcgen.project.settings import declared_specs
 from fcgen.project.specs import SCHEMA_FILE, is_spec_name
 
@@ -28,14 +28,7 @@ def is_spec(path: str, data: bytes) -> bool:
     if folder and Path(path).is_relative_to(folder):
         # As when `fcgen validate` looks there, what is hidden does not count.
         return not any(part[0] == "." for part in Path(path).relative_to(folder).parts)
-    if b"layers" not in data:
-        return False
-    root = parse_draft(data, path)
-    blocks = root.pairs_under("blocks").values()
-    return any(
-        each.get("layers") and len(each.mapping().keys() & NETWORK_SIGNS) > 1
-        for each in ([root, *blocks] if root.get("name") else blocks)
-    )
+    return b"layers" in data and looks_like_spec(data)
 
 
 class Workspace:

@@ -6,6 +6,7 @@ from pathlib import Path
 from fcgen.compiler import limits
 from fcgen.compiler.cures import edits_for
 from fcgen.compiler.diagnostics import Diagnostic
+from fcgen.compiler.drafts import looks_like_spec
 from fcgen.compiler.pipeline import compile_bytes, read_file
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.read.lines import Source
@@ -51,6 +52,8 @@ def _fix(spec: Path) -> list[str]:
         start, end, new = edits[0]
         changes.append(f"Fixed {spec}:{found.line}: {source.text[start:end]} -> {new}")
         source = Source(source.edited(edits))
-    if changes:
-        write_atomically(spec, source.data)
+    # A folder may hold other YAML and JSON, whose `description` is no mistake.
+    if not (changes and looks_like_spec(source.data)):
+        return []
+    write_atomically(spec, source.data)
     return changes

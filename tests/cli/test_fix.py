@@ -119,6 +119,20 @@ def test_a_valid_spec_is_never_changed(run, net):
     assert valid > 5
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("package.json", '{"name": "site", "description": "A site"}'),
+        ("action.yml", "name: A\ndescription: B\ninputs: {a: {description: C}}\n"),
+    ],
+)
+def test_other_yaml_and_json_are_never_changed(run, net, name, text):
+    other = net.with_name(name)
+    other.write_text(text)
+    assert "Fixed" not in run("validate", "--fix", ".").err
+    assert other.read_text() == text
+
+
 def test_a_library_is_fixed_only_if_it_is_checked(run, net):
     library = net.with_name("parts.yaml")
     library.write_text("blocks: {Head: {input: [n], layers: [lineer: 2]}}\n")
