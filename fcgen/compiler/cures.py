@@ -15,13 +15,14 @@ def edits_for(
     found: Diagnostic, before: Sequence[Diagnostic], source: Source, recheck: Recheck
 ) -> list[Edit]:
     """No edits unless the error has a cure, and is gone after it."""
+    others = [each for each in before if each != found]
     for edits in _candidates(found, source):
         after = recheck(source.edited(edits))
         remains = any(
             (each.span.start, each.message) == (found.span.start, found.message)
             for each in after
         )
-        if not remains and _damage(after, found) <= _damage(before, found):
+        if not remains and _damage(after, found) <= _damage(others, found):
             return edits
     return []
 
@@ -43,9 +44,8 @@ def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:
     start, end = source.extent(found.span)
     written = text[start:end]
     if not cure.old:
-        # An anchor, a tag or a comment would be lost with the rest.
-        if not re.search(r"^[&*!]|\s#", written):
-            yield [(start, end, cure.new)]
+        if new := _in_place_of(written, cure.new):
+            yield [(start, end, new)]
         return
     if ": " in cure.new and written.startswith(("'", '"')):
         return  # In quotes it would still be one word.
@@ -57,3 +57,18 @@ def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:
     earliest = source.offset(max(found.line - 1, 1), 1)
     if key := re.compile(rf"({word})[\"']?\s*:\s*$").search(text, earliest, start):
         yield [(*key.span(1), cure.new)]
+
+
+def _in_place_of(written: str, new: str) -> str | None:
+    """Brackets and quotes go around the text as it is, whose spaces the parser dropped."""
+    if re.search(
+        r"^[&*!]|\s#", written
+    ):  # An anchor, a tag or a comment would be lost.
+        return None
+    if new.startswith("["):
+        return f"[{written[1:-1]}]"
+    if not new.startswith('"'):
+        return new
+    if '"' in written or "\\" in written:
+        return "'" + written.replace("'", "''") + "'"
+    return f'"{written}"'

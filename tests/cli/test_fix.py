@@ -69,6 +69,23 @@ def test_a_slip_is_put_right(run, net, right, wrong):
     assert (outcome.status, outcome.err.count("Fixed specs/net.yaml:")) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("written", "fixed"),
+    [
+        ("doc: Wide (1,000 units)", 'doc: "Wide (1,000 units)"'),
+        (r"doc: it's (a,\n)", r"doc: 'it''s (a,\n)'"),
+        ("doc: sizes (a, b: 2)", 'doc: "sizes (a, b: 2)"'),
+        ('doc: sum("a,b", x)', """doc: 'sum("a,b", x)'"""),
+        ("from: (input,\n    input)", "from: [input,\n    input]"),
+    ],
+)
+def test_a_value_that_was_cut_at_commas_keeps_its_text(run, net, written, fixed):
+    text = "name: Net\ninput: [4]\nlayers:\n  - {%s, linear: 2}\n"
+    net.write_text(text % written)
+    run("validate", "--fix")
+    assert net.read_text() == text % fixed
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "utf-16-le"])
 def test_many_slips_are_put_right_in_a_file_as_it_was_saved(run, net, encoding):
     def saved(text):
