@@ -103,7 +103,9 @@ def _is_slip(word: str, name: str) -> bool:
 def respell(help: str, word: str, meant: str, known: Iterable[str]) -> str:
     """The help, as a cure if `meant` is the only known word that is a slip away."""
     is_certain = {name for name in known if _is_slip(word, name)} == {meant}
-    return cure(help, word, meant) if is_certain else help
+    # As with sin and sinh, or width and widths, one more letter may make another word.
+    may_be_another = word == meant[:-1] or meant == word[:-1]
+    return cure(help, word, meant) if is_certain and not may_be_another else help
 
 
 def did_you_mean(word: str, known: Collection[str]) -> str | None:

@@ -112,6 +112,14 @@ def test_many_slips_are_put_right_in_a_file_as_it_was_saved(run, net, encoding):
         "[linear: {out_features: 2, out_featuers: 3}]",  # It would be there twice.
         "[linear: &n 2.0, linear: *n]",
         '["linear:2"]',
+        "[expr: erfc(prev)]",  # Each of these means something of its own in torch.
+        "[expr: sinc(prev)]",
+        "[expr: glu(prev)]",
+        "[expr: rrelu(prev)]",
+        "[expr: prev.fill(1)]",
+        "[tan]",
+        "[linear: width]\nparams: {widths: 2}",
+        "[mlp: {sizes: [4, 8, 2]}]",
         "[relu]\noutput: [4]",  # It is no `outputs`, but a claim.
     ],
 )

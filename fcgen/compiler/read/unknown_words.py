@@ -91,6 +91,8 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
         return "layers", "name, input and layers stand at the top level, unindented"
     if meant := _meant(word, names):
         help = f"did you mean {meant}?"
+        if word == "sizes":  # These may count the input and the output too.
+            return meant, help
         if word in _OTHER_WORDS.get(meant, "").split():
             return meant, cure(help, word, meant)
         return meant, respell(help, word, meant, names)
