@@ -113,6 +113,8 @@ class Draft:
         opening = _OPENING.match(written)
         if not opening or written.startswith("*"):  # An alias holds no name itself.
             return
+        if opening[0].endswith("'"):  # YAML doubles each quote inside these.
+            written = opening[0] + written[opening.end() :].replace("''", "' ")
         for token in _TOKEN.finditer(written, opening.end()):
             parts = token["name"].split(".") if token["name"] else []
             if token["after"]:  # The last part is a function, or a keyword argument.

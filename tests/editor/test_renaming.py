@@ -21,6 +21,10 @@ layers:
 expect: {output: [§size]}
 variants: {big: {§size: 8}}
 """,
+    "a param, and not a word in quotes": """
+params: {§a: 4, mode: {default: c, one_of: [a, c, other]}}
+layers: [linear: §a, {when: 'mode == ''a'' and §a > 1', relu: }]
+""",
     "a block's param": """
 params: {size: 4}
 blocks: {Part: {params: {§size: 2}, input: [n], layers: [linear: §size]}}
