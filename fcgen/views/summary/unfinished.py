@@ -34,9 +34,26 @@ def table_before_mistake(
         return ""
     name, span = progress.model.source.name
     inputs = tuple(progress.inputs)
-    root = Node("block", name, "", name, span, inputs, (), children=nodes)
-    table = Table(_Unfinished(root, (), "subclass", None, (), None, None), depth)
-    lines = table_lines(table, get_terminal_size().columns)
+    root = Node(
+        form="block",
+        name=name,
+        path="",
+        title=name,
+        span=span,
+        inputs=inputs,
+        outputs=(),
+        children=nodes,
+    )
+    network = _Unfinished(
+        root=root,
+        definitions=(),
+        style="subclass",
+        container=None,
+        requirements=(),
+        data=None,
+        train=None,
+    )
+    lines = table_lines(Table(network, depth), get_terminal_size().columns)
     if len(nodes) < len(progress.steps):
         lines.append("The table stops at a mistake.")
     return "\n".join(lines) + "\n\n"
