@@ -261,5 +261,11 @@ def test_a_missing_extra_is_named_and_no_other_command_needs_it():
 
 
 def test_torch_is_not_imported():
-    done = run_python("import fcgen.editor.features; print('torch' in sys.modules)")
-    assert done.stdout == "False\n"
+    """Not even for a hover, which compiles the spec and generates its code."""
+    done = run_python(
+        "from fcgen.editor.features import Draft, hover; "
+        f"draft = Draft('net.yaml', {NET.encode()}, {{}}); "
+        f"said = hover.hover(draft, [], {NET.index('linear')}); "
+        "print('nn.Linear' in said, 'torch' in sys.modules)"
+    )
+    assert done.stdout == "True False\n"
