@@ -57,6 +57,9 @@ def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:
     earliest = source.offset(max(found.line - 1, 1), 1)
     if key := re.compile(rf"({word})[\"']?\s*:\s*$").search(text, earliest, start):
         yield [(*key.span(1), cure.new)]
+    # And one in a variant is reported at the key, though it be in the value.
+    if value := re.compile(rf"\s*:\s*[\"']?({word})").match(text, end):
+        yield [(*value.span(1), cure.new)]
 
 
 def _in_place_of(written: str, new: str) -> str | None:

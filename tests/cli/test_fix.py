@@ -34,6 +34,7 @@ layers:
   - Head: {planes: 2}
 ignore: [unused]
 train: {optimizer: {adam: {lr: 0.1}}, epochs: 3}
+variants: {careful: {mode: slow}}
 """
 SLIPS = [
     ("- linear: width", "- lineer: width"),
@@ -57,6 +58,7 @@ SLIPS = [
     ("[unused]", "[unsued]"),
     ("lr:", "learning_rate:"),
     ("adam", "adma"),
+    ("mode: slow", "mode: solw"),
 ]
 
 
