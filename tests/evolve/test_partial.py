@@ -48,6 +48,7 @@ def carried(old, new):
         ("a=4 b=4 c=2", "p=4 b=4 new=4 c=2", "p:a b c"),
         ("a=5 b=6 c=7 d=2", "p=5 new=5 q=6 r=7 s=3", "p:a q:b r:c"),
         ("fc1=4 fc2=4", "fc0=4 fc1=4 fc2=4", "fc1 fc2"),
+        ("fc1=4 fc2=4 fc3=4", "fc1=4 new=4 fc2=4 fc3=9", "fc1 fc2"),
         # Automatic names shift.
         ("8 8 2", "8 8 8 2", "linear1 linear2 linear4:linear3"),
         (

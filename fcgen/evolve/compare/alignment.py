@@ -10,6 +10,7 @@ from itertools import accumulate
 from string import digits
 from typing import NamedTuple, TypeAlias
 
+from fcgen.compiler.resolve.definitions import all_steps
 from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
 from fcgen.evolve.compare.mapping import moved_names
 
@@ -20,6 +21,7 @@ class WeightedLayer(NamedTuple):
     path: str
     kind: Hashable
     shapes: Mapping[str, Hashable]  # by what follows the path in each key
+    is_named: bool = True  # by its author, and not by counting
 
     def fits(self, other: "WeightedLayer") -> bool:
         """Whether it can take the other's weights. One of the two may lack a bias."""
@@ -111,6 +113,7 @@ def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLay
     """Each after those that it reads, whatever their order in the spec."""
     first_calls = {value.keys: value for value in reversed(graph.values)}
     of_layers = {key for value in graph.values if value.reads for key in value.keys}
+    named = _named_paths(graph)
     found: dict[tuple[str, ...], WeightedLayer] = {}
     seen: set[Vertex] = set()
     waiting = [*reversed(graph.values), *reversed(graph.outputs)]
@@ -127,13 +130,19 @@ def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLay
                 continue  # A formula reads it, and it goes where its layer goes.
             path = first_calls[value.keys].label
             shapes = {key.removeprefix(path): graph.shapes[key] for key in value.keys}
-            found[value.keys] = WeightedLayer(path, _kind(value), shapes)
+            found[value.keys] = WeightedLayer(path, _kind(value), shapes, path in named)
     read = {key for keys in found for key in keys}
     unread = [key for key in graph.shapes if key not in read]
     return [
         *found.values(),
         *(WeightedLayer(key, "tensor", {"": graph.shapes[key]}) for key in unread),
     ]
+
+
+def _named_paths(graph: ValueGraph) -> set[str]:
+    steps = (s for each in graph.network.definitions for s in all_steps(each.steps))
+    spans = {each.step.entry.span for each in steps if each.step.entry.name}
+    return {leaf.path for leaf in graph.leaves if leaf.span in spans}
 
 
 def _by_name(old: Layers, new: Layers, level: int) -> Pairs:
@@ -168,14 +177,16 @@ def _kept_names(old: Mapping[str, Layers], new: Mapping[str, Layers]) -> set[str
     """The names that both have, but for numbered ones that may have shifted.
 
     Adding or removing `linear2` renumbers all after it. That changes the number of the
-    last one, or gives a name to a layer of another shape.
+    last one, or gives an automatic name to a layer of another shape.
     """
     shared = (old.keys() & new.keys()) - {""}
     was_last, now_last = ({n.rstrip(digits): n for n in side} for side in (old, new))
     shifted = {stem for stem in was_last if was_last[stem] != now_last.get(stem)}
     for name in shared:
+        was, now = old[name][0], new[name][0]
         is_layer = len(old[name]) == len(new[name]) == 1
-        if is_layer and name[-1] in digits and not new[name][0].fits(old[name][0]):
+        is_counted = name[-1] in digits and not (was.is_named and now.is_named)
+        if is_layer and is_counted and not now.fits(was):
             shifted.add(name.rstrip(digits))
     return {n for n in shared if n[-1] not in digits or n.rstrip(digits) not in shifted}
 
