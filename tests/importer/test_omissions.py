@@ -90,6 +90,21 @@ def test_a_change_to_weights_that_no_output_shows_is_not_dropped(how):
     assert "module:" in text and "changes a parameter" in notes[0]
 
 
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_change_through_data_that_small_inputs_hide(in_place):
+    def forward(self, x):
+        y = x * 2
+        if in_place:
+            y.data.clamp_(-500, 500)
+        else:
+            y.data = y.data.clamp(-500, 500)
+        return y
+
+    with pytest.raises(Refusal, match=r"through \.data"):
+        imported(model(forward), "3")
+    assert "detach" in imported(model(lambda self, x: x - x.data / 2), "3").text
+
+
 def normed(x):
     return x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)
 

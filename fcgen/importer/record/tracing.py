@@ -68,6 +68,8 @@ class Tracer(TorchFunctionMode):
         self.len_callers: dict[int, dict[str, object]] = {}
         self._state_ids: set[int] = set()  # of the parameters and saved buffers
         self._state_addresses: set[int] = set()
+        # What `.data` gave, with its write count, which its source does not share.
+        self._data_views: dict[Tensor, int] = {}
         self._stored: dict[int, TracedTensor] = {}  # those that no pass made, by id
         self._running: list[RunningModule] = []  # innermost last
         self._branch_points: list[BranchPoint] = []
@@ -79,6 +81,7 @@ class Tracer(TorchFunctionMode):
         after which the model's next call raises `OtherBranchRuns`."""
         state = _tensors(self.model.state_dict(keep_vars=True))
         self._state_ids, self._state_addresses = set(map(id, state)), _addresses(state)
+        self._data_views = {}
         caller = RunningModule(ModuleTrace(self.model))
         for each in inputs:
             caller.add(each, None, varies=True)
@@ -145,6 +148,11 @@ class Tracer(TorchFunctionMode):
                 call.has_effect = True
             if self._writes_to_state(name, outputs, before):
                 call.unsupported, call.has_effect = _CHANGES_STATE, True
+            elif varies and self._writes_to_data(function):
+                call.unsupported = "it changes a tensor through .data"
+                call.has_effect = True
+            if varies and name == "data":
+                self._data_views[result] = write_count(result)
             if varies and not _is_for_backward_hook():
                 _require_gradients(call)
             varies = is_random(name) or (varies and name not in _BLANKS)
@@ -160,6 +168,11 @@ class Tracer(TorchFunctionMode):
         given = (x for x in _tensors(outputs) if x in before)
         written = [x for x in given if write_count(x) != before[x]]
         return not self._state_addresses.isdisjoint(_addresses(written))
+
+    def _writes_to_data(self, function: Passed) -> bool:
+        if name_of(function) == "__set__":
+            return bool(function.__self__.__name__ == "data")
+        return any(write_count(x) != was for x, was in self._data_views.items())
 
     def _on_layer(
         self, layer: nn.Module, forward: AnyCall, /, *args: Passed, **kwargs: Passed
