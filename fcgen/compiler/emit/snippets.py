@@ -4,7 +4,7 @@ from fcgen.compiler.emit.python.code import Snippet
 
 RESIDUAL = Snippet("Residual", "residual.py.j2", ("Tensor", "nn"))
 CHECKED_RESIDUAL = Snippet(
-    "CheckedResidual", "checked_residual.py.j2", ("Tensor", "nn", "torch._assert")
+    "Residual", "checked_residual.py.j2", ("Tensor", "nn", "torch._assert")
 )
 ADD_ALIKE = Snippet("_add_alike", "add_alike.py.j2", ("Tensor", "torch._assert"))
 CAUSAL_MASK = Snippet("_causal_mask", "causal_mask.py.j2", ("Tensor", "torch"))
