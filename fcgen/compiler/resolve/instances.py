@@ -396,6 +396,8 @@ class InstanceBuilder:
             require_a_pass(step, tuple(range(len(passes))), place.site)
             nodes.append(leaves.join(place, [each.outputs[0] for each in nodes]))
             results = nodes[-1].outputs
+        if len(results) != len(step.gives):  # It has no pass, and its block a mistake.
+            return None
         return place.node(
             "repeat",
             results,

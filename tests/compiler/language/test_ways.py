@@ -215,6 +215,7 @@ def test_overwriting_the_last_step_would_overwrite_the_state():
         name: Net
         input: [3, 4]
         layers:
+          - expr: input.detach()
           - {name: core, gru: {hidden_size: 4, returns: last}, frozen: true}
           - relu: {inplace: true}
         outputs: [relu1, core.h]

@@ -12,6 +12,7 @@ from fcgen.compiler.symbolic.nodes import (
     Binary,
     Comprehension,
     Conditional,
+    Fold,
     FormattedString,
     Name,
     Role,
@@ -33,9 +34,13 @@ def test_the_union_that_mypy_checks_has_every_kind():
 @pytest.mark.parametrize("kind", get_args(AnyExpr))
 def test_each_argument_lands_in_the_field_of_its_name(kind):
     names = [name for name in inspect.signature(kind).parameters if name != "type"]
-    node = kind(**{name: name for name in names})
-    assert [getattr(node, name) for name in names] == names == list(kind.__match_args__)
-    assert kind(**{name: name for name in names}) is node
+    given = {name: name for name in names}
+    if kind is Fold:  # It takes its type from the variable that it picks.
+        given |= {"pick": 0, "variables": (A,)}
+    node = kind(**given)
+    assert {name: getattr(node, name) for name in names} == given
+    assert names == list(kind.__match_args__)
+    assert kind(**given) is node
 
 
 def test_constants_that_python_takes_as_equal_make_different_nodes():
