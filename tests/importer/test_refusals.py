@@ -1,5 +1,6 @@
 """No spec is better than one that computes something else."""
 
+import math
 import random
 
 import pytest
@@ -57,6 +58,7 @@ def looped(x):
         (lambda x: (x, [x, x]), "in a flat tuple"),
         (written_through_a_view, "a view or a submodule has changed"),
         (assigned, "setitem"),
+        (lambda x: x.clamp(max=99 * math.sqrt(x.shape[1])), "other free sizes"),
         (looped, "other free sizes"),
     ],
 )

@@ -16,6 +16,7 @@ from fcgen.importer.record.graph import (
     Passed,
     TracedCall,
     TracedTensor,
+    leaves,
     substitute,
 )
 from fcgen.importer.record.samples import Samples, as_dtype, in_precision, restoring
@@ -65,6 +66,9 @@ def _record_mode(tracer: Tracer, samples: Samples, training: bool) -> TracedRun:
             call.unsupported, call.has_effect = f"it branches on {what}", True
         except Exception:  # noqa: BLE001  The other branch raises, so it is a check.
             recorded.trace.left_out.append(("this check", call.call_site))
+    if samples.free:
+        with suppress(Exception):  # The model may not take sizes that large.
+            _mark_lost_sizes(recorded.trace, run(BATCH, times=2).trace)
     calls = [call for each in recorded.trace.walk() for call in each.calls]
     if any(call.name in _CASTS or "dtype" in call.kwargs for call in calls):
         # In float32, `x.to(torch.float32)` and `x.to(y.dtype)` look the same.
@@ -72,6 +76,22 @@ def _record_mode(tracer: Tracer, samples: Samples, training: bool) -> TracedRun:
         with restoring(model), in_precision(model, torch.bfloat16), suppress(Exception):
             _mark_wide(recorded.trace, Tracer(model).run(inputs).trace)
     return recorded
+
+
+def _mark_lost_sizes(trace: ModuleTrace, resized: ModuleTrace) -> None:
+    """`math.sqrt(x.shape[1])` gives a plain float, which would pass for a constant."""
+    twins = dict(zip(_keys(resized), resized.calls, strict=True))
+    for key, call in zip(_keys(trace), trace.calls, strict=True):
+        twin = twins.get(key)
+        if twin and call.trace and twin.trace:
+            _mark_lost_sizes(call.trace, twin.trace)
+        elif twin and _floats(call) != _floats(twin) and not call.unsupported:
+            call.unsupported = "a number here changes with other free sizes"
+
+
+def _floats(call: TracedCall) -> list[str]:
+    """As text, so that NaN equals itself."""
+    return [repr(x) for x in leaves((call.args, call.kwargs)) if type(x) is float]
 
 
 def _mark_wide(trace: ModuleTrace, in_half: ModuleTrace) -> None:
