@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 import torch
+from torch.nn.modules.module import register_module_parameter_registration_hook
 
 from fcgen.compiler.emit import render
 from fcgen.compiler.pipeline import compile_bytes
@@ -97,13 +98,21 @@ def check_run(spec, make, params, network, with_free_sizes):
     sum(out.sum() for out in as_list(model.train()(*inputs))).backward()
 
 
+def refuse_large(module, name, parameter):
+    """Nested loops may multiply a size until it fills the memory."""
+    if parameter is not None and parameter.numel() > 5_000_000:
+        raise TooLarge
+
+
 def check_refused(spec, make, params):
     """With params that validation refuses, the class raises or is right all the same."""
     try:
         inputs = draw_inputs(spec, params)
         given = [each.clone() for each in inputs]
         torch.manual_seed(0)
-        outputs = as_list(make(**params).eval()(*given))
+        with register_module_parameter_registration_hook(refuse_large):
+            model = make(**params)
+        outputs = as_list(model.eval()(*given))
     except REFUSALS:
         return "refused, and raises"
     _, expected = interpret(spec, params, inputs)
