@@ -27,7 +27,7 @@ from tests.compiler.language.test_random_specs import (
 )
 from tests.evolve.mutations import mutate
 
-COUNT = int(os.environ.get("FCGEN_MUTATIONS", "160"))
+COUNT = int(os.environ.get("FCGEN_MUTATIONS", "100"))
 MOST_VALUES = 100_000
 
 

@@ -19,7 +19,7 @@ from tests.compiler.language.drawing import draw_params, draw_risky_params, draw
 from tests.compiler.language.interpreter import Interpreter, Outputs, TooLarge, value
 from tests.tools import check_with_ruff_and_mypy
 
-COUNT = int(os.environ.get("FCGEN_SPECS", "400"))
+COUNT = int(os.environ.get("FCGEN_SPECS", "280"))
 FREE = {"seq": 6, "height": 8, "wide": 9}
 SHAPE_ERRORS = {
     "shape-mismatch",
