@@ -154,6 +154,7 @@ def _traced(
                 tuple(sample),
                 dynamic_shapes=dynamic.dynamic_shapes(model, tuple(sample)),
                 opset_version=_OPSET,
+                dynamo=True,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

@@ -37,6 +37,7 @@ def saved(spec):
     return model.eval()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.7", reason="it cannot export a batch norm")
 def test_a_spec_keeps_its_names_and_its_free_sizes(capsys):
     model = saved(PAIR)
     assert main(EXPORT) == 0

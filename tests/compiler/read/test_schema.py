@@ -113,6 +113,8 @@ def test_an_editor_completes_and_explains_every_layer_and_option(editor):
             assert kind.doc in editor.hover(f"{HEAD}  - |{word}: {{}}")
             for option in kind.options:
                 value = (*getattr(option.accepts, "words", ()), "n")[0]
+                if option.name == "state" and option.accepts.length:
+                    value = "[h, c]"
                 assert option.doc in editor.hover(f"{layer}|{option.name}: {value}")
         if all(option.default is not REQUIRED for option in kind.options):
             assert kind.doc in editor.hover(f"{HEAD}  - |{kind.name}")
