@@ -59,8 +59,10 @@ def test_the_generated_code_does_not_depend_on_hashing(seed):
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="old releases lack its wheels")
 def test_the_lowest_versions_pass_the_tests_that_use_them(tmp_path):
     pins = [f"{name}=={lowest}" for name, lowest in LOWEST.items() if name != "torch"]
-    python("-m", "pip", "install", "--target", tmp_path, *pins)
+    # The newest releases of these two need a newer NumPy.
+    python("-m", "pip", "install", "--target", tmp_path, *pins, "pandas", "ml_dtypes")
     ahead = {"PYTHONPATH": str(tmp_path)}
     assert str(tmp_path) in python("-c", "import yaml; print(yaml)", **ahead)
     python("-m", "fcgen", "build", "--check", **ahead)
-    python("-m", "pytest", "-q", *(f"tests/{folder}" for folder in USERS), **ahead)
+    folders = [f"tests/{folder}" for folder in USERS]
+    python("-m", "pytest", "-q", "-n", "auto", *folders, **ahead)
