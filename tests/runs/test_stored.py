@@ -12,6 +12,7 @@ from tests.tools import ROOT
 
 STORED = ROOT / "tests/stored/runs"
 CLASSIFY = "--data table.csv --target grade --drop price"
+NEW_DATA = {"arrays": "arrays.npz", "format_2": "dated.csv", "by_time": "new_sales.csv"}
 
 
 @pytest.fixture(autouse=True)
@@ -36,8 +37,17 @@ def assert_predicts(outcome, name, tolerance=1e-5):
     "name", sorted(path.parent.name for path in STORED.glob("*/preparation.json"))
 )
 def test_a_stored_run_predicts_the_same(fcgen, name):
-    data = {"arrays": "arrays.npz", "format_2": "dated.csv"}.get(name, "new.csv")
+    data = NEW_DATA.get(name, "new.csv")
     assert_predicts(fcgen(f"predict {name} --data {data}"), name)
+
+
+def test_a_stored_run_with_folds_keeps_its_variant_and_its_split(fcgen):
+    run = load_run("by_time")
+    assert (run.variant, len(run.models)) == ("narrow", 2)
+    train = "train by_time/spec.yaml --data sales.csv --variant narrow"
+    assert "finished already" in fcgen(f"{train} -o by_time --resume").out
+    continued = fcgen(f"{train} --weights by_time -o more")
+    assert continued.status == 0 and "flatter" not in continued.err
 
 
 def test_a_stored_checkpoint_resumes(fcgen):
