@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import NORMS
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
@@ -13,12 +13,6 @@ from fcgen.text import suggest
 from fcgen.training.parametrized import orthogonal_parameters
 
 ALL_NORMS = "norms"
-_NORMS = (
-    Family.BATCH_NORM,
-    Family.INSTANCE_NORM,
-    Family.GROUP_NORM,
-    Family.FEATURE_NORM,
-)
 
 
 class ParamGroup(NamedTuple):
@@ -49,7 +43,7 @@ def _named(model: nn.Module, name: str) -> list[Tensor]:
     by_key = dict(model.named_parameters(remove_duplicate=False))
     found: list[Tensor] = [p for key, p in by_key.items() if f".{name}." in f".{key}."]
     if name == ALL_NORMS:
-        kinds = (kind for kind in KINDS.values() if kind.family in _NORMS)
+        kinds = (kind for kind in KINDS.values() if kind.family in NORMS)
         classes = tuple(getattr(nn, k.torch_class) for k in kinds if k.torch_class)
         norms = (module for module in model.modules() if isinstance(module, classes))
         return found + [p for norm in norms for p in norm.parameters()]

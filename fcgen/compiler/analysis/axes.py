@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import MOVING_AXES, RESHAPES, Family
 from fcgen.compiler.catalog.functions.einsum import Subscripts, subscripts
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.resolve.network import Network
@@ -14,24 +14,14 @@ from fcgen.compiler.symbolic.nodes import Slice
 # For each axis of a result, the axis of an input that it continues. None for a new one.
 Origins = list[int | None]
 
-_FEATURES_LAST = frozenset(
-    {
-        Family.LINEAR,
-        Family.BILINEAR,
-        Family.EMBEDDING,
-        Family.RECURRENT,
-        Family.ATTENTION,
-    }
+_FEATURES_LAST = (
+    Family.LINEAR,
+    Family.BILINEAR,
+    Family.EMBEDDING,
+    Family.RECURRENT,
+    Family.ATTENTION,
 )
-_WITH_DIM = frozenset({Family.REDUCTION, Family.ALONG_AXIS, Family.SPLIT})
-# The result's values are those of the first input, perhaps in other places.
-MOVING_VALUES = frozenset(
-    {Family.IDENTITY, Family.CONTIGUOUS, Family.PERMUTE, Family.RESHAPE, Family.VIEW}
-    | {Family.EXPAND, Family.INDEX}
-)
-MOVING_AXES = frozenset(
-    {Family.PERMUTE, Family.RESHAPE, Family.VIEW, Family.MATRIX_PRODUCT, Family.EINSUM}
-)
+_WITH_DIM = (Family.REDUCTION, Family.ALONG_AXIS, Family.SPLIT)
 
 
 def working_axes(operation: Operation) -> list[int]:
@@ -66,7 +56,7 @@ def origins(operation: Operation, number: int = 0) -> Origins:
         return [None] * rank
     if family is Family.PERMUTE:
         return _permuted(operation)
-    if family in (Family.RESHAPE, Family.VIEW):
+    if family in RESHAPES:
         places = _places(given)
         kept = {new: places.get(place) for place, new in _places(shape).items()}
         return [kept.get(axis) for axis in range(rank)]

@@ -5,7 +5,7 @@ features. A network that only ever works on the last axis is right for any rank,
 on vectors fails by itself where it names an axis that is not there.
 """
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import ACTIVATIONS, Family
 from fcgen.compiler.catalog.functions import ENTRIES
 from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import Application, Scalar
@@ -29,13 +29,7 @@ from fcgen.compiler.symbolic.nodes import (
 )
 
 _VECTORS = 2  # the rank of (batch, features)
-_BY_VALUE = (
-    Family.ARITHMETIC,
-    Family.ACTIVATION,
-    Family.RECTIFIER,
-    Family.IDENTITY,
-    Family.CONTIGUOUS,
-)
+_BY_VALUE = (*ACTIVATIONS, Family.ARITHMETIC, Family.IDENTITY, Family.CONTIGUOUS)
 
 
 def needs_batch_check(network: Network) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from typing import NamedTuple, TypeGuard
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import PRODUCTS, Family
 from fcgen.compiler.catalog.functions import ENTRIES
 from fcgen.compiler.catalog.functions.einsum import as_product, subscripts
 from fcgen.compiler.catalog.functions.function import parameters
@@ -32,8 +32,6 @@ from fcgen.compiler.symbolic.nodes import (
     rewrite,
     rewrite_inside,
 )
-
-_PRODUCTS = (Family.MATRIX_PRODUCT, Family.EINSUM, Family.LINEAR)
 
 
 class Precision(IntEnum):
@@ -174,7 +172,7 @@ def _computed(tensor: Tensor, made_by: Application, operands: list[Cast]) -> Cas
         precision = Precision.PRECISE if tensor.type.is_float else Precision.MODEL
     elif function.family is Family.ATTENTION:
         numbers, precision = _for_attention(numbers)
-    elif function.family in _PRODUCTS or function.name == "scatter":
+    elif function.family in (*PRODUCTS, Family.LINEAR) or function.name == "scatter":
         numbers, precision = _for_product(numbers)
     else:
         numbers, precision = _for_promotion(numbers, tensor)

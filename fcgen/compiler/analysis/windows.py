@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from fcgen.compiler.analysis.axes import origins
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import POOLS, Family
 from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import Slice
 
-_SLIDING = (Family.CONVOLUTION, Family.POOL, Family.AVERAGE_POOL)
+_SLIDING = (Family.CONVOLUTION, *POOLS)
 
 
 class Lookahead(NamedTuple):

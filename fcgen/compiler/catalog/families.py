@@ -50,6 +50,28 @@ class Family(StrEnum):
     OTHER = auto()
 
 
+CHANNEL_NORMS = (Family.BATCH_NORM, Family.INSTANCE_NORM, Family.GROUP_NORM)
+NORMS = (*CHANNEL_NORMS, Family.FEATURE_NORM)
+POOLS = (Family.POOL, Family.AVERAGE_POOL)
+PRODUCTS = (Family.MATRIX_PRODUCT, Family.EINSUM)
+ACTIVATIONS = (Family.ACTIVATION, Family.RECTIFIER)  # value by value
+SOFTMAXES = (Family.SOFTMAX, Family.SOFTMIN)
+RESHAPES = (Family.RESHAPE, Family.VIEW)
+# Layers whose units each take a weighted sum of one input.
+WEIGHTED_SUMS = (Family.LINEAR, Family.CONVOLUTION)
+# Layers that, in eval mode, only scale and shift each value, and keep their order.
+AFFINE = (Family.IDENTITY, Family.RESHAPE, Family.DROPOUT, Family.BATCH_NORM)
+# The result's values are those of the first input, perhaps in other places.
+MOVING_VALUES = (
+    *RESHAPES,
+    Family.IDENTITY,
+    Family.CONTIGUOUS,
+    Family.PERMUTE,
+    Family.EXPAND,
+    Family.INDEX,
+)
+MOVING_AXES = (*RESHAPES, *PRODUCTS, Family.PERMUTE)
+
 # The values that a result can have.
 Range = Literal[
     "unknown",

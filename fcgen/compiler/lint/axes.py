@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fcgen.compiler.analysis.axes import Layout, Order, layouts, origins
 from fcgen.compiler.analysis.dataflow import Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import CHANNEL_NORMS, POOLS, Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node
@@ -15,9 +15,7 @@ WRONG_AXIS = Code("wrong-axis", "warning")
 MISSING_FLATTEN = Code("missing-flatten", "warning")
 PARTIAL_STEP = Code("partial-step", "warning")
 
-_CHANNEL_NORMS = (Family.BATCH_NORM, Family.INSTANCE_NORM, Family.GROUP_NORM)
-_POOLS = (Family.POOL, Family.AVERAGE_POOL)
-_CHANNELS_FIRST = (Family.CONVOLUTION, *_CHANNEL_NORMS, *_POOLS)
+_CHANNELS_FIRST = (Family.CONVOLUTION, *CHANNEL_NORMS, *POOLS)
 
 
 def _wrong_axes(graph: Graph) -> Iterator[Finding]:
@@ -69,7 +67,7 @@ def _on_features_last(leaf: Node, order: Order, maker: str) -> Finding | None:
     family, x = leaf.family, leaf.inputs[0].type
     positions, features = show(x.shape[1]), show(x.shape[-1])
     permutation = [0, len(x.shape) - 1, *range(1, len(x.shape) - 1)]
-    if family in _CHANNEL_NORMS and order is Order.FEATURES_LAST:
+    if family in CHANNEL_NORMS and order is Order.FEATURES_LAST:
         return WRONG_AXIS.at(
             leaf,
             f"{leaf.title} normalises axis 1 of {x}, the {positions} positions, and "
@@ -77,7 +75,7 @@ def _on_features_last(leaf: Node, order: Order, maker: str) -> Finding | None:
             f"use layer_norm, or put `permute: {permutation}` before it and undo that after; "
             f"{WRONG_AXIS.if_meant}",
         )
-    pools_all = family in _POOLS and leaf.outputs[0].type.shape[-1] == 1
+    pools_all = family in POOLS and leaf.outputs[0].type.shape[-1] == 1
     if pools_all and len(x.shape) == 3 and x.shape[-1] != 1:
         return WRONG_AXIS.at(
             leaf,

@@ -17,18 +17,16 @@ from fcgen.compiler.analysis.axes import (
 )
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.analysis.windows import Lookahead, lookaheads
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import POOLS, PRODUCTS, Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.symbolic import Size
 
 FUTURE_LEAK = Code("future-leak", "warning")
 
-_POOLS = (Family.POOL, Family.AVERAGE_POOL)
-_PRODUCTS = (Family.MATRIX_PRODUCT, Family.EINSUM)
-_SUMMING = (*_POOLS, Family.REDUCTION, *_PRODUCTS)
+_SUMMING = (*POOLS, Family.REDUCTION, *PRODUCTS)
 _FIXES = {
-    **dict.fromkeys(_PRODUCTS, "mask its scores too, before the softmax"),
+    **dict.fromkeys(PRODUCTS, "mask its scores too, before the softmax"),
     Family.RECURRENT: "remove `bidirectional: true`",
     Family.CONVOLUTION: "pad only at the front, as in `zero_pad1d: [2, 0]` for a kernel of 3",
 }
@@ -68,7 +66,7 @@ class _Steps(NamedTuple):
 def _future_leaks(graph: Graph) -> Iterator[Finding]:
     flow = graph.flow
     attentions = list(flow.having(Family.ATTENTION))
-    products = (each for each in flow.having(*_PRODUCTS) if each.rank > 1)
+    products = (each for each in flow.having(*PRODUCTS) if each.rank > 1)
     lengths = {each.type.shape[-2] for each in (*attentions, *products)}
     windows = lookaheads(flow)
     has_causal_window = any(each.steps <= 0 for each in windows.values())
@@ -106,7 +104,7 @@ def _may_leak(operation: Operation, lengths: set[Size]) -> bool:
 
 
 def _title(operation: Operation) -> str:
-    return "attention" if operation.family in _PRODUCTS else operation.name
+    return "attention" if operation.family in PRODUCTS else operation.name
 
 
 def _fix(leak: Operation) -> str:
@@ -128,7 +126,7 @@ def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
     """The masks over pairs of steps, and the scores and weights that they are applied to."""
     sights: dict[Operation, _Sight] = {}
     for each in flow.operations:
-        is_product = each.family in (*_PRODUCTS, Family.ATTENTION)
+        is_product = each.family in (*PRODUCTS, Family.ATTENTION)
         has_weights = each.is_layer and each.node.stored
         if each.rank < 2 or is_product or has_weights:
             continue
@@ -251,7 +249,7 @@ class _Axes:
                 axes.update({axis: axes[axis].joined(summary) for axis in same})
                 if not same:
                     self.summaries[operation] = summary
-        if operation.family is Family.REDUCTION or operation.family in _POOLS:
+        if operation.family is Family.REDUCTION or operation.family in POOLS:
             left = {steps.origin for steps in axes.values()}
             for steps in self.steps[operation.inputs[0]].values():
                 if steps.causal and steps.origin not in left:

@@ -3,8 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from fcgen.compiler.analysis.axes import MOVING_VALUES
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import (
+    ACTIVATIONS,
+    AFFINE,
+    MOVING_VALUES,
+    POOLS,
+    SOFTMAXES,
+    WEIGHTED_SUMS,
+    Family,
+)
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.definitions import Initializer, LayerDef
@@ -15,13 +22,8 @@ from fcgen.compiler.symbolic import Value
 CONSTANT_INIT = Code("constant-init", "warning")
 TIED_INIT = Code("tied-init", "warning")
 
-_WEIGHTED = (Family.LINEAR, Family.CONVOLUTION)
 # Layers that treat all units alike, so units that come in equal go out equal.
-_UNITWISE = (
-    *(Family.IDENTITY, Family.RESHAPE, Family.DROPOUT, Family.BATCH_NORM),
-    *(Family.ACTIVATION, Family.RECTIFIER, Family.SOFTMAX, Family.SOFTMIN),
-    *(Family.POOL, Family.AVERAGE_POOL),
-)
+_UNITWISE = (*AFFINE, *ACTIVATIONS, *SOFTMAXES, *POOLS)
 _WIDEST_LOGITS = 4  # With this spread, a softmax starts all but sure of a random class.
 
 
@@ -30,7 +32,7 @@ def _constant_inits(graph: Graph) -> Iterator[Finding]:
     units apart. Two in a row are not."""
     if not graph.has_inits:
         return
-    for leaf in graph.layers(*_WEIGHTED):
+    for leaf in graph.layers(*WEIGHTED_SUMS):
         if _constant(graph, leaf, "weight") is None:
             continue
         first = graph.makers.get(leaf.inputs[0])
@@ -60,7 +62,7 @@ def _feeds_one(graph: Graph, leaf: Node) -> bool:
 
 
 def _starts_alike(graph: Graph, leaf: Node) -> bool:
-    if leaf.family not in _WEIGHTED or _constant(graph, leaf, "weight") is None:
+    if leaf.family not in WEIGHTED_SUMS or _constant(graph, leaf, "weight") is None:
         return False
     units = leaf.option("out_features") or leaf.option("out_channels")
     # A random bias is enough to tell the units apart.

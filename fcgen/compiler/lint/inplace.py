@@ -12,7 +12,7 @@ from fcgen.compiler.analysis.aliasing import aliased_inputs, writes_in_place
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.analysis.gradients import passes_gradient_to, traits_given
 from fcgen.compiler.analysis.modes import in_mode
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import PRODUCTS, Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node, Result
@@ -24,7 +24,7 @@ OVERWRITES = Code("inplace-overwrites", "failing")
 _HELP = "remove `inplace: true`"
 _STRIDING = (Family.PERMUTE, Family.INDEX, Family.SPLIT, Family.EXPAND, Family.EINSUM)
 _COPYING_IF_STRIDED = (Family.RESHAPE, Family.CONTIGUOUS)
-_PRODUCTS = (Family.LINEAR, Family.BILINEAR, Family.MATRIX_PRODUCT, Family.EINSUM)
+_MULTIPLYING = (Family.LINEAR, Family.BILINEAR, *PRODUCTS)
 
 
 class _Uses:
@@ -151,7 +151,7 @@ class _Pass:
 
     def _note_saved(self, leaf: Node) -> None:
         # A matrix product may save a contiguous copy of a strided input instead.
-        multiplies = any(each.family in _PRODUCTS for each in self.flow.parts(leaf))
+        multiplies = any(each.family in _MULTIPLYING for each in self.flow.parts(leaf))
         for saved in self._saved(leaf):
             role = "output" if saved in leaf.outputs else "input"
             view = self.views[saved]

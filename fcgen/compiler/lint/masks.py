@@ -4,9 +4,9 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from fcgen.compiler.analysis.axes import MOVING_VALUES, origins, working_axes
+from fcgen.compiler.analysis.axes import origins, working_axes
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import MOVING_VALUES, Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 

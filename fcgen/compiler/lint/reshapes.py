@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fcgen.compiler.analysis.dataflow import Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import RESHAPES, Family
 from fcgen.compiler.catalog.functions.sizes import per_sample
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.lint.finding import Code, Finding
@@ -14,9 +14,7 @@ from fcgen.compiler.symbolic import BATCH, Size, product, show
 SCRAMBLED = Code("reshape-scrambles", "warning")
 BATCH_IN_RESHAPE = Code("batch-in-reshape", "warning")
 
-
-_RESHAPING = (Family.RESHAPE, Family.VIEW)
-_KEEPING_ORDER = (*_RESHAPING, Family.CONTIGUOUS, Family.IDENTITY)
+_KEEPING_ORDER = (*RESHAPES, Family.CONTIGUOUS, Family.IDENTITY)
 
 
 def _reshapes(graph: Graph) -> Iterator[Finding]:
@@ -27,7 +25,7 @@ def _reshapes(graph: Graph) -> Iterator[Finding]:
             continue
         before = each.inputs[0]
         starts[each] = starts.get(before, before)
-        if each.family not in _RESHAPING:
+        if each.family not in RESHAPES:
             continue
         if finding := _scrambled(before, each) or _scrambled(starts[each], each):
             starts[each] = each

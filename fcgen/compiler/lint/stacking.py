@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator
 
-from fcgen.compiler.analysis.axes import MOVING_AXES
 from fcgen.compiler.analysis.dataflow import Operation
 from fcgen.compiler.analysis.gradients import traits_given
 from fcgen.compiler.analysis.ranges import Ending
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import (
+    AFFINE,
+    MOVING_AXES,
+    SOFTMAXES,
+    WEIGHTED_SUMS,
+    Family,
+)
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
@@ -15,12 +20,11 @@ from fcgen.compiler.resolve.network import Node, Result
 STACKED_LINEAR = Code("stacked-linear", "warning")
 STACKED_ACTIVATION = Code("stacked-activation", "warning")
 
-_WEIGHTED = (Family.LINEAR, Family.CONVOLUTION)
-_AFFINE = (Family.DROPOUT, Family.BATCH_NORM, Family.IDENTITY, Family.RESHAPE)
-
 
 def _stacked_linears(graph: Graph) -> Iterator[Finding]:
-    pairs = [(_linear_before(graph, leaf), leaf) for leaf in graph.layers(*_WEIGHTED)]
+    pairs = [
+        (_linear_before(graph, leaf), leaf) for leaf in graph.layers(*WEIGHTED_SUMS)
+    ]
     optional: set[Result] | None = None
     for (first, between), second in pairs:
         if first is None or _is_deliberate(graph, first, second):
@@ -55,7 +59,7 @@ def _is_affine(graph: Graph, leaf: Node) -> bool:
     if len(leaf.inputs) != 1 or leaf.inputs[0].type != leaf.outputs[0].type:
         return False
     if leaf.form != "formula":
-        return leaf.family in _AFFINE
+        return leaf.family in AFFINE
     traits = traits_given(leaf.formula)
     bends = traits.nonlinear or traits.random or not traits.gradient
     return not bends and all(
@@ -74,7 +78,7 @@ def _before_optional(graph: Graph) -> set[Result]:
 
 
 def _names_affine_kind(title: str) -> bool:
-    return title in KINDS and KINDS[title].family in _AFFINE
+    return title in KINDS and KINDS[title].family in AFFINE
 
 
 def _is_deliberate(graph: Graph, first: Node, second: Node) -> bool:
@@ -110,8 +114,7 @@ def _holder(graph: Graph, node: Node) -> Node:
 
 
 def _stacked_activations(graph: Graph) -> Iterator[Finding]:
-    families = Family.RECTIFIER, Family.ACTIVATION, Family.SOFTMAX, Family.SOFTMIN
-    for second in graph.flow.having(*families):
+    for second in graph.flow.having(Family.RECTIFIER, Family.ACTIVATION, *SOFTMAXES):
         before = second.inputs[0]
         if before.is_layer and before.range == "unbounded":
             continue  # As after a linear or a norm.

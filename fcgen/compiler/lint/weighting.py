@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fcgen.compiler.analysis.axes import (
-    MOVING_VALUES,
     Origins,
     contracted_axes,
     feature_axes,
@@ -12,7 +11,7 @@ from fcgen.compiler.analysis.axes import (
     working_axes,
 )
 from fcgen.compiler.analysis.dataflow import Dataflow, Operation
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import MOVING_VALUES, PRODUCTS, SOFTMAXES, Family
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 
@@ -26,7 +25,7 @@ class _Weights(NamedTuple):
 
 
 def _softmax_axes(graph: Graph) -> Iterator[Finding]:
-    if not any(graph.flow.having(Family.SOFTMAX, Family.SOFTMIN)):
+    if not any(graph.flow.having(*SOFTMAXES)):
         return
     weights = _follow_weights(graph.flow)
     # Slot attention divides by the weights' own sum along the other axis.
@@ -61,7 +60,7 @@ def _softmax_axes(graph: Graph) -> Iterator[Finding]:
 def _follow_weights(flow: Dataflow) -> dict[Operation, _Weights]:
     weights = {
         each: _Weights(each, [*range(each.rank)])
-        for each in flow.having(Family.SOFTMAX, Family.SOFTMIN)
+        for each in flow.having(*SOFTMAXES)
         if each.range == "softmax"
     }
     for each in flow.operations:
@@ -100,7 +99,7 @@ def _weighted_sums(
         found = weights.get(total.inputs[0])
         if total.name == "sum" and found and found.has_values:
             yield total, found, working_axes(total)
-    for total in flow.having(Family.MATRIX_PRODUCT, Family.EINSUM):
+    for total in flow.having(*PRODUCTS):
         factors = total.inputs
         numbers = [number for number, each in enumerate(factors) if each in weights]
         if len(numbers) != 1 or min(each.rank for each in factors) < 2:

@@ -6,7 +6,7 @@ with every result kept, become a `repeat` that collects.
 
 from itertools import pairwise
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import ACTIVATIONS
 from fcgen.compiler.catalog.functions import FUNCTIONS
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.record.graph import ModuleTrace, Passed, TracedCall, TracedTensor
@@ -147,7 +147,7 @@ def _can_be_formula(entry: DraftEntry) -> bool:
     kind = KINDS[entry.kind]
     defaults = {each.name: each.default for each in kind.options} | {"inplace": False}
     is_plain = not without_defaults(entry.options | {"inplace": False}, defaults)
-    is_activation = kind.family in (Family.ACTIVATION, Family.RECTIFIER)
+    is_activation = kind.family in ACTIVATIONS
     return is_plain and is_activation and entry.kind in FUNCTIONS
 
 

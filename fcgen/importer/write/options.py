@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import POOLS
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.importer.write.entries import (
     DraftEntry,
@@ -22,7 +22,7 @@ def layer_options(entry: DraftEntry, read: NameOf) -> OptionValue:
     stated = without_defaults(
         entry.options, {each.name: each.default for each in kind.options}
     )
-    is_pool = kind.family in (Family.POOL, Family.AVERAGE_POOL)
+    is_pool = kind.family in POOLS
     if is_pool and stated.get("stride") == stated.get("kernel_size"):
         stated.pop("stride", None)
     if kind.main == "p" and "p" in entry.options:  # A rate is worth seeing.

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.families import NORMS, Family
 from fcgen.compiler.emit.descriptions import MAIN_FAMILIES
 from fcgen.compiler.emit.forward.splitting import split
 from fcgen.compiler.emit.forward.variables import Variables, each_symbol
@@ -36,12 +36,6 @@ from fcgen.compiler.symbolic.nodes import (
 )
 
 _MOST_MODULES = 3  # on one line
-_NORMS = (
-    Family.BATCH_NORM,
-    Family.INSTANCE_NORM,
-    Family.GROUP_NORM,
-    Family.FEATURE_NORM,
-)
 # These neither draw random numbers nor write to a tensor.
 _PURE = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION)
 
@@ -165,7 +159,7 @@ def _standing(defined: StepDef) -> _Standing:
         return max(map(_standing, defined.made.steps), key=lambda each: each.value)
     if (family := _family(defined)) is None:
         return _Standing.STAGE
-    if family in _NORMS:
+    if family in NORMS:
         return _Standing.NORM
     return _Standing.LAYER if family in MAIN_FAMILIES else _Standing.MINOR
 
