@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.resolve.names import result_name
 from fcgen.compiler.resolve.plan import Plan, Step
 from fcgen.compiler.resolve.signature import size_names
 
@@ -58,7 +59,7 @@ def tensors_of(plan: Plan) -> Names:
     source = plan.source
     given = [(each.name, "input") for each in source.inputs]
     given += [(each.name, "tensor") for each in source.tensors]
-    return by_word(Name(word, what, span) for (word, span), what in given)
+    return by_word(Name(result_name(name), what, name.span) for name, what in given)
 
 
 def fields_of(plan: Plan) -> Names:

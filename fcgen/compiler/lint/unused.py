@@ -49,7 +49,7 @@ def _unused_in(definition: Definition) -> Iterator[Finding]:
         read.name for each in definition.tensors for read in each.reads
     )
     for ref, name in zip((*plan.inputs, *plan.tensors), declared, strict=True):
-        if ref not in walk.read and ref.name not in read_elsewhere:
+        if ref not in walk.read and ref.key not in read_elsewhere:
             message = f"nothing reads the {ref.origin} {ref.name}"
             help = f"read it with `from: {ref.name}` or in an expr, or remove it"
             yield UNUSED.at(name.span, message, help)

@@ -105,7 +105,7 @@ class InstanceBuilder:
         stored = stored_entries(tensors, frame.prefix, frame.frozen)
         for ref in plan.tensors:
             if tensor := tensors.get(ref.name):
-                key = frame.prefix + ref.name
+                key = frame.prefix + ref.key
                 frame.results[ref] = Result(key, tensor.type, "tensor")
         children = self._steps(plan.steps, frame)
         if not all(ref in frame.results for ref in plan.outputs):
@@ -113,7 +113,7 @@ class InstanceBuilder:
         methods = () if self.failed or self.findings.errors else plan.methods
         return tuple(frame.results[ref] for ref in plan.outputs), {
             "options": tuple((k, frame.scope.names[k]) for k in plan.source.params),
-            "stored": tuple(sorted(stored, key=lambda entry: entry.buffer)),
+            "stored": tuple(stored),
             "children": children,
             "methods": tuple(self._method(each, frame) for each in methods),
         }

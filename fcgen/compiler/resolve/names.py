@@ -162,7 +162,7 @@ def check_member(
     """
     check_attribute(given, f"a {what}")
     taken = dict.fromkeys(_IN_SIGNATURES, "a builtin") | dict(others)
-    taken |= {ref.name: "a tensor" for ref in plan.tensors}
+    taken |= {ref.key.partition(".")[0]: "a tensor" for ref in plan.tensors}
     taken |= {step.key.partition(".")[0]: "a layer" for step in plan.steps}
     taken |= {each.name.value: "a method" for each in plan.methods}
     if given.value in taken:
@@ -198,6 +198,19 @@ def check_item(given: Given) -> None:
         )
     if not re.fullmatch("0|[1-9][0-9]{0,8}", item):
         check_attribute(Given(item, given.span), "a layer")
+
+
+def check_listed(given: Given, before: str, is_buffer: bool) -> None:
+    """A tensor named like `b.1`, whose place in `tensors` is after the one `before`."""
+    holder, item = split_item(given)
+    listed, _, last = before.partition(".")
+    due = int(last) + 1 if listed == holder.value and last.isdecimal() else 0
+    if is_buffer:
+        why = "PyTorch has no list of buffers"
+        raise _bad_name(given, why, "a buffer", f"name it {result_name(given)}")
+    if item != str(due):
+        why = "the items of an nn.ParameterList stand in a row, counted from 0"
+        raise _bad_name(given, why, "a tensor", f"name it {holder.value}.{due}")
 
 
 def check_class(given: Given, what: str) -> None:

@@ -50,7 +50,7 @@ def _path(steps: list[Step], parts: list[str], span: Span) -> ParameterPath | No
         if inner is not None:
             return _path([*steps, inner], parts[1:], span)
     name = ".".join(parts)
-    if block and name in (each.name for each in block.tensors):
+    if block and name in (each.key for each in block.tensors):
         block.read_by_callers.add(name)
     elif step.form == "broken" or not _PARAMETER.search(parts[-1]):
         return None

@@ -20,7 +20,7 @@ class Ref:
     Only a formula can read a `list`: the results that a repeat has collected.
     """
 
-    __slots__ = ("is_optional", "name", "origin", "path")
+    __slots__ = ("is_optional", "key", "name", "origin", "path")
 
     def __init__(
         self,
@@ -28,9 +28,10 @@ class Ref:
         origin: Literal["input", "tensor", "step", "list"],
         path: "ParameterPath | None" = None,  # for a tensor that an earlier step holds
         is_optional: bool = False,  # an input that may be None
+        key: str = "",  # of a free tensor: its name, or `b.0` for `b_0`
     ) -> None:
         self.name, self.origin, self.path = name, origin, path
-        self.is_optional = is_optional
+        self.is_optional, self.key = is_optional, key
 
 
 class ParameterPath:

@@ -105,17 +105,12 @@ class _Planner:
         for each in block.inputs:
             self.check(names.check_name, each.name, "an input")
             taken[each.name.value] = each.name.span
-        for tensor in block.tensors:
-            self.check(names.check_attribute, tensor.name, "a tensor")
-            if tensor.name.value in taken:
-                self.duplicate(*tensor.name, taken[tensor.name.value])
-            taken[tensor.name.value] = tensor.name.span
+        tensors = self.tensors(block, taken)
         optional.check_order(block, self.findings)
         inputs = tuple(
             Ref(each.name.value, "input", is_optional=each.optional and number > 0)
             for number, each in enumerate(block.inputs)
         )
-        tensors = tuple(Ref(each.name.value, "tensor") for each in block.tensors)
         first = inputs[0] if inputs else Ref("input", "input")
         results = {ref.name: ref for ref in (first, *inputs, *tensors)}
         space = Namespace(results, first, {*block.params, *sizes}, by_position)
@@ -132,6 +127,24 @@ class _Planner:
             except Problem as problem:
                 self.findings.add_problem(problem, method.name.span)
         return plan
+
+    def tensors(self, block: Block, taken: dict[str, Span]) -> tuple[Ref, ...]:
+        refs: list[Ref] = []
+        for tensor in block.tensors:
+            holder, item = names.split_item(tensor.name)
+            self.check(names.check_attribute, holder, "a tensor")
+            own = [names.result_name(tensor.name)]
+            if item:
+                before = refs[-1].key if refs else ""
+                self.check(names.check_listed, tensor.name, before, tensor.buffer)
+            if item == "0":
+                own.append(holder.value)
+            for name in own:
+                if name in taken:
+                    self.duplicate(name, holder.span, taken[name])
+                taken[name] = holder.span
+            refs.append(Ref(own[0], "tensor", key=tensor.name.value))
+        return tuple(refs)
 
     def check_chain(self, block: Block, gives_last: bool) -> None:
         unfit = [("a second input", each.name) for each in block.inputs[1:2]]

@@ -13,6 +13,7 @@ from fcgen.compiler.resolve.definitions import Computation, Initializer, TensorD
 from fcgen.compiler.resolve.formulas import resolve_formula
 from fcgen.compiler.resolve.guards.placing import guards_of
 from fcgen.compiler.resolve.initializers import require_shape, tensor_initializer
+from fcgen.compiler.resolve.names import result_name
 from fcgen.compiler.resolve.network import Stored
 from fcgen.compiler.resolve.scope import SHAPE, Scope
 from fcgen.compiler.resolve.shorthands import parse_given
@@ -25,11 +26,14 @@ _IN_CONSTRUCTOR = "a tensor is computed once, from params and the tensors before
 def resolve_tensors(
     block: Block, scope: Scope, report: Callable[[Problem, Span], None]
 ) -> dict[str, TensorDef]:
-    """By name. One with a mistake is left out, and so are those computed from it."""
+    """By the name that formulas use.
+
+    One with a mistake is left out, and so are those computed from it.
+    """
     resolved: dict[str, TensorDef] = {}
     failed: set[str] = set()
     for tensor in block.tensors:
-        name = tensor.name.value
+        name = result_name(tensor.name)
         try:
             if tensor.formula is None:
                 resolved[name] = _filled(tensor, scope)
@@ -71,9 +75,8 @@ def _computed(
 ) -> TensorDef:
     name = tensor.name.value
     reads = _tensors_read(formula, earlier, scope)
-    labels = tuple(each.name for each in reads)
-    site = Site("expr", tuple(each.type for each in reads), {}, labels)
-    places = {label: place for place, label in enumerate(labels)}
+    site = Site("expr", tuple(each.type for each in reads.values()), {}, tuple(reads))
+    places = {label: place for place, label in enumerate(reads)}
     try:
         type_, code, made_by = resolve_formula(
             parse_given(formula), site, places, scope.names, scope.for_formulas()
@@ -84,7 +87,7 @@ def _computed(
         raise
     weight = Weight(name, type_.shape, buffer=tensor.buffer)
     _check_stated(tensor, type_, weight, site, scope)
-    is_random = traits(code).random or any(each.is_random for each in reads)
+    is_random = traits(code).random or any(each.is_random for each in reads.values())
     _check_role(tensor, type_, is_random)
     if scope.usage:
         scope.usage.notice(code)
@@ -101,13 +104,13 @@ def _computed(
         (),
         tensor.persistent,
         is_random,
-        Computation(formula.value, made_by, reads),
+        Computation(formula.value, made_by, tuple(reads.values())),
     )
 
 
 def _tensors_read(
     formula: Given, earlier: Mapping[str, TensorDef], scope: Scope
-) -> tuple[TensorDef, ...]:
+) -> dict[str, TensorDef]:
     """The earlier tensors that it names. Any other name must be known by now."""
     names = _names_in(formula)
     for id in names:
@@ -120,7 +123,7 @@ def _tensors_read(
             message = f"this tensor would need {id}, which may differ from call to call"
             help = f"{_IN_CONSTRUCTOR}: make it as large as it may get, and slice it"
             raise Problem("free-size", message, help)
-    return tuple(earlier[id] for id in names if id in earlier)
+    return {id: earlier[id] for id in names if id in earlier}
 
 
 def _check_stated(
@@ -158,27 +161,29 @@ def stored_entries(
     """For tensors that were resolved with numbers."""
     are_all_saved = all(each.persistent for each in tensors.values())
     contents = {} if are_all_saved else _contents(tensors)
-    return [
+    entries = (
         Stored(
-            prefix + name,
+            prefix + each.name,
             each.type.shape,
             each.initializer.weight.buffer,
             frozen,
             None,
             each.type.dtype,
-            None if each.persistent else contents[name],
+            None if each.persistent else contents[each.name],
         )
-        for name, each in tensors.items()
-    ]
+        for each in tensors.values()
+    )
+    # As in a state_dict: parameters, buffers, and then lists, which are modules.
+    return sorted(entries, key=lambda e: ("." in e.key[len(prefix) :], e.buffer))
 
 
 def _contents(tensors: Mapping[str, TensorDef]) -> dict[str, Value]:
     """For each, an expression that is the same only where its first values are."""
     contents: dict[str, Value] = {}
-    for name, each in tensors.items():
+    for each in tensors.values():
         weight, scheme, options, value = each.initializer
         reads = (contents[read.name] for read in each.reads)
-        contents[name] = call(
+        contents[each.name] = call(
             each.type.dtype, weight.shape, scheme, value, *reads, **options
         )
     return contents

@@ -100,7 +100,7 @@ def _tensors(network: Network) -> dict[str, str]:
 
     def described(node: Node, entry: Stored) -> str:
         kind = "frozen parameter" if entry.frozen else "parameter"
-        init = initializers[node.title, entry.key.split(".")[-1]]
+        init = initializers[node.title, entry.key.removeprefix(f"{node.path}.")]
         if entry.buffer:
             kind = "buffer" if entry.unsaved is None else "non-persistent buffer"
         dtype = "" if entry.dtype == "float32" else f" {entry.dtype}"

@@ -96,7 +96,8 @@ class _Builder:
         results = [self.entering.get(each, each) for each in results]
         result = results[-1]
         if result not in self.sources:  # A free tensor appears where it is first read.
-            name = result.label if result.stored else result.label.rpartition(".")[2]
+            name = result.label.rpartition(".")[2]
+            name = result.label if result.stored or name.isdecimal() else name
             self.sources[result] = self.box(contents, "weights", name, "tensor")
         shape = shape_text(*(each.type for each in results))
         self.arrows[Arrow(self.sources[result], target, shape)] = None

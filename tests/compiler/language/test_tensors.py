@@ -282,3 +282,51 @@ def test_a_start_that_names_a_function_of_math_has_its_import():
         layers: [expr: prev * w]
     """)()
     assert 0 < model.w.abs().max() <= 8**-0.5
+
+
+LISTED = """
+name: Net
+input: [3]
+tensors:
+  b.0: {shape: [3], init: normal}
+  b.1: {shape: [3]}
+  b.2: {expr: 2 * b_0}
+  mask: {value: [1, 0, 1], buffer: true}
+  gain: {shape: [3], init: ones}
+  c.0: {shape: [3]}
+  c.1: {expr: c_0 + 1}
+layers:
+  - expr: input * gain * mask + b_1 + c_1
+  - repeat: {times: 2, layers: [linear: 3, expr: prev * b_2]}
+"""
+
+
+def test_names_with_a_dot_make_a_parameter_list(tmp_path):
+    compiled, model, x = compile_text(LISTED), class_of(LISTED)(), torch.randn(2, 3)
+    assert compiled.diagnostics == []
+    assert isinstance(model.b, nn.ParameterList)
+    keys = list(model.state_dict())
+    assert keys[:7] == ["gain", "mask", "b.0", "b.1", "b.2", "c.0", "c.1"]
+    assert [entry.key for entry in compiled.network.state()] == keys
+    torch.testing.assert_close(model.b[2], 2 * model.b[0])
+    expected = x * torch.tensor([1, 0, 1]) + 1
+    for block in model.repeat1:
+        expected = block.linear1(expected) * model.b[2]
+    torch.testing.assert_close(torch.fx.symbolic_trace(model)(x), expected)
+    (tmp_path / "net.py").write_text(source_of(LISTED))
+    check_with_ruff_and_mypy(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        ("b.1:", "b.3:", "bad-name"),
+        ("b.1:", "b.one:", "bad-name"),
+        ("b.1: {", "b.1: {buffer: true, ", "bad-name"),
+        ("gain:", "b:", "duplicate-name"),
+        ("gain:", "b_1:", "duplicate-name"),
+        ("- repeat:", "- name: b\n    repeat:", "duplicate-name"),
+    ],
+)
+def test_a_parameter_list_is_named_in_order_and_once(old, new, code):
+    assert compile_text(LISTED.replace(old, new)).diagnostics[0].code == code

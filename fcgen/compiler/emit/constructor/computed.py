@@ -12,7 +12,7 @@ from fcgen.compiler.catalog.functions.operands import (
     method,
 )
 from fcgen.compiler.catalog.functions.traits import traits
-from fcgen.compiler.emit.python.code import on_self
+from fcgen.compiler.emit.python.code import own_tensor
 from fcgen.compiler.resolve.definitions import TensorDef
 from fcgen.compiler.symbolic import Expr, Value, product
 from fcgen.compiler.symbolic.nodes import (
@@ -64,7 +64,7 @@ def _in_constructor(code: Value, reads: tuple[TensorDef, ...]) -> Value:
     """Here new tensors have PyTorch's default device and dtype, as the layers do."""
     known: dict[Expr, Value] = {FLOAT_DTYPE: call("torch.get_default_dtype")}
     for place, each in enumerate(reads):
-        value, is_buffer = on_self(each.name), each.initializer.weight.buffer
+        value, is_buffer = own_tensor(each.name), each.initializer.weight.buffer
         known[Name(f"${place}")] = value if is_buffer else method(value, "detach")
 
     def replace(part: Expr) -> Value:

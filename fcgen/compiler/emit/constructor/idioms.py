@@ -26,6 +26,7 @@ from fcgen.compiler.symbolic.nodes import (
     Starred,
     Sum,
     call,
+    walk,
 )
 
 
@@ -103,9 +104,11 @@ def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
         case _:
             return made
     while following and (added := _added_modules(following[0], made.target)):
+        if made.target in walk(added):  # One item may start as a copy of another.
+            break
         modules += added
         following.popleft()
-    if container == "nn.ModuleList" and modules:
+    if container in ("nn.ModuleList", "nn.ParameterList") and modules:
         match modules:
             case [Starred(generator)]:
                 return made._replace(value=call(container, generator))

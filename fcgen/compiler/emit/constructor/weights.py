@@ -5,7 +5,7 @@ from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.calls import written_arguments
 from fcgen.compiler.emit.constructor.computed import computed_value
-from fcgen.compiler.emit.python.code import SELF, TENSOR, on_self
+from fcgen.compiler.emit.python.code import SELF, TENSOR, on_self, own_tensor
 from fcgen.compiler.emit.python.statements import (
     Assert,
     Assign,
@@ -52,11 +52,15 @@ def parametrize(builder: Builder, holder: Expr, name: str) -> None:
 
 
 def write_tensor(builder: Builder, tensor: TensorDef) -> None:
-    initializer, holder = tensor.initializer, on_self(tensor.name)
+    initializer, holder = tensor.initializer, own_tensor(tensor.name)
     value = builder.lower(_first_value(tensor))
     if initializer.weight.buffer:
         options = {} if tensor.persistent else {"persistent": False}
         write_buffer(builder, tensor.name, value, **options)
+    elif isinstance(holder, Index):
+        if holder.at == 0:
+            builder.add(Assign(holder.of, call("nn.ParameterList")))
+        builder.call_method(holder.of, "append", call("nn.Parameter", value))
     else:
         builder.add(Assign(holder, call("nn.Parameter", value)))
     if initializer.scheme is not None and not _filling(initializer):

@@ -43,7 +43,7 @@ class Attributes:
         self.stored: dict[Expr, str] = {}
         self.dtype_buffer = ""  # follows `.to(dtype)`, where no input is a float
         own = {each.step.key.partition(".")[0] for each in unit.steps}
-        own.update(each.name for each in unit.owner.tensors)
+        own.update(each.name.partition(".")[0] for each in unit.owner.tensors)
         own.update(each.name.value for each in unit.owner.plan.methods)
         if unit.role == "parallel":
             own.update(SEQUENTIAL_ATTRIBUTES)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit.forward.parameters import parameter_code
-from fcgen.compiler.emit.python.code import on_self
+from fcgen.compiler.emit.python.code import own_tensor
 from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import AMBIGUOUS, CALLED_BUILTINS, Names
 from fcgen.compiler.emit.python.statements import (
@@ -70,7 +70,7 @@ class Variables:
     def __getitem__(self, ref: Ref) -> Expr:
         if ref in self._symbols:
             return self._symbols[ref]
-        return parameter_code(ref.path) if ref.path else on_self(ref.name)
+        return parameter_code(ref.path) if ref.path else own_tensor(ref.key)
 
     def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""

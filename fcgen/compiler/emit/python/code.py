@@ -16,6 +16,12 @@ def on_self(attribute: str) -> Attribute:
     return Attribute(SELF, attribute)
 
 
+def own_tensor(key: str) -> Expr:
+    """`self.gain`; or `self.b[0]`, for the key `b.0`."""
+    name, _, item = key.partition(".")
+    return Index(on_self(name), int(item)) if item else on_self(name)
+
+
 def is_a(module: Expr, class_name: str) -> Expr:
     return call("isinstance", module, Name(class_name))
 
