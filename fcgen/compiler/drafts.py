@@ -1,54 +1,56 @@
 """Compiling as much as can be of a spec in which a line is not yet YAML."""
 
 import re
-from collections.abc import Iterator, Mapping
-from copy import copy
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from fcgen.compiler.catalog.forms import NETWORK_SIGNS
 from fcgen.compiler.diagnostics import Problem, start_of
-from fcgen.compiler.pipeline import Compilation, compile_bytes
+from fcgen.compiler.pipeline import compile_bytes
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.read.lines import Source
 from fcgen.compiler.read.located import Located, Mistakes
+from fcgen.compiler.resolve.network import Progress
 
 # The parser may notice an open bracket or quote only some lines later.
 _LINES_BACK = 8
 
 
-def compile_draft(
-    data: bytes,
-    shown_as: str,
+class Mended(NamedTuple):
+    data: bytes
+    root: Located  # holds None if the file is past mending
+
+
+class _MendedFiles(SpecFiles):
+    def __init__(self, files: SpecFiles) -> None:
+        super().__init__(files.spec, files.root)
+        self.files = files
+
+    def fetch(self, name: str) -> bytes:
+        return mend(self.files.read(name)).data
+
+    def shown(self, name: str) -> str:
+        return self.files.shown(name)
+
+
+def progress_of(
+    mended: Mended,
     files: SpecFiles,
     overrides: Mapping[str, Any] | None = None,
-) -> Compilation:
-    """As `compile_bytes`, but a half-typed line does not take the `progress` with it.
-
-    It leaves the variants unchecked, as each takes as long as the spec itself.
-    """
-    compile_ = partial(
-        compile_bytes, shown_as=shown_as, overrides=overrides, checks_variants=False
-    )
-    compilation = compile_(data, files=files)
-    if all(found.code != "yaml-syntax" for found in compilation.diagnostics):
-        return compilation
-    around = copy(files)
-    around.included = {name: mended(each) for name, each in files.included.items()}
-    return compilation._replace(progress=compile_(mended(data), files=around).progress)
-
-
-def parse_draft(data: bytes, path: str) -> Located:
-    try:
-        return parse_document(mended(data), path, Mistakes())
-    except Problem:
-        return Located(None, start_of(path))
+    is_brief: bool = False,
+) -> Progress:
+    """How far it resolves, with the files that it includes mended too."""
+    path, files = mended.root.span.path, _MendedFiles(files)
+    return compile_bytes(
+        mended.data, path, overrides, files=files, is_brief=is_brief
+    ).progress
 
 
 def looks_like_spec(data: bytes) -> bool:
     """Whether it has a name, an input and layers, or a block with an input and layers."""
-    root = parse_draft(data, "")
+    root = mend(data).root
     blocks = root.pairs_under("blocks").values()
     return any(
         each.get("layers") and len(each.mapping().keys() & NETWORK_SIGNS) > 1
@@ -56,24 +58,25 @@ def looks_like_spec(data: bytes) -> bool:
     )
 
 
-def mended(data: bytes) -> bytes:
+def mend(data: bytes, path: str = "") -> Mended:
     """The file with an unknown key in place of the line that keeps it from being YAML.
 
     Only what holds that line is then mistaken, and everything else stays in its place.
     """
-    line = unreadable_line(data)
-    if line is None:
-        return data
-    attempts = _attempts(Source(data), line)
-    return next((each for each in attempts if unreadable_line(each) is None), data)
-
-
-def unreadable_line(data: bytes) -> int | None:
     try:
-        parse_document(data, "", Mistakes())
+        return Mended(data, parse_document(data, path, Mistakes()))
     except Problem as problem:
-        if problem.code == "yaml-syntax":
-            return problem.span.line if problem.span else 1
+        line = problem.span.line if problem.span else 1
+        attempts = (
+            _attempts(Source(data), line) if problem.code == "yaml-syntax" else ()
+        )
+    return first_readable(attempts, path) or Mended(data, Located(None, start_of(path)))
+
+
+def first_readable(attempts: Iterable[bytes], path: str = "") -> Mended | None:
+    for data in attempts:
+        with suppress(Problem):
+            return Mended(data, parse_document(data, path, Mistakes()))
     return None
 
 

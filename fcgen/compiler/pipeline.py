@@ -75,12 +75,15 @@ def compile_bytes(
     files: SpecFiles | None = None,
     style: str | None = None,
     stored: bool = False,
-    checks_variants: bool = True,
+    is_brief: bool = False,
 ) -> Compilation:
     """`files` gives what the spec includes.
 
     `stored` says that a model was trained with these overrides. Like the defaults, they
     then show which words and lengths the author meant to allow.
+
+    `is_brief` is for an editor. It leaves the variants unchecked, and has one pass of a
+    repeat stand for all the later ones that are like it.
     """
     findings, progress = Findings(), Progress()
     spec = read_spec(data, shown_as, findings, files)
@@ -92,9 +95,10 @@ def compile_bytes(
     if variant := spec.variants.get(values.get(VARIANT, "")):
         usable.append(VARIANT)
     unused = tuple(name for name in values if name not in usable)
-    network = resolve(spec, findings, _values_of(variant) | values, stored, progress)
+    values = _values_of(variant) | values
+    network = resolve(spec, findings, values, stored, progress, is_brief)
     run_lints(spec, network, findings)
-    if checks_variants and not (values or stored or findings.errors):
+    if not (is_brief or values or stored or findings.errors):
         for each in spec.variants.values():
             _check_variant(spec, each, findings)
     diagnostics = [_with_origin(each, spec) for each in findings.in_order()]

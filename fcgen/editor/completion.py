@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from fcgen.compiler.catalog.functions import FUNCTIONS
 from fcgen.compiler.catalog.keys import Key
 from fcgen.compiler.catalog.options import REQUIRED, Option
-from fcgen.compiler.drafts import unreadable_line
+from fcgen.compiler.drafts import first_readable
 from fcgen.editor.drafts import Draft
 from fcgen.editor.hover import describe, signature
 from fcgen.editor.names import follow, parts_of
@@ -37,8 +37,9 @@ def complete(draft: Draft, offset: int) -> list[Offer]:
     start, tail = line_start + len(head), rest[1]
     edits = ((start, rest.end(), _STAND_IN + each) for each in _endings(head, tail))
     attempts = [draft.source.edited([edit]) for edit in edits]
-    data = next((each for each in attempts if not unreadable_line(each)), attempts[0])
-    word = draft.with_data(data).word_at(start + 1)
+    readable = first_readable(attempts)
+    trial = draft.with_data(readable.data if readable else attempts[0], is_brief=True)
+    word = trial.word_at(start + 1)
     if word is None:
         return []
     owner = re.search(r"(?<![\w.])([\w.]*)\.$", head)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from fcgen.compiler.cures import edits_for
 from fcgen.compiler.diagnostics import Diagnostic
-from fcgen.compiler.drafts import compile_draft, parse_draft
-from fcgen.compiler.pipeline import Compilation, compile_bytes
+from fcgen.compiler.drafts import Mended, mend, progress_of
+from fcgen.compiler.pipeline import compile_bytes
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.read.lines import Edit, Source
-from fcgen.compiler.read.located import Located
+from fcgen.compiler.resolve.network import Progress
 from fcgen.editor.names import Name, follow
 from fcgen.editor.words import Word, words_in
 
@@ -54,43 +54,51 @@ class _Unsaved(SpecFiles):
 
 
 class Draft:
-    def __init__(self, opened_as: str, data: bytes, texts: Texts) -> None:
+    """One that `is_brief` is quick enough for each keystroke: see `compile_bytes`."""
+
+    def __init__(
+        self, opened_as: str, data: bytes, texts: Texts, is_brief: bool = False
+    ) -> None:
         self.opened_as, self.path = opened_as, os.path.realpath(opened_as)
+        self.is_brief = is_brief
         self.source = Source(data)
         self.files = _Unsaved(opened_as, texts)
-        self.compilation = compile_draft(data, self.path, self.files)
+        self.diagnostics, self.network, self._progress, *_ = compile_bytes(
+            data, self.path, files=self.files, is_brief=is_brief
+        )
 
-    def with_data(self, data: bytes) -> "Draft":
-        return Draft(self.opened_as, data, self.files.texts)
-
-    @property
-    def diagnostics(self) -> list[Diagnostic]:
-        return self.compilation.diagnostics
+    def with_data(self, data: bytes, is_brief: bool) -> "Draft":
+        return Draft(self.opened_as, data, self.files.texts, is_brief)
 
     @cached_property
-    def with_variants(self) -> Compilation:
-        network, data = self.compilation.network, self.source.data
-        if not (network and network.definition.variants):
-            return self.compilation
-        return compile_bytes(data, self.path, files=self.files)
+    def _mended(self) -> Mended:
+        return mend(self.source.data, self.path)
+
+    @cached_property
+    def progress(self) -> Progress:
+        """Past a half-typed line too, which the diagnostics do not wait for."""
+        if all(found.code != "yaml-syntax" for found in self.diagnostics):
+            return self._progress
+        return progress_of(self._mended, self.files, is_brief=self.is_brief)
 
     def cure(self, found: Diagnostic) -> list[Edit]:
         return edits_for(
             found,
             self.diagnostics,
             self.source,
-            lambda data: self.with_data(data).diagnostics,
+            lambda data: self.with_data(data, self.is_brief).diagnostics,
         )
 
-    def sees(self, path: str) -> bool:
+    def has_read(self, path: str) -> bool:
         return path == self.path or path in self.files.wanted
 
-    @cached_property
-    def _root(self) -> Located:
-        return parse_draft(self.source.data, self.path)
+    def includes(self, path: str) -> bool:
+        """Or is that file."""
+        _ = self.progress  # A half-typed spec reads its includes only for this.
+        return self.has_read(path)
 
     def words(self) -> Iterator[Word]:
-        return words_in(self._root, self.compilation.progress)
+        return words_in(self._mended.root, self.progress)
 
     def word_at(self, offset: int) -> Word | None:
         for word in self.words():

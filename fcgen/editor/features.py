@@ -14,8 +14,11 @@ from fcgen.editor.server import Server, as_lsp, path_of
 from fcgen.errors import Refusal
 
 server = Server()
-# pygls would log each refused rename with a traceback, as if it were a bug.
-logging.getLogger("pygls.protocol.json_rpc").addFilter(
+_pygls_log = logging.getLogger("pygls.protocol.json_rpc")
+# It would warn of each request that is cancelled after its answer, as LSP allows,
+_pygls_log.setLevel(logging.ERROR)
+# and log each refused rename with a traceback, as if it were a bug.
+_pygls_log.addFilter(
     lambda record: not (record.exc_info and record.exc_info[0] is JsonRpcException)
 )
 
@@ -44,21 +47,6 @@ def files_changed(params: lsp.DidChangeWatchedFilesParams) -> None:
         if path not in server.files.texts and server.files.is_included(path):
             server.files.forget(path)
             server.check_soon()
-
-
-@server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
-def opened(params: lsp.DidOpenTextDocumentParams) -> None:
-    server.take_text(params.text_document.uri)
-
-
-@server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
-def changed(params: lsp.DidChangeTextDocumentParams) -> None:
-    server.take_text(params.text_document.uri)
-
-
-@server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)
-def closed(params: lsp.DidCloseTextDocumentParams) -> None:
-    server.drop_text(params.text_document.uri)
 
 
 def _draft(document: lsp.TextDocumentIdentifier) -> Draft | None:
@@ -92,10 +80,12 @@ def inlay_hints(params: lsp.InlayHintParams) -> list[lsp.InlayHint] | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_HOVER)
 def hovered(params: lsp.HoverParams) -> lsp.Hover | None:
-    if not (draft := _draft(params.text_document)):
+    if not (
+        draft := server.files.draft(path_of(params.text_document.uri), in_full=True)
+    ):
         return None
     offset = server.positions(draft.path).offset(params.position)
-    text = hover.hover(draft, server.files.drafts(), offset)
+    text = hover.hover(draft, server.files.drafts(in_full=True), offset)
     return lsp.Hover(_markdown(text)) if text else None
 
 

@@ -14,7 +14,6 @@ from fcgen.editor.names import as_written, default_text
 from fcgen.editor.shapes import parameters_text, shapes_text, uses_by_span
 from fcgen.editor.words import Declared
 from fcgen.text import listed
-from fcgen.views.summary.counts import Tally
 
 _MOST_SHOWN = 6
 
@@ -40,8 +39,8 @@ def hover(draft: Draft, others: Iterable[Draft], offset: int) -> str:
     if step:
         uses = uses_by_span(draft, others).get(step.entry.span, [])
         parts.append("\n".join(f"- {fact}" for fact in _facts(step.entry, uses)))
-        if network := draft.compilation.network:
-            code = generated_line(network, step, uses)
+        if draft.network:
+            code = generated_line(draft.network, step, uses)
             parts.append(code and f"```python\n{code}\n```")
     return "\n\n".join(filter(None, parts))
 
@@ -73,12 +72,8 @@ def _facts(entry: Entry, uses: Sequence[Node]) -> Iterator[str]:
     for node in uses:
         shapes = f"`{shapes_text(node.inputs)}` → `{shapes_text(node.outputs)}`"
         alike.setdefault(shapes.removeprefix("`` "), []).append(node)
-    tally = Tally()
     for shapes, (node, *more) in list(alike.items())[:_MOST_SHOWN]:
-        facts = [
-            shapes,
-            "skipped" if node.form == "skipped" else parameters_text(node, tally),
-        ]
+        facts = [shapes, parameters_text(node)]
         for option in node.kind.options if node.kind else ():
             if option.default is INFERRED and option.name not in entry.options:
                 facts.append(f"`{option.name}={as_written(node.option(option.name))}`")

@@ -51,7 +51,7 @@ def rename(name: Name, new: str, workspace: Workspace, folder: Path | None) -> R
     is_same = _bindings(before) == _bindings(after)
     moved = []
     for old_draft, new_draft in zip(before, after, strict=True):
-        was, is_now = old_draft.compilation.network, new_draft.compilation.network
+        was, is_now = old_draft.network, new_draft.network
         if was and is_now:
             is_same &= _meaning(was, name.word, new) == _meaning(is_now, name.word, new)
             pairs = zip(_keys(was), _keys(is_now), strict=False)
@@ -63,7 +63,7 @@ def rename(name: Name, new: str, workspace: Workspace, folder: Path | None) -> R
 
 def _require_valid(drafts: Sequence[Draft], complaint: str) -> None:
     for draft in drafts:
-        for found in draft.with_variants.diagnostics:
+        for found in draft.diagnostics:
             if found.severity == "error":
                 place = f"{os.path.basename(found.path)}:{found.line}"
                 raise Refusal(f"{complaint} {place}: {found.message}")

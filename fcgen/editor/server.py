@@ -3,10 +3,10 @@
 import asyncio
 import os
 from collections.abc import Callable, Iterable
-from itertools import chain
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol, lsp_method
 from pygls.uris import from_fs_path, to_fs_path
 
 from fcgen import __version__
@@ -17,7 +17,7 @@ from fcgen.editor.workspace import Workspace
 
 # In seconds. Edits that queued up during a slow check are then checked as one.
 _GATHERING = 0.002
-# Each variant takes as long as the spec itself, so they wait for a pause in the typing.
+# Checking in full, with each variant and each pass, waits for a pause in the typing.
 _PAUSE = 0.4
 _SEVERITIES = {
     "error": lsp.DiagnosticSeverity.Error,
@@ -31,12 +31,40 @@ def path_of(uri: str) -> str:
     return os.path.realpath(path) if path else ""
 
 
+class _Protocol(LanguageServerProtocol):
+    """In place of pygls's own handlers, which keep a future for each edit for ever."""
+
+    _server: "Server"
+
+    @lsp_method(lsp.TEXT_DOCUMENT_DID_OPEN)
+    def lsp_text_document__did_open(
+        self, params: lsp.DidOpenTextDocumentParams
+    ) -> None:
+        document = params.text_document
+        self._server.take_text(document.uri, document.version, document.text)
+
+    @lsp_method(lsp.TEXT_DOCUMENT_DID_CHANGE)
+    def lsp_text_document__did_change(
+        self, params: lsp.DidChangeTextDocumentParams
+    ) -> None:
+        document = params.text_document
+        for change in params.content_changes:
+            self._server.take_text(document.uri, document.version, change.text)
+
+    @lsp_method(lsp.TEXT_DOCUMENT_DID_CLOSE)
+    def lsp_text_document__did_close(
+        self, params: lsp.DidCloseTextDocumentParams
+    ) -> None:
+        self._server.drop_text(params.text_document.uri)
+
+
 class Server(LanguageServer):
     def __init__(self) -> None:
-        # Whole texts, as pygls would apply a change by Python's idea of a line break.
-        super().__init__("fcgen", __version__, lsp.TextDocumentSyncKind.Full)
+        whole_texts = lsp.TextDocumentSyncKind.Full
+        super().__init__("fcgen", __version__, whole_texts, protocol_cls=_Protocol)
         self.files = Workspace()
         self._uris: dict[str, str] = {}  # of open files, as the editor spells them
+        self._versions: dict[str, int] = {}  # by URI
         self._published: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
 
@@ -57,17 +85,17 @@ class Server(LanguageServer):
             found = getattr(found, part, None)
         return bool(found)
 
-    def take_text(self, uri: str) -> None:
+    def take_text(self, uri: str, version: int, text: str) -> None:
         if opened_as := to_fs_path(uri):
-            text = self.workspace.get_text_document(uri).source
             # Half of a surrogate pair is no character, and takes one unit all the same.
             self.files.update(opened_as, text.encode(errors="replace"))
-            self._uris[path_of(uri)] = uri
+            self._uris[path_of(uri)], self._versions[uri] = uri, version
             self.check_soon()
 
     def drop_text(self, uri: str) -> None:
         self.files.close(path_of(uri))
         self._uris.pop(path_of(uri), None)
+        self._versions.pop(uri, None)
         self.check_soon()
 
     def check_soon(self) -> None:
@@ -79,34 +107,30 @@ class Server(LanguageServer):
         self._timer = asyncio.get_running_loop().call_later(delay, work)
 
     def _check(self) -> None:
-        self._publish({draft.path: draft.diagnostics for draft in self.files.drafts()})
+        self._publish()
         self._later(_PAUSE, self._check_in_full)
-        # pygls keeps a finished future for each notification, and so for each edit.
-        futures = self.protocol._request_futures
-        for key in [key for key, future in futures.items() if future.done()]:
-            del futures[key]
 
     def _check_in_full(self) -> None:
-        drafts = self.files.drafts()
-        if any(d.with_variants.diagnostics != d.diagnostics for d in drafts):
-            self._publish({d.path: d.with_variants.diagnostics for d in drafts})
+        before = [draft.diagnostics for draft in self.files.drafts()]
+        drafts = self.files.drafts(in_full=True)
+        if [draft.diagnostics for draft in drafts] != before:
+            self._publish()
         # An editor asks again by itself only for the hints of the file that changed.
-        has_includes = any(draft.files.wanted for draft in drafts)
-        if has_includes and self.can("workspace.inlay_hint.refresh_support"):
+        if drafts and self.can("workspace.inlay_hint.refresh_support"):
             self.workspace_inlay_hint_refresh(None)
 
-    def _publish(self, by_spec: dict[str, list[Diagnostic]]) -> None:
-        by_path: dict[str, dict[str, Diagnostic]] = {path: {} for path in by_spec}
-        for each in chain(*by_spec.values()):  # Several may meet those of a library.
+    def _publish(self) -> None:
+        drafts = self.files.drafts()
+        by_path: dict[str, dict[str, Diagnostic]] = {each.path: {} for each in drafts}
+        # Several specs may meet those of one library.
+        for each in (found for draft in drafts for found in draft.diagnostics):
             by_path.setdefault(each.path, {}).setdefault(str(each), each)
         by_uri = {uri: list[lsp.Diagnostic]() for uri in self._published}
         for path, diagnostics in by_path.items():
             at = self.positions(path)
             by_uri[self.uri_of(path)] = [as_lsp(d, at) for d in diagnostics.values()]
-        documents = self.workspace.text_documents.values()
-        versions = {each.uri: each.version for each in documents}
         for uri, listed in by_uri.items():
-            params = lsp.PublishDiagnosticsParams(uri, listed, versions.get(uri))
+            params = lsp.PublishDiagnosticsParams(uri, listed, self._versions.get(uri))
             self.text_document_publish_diagnostics(params)
         self._published = {uri for uri, listed in by_uri.items() if listed}
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from fcgen.compiler.diagnostics import Span
-from fcgen.compiler.resolve.network import Node, Result
+from fcgen.compiler.resolve.network import Node, Progress, Result
 from fcgen.editor.drafts import Draft
 from fcgen.text import counted
 from fcgen.views.notation import shape_text
-from fcgen.views.summary.counts import Tally
 
 
 def uses_by_span(draft: Draft, others: Iterable[Draft]) -> dict[Span, list[Node]]:
@@ -17,25 +16,24 @@ def uses_by_span(draft: Draft, others: Iterable[Draft]) -> dict[Span, list[Node]
     """
     uses: dict[Span, list[Node]] = {}
     for each in (draft, *others):
-        if each.sees(draft.path):
-            uses = _uses(each) | uses
+        if each.includes(draft.path):
+            uses = _uses(each.progress) | uses
     return uses
 
 
-def _uses(draft: Draft) -> dict[Span, list[Node]]:
+def _uses(progress: Progress) -> dict[Span, list[Node]]:
     uses: dict[Span, list[Node]] = {}
 
-    def visit(node: Node, around: Span | None) -> None:
+    def visit(node: Node, around: Span | None, copies: int) -> None:
         if node.span != around:  # A pass, or a part of an mlp, is not written out.
-            uses.setdefault(node.span, []).append(node)
+            uses.setdefault(node.span, []).extend([node] * copies)
         for child in node.children:
-            visit(child, node.span)
+            visit(child, node.span, copies * child.copies)
 
-    steps = draft.compilation.progress.steps
-    for step in steps:
+    for step in progress.steps:
         if isinstance(step, Node):
-            visit(step, None)
-    for step in steps:
+            visit(step, None, 1)
+    for step in progress.steps:
         if not isinstance(step, Node):
             uses.pop(step, None)
     return uses
@@ -45,30 +43,32 @@ def shapes_text(results: Iterable[Result]) -> str:
     return ", ".join(shape_text(each.type) for each in results)
 
 
-def parameters_text(node: Node, tally: Tally) -> str:
+def parameters_text(node: Node) -> str:
     """Empty if it has none. A shared weight counts where it first appears."""
-    counts = tally(node)
-    if counts.has_custom:
-        return f"{counts.parameters:,} + ? params"
-    if counts.parameters:
-        return counted(counts.parameters, "param")
+    if node.form == "skipped":
+        return "skipped"
+    count = node.parameter_count()
+    if any(each.form == "custom" for each in node.walk()):
+        return f"{count:,} + ? params"
+    if count:
+        return counted(count, "param")
     return "shared params" if any(entry.shares for entry in node.stored) else ""
 
 
-def _label(uses: Sequence[Node], tally: Tally) -> str:
-    def describe(node: Node) -> str:
-        note = "skipped" if node.form == "skipped" else parameters_text(node, tally)
-        return f"{shapes_text(node.outputs)} {note}".rstrip()
-
-    first = describe(uses[0])
-    is_alike = all(describe(node) == first for node in uses[1:])
+def _label(uses: Sequence[Node]) -> str:
+    labels = (
+        f"{shapes_text(node.outputs)} {parameters_text(node)}".rstrip()
+        for node in dict.fromkeys(uses)
+    )
+    first = next(labels)
+    is_alike = all(each == first for each in labels)
     return first if is_alike else f"{first} (1st of {len(uses):,})"
 
 
 def hints(draft: Draft, others: Iterable[Draft]) -> Iterator[tuple[int, str]]:
     """Each stands after its layer, or after the first line of a long one's kind."""
-    uses, tally, source = uses_by_span(draft, others), Tally(), draft.source
+    uses, source = uses_by_span(draft, others), draft.source
     for word in draft.words():
         if word.layer and (nodes := uses.pop(word.span, None)):
             line_end = source.ends[word.span.line - 1]
-            yield min(source.extent(word.layer)[1], line_end), _label(nodes, tally)
+            yield min(source.extent(word.layer)[1], line_end), _label(nodes)

@@ -22,7 +22,8 @@ def is_spec(path: str, data: bytes) -> bool:
     """A project has other YAML too, which is none of our business."""
     if not is_spec_name(os.path.basename(path)):
         return False
-    if schema := _SCHEMA.search(data):
+    # `none` only tells yaml-language-server to leave the keys alone.
+    if (schema := _SCHEMA.search(data)) and schema[1] != b"none":
         return schema[1].endswith(SCHEMA_FILE.encode())
     folder = declared_specs(Path(path).parent)
     if folder and Path(path).is_relative_to(folder):
@@ -52,7 +53,7 @@ class Workspace:
             memory.forget()
 
     def is_included(self, path: str) -> bool:
-        return any(path in draft.files.wanted for draft in self.drafts())
+        return any(each.path != path and each.includes(path) for each in self.drafts())
 
     def close(self, path: str) -> None:
         self.texts.pop(path, None)
@@ -61,16 +62,19 @@ class Workspace:
 
     def forget(self, path: str) -> None:
         """Drop all that was made from the file."""
-        self._drafts = {k: v for k, v in self._drafts.items() if not v.sees(path)}
+        self._drafts = {k: v for k, v in self._drafts.items() if not v.has_read(path)}
 
-    def draft(self, path: str) -> Draft | None:
+    def draft(self, path: str, in_full: bool = False) -> Draft | None:
         """None unless it is an open spec."""
-        if path in self._specs and path not in self._drafts:
-            self._drafts[path] = Draft(self._specs[path], self.texts[path], self.texts)
-        return self._drafts.get(path)
+        if path not in self._specs:
+            return None
+        if path not in self._drafts or (in_full and self._drafts[path].is_brief):
+            opened_as, data = self._specs[path], self.texts[path]
+            self._drafts[path] = Draft(opened_as, data, self.texts, not in_full)
+        return self._drafts[path]
 
-    def drafts(self) -> list[Draft]:
-        return [draft for path in self._specs if (draft := self.draft(path))]
+    def drafts(self, in_full: bool = False) -> list[Draft]:
+        return [draft for path in self._specs if (draft := self.draft(path, in_full))]
 
     def source(self, path: str) -> Source:
         with suppress(OSError):
@@ -85,14 +89,14 @@ class Workspace:
         They are looked for in its project; or else in `folder`, or in its own.
         """
         parent = Path(path).parent
-        drafts = {each.path: each for each in self.drafts()}
+        drafts = {each.path: each for each in self.drafts(in_full=True)}
         for other in (path, *_files_in(project_root(parent) or folder or parent)):
             real = os.path.realpath(other)
             data = self.source(real).data
             may_see = real == path or b"include" in data.replace(b"\0", b"")
             if may_see and real not in drafts:
                 drafts[real] = Draft(other, data, self.texts)
-        return [draft for draft in drafts.values() if draft.sees(path)]
+        return [draft for draft in drafts.values() if draft.includes(path)]
 
 
 def _files_in(root: Path) -> Iterator[str]:

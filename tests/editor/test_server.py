@@ -64,6 +64,21 @@ def test_a_variant_is_checked_once_the_typing_pauses(editor, net):
     assert any("in the variant bad" in d["message"] for d in editor.diagnostics[net])
 
 
+def test_an_edit_elsewhere_leaves_a_variant_s_error_in_place(editor, net):
+    editor.check(net, NET + "variants: {bad: {width: 0}}")
+    editor.receive()
+    editor.check(net.with_name("other.yaml"), NET)
+    assert any("in the variant bad" in d["message"] for d in editor.diagnostics[net])
+
+
+def test_a_request_may_be_cancelled_after_its_answer(editor, net):
+    """The fixture fails if the server has logged anything."""
+    editor.write(net, NET)
+    hints = editor.hints(net)
+    editor.tell("$/cancelRequest", id=editor.count)
+    assert editor.hints(net) == hints
+
+
 def test_includes_are_followed_saved_or_not(editor, net):
     parts = net.with_name("parts.yaml")
     assert marked(USER, editor.check(net, USER)) == [("bad-include", "parts.yaml")]
@@ -95,6 +110,8 @@ def test_includes_are_followed_saved_or_not(editor, net):
         ("a.yaml", "# yaml-language-server: $schema=fcgen.schema.json\nna", True),
         ("a.yml", NET + "  - {lin", True),
         ("a.yaml", LIBRARY, True),
+        ("a.yaml", "# yaml-language-server: $schema=none\n" + NET, True),
+        ("a.yaml", "# yaml-language-server: $schema=none\nrules: {}\n", False),
         ("a.json", '{"name": "Net", "input": [4], "layers": ["relu"]}', True),
         ("my specs/fcgen.schema.json", "{}", False),
         ("my specs/a.yaml", "# yaml-language-server: $schema=openapi.json\n", False),
@@ -139,6 +156,31 @@ def test_layers_before_a_half_typed_line_keep_their_hints(editor, net, line, res
     hinted = with_hints(editor, net)
     assert hinted[:6] == HINTED
     assert not any("linear: 7" in each for each in hinted)
+
+
+def test_every_pass_of_a_repeat_counts(editor, net):
+    text = """\
+name: Net
+input: [4]
+layers:
+  - repeat:
+      times: 5
+      layers: [repeat: {times: 3, layers: [{name: inner, linear: 2}]}]
+"""
+    editor.write(net, text)
+    assert [each["label"] for each in editor.hints(net)] == [
+        f"[2] {10 + 14 * 6} params",
+        "[2] 10 params (1st of 15)",
+        "[2] 22 params (1st of 5)",
+    ]
+    assert "and 13 more" in hover(editor, net, text, "linear")
+
+
+def test_a_library_has_hints_while_its_user_is_half_typed(editor, net):
+    parts = net.with_name("parts.yaml")
+    editor.write(parts, LIBRARY)
+    editor.check(net, USER + "expect: {")
+    assert with_hints(editor, parts) == ["- linear: 2 <[2] 10 params>"]
 
 
 def hover(editor, path, text, word):

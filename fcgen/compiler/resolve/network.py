@@ -92,9 +92,7 @@ class Node:
     stored: tuple[Stored, ...] = ()  # its own, not its children's
     cost: Callable[[], Size] | None = None  # put off, as validating never needs it
     children: tuple["Node", ...] = ()
-    copies: int = (
-        1  # above 1 only while a variant is checked: the like passes it stands for
-    )
+    copies: int = 1  # above 1 only in a brief walk: the like passes that it stands for
     collected: tuple[tuple[Result, ...], ...] = ()  # a repeat's lists
     methods: tuple["Node", ...] = ()  # a block's: each a "group" of some children
     needs: tuple[Result, ...] = ()  # the optional inputs without which it does not run
@@ -127,6 +125,19 @@ class Node:
 
     def leaves(self) -> list["Node"]:
         return [n for n in self.walk() if n.form in ("layer", "formula", "custom")]
+
+    def parameter_count(self, trainable: bool = False) -> int:
+        """Shared weights count once. Those of custom modules are not known."""
+        total, waiting = 0, [(self, 1)]
+        while waiting:
+            node, copies = waiting.pop()
+            waiting += [(each, copies * each.copies) for each in node.children]
+            total += copies * sum(
+                entry.size
+                for entry in node.stored
+                if not (entry.buffer or entry.shares or (trainable and entry.frozen))
+            )
+        return total
 
 
 @dataclass(eq=False, repr=False)
@@ -184,17 +195,7 @@ class Network:
         return [entry for entry in stored if entry.unsaved is None]
 
     def parameter_count(self, trainable: bool = False) -> int:
-        """Shared weights count once. Those of custom modules are not known."""
-        total, waiting = 0, [(self.root, 1)]
-        while waiting:
-            node, copies = waiting.pop()
-            waiting += [(each, copies * each.copies) for each in node.children]
-            total += copies * sum(
-                entry.size
-                for entry in node.stored
-                if not (entry.buffer or entry.shares or (trainable and entry.frozen))
-            )
-        return total
+        return self.root.parameter_count(trainable)
 
     @property
     def has_custom_modules(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from shutil import get_terminal_size
 
-from fcgen.compiler.drafts import compile_draft
+from fcgen.compiler.drafts import mend, progress_of
 from fcgen.compiler.pipeline import read_file
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.resolve.network import Network, Node, Result
@@ -26,8 +26,7 @@ def table_before_mistake(
     spec: Path, overrides: Mapping[str, Value], depth: int | None
 ) -> str:
     """Empty if no layer resolved."""
-    draft = compile_draft(read_file(spec), str(spec), SpecFiles(spec), overrides)
-    progress = draft.progress
+    progress = progress_of(mend(read_file(spec), str(spec)), SpecFiles(spec), overrides)
     # The block or repeat with the mistake has no row, so those inside go by their paths.
     nodes = tuple(replace(node, name=node.path) for node in progress.before_mistake())
     if not (nodes and progress.model):
