@@ -44,6 +44,7 @@ class Site:
         self.kind = kind  # as the spec wrote it, for messages
         self.inputs = inputs
         self.labels = labels  # the layer or input that each of `inputs` came from
+        self.follows_layer = False  # its first input is a layer's result
         # Every option, defaults included. A list is a tuple, whose items may be
         # symbolic; a `result` option is a TensorType or None; one that is left to be
         # inferred is INFERRED.

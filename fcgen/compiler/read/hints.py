@@ -83,6 +83,11 @@ def missing_keys(missing: Keys, owner: Named | None) -> str:
     return f"for example, {example(owner) if owner else _pairs(missing)}"
 
 
+def starting_values(value: object = 0.5) -> str:
+    init = f"init: {{weight: {value}, bias: {value}}}"
+    return f"to set where the weights start, write {init} beside the kind"
+
+
 def _in_place(owner: Named, located: Located) -> str | None:
     if located.value is True and "inplace" in names_of(owner.options):
         return f"to work in place, write {owner.name}: {{inplace: true}}"
@@ -155,6 +160,8 @@ def _for_text(text: str, key: Option | Key, types: set[str]) -> str | None:
         bare = text.removeprefix("torch.")
         if (meant := _DTYPE_WORDS.get(bare, bare)) in DTYPES:
             return cure(f"did you mean {meant}?", text, meant)
+    if key.accepts is Holds.INITS and text == "constant":
+        return starting_values()
     if isinstance(key.accepts, Accepts) and key.accepts.words:
         return suggest(text, key.accepts.words, "words")
     if key.accepts is Holds.DEFAULT:
@@ -178,6 +185,9 @@ def _for_collection(located: Located, key: Option | Key, types: set[str]) -> str
 def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | None:
     """For a boolean too."""
     value = located.value
+    is_start = key.name == "init" or (key.name == "bias" and type(value) is float)
+    if is_start and "number" not in types and type(value) is not bool:
+        return starting_values(value)
     if key.name == "outputs" and type(value) is int:
         return "outputs names the layers to return; to state a shape, use expect.output"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:

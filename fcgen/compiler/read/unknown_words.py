@@ -9,7 +9,12 @@ from fcgen.compiler.catalog.keys import ChoiceOf, Find, Keys, Named, names_of
 from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.catalog.options import fold_spelling
 from fcgen.compiler.catalog.parametrizations import PARAMETRIZATIONS
-from fcgen.compiler.read.hints import example, missing_separator, odd_character
+from fcgen.compiler.read.hints import (
+    example,
+    missing_separator,
+    odd_character,
+    starting_values,
+)
 from fcgen.compiler.read.located import Located
 from fcgen.text import closest, cure, did_you_mean, respell, short, suggest
 
@@ -103,7 +108,9 @@ def unknown_key(word: str, keys: Keys, owner: Named | None) -> tuple[str | None,
         if word in omitted.OMITTED_OPTIONS:
             return None, omitted.OMITTED_OPTIONS[word]
         if word == "activation":
-            return (None, _ACTIVATION_HELP)
+            return None, _ACTIVATION_HELP
+        if word in ("weight", "weights"):
+            return None, starting_values()
     elif keys is forms.PARAM.keys and not closest(word, names):
         return "default", f"params do not nest; a param's keys are {', '.join(names)}"
     elif keys is forms.LIBRARY.keys and word in names_of(forms.SPEC.keys):
@@ -143,6 +150,8 @@ def beside_kind(
         return message, f"each layer is an item of its own: put a dash before {word}"
     if word == "activation":
         return message, _ACTIVATION_HELP
+    if word in ("weight", "weights"):
+        return message, starting_values()
     if word in PARAMETRIZATIONS:
         return message, f"write parametrize: {word}"
     if meant := _meant(word, beside) or closest(word, beside):
@@ -166,7 +175,12 @@ def unknown_layer(
         return help
     call = re.fullmatch(r"(?:torch\.)?(?:nn\.|F\.)?(\w+)(\(.*\))?", word[:200])
     if call and (kind := find(call[1])):
-        return f"write it as YAML, not Python: - {example(kind)}"
+        from fcgen.compiler.read.python_calls import as_yaml  # It imports ast.
+
+        # A function, unlike a class, takes the tensor first.
+        is_class = kind.name in KINDS and call[1][0].isupper()
+        written_out = is_class and as_yaml(KINDS[kind.name], call[0])
+        return f"write it as YAML, not Python: - {written_out or example(kind)}"
     if word in PARAMETRIZATIONS:
         return f"it changes a layer's weight: put parametrize: {word} beside that layer"
     if word == "none":

@@ -60,6 +60,10 @@ def resolve_initializers(
         if name not in weights and scope.usage:
             message = f"{site.kind} has no parameter {name} here"
             help = suggest(name, weights, "parameters")
+            if name in SCHEMES and weights:
+                first = next(iter(weights))
+                start = init.value.value if name == "constant" and init.value else name
+                help = f"name the parameter, as in init: {{{first}: {start}}}; {help}"
             if not site.weights_complete:
                 help = f"to init a stacked layer, make num_layers a number; {help}"
             site.problems.append(Problem("bad-init", message, help, init.span))

@@ -23,7 +23,9 @@ def open_site(step: Step, inputs: list[TensorType]) -> Site:
     if step.named_reads:
         options = dict(zip(step.named_reads, inputs[count:], strict=False))
     labels = tuple([ref.name for ref in step.reads])
-    return Site(step.entry.kind, tuple(inputs[:count]), options, labels)
+    site = Site(step.entry.kind, tuple(inputs[:count]), options, labels)
+    site.follows_layer = count > 0 and step.reads[0].origin == "step"
+    return site
 
 
 def check_batched(site: Site) -> None:

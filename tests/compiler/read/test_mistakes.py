@@ -17,6 +17,7 @@ SLIPS = {
         ("- linear:\xa064", "linear:\xa064", "U+00A0"),
         ("- relu\ntrain: {loss: ｍｓｅ}", "ｍｓｅ", "fullwidth"),
         ("- nn.ReLU()", "nn.ReLU()", "- relu"),
+        ("- nn.Linear(2, 3)", "nn.Linear(2, 3)", "- linear: 3"),
         ("- {type: Linear, out_features: 4}", "type", "- linear: "),
         ("- relu\n  - tanh", "relu", "line up the dashes"),
         ("- CrossEntropyLoss", "CrossEntropyLoss", "train"),

@@ -102,11 +102,16 @@ def _table(site: Site) -> None:
     """Check an embedding's indices against its table, and declare the table."""
     x, rows, padding = site.x, site["num_embeddings"], site["padding_idx"]
     if x.dtype not in ("int64", "int32"):
-        raise Problem(
-            "dtype-mismatch",
-            f"{site.kind} looks up integer indices, got {x.dtype} {x}",
-            "give the input `dtype: int64`, as in `input: {shape: [seq], dtype: int64}`",
+        help = (
+            "give the input `dtype: int64`, as in `input: {shape: [seq], dtype: int64}`"
         )
+        if site.follows_layer:
+            help = (
+                f"it reads {site.labels[0]}; to read an input of integers instead, "
+                "name that beside the kind, as in `from: input`"
+            )
+        message = f"{site.kind} looks up integer indices, got {x.dtype} {x}"
+        raise Problem("dtype-mismatch", message, help)
     if x.below is not None:
         below = x.below
         site.require(
