@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
-from fcgen.evolve.compare.alignment import map_keys_partly
+from fcgen.evolve.compare.alignment import has_replaced_layers, map_keys_partly
 from fcgen.evolve.compare.mapping import NoMapping
 from fcgen.evolve.compare.verdict import Pair
 from fcgen.evolve.versions import read_source
@@ -44,7 +44,8 @@ def migrate(
     pair = Pair(was.require(), now.require())
     refuse_unknown(set(was.unused_overrides).intersection(now.unused_overrides))
     try:
-        mapping, is_exact = pair.mapping(), True
+        mapping = pair.mapping()
+        is_exact = not (partial and has_replaced_layers(pair.old, pair.new))
     except NoMapping as reason:
         if not partial:
             raise Refusal(
@@ -52,10 +53,10 @@ def migrate(
                 "--partial carries over the layers that still fit; fcgen diff shows "
                 "what changed; --set any param that training set",
             ) from None
-        mapping, is_exact = map_keys_partly(pair.old, pair.new), False
-        if not mapping:
-            message = f"no layer of {old} has the place and shape of one in {new}"
-            raise Refusal(message, "fcgen diff shows what changed") from None
+        is_exact = False
+    if not is_exact and not (mapping := map_keys_partly(pair.old, pair.new)):
+        message = f"no layer of {old} has the place and shape of one in {new}"
+        raise Refusal(message, "fcgen diff shows what changed")
     trials = sized_networks(
         was.require(), lambda sizes: sources[0].compile({**overrides, **sizes})
     )

@@ -43,7 +43,11 @@ def carried(old, new):
         ("a=4 b=4 c=2", "a=4 b=4 c=3", "a b"),
         ("a=4 b=4 c=4 d=2", "a=4 b=9 c=4 d=2", "a d"),
         ("a=4 b=4 c=2", "new=4 a=4 b=4 c=2", "a b c"),
-        ("a=4 b=4 c=2", "b=4 c=4 d=3", "b:a c:b"),
+        ("a=5 b=6 c=2", "b=5 c=6 d=3", "b:a c:b"),
+        ("a=5 b=5 c=2", "b=5 a=5 c=3", "b:a a:b"),
+        ("fc1=4 fc2=4 fc3=2", "fc1=4 fc2=4 fc3=4 fc4=2", "fc1 fc2 fc4:fc3"),
+        ("a=4 relu b=4 relu c=2", "a=4 batch_norm gelu p=4 gelu c=2", "a p:b c"),
+        ("a=4 relu b=5 relu c=2", "a=4 relu z=4 relu p=5 relu c=2", "a p:b c"),
         ("a=4 b=4 c=4 d=4", "p=9 q=4 r=4 s=4", "r:c s:d"),
         ("a=4 b=4 c=2", "p=4 b=4 new=4 c=2", "p:a b c"),
         ("a=5 b=6 c=7 d=2", "p=5 new=5 q=6 r=7 s=3", "p:a q:b r:c"),
@@ -59,11 +63,65 @@ def carried(old, new):
         # The same shape in another place is another layer.
         ("a=4 b=9 c=4 d=2", "b=9 c=4 z=4 d=2", "b c d"),
         ("a=9 b=9 c=2", "p=5 q=9 r=9 s=3 t=2", ""),
+        # One layer goes and another of its shape comes.
+        ("a=4 b=4 c=4 d=2", "a=4 c=4 z=4 d=2", "a c d"),
+        ("a=4 b=4 c=4 d=2", "a=4 c=4 4 d=2", "a c d"),
+        ("a=4 b=4 c=2", "b=4 c=4 d=3", "b"),
+        ("a=8 b=8 c=2", "b=8 z=8 c=2", "c"),
+        ("fc1=4 fc2=4 fc3=4", "fc1=4 fc3=4 fc4=4", "fc1 fc3"),
+        ("a=4 b=4 relu c=2", "a=4 relu z=4 c=2", "a c"),
+        ("a=4 b=4 c=2", "a=4 p=4 q=4 c=2", "a c"),
+        ("a=4 b=4 c=4 d=2", "a=4 z=4 d=2", "a d"),
     ],
 )
 def test_layers_are_matched_by_place(old, new, expected):
     pairs = {each.split(":")[0]: each.split(":")[-1] for each in expected.split()}
     assert carried(chain(old), chain(new)) == pairs
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_removed_layer_is_never_taken_for_one_added_elsewhere(seed):
+    draw = random.Random(seed)
+    old = list("abcdef")
+    gone, come = draw.sample(range(len(old)), 2)
+    kept = old[:gone] + old[gone + 1 :]
+    new = [*kept[:come], "z", *kept[come:]]
+    texts = (chain(" relu ".join(f"{name}=4" for name in side)) for side in (old, new))
+    assert carried(*texts) == {name: name for name in kept}
+
+
+def test_a_head_on_another_layer_is_another_head():
+    def net(name, source):
+        head = f"{{name: {name}, from: {source}, linear: 2}}"
+        trunk = "{name: a, linear: 4}, {name: b, linear: 4}"
+        return f"layers: [{trunk}, {head}]\noutputs: [b, {name}]"
+
+    assert carried(net("early", "a"), net("late", "b")) == {"a": "a", "b": "b"}
+
+
+def test_blocks_are_told_apart_by_name_and_may_be_renamed_as_they_grow():
+    def stacks(**depths):
+        layers = [
+            {"name": name, "repeat": {"times": times, "layers": [{"linear": 4}]}}
+            for name, times in depths.items()
+        ]
+        return f"layers: {json.dumps(layers)}"
+
+    for old, new, was, now in [
+        (stacks(a=2, b=2), stacks(b=2, c=2), "b", "b"),
+        (stacks(a=2), stacks(p=3), "a", "p"),
+    ]:
+        expected = {f"{now}.{i}.linear1": f"{was}.{i}.linear1" for i in range(2)}
+        assert carried(old, new) == expected
+
+
+def test_names_count_even_where_renaming_would_keep_the_outputs(write, migrate):
+    write(chain("a=4 b=4 c=4"), chain("a=4 c=4 z=4"))
+    torch.save(state := trained().state_dict(), "w.pt")
+    out = migrate("w.pt", "out.pt", "--partial").out
+    assert "dropped  b.weight" in out and "fresh    z.weight" in out
+    assert torch.equal(torch.load("out.pt")["c.weight"], state["c.weight"])
+    assert "outputs are equal" in migrate("w.pt", "renamed.pt").err
 
 
 def test_a_norm_after_every_layer_moves_every_position():

@@ -5,14 +5,18 @@ if the shapes then agree.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import accumulate
 from string import digits
 from typing import NamedTuple, TypeAlias
 
+from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.catalog.options import INFERRED
 from fcgen.compiler.resolve.definitions import all_steps
 from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
 from fcgen.evolve.compare.mapping import moved_names
+
+_INFERRED = {o.name for k in KINDS.values() for o in k.options if o.default is INFERRED}
 
 
 class WeightedLayer(NamedTuple):
@@ -21,7 +25,8 @@ class WeightedLayer(NamedTuple):
     path: str
     kind: Hashable
     shapes: Mapping[str, Hashable]  # by what follows the path in each key
-    is_named: bool = True  # by its author, and not by counting
+    names: tuple[str, ...] = ()  # the parts of the path that its author chose
+    options: Hashable = None  # but for those that follow from its input
 
     def fits(self, other: "WeightedLayer") -> bool:
         """Whether it can take the other's weights. One of the two may lack a bias."""
@@ -32,19 +37,15 @@ class WeightedLayer(NamedTuple):
 
 Rank: TypeAlias = tuple[int, int, str, int]
 Layers: TypeAlias = Sequence[WeightedLayer]
-Pairs: TypeAlias = Iterator[tuple[WeightedLayer, WeightedLayer]]
+Pairs: TypeAlias = list[tuple[WeightedLayer, WeightedLayer]]
 
 
 def map_keys_partly(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     """The old key for each new one that has one."""
-    wiring = _wiring(old, new)
-    ranks = _ranks(old, new, wiring)
-    was, now = _layers(old, ranks), _layers(new, ranks)
-    ends = [[wiring[each] for each in graph.outputs] for graph in (old, new)]
-    pairs = list(_by_name(was, now, 0))
-    if ends[0] == ends[1] and len(was) == len(now) and not _ends_moved(old, new):
-        # Where the wiring is the same, names count only if more layers then fit.
-        pairs = max(list(zip(was, now, strict=True)), pairs, key=_count_fitting)
+    was, now, by_wiring = _line_up(old, new)
+    pairs = _without_strays(old, new, _by_name(was, now, 0))
+    if by_wiring and not _displaces_a_name(by_wiring):
+        pairs = max(by_wiring, pairs, key=_count_fitting)
     sources: dict[str, str] = {}  # between tensors, each known by its first key
     for before, after in pairs:
         if after.fits(before):
@@ -56,6 +57,34 @@ def map_keys_partly(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     }
 
 
+def has_replaced_layers(old: ValueGraph, new: ValueGraph) -> bool:
+    """Whether the two are wired alike only as one layer went and another came."""
+    return _displaces_a_name(_line_up(old, new)[2])
+
+
+def _line_up(old: ValueGraph, new: ValueGraph) -> tuple[Layers, Layers, Pairs]:
+    """The layers of each in order, and their pairs if the two are wired alike."""
+    wiring = _wiring(old, new)
+    ranks = _ranks(old, new, wiring)
+    was, now = _layers(old, ranks), _layers(new, ranks)
+    ends = [[wiring[each] for each in graph.outputs] for graph in (old, new)]
+    is_alike = ends[0] == ends[1] and len(was) == len(now) and not _ends_moved(old, new)
+    return was, now, list(zip(was, now, strict=True)) if is_alike else []
+
+
+def _displaces_a_name(pairs: Pairs) -> bool:
+    """Whether a layer that kept its name and options would get another's weights.
+
+    From `a, b, c` to `a, c, d`, it is `b` that went. Names that only swap are renames.
+    """
+    old = {was.path: (was.kind, was.options) for was, _ in pairs}
+    return old.keys() != {now.path for _, now in pairs} and any(
+        was.names != now.names and old.get(now.path) == (now.kind, now.options)
+        for was, now in pairs
+        if now.names
+    )
+
+
 def _ends_moved(old: ValueGraph, new: ValueGraph) -> bool:
     """Weights follow such an input or output, and do not stay in its place."""
     was, now = old.network, new.network
@@ -64,7 +93,7 @@ def _ends_moved(old: ValueGraph, new: ValueGraph) -> bool:
     )
 
 
-def _count_fitting(pairs: list[tuple[WeightedLayer, WeightedLayer]]) -> int:
+def _count_fitting(pairs: Pairs) -> int:
     return sum(new.fits(old) for old, new in pairs)
 
 
@@ -113,7 +142,11 @@ def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLay
     """Each after those that it reads, whatever their order in the spec."""
     first_calls = {value.keys: value for value in reversed(graph.values)}
     of_layers = {key for value in graph.values if value.reads for key in value.keys}
-    named = _named_paths(graph)
+    chosen = _chosen_names(graph)
+    options = {
+        leaf.path: tuple(each for each in leaf.options if each[0] not in _INFERRED)
+        for leaf in graph.leaves
+    }
     found: dict[tuple[str, ...], WeightedLayer] = {}
     seen: set[Vertex] = set()
     waiting = [*reversed(graph.values), *reversed(graph.outputs)]
@@ -130,7 +163,10 @@ def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLay
                 continue  # A formula reads it, and it goes where its layer goes.
             path = first_calls[value.keys].label
             shapes = {key.removeprefix(path): graph.shapes[key] for key in value.keys}
-            found[value.keys] = WeightedLayer(path, _kind(value), shapes, path in named)
+            names = tuple(name for name in path.split(".") if name in chosen)
+            found[value.keys] = WeightedLayer(
+                path, _kind(value), shapes, names, options.get(path)
+            )
     read = {key for keys in found for key in keys}
     unread = [key for key in graph.shapes if key not in read]
     return [
@@ -139,26 +175,29 @@ def _layers(graph: ValueGraph, ranks: Mapping[Vertex, Rank]) -> list[WeightedLay
     ]
 
 
-def _named_paths(graph: ValueGraph) -> set[str]:
-    steps = (s for each in graph.network.definitions for s in all_steps(each.steps))
-    spans = {each.step.entry.span for each in steps if each.step.entry.name}
-    return {leaf.path for leaf in graph.leaves if leaf.span in spans}
+def _chosen_names(graph: ValueGraph) -> set[str]:
+    names = []
+    for definition in graph.network.definitions:
+        entries = (each.step.entry for each in all_steps(definition.steps))
+        names += [each.name.value for each in entries if each.name]
+        names += [each.name for each in definition.tensors]
+    return {part for name in names for part in name.split(".") if not part.isdigit()}
 
 
 def _by_name(old: Layers, new: Layers, level: int) -> Pairs:
     """Pair the parts that kept their name at this level of the path, and then the
     layers that lie between the same two of those."""
     if len(old) == len(new) == 1:
-        yield old[0], new[0]
-        return
+        return [(old[0], new[0])]
     was, now = _parts(old, level), _parts(new, level)
-    kept = _kept_names(was, now)
+    kept, pairs = _kept_names(was, now), []
     for name in now:
         if name in kept:
-            yield from _by_name(was[name], now[name], level + 1)
+            pairs += _by_name(was[name], now[name], level + 1)
     gaps = _gaps(old, kept, level)
     for after, layers in _gaps(new, kept, level).items():
-        yield from _by_position(gaps[after], layers)
+        pairs += _by_position(gaps[after], layers)
+    return pairs
 
 
 def _name(layer: WeightedLayer, level: int) -> str:
@@ -177,18 +216,27 @@ def _kept_names(old: Mapping[str, Layers], new: Mapping[str, Layers]) -> set[str
     """The names that both have, but for numbered ones that may have shifted.
 
     Adding or removing `linear2` renumbers all after it. That changes the number of the
-    last one, or gives an automatic name to a layer of another shape.
+    last one, or gives an automatic name to a layer of another shape. An author who
+    goes from `fc1, fc2, fc3` to `fc1, fc3, fc4` has renumbered nothing.
     """
-    shared = (old.keys() & new.keys()) - {""}
-    was_last, now_last = ({n.rstrip(digits): n for n in side} for side in (old, new))
-    shifted = {stem for stem in was_last if was_last[stem] != now_last.get(stem)}
-    for name in shared:
-        was, now = old[name][0], new[name][0]
-        is_layer = len(old[name]) == len(new[name]) == 1
-        is_counted = name[-1] in digits and not (was.is_named and now.is_named)
-        if is_layer and is_counted and not now.fits(was):
-            shifted.add(name.rstrip(digits))
-    return {n for n in shared if n[-1] not in digits or n.rstrip(digits) not in shifted}
+    series = defaultdict[str, tuple[list[str], list[str]]](lambda: ([], []))
+    for side, parts in enumerate((old, new)):
+        for name in parts:
+            if name != (stem := name.rstrip(digits)):
+                series[stem][side].append(name)
+    kept = (old.keys() & new.keys()) - {""}
+    for was, now in series.values():
+        shared = {name: (old[name], new[name]) for name in kept.intersection(was)}
+        if all(n in a[0].names and n in b[0].names for n, (a, b) in shared.items()):
+            has_shifted = was != now and was[: len(now)] == now[: len(was)]
+        else:
+            has_shifted = was[-1] != now[-1] or any(
+                len(a) == len(b) == 1 and not b[0].fits(a[0])
+                for a, b in shared.values()
+            )
+        if has_shifted:
+            kept -= shared.keys()
+    return kept
 
 
 def _gaps(layers: Layers, kept: set[str], level: int) -> dict[str, list[WeightedLayer]]:
@@ -208,17 +256,79 @@ def _by_position(old: Layers, new: Layers) -> Pairs:
     kinds = {each.kind for each in old} & {each.kind for each in new}
     was, now = ([each for each in side if each.kind in kinds] for side in (old, new))
     from_front = list(zip(was, now, strict=False))
+    if len(was) == len(now):
+        return from_front
     from_back = list(zip(was[::-1], now[::-1], strict=False))[::-1]
     gains = (
         _score(*a) - _score(*b) for a, b in zip(from_front, from_back, strict=True)
     )
     totals = [0, *accumulate(gains)]
-    split = max(reversed(range(len(totals))), key=totals.__getitem__)
-    yield from from_front[:split]
-    yield from from_back[split:]
+    best = max(totals)
+    splits = [at for at, total in enumerate(totals) if total == best]
+    first, last = splits[0], splits[-1]
+    # Between these, either count fits as well. So only shape speaks for a rename.
+    doubtful = [pair for pair in from_front[first:last] if not _is_renamed(*pair)]
+    return from_front[:first] + doubtful + from_back[last:]
+
+
+def _is_renamed(old: WeightedLayer, new: WeightedLayer) -> bool:
+    """Whether the layer itself has another name, as against a block around it."""
+    was, now = (each.path.rpartition(".")[2] for each in (old, new))
+    return was != now and (was in old.names or now in new.names)
 
 
 def _score(old: WeightedLayer, new: WeightedLayer) -> int:
     if not new.fits(old):
         return 0
     return 3 if old.path == new.path else 2
+
+
+class _Place(NamedTuple):
+    follows: int  # the number of the last pair, or input, that leads up to the layer
+    # Steps without weights since the layer before, and until the next.
+    steps_before: int
+    steps_after: int
+
+
+def _without_strays(old: ValueGraph, new: ValueGraph, pairs: Pairs) -> Pairs:
+    """A layer under another name must also be wired in where the old one was."""
+    order = {value.label: number for number, value in enumerate(new.values)}
+    known = [(a.path, b.path) for a, b in pairs if a.path == b.path or b.fits(a)]
+    inputs = {each.label for each in old.root.inputs}
+    known += [(x.label, x.label) for x in new.root.inputs if x.label in inputs]
+    known.sort(key=lambda paths: order.get(paths[1], -1))
+    was = _places(old, {path: number for number, (path, _) in enumerate(known)})
+    now = _places(new, {path: number for number, (_, path) in enumerate(known)})
+
+    def is_in_place(a: _Place, b: _Place) -> bool:
+        is_as_near = a.steps_before == b.steps_before or a.steps_after == b.steps_after
+        return a.follows == b.follows and is_as_near
+
+    return [
+        (a, b)
+        for a, b in pairs
+        if a.names == b.names
+        or a.path not in was  # A free tensor reads nothing.
+        or b.path not in now
+        or is_in_place(was[a.path], now[b.path])
+    ]
+
+
+def _places(graph: ValueGraph, numbers: Mapping[str, int]) -> dict[str, _Place]:
+    follows: dict[Vertex, int] = {}
+    before: dict[Vertex, int] = {}
+    after = dict.fromkeys(graph.values, 0)
+    for value in graph.values:
+        reads = value.reads
+        follows[value] = max(
+            (numbers.get(x.label, follows[x]) for x in reads), default=-1
+        )
+        before[value] = max((before[x] + 1 for x in reads if not x.keys), default=0)
+    for value in reversed(graph.values):
+        for each in () if value.keys else value.reads:
+            after[each] = max(after[each], after[value] + 1)
+    return {
+        value.label: _Place(follows[value], before[value], after[value])
+        for value in graph.values
+        if value.reads
+    }
