@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fcgen.data.apply.features import FAR, Surprises
-from fcgen.data.values import Array
+from fcgen.data.values import LARGEST, Array
 from fcgen.errors import Refusal
 
 _PIECE = 2**16  # Values whose float64 copies stay in the processor's cache.
@@ -50,9 +50,9 @@ class ArrayInputs:
         encoded = np.empty((len(rows), *self.shape), "f4" if floats else self.dtype)
         for part in _pieces(x, len(rows)):
             piece = x[rows[part]].reshape(-1, *self.shape)
-            if piece.dtype.kind == "f" and np.isinf(piece).any():
-                help = "correct it, or make it NaN"
-                raise Refusal(f"{path}: x holds an infinity", help)
+            if piece.dtype.kind == "f" and (np.abs(piece) > np.float32(LARGEST)).any():
+                message = f"{path}: x holds an infinity, or a number too large"
+                raise Refusal(message, "correct it, or make it NaN")
             if floats:
                 self._scale(piece, encoded[part], surprises)
             elif piece.dtype.kind == "f" and (piece % 1 != 0).any():

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -102,12 +101,11 @@ class Archive:
 
     @contextmanager
     def _open(self) -> Iterator[zipfile.ZipFile]:
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                yield archive
-        except Refusal:
-            raise
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError) as error:
-            raise Refusal(
-                f"{self.path} is not a readable NPZ file: {error}", _EXPECTED
-            ) from None
+        with self.path.open("rb") as file:
+            try:
+                yield zipfile.ZipFile(file)
+            except (Refusal, MemoryError):
+                raise
+            except Exception as error:  # noqa: BLE001  Damage raises almost any type.
+                message = f"{self.path} is not a readable NPZ file: {error}"
+                raise Refusal(message, _EXPECTED) from None

@@ -1,6 +1,7 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,41 +18,54 @@ from fcgen.errors import Refusal, UsageError
 _PIECE = 2**19  # cells
 _FEWEST_ROWS = 2**9
 _BUFFER = 2**16  # bytes a column, in place of a whole row group
-_PANDAS_INDEX = "__index_level_0__"
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas saves one
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def parquet_pieces(path: Path) -> Iterator[Table]:
+def parquet_pieces(path: Path, wanted: Collection[str]) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile  # Only these files pay for the import.
 
     with path.open("rb") as file:
         try:
-            parquet = ParquetFile(file, buffer_size=_BUFFER, pre_buffer=False)
+            parquet = ParquetFile(
+                file,
+                buffer_size=_BUFFER,
+                pre_buffer=False,
+                page_checksum_verification=True,
+            )
             width, done = len(parquet.schema_arrow), 0
             check_width(str(path), width)
             step = max(_FEWEST_ROWS, _PIECE // width)
             for batch in parquet.iter_batches(step, use_threads=False):
-                yield _table(str(path), pa.Table.from_batches([batch]), done)
+                batch.validate(
+                    full=True
+                )  # The reader does not check that text is UTF-8.
+                yield _table(str(path), pa.table(batch), done, wanted)
                 done += len(batch)
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Refusal(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def read_frame(frame: Any) -> Table:
+def read_frame(frame: Any, wanted: Collection[str]) -> Table:
     if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "columns"):
         raise UsageError(
             f"data cannot be a {type(frame).__name__}",
             "give a path, or a pandas, Polars or Arrow table",
         )
-    table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
-    check_width(source_name(frame), table.num_columns)
-    return _table(source_name(frame), table, 0)
+    name = source_name(frame)
+    try:
+        table = _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
+    except pa.ArrowException as error:
+        help = "cast that column to a plain type, or leave it out of the table"
+        raise Refusal(f"{name} has a type that Arrow lacks: {error}", help) from None
+    check_width(name, table.num_columns)
+    return _table(name, table, 0, wanted)
 
 
 def _from_pandas(frame: Any) -> Any:
     """Column by column, as Arrow refuses a whole frame for one of mixed types."""
-    if any(name and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
+    if named := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(named)
     columns = [_from_series(frame.iloc[:, i]) for i in range(len(frame.columns))]
     return pa.table(columns, names=[str(name) for name in frame.columns])
 
@@ -68,8 +82,14 @@ def _from_series(series: Any) -> Cells:
     return pa.array(series.astype("string"), from_pandas=True)
 
 
-def _table(name: str, table: Any, above: int) -> Table:
-    header = ["" if n == _PANDAS_INDEX else tidy(n) for n in table.column_names]
+def _table(name: str, table: Any, above: int, wanted: Collection[str]) -> Table:
+    """An index without a name only numbers the rows, and is no column unless `wanted`."""
+    header = ["" if n == "__index_level_0__" else tidy(n) for n in table.column_names]
+    while header and _UNNAMED_INDEX.fullmatch(table.column_names[-1]):
+        last = len(header) - 1
+        if (header[last] or str(last)) in wanted:
+            break
+        table, header = table.remove_column(last), header[:last]
     lines = np.arange(above + 1, above + len(table) + 1)
     columns = [_simplified(cells) for cells in table.columns]
     # Text is often stored in this way just to save room, and may hold anything.
@@ -85,11 +105,9 @@ def _simplified(cells: Cells) -> Cells:
     kind = cells.type
     if pa.types.is_dictionary(kind):
         # Arrow cannot take from the string views that Polars gives.
-        plain = pa.string() if kind.value_type == pa.string_view() else kind.value_type
-        values = [
-            part.dictionary.cast(plain).take(part.indices) for part in cells.chunks
-        ]
-        return pa.chunked_array(values, plain)
+        kind = pa.string() if kind.value_type == pa.string_view() else kind.value_type
+        parts = [part.dictionary.cast(kind).take(part.indices) for part in cells.chunks]
+        cells = pa.chunked_array(parts, kind)
     if pa.types.is_duration(kind):  # In seconds, whichever unit the source counts in.
         ticks = cells.cast(pa.int64()).cast(pa.float64(), safe=False)
         return pc.divide(ticks, _TICKS_A_SECOND[kind.unit])

@@ -99,8 +99,7 @@ class DecimalMarks:
 
     def _sample(self, column: int) -> list[str]:
         """Cells with a point, and then cells with a comma."""
-        kind = self._table.columns[column].type
-        if kind not in (pa.string(), pa.large_string(), pa.string_view()):
+        if not self._table.holds_text(column):
             return []
         cells = self._table.strings(column)
         marked = (cells.filter(pc.match_substring(cells, mark)) for mark in MARKS)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from fcgen.data.cells import is_number, tidy
+from fcgen.data.cells import is_number
 from fcgen.data.read.frames import parquet_pieces, read_frame
 from fcgen.data.read.table import Reading, Table, joined_pieces
 from fcgen.data.read.text_files import text_pieces
@@ -19,8 +19,8 @@ from fcgen.text import counted
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _OTHER_FORMATS = (
-    *(".xls", ".ods", ".numbers", ".json", ".jsonl", ".npy"),
-    *(".pkl", ".pt", ".zip", ".h5", ".arff"),
+    *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".npy"),
+    *(".feather", ".arrow", ".pkl", ".pt", ".zip", ".h5", ".arff"),
 )
 
 
@@ -29,12 +29,11 @@ def read_table(source: Source, reading: Reading) -> Table:
 
 
 def read_pieces(source: Source, reading: Reading) -> Iterator[Table]:
-    missing = frozenset(tidy(word).casefold() for word in reading.missing)
     rows = 0
     for piece in _pieces(source, reading):
         if piece.rows:
             rows += piece.rows
-            yield replace(piece, missing=missing)
+            yield replace(piece, missing=reading.blanks)
     if not rows:
         message = f"{source_name(source)} has no rows of data"
         raise Refusal(message, "export the data again")
@@ -42,7 +41,7 @@ def read_pieces(source: Source, reading: Reading) -> Iterator[Table]:
 
 def _pieces(source: Source, reading: Reading) -> Iterable[Table]:
     if not isinstance(source, Path):
-        return [read_frame(source)]
+        return [read_frame(source, reading.names)]
     suffix = source.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise Refusal(
@@ -50,7 +49,7 @@ def _pieces(source: Source, reading: Reading) -> Iterable[Table]:
             "save the data as CSV, TSV, .xlsx, Parquet or NPZ",
         )
     if suffix in _PARQUET:
-        return parquet_pieces(source)
+        return parquet_pieces(source, reading.names)
     if suffix in _WORKBOOKS:
         return _without_empty_end([read_workbook(source, reading)])
     return _without_empty_end(text_pieces(source, reading))

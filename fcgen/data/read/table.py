@@ -1,6 +1,7 @@
 """Rows of a table as Arrow columns, before anything is decided about them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -26,6 +27,10 @@ class Reading(NamedTuple):
     encoding: str | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()  # more values that mean a blank
+
+    @property
+    def blanks(self) -> frozenset[str]:
+        return frozenset(tidy(word).casefold() for word in self.missing)
 
 
 @dataclass(frozen=True)
@@ -99,21 +104,20 @@ class Table:
         is_whole = types.is_integer(kind)
         return bool(is_whole or types.is_floating(kind) or types.is_decimal(kind))
 
+    def holds_text(self, column: int) -> bool:
+        kind = self.columns[column].type
+        return kind in (pa.string(), pa.large_string(), pa.string_view())
+
     def strings(self, column: int, rows: Indices | None = None) -> Cells:
         """The cells as text, with null for an empty one."""
         cells = self.columns[column]
-        if pa.types.is_nested(cells.type):
-            raise self._unusable(column)
-        try:
-            cells = cells.cast(pa.string())
-        except pa.ArrowException:
-            raise self._unusable(column) from None
-        return cells if rows is None else cells.take(rows)
-
-    def _unusable(self, column: int) -> Refusal:
-        return Refusal(
+        if not pa.types.is_nested(cells.type):
+            with suppress(pa.ArrowException):
+                cells = _as_strings(cells)
+                return cells if rows is None else cells.take(rows)
+        raise Refusal(
             f"{self.name}: the column {shown(self.names[column])} holds values of the "
-            f"type {self.columns[column].type}, not numbers, words or dates",
+            f"type {cells.type}, not numbers, words or dates",
             "give each of their parts a column of its own, or leave it out with --drop",
         )
 
@@ -133,6 +137,16 @@ class Table:
             return ~np.asarray(self.columns[column].is_null(nan_is_null=True))
         trimmed = pc.utf8_trim_whitespace(self.strings(column))
         return np.asarray(pc.binary_length(trimmed).fill_null(0)) > 0
+
+
+def _as_strings(cells: Cells) -> Cells:
+    """With every digit of a whole float: Arrow writes 12345678901 as 1.2345678901e+10."""
+    text = cells.cast(pa.string())
+    if cells.type != pa.float64():
+        return text
+    is_whole = pc.and_(pc.equal(cells, pc.floor(cells)), pc.less(pc.abs(cells), 2**53))
+    whole = pc.if_else(is_whole, cells, None).cast(pa.int64())
+    return pc.coalesce(whole.cast(pa.string()), text)
 
 
 def words_of(cells: Cells, missing: frozenset[str]) -> Words:

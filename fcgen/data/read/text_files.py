@@ -29,7 +29,7 @@ _BLOCK_BY_COLUMN = 2**12  # Work on a piece costs time for each column, however 
 
 def text_pieces(path: Path, reading: Reading) -> Iterator[Table]:
     encoding = reading.encoding or "UTF-8"
-    csv.field_size_limit(_LONGEST_LINE)
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     try:
         with _opened(path, encoding) as file:
             yield from _TextFile(str(path), file, reading).pieces()

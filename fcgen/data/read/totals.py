@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection
 
 import numpy as np
-import pyarrow as pa
 
 from fcgen.data.read.table import Table
 from fcgen.data.values import Floats
@@ -20,8 +19,8 @@ _FEWEST_SUMMED = 10
 def refuse_labelled_total(table: Table, known: Collection[str] = ()) -> None:
     """Unless its label is a value like any other: of an earlier row, or a known one."""
     last = table.rows - 1
-    for column, cells in enumerate(table.columns[:3]):
-        word = table.cell(column, last) if cells.type == pa.string() else ""
+    for column in filter(table.holds_text, range(len(table.names))[:3]):
+        word = table.cell(column, last)
         is_mean = last >= _FEWEST_FOR_MEAN and _MEAN.fullmatch(word)
         is_label = is_mean or (last and _TOTAL.fullmatch(word))
         if is_label and word not in known and table.words(column).counts()[word] == 1:

@@ -1,9 +1,10 @@
 """A sheet of an Excel workbook."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +28,7 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     try:
         with path.open("rb") as file:
             sheet = _sheet(path, CalamineWorkbook.from_filelike(file), reading)
-            rows = sheet.to_python()
+            rows = _rows(sheet)
     except CalamineError as error:
         message = f"{path} cannot be read as a workbook: {error}"
         raise Refusal(message, "save it again as .xlsx, or as CSV") from None
@@ -35,7 +36,8 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     layout = find_layout(head, reading)
     check_width(str(path), layout.width)
     body = rows[layout.rows_above :]
-    columns = [_column([row[i] for row in body]) for i in range(layout.width)]
+    blanks = reading.blanks
+    columns = [_column([row[i] for row in body], blanks) for i in range(layout.width)]
     first = (sheet.start or (0, 0))[0] + layout.rows_above + 1
     return layout.table(str(path), columns, np.arange(first, first + len(body)))
 
@@ -45,7 +47,7 @@ def _sheet(path: Path, book: CalamineWorkbook, reading: Reading) -> CalamineShee
     sheets = []
     for each in book.sheets_metadata:
         if each.typ == SheetTypeEnum.WorkSheet:
-            load = partial(book.get_sheet_by_name, each.name, load_merged_cells=False)
+            load = partial(book.get_sheet_by_name, each.name, load_merged_cells=True)
             if each.name.casefold() == (reading.sheet or "").casefold():
                 return load()
             if each.visible == SheetVisibleEnum.Visible:
@@ -70,13 +72,27 @@ def _may_hold(sheet: CalamineSheet, reading: Reading) -> bool:
     return sheet.height > 1 and sheet.width > 1 and wanted <= cells
 
 
-def _column(cells: Sequence[object]) -> Cells:
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    """A cell that is merged over several rows is saved in the first, and holds for all."""
+    rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    for (first, column), (last, _) in sheet.merged_cell_ranges:
+        if first >= top and 0 <= column - left < sheet.width:
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
+
+
+def _column(cells: Sequence[object], blanks: Collection[str]) -> Cells:
     """Numbers stay numbers, so that no decimal mark has to be chosen for them."""
     numbers = [cell if type(cell) in (int, float) else None for cell in cells]
-    others = {_text(cell) for cell in cells if type(cell) not in (int, float)}
+    texts = {_text(cell) for cell in cells if type(cell) not in (int, float)}
+    others = {word for word in map(tidy, texts) if word.casefold() not in blanks}
     has_numbers = any(number is not None for number in numbers)
-    if has_numbers and all(is_missing_number(tidy(word)) for word in others):
-        return pa.chunked_array([np.array(numbers, np.float64)])
+    if has_numbers and all(map(is_missing_number, others)):
+        floats = pa.array(
+            np.array(numbers, np.float64), from_pandas=True
+        )  # NaN is null.
+        return pa.chunked_array([floats])
     return pa.chunked_array([[_text(cell) or None for cell in cells]], pa.string())
 
 
