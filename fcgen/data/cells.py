@@ -9,7 +9,7 @@ from fcgen.text import listed, printable, short
 
 DecimalMark = Literal[".", ","]
 MARKS: tuple[DecimalMark, ...] = (".", ",")
-Order = Literal["day first", "month first", "year first"]
+Order = Literal["day first", "month first", "year first", "serial numbers"]
 ORDERS: tuple[Order, ...] = ("day first", "month first", "year first")
 CURRENCIES = "$€£¥₹"
 

@@ -341,3 +341,42 @@ def test_options_add_to_the_spec_and_win_over_it():
         ("y", "z"), drop=("b", "d"), keep=("A",), number=("c",), time="t"
     )
     assert spec.overridden_by(Settings()) == spec and spec.target == ("3",)
+
+
+@pytest.mark.parametrize("name", ["sold_on", "OrderDate"])
+@pytest.mark.parametrize("form", ["%F", "%F %R"])
+def test_serial_numbers_under_the_name_of_a_date_are_dates(tmp_path, name, form):
+    written = [m.strftime(form) for m in MOMENTS]
+    serials = (pd.to_datetime(written) - pd.Timestamp("1899-12-30")) / timedelta(1)
+    expected = prepare(table(tmp_path, **{name: written}))[2]
+    _, fitted, x = prepare(table(tmp_path, **{name: serials.round(8)}))
+    assert fitted.lines[1][1] == "date"
+    np.testing.assert_allclose(x, expected, atol=1e-5)
+    for cells in (serials.round(8), written):
+        found = applied(fitted.inputs, table(tmp_path, **{name: cells}))[0]
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "first"), [("salary", 45_000), ("paid_to_date", 45_000), ("date", 19_000)]
+)
+def test_other_numbers_are_no_serial_dates(tmp_path, name, first):
+    path = table(tmp_path, **{name: cycle(first, first + 90, first + 7)})
+    assert decided(path).startswith(f"{name} number")
+
+
+@pytest.mark.parametrize(
+    ("cell", "missing"),
+    [
+        ("9999-12-31 23:59", None),
+        ("0001-01-01", None),
+        ("1900-01-01 00:00", "1900-01-01"),
+        ("1900-01-01T00:00", "1900-01-01T00:00"),
+    ],
+)
+def test_a_date_may_stand_for_a_blank(tmp_path, cell, missing):
+    others = [f"{m:%F %R}" for m in MOMENTS[1:]]
+    expected = prepare(table(tmp_path, at=["", *others]))[2]
+    path = table(tmp_path, at=[cell, *others])
+    _, fitted, x = prepare(path, missing=missing)
+    assert x.tolist() == expected.tolist() == applied(fitted.inputs, path)[0].tolist()

@@ -11,8 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from fcgen.data.read.sources import read_table
+from fcgen.data.read.table import Reading
 from fcgen.errors import Refusal, UsageError
-from tests.data.samples import ROWS, applied, cycle, opened, prepare, table
+from tests.data.samples import ROWS, applied, arrays, cycle, opened, prepare, table
 
 DRAW = np.random.default_rng(0)
 COLUMNS = {
@@ -174,3 +176,80 @@ def test_new_data_in_another_encoding_is_told_so(tmp_path):
     with pytest.raises(Refusal, match="--encoding utf-8"):
         applied(inputs, path)
     assert len(applied(inputs, path, encoding="utf-8")[0]) == ROWS
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+def test_the_index_that_pandas_saves_is_no_input_and_no_target(tmp_path, levels):
+    """After a shuffle it tells where a row was, which may give a sorted target away."""
+    frame, path = pd.DataFrame(COLUMNS), tmp_path / "t.parquet"
+    expected = prepare(frame)[2]
+    frame.index = [DRAW.permutation(9 * ROWS)[:ROWS] for _ in range(levels)]
+    frame.to_parquet(path)
+    np.testing.assert_array_equal(prepare(path)[2], expected)
+    np.testing.assert_array_equal(prepare(path, drop=len(COLUMNS))[2], expected)
+
+
+def test_only_the_named_levels_of_an_index_are_columns():
+    frame = pd.DataFrame(COLUMNS).set_index("count", append=True)
+    assert sorted(read_table(frame, Reading()).names) == sorted(COLUMNS)
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    rows = [[], [None, "city", "n"], [None, "Oslo", 1], [None, None, 2]]
+    for row in [*rows, [None, None, 3], [None, "Rome", 4]]:
+        book.active.append(row)
+    for cells in ("B3:B4", "A1:A5", "C9:C12", "F3:F4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    found = read_table(tmp_path / "t.xlsx", Reading(["city"]))
+    assert found.text(0) == ["Oslo", "Oslo", "", "Rome"]
+
+
+def test_a_stated_blank_leaves_the_numbers_of_a_sheet_as_numbers(tmp_path):
+    path = table(tmp_path, x=cycle("1,5", "2,25", "tbc"))
+    inputs = prepare(path, missing="TBC")[1].inputs
+    sheet = workbook(tmp_path, New=[["x", "k"], [1.125, "a"], ["tbc", "a"]])
+    values = inputs.read(read_table(sheet, inputs.reading()))
+    np.testing.assert_array_equal(values["x"], [1.125, np.nan])
+
+
+def test_long_numbers_of_a_sheet_keep_their_digits(tmp_path):
+    rows = [["id", "k"], [4006381333931, "a"], [None, "a"], [0.5, "a"], [1e300, "a"]]
+    found = read_table(workbook(tmp_path, Data=rows), Reading())
+    assert found.text(0) == ["4006381333931", "", "0.5", "1e+300"]
+
+
+@pytest.mark.parametrize(("blank", "missing"), [(-999.9, None), (-1.1, "-1.1")])
+def test_a_blank_is_found_among_float32(blank, missing):
+    sizes = np.array([blank, *COLUMNS["size"][1:]], np.float32)
+    frame = pa.table({"size": sizes, "y": COLUMNS["y"]})
+    _, fitted, x = prepare(frame, missing=missing)
+    assert fitted.inputs.columns[0].blanks == (blank,)
+    assert x[:2, -1].tolist() == [1, 0]
+    np.testing.assert_array_equal(applied(fitted.inputs, frame)[0], x)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_may_not_end_with_its_totals(frame):
+    with pytest.raises(Refusal, match="row 100 is a row of totals"):
+        opened(frame({**COLUMNS, "zip": [*COLUMNS["zip"][1:], "Total"]}))
+
+
+def test_damage_is_refused(tmp_path):
+    for checksum, wrong in [(False, b"Osl\xff"), (True, b"Olso")]:
+        path = tmp_path / "t.parquet"
+        pq.write_table(
+            pa.table(COLUMNS), path, compression="none", write_page_checksum=checksum
+        )
+        path.write_bytes(path.read_bytes().replace(b"Oslo", wrong))
+        with pytest.raises(Refusal, match="cannot be read as Parquet"):
+            opened(path)
+    path = arrays(tmp_path, x=np.eye(3), y=np.arange(3))
+    content = bytearray(path.read_bytes())
+    content[content.index(b"PK\1\2") + 10] = 99  # the method of compression
+    path.write_bytes(content)
+    with pytest.raises(Refusal, match="not a readable NPZ file"):
+        opened(path)
+    with pytest.raises(Refusal, match="too large"):
+        prepare(arrays(tmp_path, x=np.eye(3) * 1e200, y=np.arange(3)))

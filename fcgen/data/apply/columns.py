@@ -1,15 +1,16 @@
 """How the cells of one column are read, once that has been decided."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
-from fcgen.data.cells import DecimalMark, Order, is_number, shown
+from fcgen.data.cells import ORDERS, DecimalMark, Order, is_number, shown
 from fcgen.data.read.dates import Dates, is_moment
 from fcgen.data.read.numbers import Numbers, read_numbers
 from fcgen.data.read.table import Table
-from fcgen.data.values import LARGEST, Floats, Indices, Values
+from fcgen.data.values import LARGEST, Array, Floats, Indices, Values
 from fcgen.errors import Refusal
 
 USUAL = 4  # deviations from the mean
@@ -26,29 +27,29 @@ class Column:
     usual: tuple[float, ...] = ()
     """The least and the most of its usual numbers. Empty if a percent sign is optional."""
     blanks: tuple[float, ...] = ()
-    """Numbers that stand for a blank, such as -9999."""
+    """Numbers that stand for a blank, such as -9999; of dates, the days since 1970."""
     order: Order | None = None
-    """Of a date such as 01/02/2024."""
+    """How a date such as 01/02/2024, or 45323, is read."""
 
     def read(self, table: Table, column: int) -> Values:
         if self.type == "words":
             return table.words(column)
         if self.type == "date":
-            return self._moments(table, column)
+            return self.moments(table, column)
         assert self.decimal is not None
         found = read_numbers(table, column, self.decimal)
         check_numbers(table, column, found, self.decimal)
-        found.values[np.isin(found.values, self.blanks)] = np.nan
+        found.values[is_among(found.values, self.blanks)] = np.nan
         if self.usual:
             self._check_percents(table, column, found)
         return found.values
 
-    def _moments(self, table: Table, column: int) -> Floats:
+    def moments(self, table: Table, column: int) -> Floats:
         values, odd = Dates(table, column).read(self.order)
         if odd.size:
             fault = date_fault(table, column, int(odd[0]), self.order)
             raise Refusal(fault, "write dates as 2024-01-31, or empty the cell")
-        return values
+        return np.where(is_among(np.floor(values), self.blanks), np.nan, values)
 
     def _check_percents(self, table: Table, column: int, found: Numbers) -> None:
         low, high = self.usual
@@ -71,6 +72,12 @@ class Column:
                 f"but in training it had plain numbers around {(low + high) / 2:.4g}",
                 "write it as the training file does",
             )
+
+
+def is_among(values: Floats, numbers: Sequence[float]) -> Array:
+    """A source that holds float32 has a fraction such as -999.9 only roughly."""
+    rough = np.array([number for number in numbers if number % 1], np.float32)
+    return np.isin(values, [*numbers, *rough.tolist()])
 
 
 def check_numbers(
@@ -113,7 +120,7 @@ def refuse_bare_percents(table: Table, column: int, rows: Indices) -> None:
 
 def date_fault(table: Table, column: int, row: int, order: Order | None) -> str:
     cell, fault = table.cell(column, row), "is not a date"
-    if is_moment(cell) and order:
+    if is_moment(cell) and order in ORDERS:
         fault = f"does not have its {order}, as the other dates do"
     elif is_moment(cell):
         fault = "may have its day or its month first"

@@ -1,6 +1,7 @@
 """Whether a column holds numbers, dates or words, and how those are written."""
 
 import re
+from contextlib import suppress
 from shlex import quote
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from fcgen.data.apply.columns import (
     Column,
     check_numbers,
     date_fault,
+    is_among,
     refuse_bare_percents,
 )
 from fcgen.data.cells import (
@@ -20,6 +22,7 @@ from fcgen.data.cells import (
     parse_number,
     shown,
 )
+from fcgen.data.decide.names import names_a_date
 from fcgen.data.read.dates import Dates, is_moment
 from fcgen.data.read.numbers import DecimalMarks, Numbers, read_numbers
 from fcgen.data.read.table import Table
@@ -33,6 +36,11 @@ _FEW_VALUES = 20
 _MOST_BOUNDED = 100
 _NINES = (99, 999, 9_999, 99_999, 999_999, 9_999_999, 99.9, 99.99, 999.9, 9_999.9)
 _SENTINELS = (*(-n for n in _NINES), *(n for n in _NINES if n > 100))
+# What databases write for "never", in days since 1970.
+_NO_DATES = {"0001-01-01": -719_162.0, "9999-12-31": 2_932_896.0}
+_COMPACT_DATES = (1900_00_00, 2100_00_00)
+# From 1990 to 2100. Lower numbers may be days since 1960 or 1970, as others count them.
+_LATEST_SERIAL = (32_874, 73_051)
 _BOUND = re.compile(r"[<>≤≥]=? ?[0-9.]+|[0-9.]+ ?(\+|or more)")
 _WITH_UNIT = re.compile(
     r"[-+−]?\d[\d.,]* ?(?P<after>[^\d\s.,+-][^\d\s]{0,7}\d?)"
@@ -80,9 +88,9 @@ def type_as_numbers(
     check_numbers(table, column, found, mark, cure)
     values = found.values
     blanks = _stated_blanks(table, mark)
-    values[np.isin(values, blanks)] = np.nan
+    values[is_among(values, blanks)] = np.nan
     sentinels = [] if forced else _sentinels(values)
-    values[np.isin(values, sentinels)] = np.nan
+    values[is_among(values, sentinels)] = np.nan
     refuse_sum(table, values)
     present = values[~np.isnan(values)]
     mean, deviation = (present.mean(), present.std()) if present.size else (0, 0)
@@ -145,11 +153,11 @@ def _stated_blanks(table: Table, mark: DecimalMark) -> list[float]:
 
 def _sentinels(values: Floats) -> list[float]:
     """Rows of nines, such as -9999, that lie far from every other value."""
-    ends = (np.fmin.reduce(values), np.fmax.reduce(values))
-    if not any(end in _SENTINELS for end in ends):
+    ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
+    if not is_among(ends, _SENTINELS).any():
         return []
     distinct = np.unique(values[~np.isnan(values)])
-    is_nines = np.isin(distinct, _SENTINELS)
+    is_nines = is_among(distinct, _SENTINELS)
     others = distinct[~is_nines]
     if len(others) < 2:
         return []
@@ -157,7 +165,7 @@ def _sentinels(values: Floats) -> list[float]:
     # Among amounts that are never negative, -999 is none however wide they range.
     least = 0 if low >= 0 else low - (high - low)
     far = (distinct < least) | (distinct > high + 3 * (high - low))
-    return [float(value) for value in distinct[is_nines & far]]
+    return sorted({round(value, 2) for value in distinct[is_nines & far].tolist()})
 
 
 def _all_percents(table: Table, column: int, found: Numbers) -> bool:
@@ -196,4 +204,21 @@ def type_as_dates(table: Table, column: int) -> Typed:
             f"{shown(name)} may have its year first or last",
             f"pass --dates year_first or --dates {order.replace(' ', '_')}",
         )
-    return Typed(Column(name, "date", order=order), values, order or "")
+    days = np.floor(values)
+    blanks = {word: day for word, day in _NO_DATES.items() if day in days}
+    values[is_among(days, list(blanks.values()))] = np.nan
+    remarks = filter(None, [order, *(f"{word} taken for a blank" for word in blanks)])
+    decided = Column(name, "date", blanks=tuple(blanks.values()), order=order)
+    return Typed(decided, values, "; ".join(remarks))
+
+
+def numbers_as_dates(table: Table, column: int, numbers: Floats) -> Typed | None:
+    """Dates such as 20240131; or, under a date's name, a spreadsheet's 45322."""
+    name, low, high = table.names[column], np.nanmin(numbers), np.nanmax(numbers)
+    with suppress(Refusal):  # Then they are numbers after all.
+        if _COMPACT_DATES[0] < low and high < _COMPACT_DATES[1]:
+            return type_as_dates(table, column)
+        if _LATEST_SERIAL[0] < high < _LATEST_SERIAL[1] and names_a_date(name):
+            serials = Column(name, "date", order="serial numbers")
+            return Typed(serials, serials.moments(table, column), "serial numbers")
+    return None

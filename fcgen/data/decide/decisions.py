@@ -17,6 +17,7 @@ from fcgen.data.decide.column_types import (
     NotNumbers,
     Typed,
     looks_like_dates,
+    numbers_as_dates,
     type_as_dates,
     type_as_numbers,
 )
@@ -31,7 +32,6 @@ NUMBERING = "an ID: each row has a number of its own"
 _FEWEST_IDS = 20
 _MANY_ROWS = 200
 _MANY_WORDS = 20_000
-_YEARS = (1900_00_00, 2100_00_00)  # as in 20240131
 
 Stated = Literal["number", "category", "keep"] | None
 
@@ -95,15 +95,15 @@ def _numbers(table: Table, column: int, typed: Typed) -> Decision:
         # A box that holds 1 or nothing says something, as one that holds x does.
         is_box = len(present) < len(values)
         return _words(table, column, "", forced=False) if is_box else number
-    if (present != np.floor(present)).any():
+    are_whole = (present == np.floor(present)).all()
+    distinct = len(np.unique(present)) if are_whole else 0
+    if are_whole:
+        is_unnamed = table.has_header and not table.header[column]
+        number = number._replace(left_out=_row_id(name, values, distinct, is_unnamed))
+    if dates := numbers_as_dates(table, column, present):
+        return Decision(dates.column, dates.values, "", dates.remark, plain=number)
+    if not are_whole:
         return number
-    distinct = len(np.unique(present))
-    is_unnamed = table.has_header and not table.header[column]
-    number = number._replace(left_out=_row_id(name, values, distinct, is_unnamed))
-    if _YEARS[0] < present.min() and present.max() < _YEARS[1]:
-        dates = _dates(table, column, forced=False)
-        if dates.values is not None:
-            return dates._replace(plain=number)
     repeats = 2 * distinct <= len(present)
     is_named = names.names_an_id(name) or names.names_a_subject(name)
     if _has_leading_zeros(table, column):

@@ -11,6 +11,7 @@ _SUBJECTS = (
     *("participant", "patient", "person", "shop", "store", "student", "subject"),
     "user",
 )
+_DATES = ("date", "datetime", "birthdate", "birthday", "dob")
 _TIMES = (
     *("date", "day", "epoch", "hour", "month", "ms", "period", "quarter", "seconds"),
     *("step", "t", "time", "timestamp", "ts", "week", "year", "yr"),
@@ -42,6 +43,13 @@ def names_a_subject(name: str) -> bool:
     """As do patient and customer_no, but not patient_age."""
     first, *rest = _words(name)
     return first in _SUBJECTS and set(rest) <= {*_IDS, *_COUNTERS, "code", "name"}
+
+
+def names_a_date(name: str) -> bool:
+    """As do order_date and sold_on, but not sales_to_date or cost_per_day."""
+    words = _words(name)
+    is_dated = words[-1] in ("on", "at") or not set(words).isdisjoint(_DATES)
+    return words == ["day"] or (is_dated and "to" not in words[:-1])
 
 
 def names_a_time(name: str) -> bool:

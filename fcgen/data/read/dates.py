@@ -5,6 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcgen.data.cells import ORDERS, Order, is_missing_number, shown
@@ -30,6 +31,8 @@ _NAMED = re.compile(
     r"(?:(\d\d?)(?:st|nd|rd|th|\.)?[- /]?)?([a-z]{3,9})\.?[- /]?"
     r"(?:(\d\d?)(?:st|nd|rd|th)?,?[- /])?(\d{4}|\d\d)"
 )
+_SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")  # Spreadsheets count days from 1900.
+_SERIAL_OF_1970 = 25_569
 _SECONDS_A_DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 
@@ -54,12 +57,16 @@ class Dates:
 
     def __init__(self, table: Table, column: int) -> None:
         cells = pc.utf8_trim_whitespace(table.strings(column)).fill_null("")
+        if table.missing:  # A blank may be stated with its time, or without.
+            stated = pc.is_in(pc.utf8_lower(cells), pa.array(table.missing))
+            cells = pc.if_else(stated, "", cells)
         clock = pc.extract_regex(cells, _CLOCK)
-        self._has_clock = clock.is_valid().to_numpy()
+        has_clock = clock.is_valid().to_numpy()
         self._time_of_day = np.zeros(table.rows)
-        if self._has_clock.any():
+        if has_clock.any():
             cells = pc.replace_substring_regex(cells, _CLOCK, "")
             self._time_of_day = _seconds(clock) / _SECONDS_A_DAY
+        self._is_time_alone = has_clock & pc.equal(cells, "").to_numpy()
         self._days = words_of(cells, table.missing)
 
     def read(self, order: Order | None) -> Moments:
@@ -67,7 +74,7 @@ class Dates:
         words, codes = self._days.distinct, self._days.codes
         days = np.array([parse_day(word, order) for word in words], float)[codes]
         blank = np.array([is_missing_number(word) for word in words], bool)[codes]
-        days[blank & self._has_clock] = 0
+        days[self._is_time_alone] = 0
         odd = np.flatnonzero(np.isnan(days) & ~blank)
         return Moments(days + self._time_of_day, odd)
 
@@ -107,8 +114,10 @@ def is_moment(word: str, stated: Order | None = None) -> bool:
     return not day or any(parse_day(day, order) is not None for order in orders)
 
 
-def parse_day(word: str, order: Order | None) -> int | None:
+def parse_day(word: str, order: Order | None) -> float | None:
     """The days since 1970 of 2024-01-31, 31.01.2024, Jan 31, 2024 and the like."""
+    if order == "serial numbers" and _SERIAL.fullmatch(word):
+        return float(word.replace(",", ".")) - _SERIAL_OF_1970
     if found := _YEAR_FIRST.fullmatch(word):
         year, _, month, day = found.groups()[:4] if found[1] else found.groups()[4:]
         is_fraction = day is None and found[2] == "."
