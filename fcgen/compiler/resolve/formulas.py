@@ -184,9 +184,9 @@ class _Reader(NamedTuple):
             case Logical(op, first, second):
                 (left,) = only_scalars(op, [self.read(first)])
                 if truth(left.value) is (op == "or"):
-                    return left
+                    return self._chosen(left, second)
                 (right,) = only_scalars(op, [self.read(second)])
-                return combine(partial(Logical, op), [left, right])
+                return self._chosen(combine(partial(Logical, op), [left, right]), first)
             case Binary(op, first, second):
                 return self._operator(op, partial(Binary, op), (first, second))
             case Comparison(op, first, second):
@@ -348,16 +348,16 @@ class _Reader(NamedTuple):
     def _choice(self, test: Value, *trees: Value) -> Operand:
         (condition,) = only_scalars("if", [self.read(test)])
         if type(decided := truth(condition.value)) is bool:
-            return self._chosen(*(trees if decided else trees[::-1]))
+            taken, other = trees if decided else trees[::-1]
+            return self._chosen(self.read(taken), other)
         return either(self.site, condition, *map(self._branch, trees))
 
     def _branch(self, tree: Value) -> Branch:
         site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)
         return Branch(self._replace(site=site).read(tree), site)
 
-    def _chosen(self, tree: Value, other: Value) -> Operand:
+    def _chosen(self, chosen: Operand, other: Value) -> Operand:
         """`2 if k else 0.5` is a float either way, as it is in the generated code."""
-        chosen = self.read(tree)
         if isinstance(chosen, Scalar) and type(chosen.value) is int:
             with suppress(Problem):
                 if type_of(evaluate(other, self.names)) is float:

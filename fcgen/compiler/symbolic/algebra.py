@@ -103,6 +103,10 @@ def _mismatch(op: str, left: Value, right: Value) -> Problem:
     return bad_expression(f"{op} does not work on {kinds}", help)
 
 
+def _not_finite() -> Problem:
+    return bad_expression("this is not a finite number", "check its arithmetic")
+
+
 def _is_comparison(op: Operator) -> TypeGuard[ComparisonOperator]:
     return op in _OPPOSITES
 
@@ -150,20 +154,21 @@ Expr.operate = operate
 
 
 def _compute(op: ArithmeticOperator, left: float, right: float) -> float:
-    if op == "**" and abs(left) > 1 and right * log2(abs(left)) > 64:
-        raise polynomials.too_large()
+    is_integer_power = op == "**" and type(left) is int and type(right) is int
+    if is_integer_power and abs(left) > 1 and right * log2(abs(left)) > 64:
+        raise polynomials.too_large()  # Python might take hours to find that out.
     try:
         result = _ARITHMETIC[op](left, right)
     except ZeroDivisionError:
         raise polynomials.division_by_zero() from None
     except OverflowError:
-        raise polynomials.too_large() from None
+        raise _not_finite() from None
     if isinstance(result, int):
         return checked(result)
     if not isinstance(result, float) or (
         isfinite(left + right) and not isfinite(result)
     ):
-        raise bad_expression("this is not a finite number", "check its arithmetic")
+        raise _not_finite()
     # Code shows a long result, such as that of `1 / 3`, as it was written.
     if Real in (type(left), type(right)) or len(repr(result)) > 10:
         return real(result, Binary(op, left, right, float))
@@ -279,6 +284,12 @@ def truth(value: Value) -> Condition:
     """The value as a condition, as Python would take it."""
     if not isinstance(value, Expr):
         return bool(value)
+    if isinstance(value, Conditional):  # It may be how `a or b` or `a and b` is kept.
+        then, otherwise = truth(value.then), truth(value.otherwise)
+        if value.condition is then:
+            return any_of((then, otherwise))
+        if value.condition is otherwise:
+            return all_of((otherwise, then))
     return value if value.type is bool else FunctionCall("bool", (value,), bool)
 
 

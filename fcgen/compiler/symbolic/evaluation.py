@@ -47,6 +47,7 @@ from fcgen.compiler.symbolic.nodes import (
     type_of,
 )
 from fcgen.compiler.symbolic.sums import sum_over
+from fcgen.compiler.symbolic.types import join
 from fcgen.text import suggest
 
 _MOST_UNROLLED = 64
@@ -190,8 +191,9 @@ class _Evaluation:
         if not isinstance(left, Expr):
             return left if bool(left) == is_or else self.value(node.right)
         right = self.value(node.right)
-        if left.type is not bool and left.type == type_of(right):  # `width or 64`
+        if join((left.type, type_of(right))) not in (bool, object):  # `width or 64`
             return choose(left, left, right) if is_or else choose(left, right, left)
+        # Of a boolean and a number, say, only the truth is kept.
         connect = algebra.any_of if is_or else algebra.all_of
         return connect((truth(left), truth(right)))
 

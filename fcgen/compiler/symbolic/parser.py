@@ -5,7 +5,6 @@ import re
 import warnings
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import cast
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
@@ -101,6 +100,16 @@ def _joined(op: LogicalOperator, parts: Sequence[Value]) -> Value:
     return reduce(partial(Logical, op), parts)
 
 
+def _as_choice(tree: Value) -> Value:
+    """`a or b` as `a if a else b`, so that `int(flag or 4)` is refused for its mixed
+    types. Of those, `or` keeps only the truth, and `int` would make that 1."""
+    if not isinstance(tree, Logical):
+        return tree
+    left, right = _as_choice(tree.left), _as_choice(tree.right)
+    branches = (left, right) if tree.operator == "or" else (right, left)
+    return Conditional(tree.left, *branches)
+
+
 def _convert(tree: ast.AST | None, depth: int) -> Value:
     if depth > limits.NESTING:
         raise _too_big(f"nests more than {limits.NESTING} deep")
@@ -153,12 +162,11 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
             return Attribute(inner(of), id)
         case ast.keyword(str() as id, argument):
             return Keyword(id, inner(argument))
+        case ast.Call(ast.Name("int"), [argument], []):
+            return FunctionCall("int", (_as_choice(inner(argument)),))
         case ast.Call(ast.Name() | ast.Attribute() as callee, args, keywords):
-            function: str | Expr
-            if isinstance(callee, ast.Name):
-                function = callee.id
-            else:
-                function = cast(Attribute, inner(callee))
+            function = callee.id if isinstance(callee, ast.Name) else inner(callee)
+            assert isinstance(function, str | Expr)
             return FunctionCall(function, tuple(map(inner, (*args, *keywords))))
     help = "use arithmetic, comparisons, and, or, not, lists and the listed functions"
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitXor):

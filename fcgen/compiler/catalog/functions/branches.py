@@ -42,6 +42,8 @@ def either(site: Site, condition: Scalar, then: Branch, otherwise: Branch) -> Op
             f"the condition {show(holds)} may differ from call to call",
             "choose by params or by training; min, max and where work on any size",
         )
+    if isinstance(condition.value, Conditional) and condition.code is condition.value:
+        condition = Scalar(holds, holds)  # It is written `a or b`, not `a if a else b`.
     _merge_branch(site, holds, then.site)
     _merge_branch(site, invert(holds), otherwise.site)
     a, b = then.result, otherwise.result

@@ -1,0 +1,56 @@
+"""An expression in a spec means what it means in Python, for any arguments."""
+
+from itertools import product
+
+import pytest
+import torch
+
+from tests.compiler.lint.marked import codes, spec
+from tests.tools import class_of, compile_text, source_of
+
+PARAMS = "params: {ratio: 2.0, count: 3, on: true, off: false}\nignore: [unused]"
+ARGUMENTS = [
+    {"ratio": ratio, "count": count, "on": on, "off": off}
+    for ratio, count, on, off in product((0.0, 2.5), (0, 3), *[(True, False)] * 2)
+]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "int(ratio or 4)",
+        "int(8 * (count or 0.5))",
+        "int(count and ratio or 7)",
+        "int(on or off)",
+        "int(on and off or count > 1)",
+        "2 if on and count or ratio else 5",
+        "int(10.0 ** 30 / 1e29)",
+    ],
+)
+def test_a_size_and_a_factor_are_pythons(text):
+    layers = f"linear: '1 + ({text})'; expr: 'ones_like(prev) * ({text})'"
+    model = class_of(spec("[4]", layers, PARAMS))
+    for arguments in ARGUMENTS:
+        value = eval(text, dict(arguments))
+        assert model(**arguments)(torch.ones(1, 4)).tolist() == [[value] * (1 + value)]
+
+
+@pytest.mark.parametrize("text", ["on and 3", "off or 4", "on and 8 or off"])
+@pytest.mark.parametrize("layer", ["linear: 'int({})'", "expr: 'prev * int({})'"])
+def test_an_integer_is_not_made_of_a_boolean_or_a_number(layer, text):
+    assert codes(spec("[4]", layer.format(text), PARAMS)) == ["bad-expression"]
+
+
+@pytest.mark.parametrize("factor", ["count or 0.5", "ratio and 2"])
+def test_either_number_is_a_float_if_one_is(factor):
+    text = spec("{ids: {shape: [4], dtype: int64}}", f"expr: ids * ({factor})", PARAMS)
+    assert compile_text(text).require().outputs[0].type.is_float
+    assert class_of(text)()(torch.ones(1, 4).long()).is_floating_point()
+
+
+@pytest.mark.parametrize(
+    "layer", ["linear: 2 if {} else 3", "expr: prev if {} else -prev"]
+)
+def test_a_condition_on_two_numbers_reads_as_it_was_written(layer):
+    text = spec("[4]", layer.format("count and ratio"), PARAMS)
+    assert " if count and ratio else " in source_of(text).replace("self.", "")
