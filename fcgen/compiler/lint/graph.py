@@ -107,6 +107,9 @@ class Graph:
     def trains(self, leaf: Node) -> bool:
         return any(not entry.frozen for entry in self.weights(leaf))
 
+    def updates_statistics(self, norm: Node) -> bool:
+        return any(each.buffer and not each.frozen for each in self.owner(norm).stored)
+
     @cached_property
     def fixed_tensors(self) -> frozenset[str]:
         """The labels of the model's own tensors that are buffers or frozen."""

@@ -178,7 +178,8 @@ class _Pass:
         else:
             # A linear needs its input only for its weight's gradient.
             spared = kind.family is Family.LINEAR and self.graph.weights(leaf)[0].frozen
-            inputs = inputs if kind.saves_input and not spared else []
+            saves_input = kind.saves_input or leaf.option("mode") == "area"  # upsample
+            inputs = inputs if saves_input and not spared else []
             saves_output = kind.saves_output
         return [*inputs, *leaf.outputs] if saves_output else inputs
 

@@ -27,9 +27,7 @@ def _batch_statistics(graph: Graph) -> Iterator[Finding]:
 def _shared_norms(graph: Graph) -> Iterator[Finding]:
     """Calls side by side, as in a siamese network, see like values, and are fine."""
     norms = graph.layers(Family.BATCH_NORM, Family.INSTANCE_NORM)
-    calls = {
-        leaf: graph.owner(leaf) for leaf in norms if _keeps_statistics(graph, leaf)
-    }
+    calls = {x: graph.owner(x) for x in norms if graph.updates_statistics(x)}
     shared = {owner: None for leaf, owner in calls.items() if leaf is not owner}
     if not shared:
         return
@@ -54,10 +52,6 @@ def _shared_norms(graph: Graph) -> Iterator[Finding]:
             far_above[result] = near if graph.owner(leaf).stored else far
 
 
-def _keeps_statistics(graph: Graph, norm: Node) -> bool:
-    return any(each.buffer and not each.frozen for each in graph.owner(norm).stored)
-
-
 def _shared_norm(graph: Graph, call: Node, norm: Node) -> Finding:
     finding = SHARED_NORM.at(
         call,
@@ -69,7 +63,7 @@ def _shared_norm(graph: Graph, call: Node, norm: Node) -> Finding:
     use = call  # It may be a whole block or group that is used again.
     while graph.parents[use].reuses:
         use = graph.parents[use]
-    return finding._replace(span=use.span, node=call)
+    return finding._replace(span=use.span)
 
 
 CODES = (BATCH_STATISTICS, SHARED_NORM)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from fcgen.compiler.analysis.axes import Order, layouts, working_axes
-from fcgen.compiler.analysis.ranges import Ending
+from fcgen.compiler.analysis.axes import Order, class_axis, layouts, working_axes
+from fcgen.compiler.analysis.modes import uses_batch_statistics
 from fcgen.compiler.catalog.families import Family, Range
-from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.symbolic import BATCH, product, show
@@ -76,128 +75,135 @@ def _loss(graph: Graph) -> Iterator[Finding]:
     from fcgen.compiler.catalog.training import LOSSES  # Most specs load without it.
     from fcgen.compiler.read.recipe import parse_choice
 
-    choice, span = parse_choice(LOSSES, written), graph.spec.train_spans["loss"]
-    loss, ending = choice.entry, graph.endings[graph.flow.outputs[0]]
-    loss_at = f"{loss.name} on {graph.spec.line(span)}"
-    yield from _class_weights(graph, choice, span)
+    check = _LossCheck(graph, parse_choice(LOSSES, written))
+    yield from check.class_weights()
     if finding := (
-        _unsuited(graph, ending, loss, loss_at)
-        or _other_rows(graph, loss_at, span)
-        or _one_class(graph, loss, loss_at, span)
-        or _other_axis(graph, ending, loss, loss_at)
-        or _distorted(graph, ending, loss, loss_at)
+        check.unsuited_ending()
+        or check.missing_rows()
+        or check.one_class()
+        or check.other_axis()
+        or check.final_dropout()
+        or check.clipped_logits()
     ):
         yield finding
 
 
-def _unsuited(graph: Graph, ending: Ending, loss: Loss, loss_at: str) -> Finding | None:
-    node = ending.operation.node
-    fix = _FIXES.get(loss.name, _FOR_NUMBERS).get(ending.range)
-    if fix is None:
-        return None
-    return LOSS_MISMATCH.at(
-        node,
-        f"this {ending.name} makes the output {_HOLDS[ending.range]}, but the loss "
-        f"{loss_at} needs {_NEEDS[loss.expects]}",
-        graph.help_for_activation(node, fix),
-    )
+class _LossCheck:
+    """The ways in which the first output may not suit the loss."""
 
+    def __init__(self, graph: Graph, choice: Choice[Loss]) -> None:
+        self.graph, self.loss, self.options = graph, choice.entry, choice.options
+        self.span = graph.spec.train_spans["loss"]
+        self.the_loss = f"the loss {self.loss.name} on {graph.spec.line(self.span)}"
+        self.output = graph.network.outputs[0].type
+        self.maker = graph.makers.get(graph.network.outputs[0])
+        self.ending = graph.endings[graph.flow.outputs[0]]
 
-def _other_rows(graph: Graph, loss_at: str, span: Span) -> Finding | None:
-    output = graph.network.outputs[0]
-    if output.type.shape[:1] == (BATCH,):
-        return None
-    return LOSS_MISMATCH.at(
-        graph.makers.get(output) or span,
-        f"the output is {output.type}, but the loss {loss_at} needs a row for each sample",
-        "keep the batch as dimension 0 of the output",
-    )
+    def _class_axes(self) -> list[int]:
+        """Last in a sequence and axis 1 of an image. A sequence may have them on axis 1."""
+        rank = len(self.output.shape)
+        if rank == 3 and class_axis(self.graph.network) == 1:
+            return [1, 2]
+        return [rank - 1 if rank <= 3 else 1]
 
+    def class_weights(self) -> Iterator[Finding]:
+        option = "weight" if self.loss.target == "classes" else "pos_weight"
+        # The class's own shape: training sets a width that is a param from the data.
+        shape = self.graph.network.definition.outputs[0][1].shape
+        weights = self.options.get(option)
+        if type(weights) is tuple and len(shape) > 1:
+            axes = self._class_axes() if option == "weight" else [-1]
+            if all(type(shape[x]) is int and shape[x] != len(weights) for x in axes):
+                width = show(shape[axes[0]])
+                message = f"{option} has {len(weights)} values, for {width} outputs"
+                yield CONFLICT.at(self.span, message, "give one for each output")
 
-def _loss_axis(graph: Graph) -> int:
-    """Where the loss looks for classes: last in a sequence, on axis 1 of an image."""
-    rank = len(graph.network.outputs[0].type.shape)
-    return rank - 1 if rank <= 3 else 1
-
-
-def _one_class(graph: Graph, loss: Loss, loss_at: str, span: Span) -> Finding | None:
-    output, axis = graph.network.outputs[0], _loss_axis(graph)
-    if loss.target != "classes" or (axis > 0 and output.type.shape[axis] != 1):
-        return None
-    return LOSS_MISMATCH.at(
-        graph.makers.get(output) or span,
-        f"the output {output.type} has one score, but the loss {loss_at} needs one for "
-        "each class",
-        "give the last layer an output for each class, or use loss: bce_with_logits",
-    )
-
-
-def _other_axis(
-    graph: Graph, ending: Ending, loss: Loss, loss_at: str
-) -> Finding | None:
-    last, shape = ending.operation, graph.network.outputs[0].type.shape
-    if loss.name != "nll" or not last.is_layer or ending.range != "log_softmax":
-        return None
-    layout = layouts(graph.flow).get(last.inputs[0])
-    if layout is None or last.type.shape != shape:
-        return None
-    classes = 1 if layout.order is Order.CHANNELS_FIRST else len(shape) - 1
-    (axis,) = working_axes(last)
-    if axis in (0, classes):
-        return None
-    return LOSS_MISMATCH.at(
-        last.node,
-        f"log_softmax runs over axis {axis} of {last.type}, but the classes "
-        f"that the loss {loss_at} picks from lie on axis {classes}",
-        f"write log_softmax: {classes}",
-    )
-
-
-def _distorted(
-    graph: Graph, ending: Ending, loss: Loss, loss_at: str
-) -> Finding | None:
-    output = graph.network.outputs[0]
-    last = graph.makers.get(output)
-    while last and last.family in (Family.DROPOUT, Family.IDENTITY, Family.RESHAPE):
-        if last.option("p"):
-            # Scaled up, a probability passes 1; zeroed, a log-probability is a certainty.
-            fails = loss.expects.endswith("probabilities")
-            return (LOSS_MISMATCH if fails else DISTORTED_OUTPUT).at(
-                last,
-                f"{last.title} zeroes and rescales the answers themselves, just before "
-                f"the loss {loss_at}",
-                "move it before the last layer that has weights",
-            )
-        last = graph.makers.get(last.inputs[0])
-    clipped = ending.range == "positive" and loss.name == "cross_entropy"
-    # Not where the scores are pooled afterwards, as in SqueezeNet.
-    if clipped and product(ending.operation.type.shape) == product(output.type.shape):
-        return DISTORTED_OUTPUT.at(
-            ending.operation.node,
-            f"this {ending.name} flattens the negative logits that the loss {loss_at} "
-            "gets, so a class can stop learning",
-            graph.help_for_activation(ending.operation.node, _END_WITH_SCORES),
+    def unsuited_ending(self) -> Finding | None:
+        last, name, holds = self.ending
+        fix = _FIXES.get(self.loss.name, _FOR_NUMBERS).get(holds)
+        if fix is None:
+            return None
+        return LOSS_MISMATCH.at(
+            last.node,
+            f"this {name} makes the output {_HOLDS[holds]}, but {self.the_loss} needs "
+            f"{_NEEDS[self.loss.expects]}",
+            self.graph.help_for_activation(last.node, fix),
         )
-    return None
 
+    def missing_rows(self) -> Finding | None:
+        if self.output.shape[:1] == (BATCH,):
+            return None
+        return LOSS_MISMATCH.at(
+            self.maker or self.span,
+            f"the output is {self.output}, but {self.the_loss} needs a row for each sample",
+            "keep the batch as dimension 0 of the output",
+        )
 
-def _class_weights(graph: Graph, loss: Choice[Loss], span: Span) -> Iterator[Finding]:
-    option = "weight" if loss.entry.target == "classes" else "pos_weight"
-    # The class's own shape: training sets a width that is a param from the data.
-    shape = graph.network.definition.outputs[0][1].shape
-    weights = loss.options.get(option)
-    if type(weights) is tuple and len(shape) > 1:
-        width = shape[_loss_axis(graph) if option == "weight" else -1]
-        if type(width) is int and width != len(weights):
-            message = f"{option} has {len(weights)} values, for {show(width)} outputs"
-            yield CONFLICT.at(span, message, "give one for each output")
+    def one_class(self) -> Finding | None:
+        has_several = (x > 0 and self.output.shape[x] != 1 for x in self._class_axes())
+        if self.loss.target != "classes" or any(has_several):
+            return None
+        return LOSS_MISMATCH.at(
+            self.maker or self.span,
+            f"the output {self.output} has one score, but {self.the_loss} needs one for "
+            "each class",
+            "give the last layer an output for each class, or use loss: bce_with_logits",
+        )
+
+    def other_axis(self) -> Finding | None:
+        last, _, holds = self.ending
+        if self.loss.name != "nll" or not last.is_layer or holds != "log_softmax":
+            return None
+        layout = layouts(self.graph.flow).get(last.inputs[0])
+        if layout is None or last.type.shape != self.output.shape:
+            return None
+        classes = 1 if layout.order is Order.CHANNELS_FIRST else last.rank - 1
+        (axis,) = working_axes(last)
+        if axis in (0, classes):
+            return None
+        return LOSS_MISMATCH.at(
+            last.node,
+            f"log_softmax runs over axis {axis} of {last.type}, but the classes "
+            f"that {self.the_loss} picks from lie on axis {classes}",
+            f"write log_softmax: {classes}",
+        )
+
+    def final_dropout(self) -> Finding | None:
+        last = self.maker
+        while last and last.family in (Family.DROPOUT, Family.IDENTITY, Family.RESHAPE):
+            if last.option("p"):
+                # Scaled up, a probability passes 1; zeroed, its logarithm is a certainty.
+                fails = self.loss.expects.endswith("probabilities")
+                return (LOSS_MISMATCH if fails else DISTORTED_OUTPUT).at(
+                    last,
+                    f"{last.title} zeroes and rescales the answers themselves, just "
+                    f"before {self.the_loss}",
+                    "move it before the last layer that has weights",
+                )
+            last = self.graph.makers.get(last.inputs[0])
+        return None
+
+    def clipped_logits(self) -> Finding | None:
+        last, name, holds = self.ending
+        if holds != "positive" or self.loss.name != "cross_entropy":
+            return None
+        if product(last.type.shape) != product(self.output.shape):
+            return None  # The scores are pooled afterwards, as in SqueezeNet.
+        return DISTORTED_OUTPUT.at(
+            last.node,
+            f"this {name} flattens the negative logits that {self.the_loss} gets, so a "
+            "class can stop learning",
+            self.graph.help_for_activation(last.node, _END_WITH_SCORES),
+        )
 
 
 def _batches_of_one(graph: Graph) -> Iterator[Finding]:
     if (graph.spec.train or {}).get("batch_size") != 1:
         return
     for leaf in graph.layers(Family.BATCH_NORM):
-        if product(leaf.inputs[0].type.shape[2:]) == 1:
+        # A frozen norm stays in eval mode, where its running statistics serve.
+        reads_batch = graph.updates_statistics(leaf) or uses_batch_statistics(leaf)
+        if reads_batch and product(leaf.inputs[0].type.shape[2:]) == 1:
             yield CONFLICT.at(
                 graph.spec.train_spans["batch_size"],
                 f"{graph.named(leaf)} cannot train on one sample of "

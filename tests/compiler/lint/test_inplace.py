@@ -44,6 +44,13 @@ def test_verdicts(layers, rest):
     check(chain("[4]", layers, rest))
 
 
+@pytest.mark.parametrize(("mode", "mark"), [("area", BREAKS), ("linear", "")])
+def test_only_an_upsample_by_area_needs_its_input_again(mode, mark):
+    layers = f"{{name: a, linear: 8}}; {{name: b, upsample: {{size: 3, mode: {mode}}}}}"
+    layers += f"; {{from: a, {RELU}}}{mark}; concat: {{of: [b, prev], dim: 2}}"
+    check(chain("[3, 8]", layers))
+
+
 # Each takes (batch, 4, 4) and gives it. A list is several layers in a row.
 WRITERS = ["relu", "silu", "elu", "hardswish", "leaky_relu", "relu6", "dropout"]
 OTHERS = [
