@@ -125,3 +125,46 @@ def test_random_draws_and_in_place_layers_keep_their_order():
         torch.manual_seed(seed)
         assert torch.equal(model(x), expected), layers
     assert nested > 20
+
+
+PAIR = "Pair: {input: [n], layers: [{name: out, linear: 3}, {name: aux, linear: 2}], outputs: [out, aux]}"
+
+
+@pytest.mark.parametrize("end", ["expr: pair.out]", "], outputs: pair.out"])
+def test_one_of_several_results_is_returned_without_a_copy(end):
+    text = f"{{name: Net, input: [4], blocks: {{{PAIR}}}, layers: [{{name: pair, Pair: }}, {end}}}"
+    lines = source_of(text).splitlines()[-3:]
+    assert [line.strip() for line in lines] == [
+        "out: Tensor",
+        "out, _ = self.pair(x)",
+        "return out",
+    ]
+    model, x = class_of(text)(), torch.randn(2, 4)
+    assert torch.equal(model(x), model.pair(x)[0])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "input + randn(batch, 4)",
+        "input * ones(input.shape)",
+        "input.reshape(input.shape)",
+    ],
+)
+def test_fx_traces_a_formula_that_reads_sizes(formula):
+    model, x = class_of(spec(f"expr: '{formula}'"))(), torch.randn(3, 4)
+    results = []
+    for each in (model, torch.fx.symbolic_trace(model)):
+        torch.manual_seed(0)
+        results.append(each(x))
+    assert torch.equal(*results)
+
+
+def test_fx_traces_a_slice_of_a_buffer_if_told_to():
+    table = "tensors: {table: {expr: rand(9), buffer: true}}"
+    text = (
+        f"{{name: Net, input: [seq], {table}, layers: [expr: 'input + table[:seq]']}}"
+    )
+    model, x, tracer = class_of(text)(), torch.randn(3, 4), torch.fx.Tracer()
+    tracer.proxy_buffer_attributes = True
+    assert torch.equal(torch.fx.GraphModule(model, tracer.trace(model))(x), model(x))

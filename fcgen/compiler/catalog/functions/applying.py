@@ -29,7 +29,7 @@ from fcgen.compiler.catalog.functions.sizes import per_sample
 from fcgen.compiler.catalog.options import REQUIRED
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.symbolic.nodes import FunctionCall, Keyword, Value
+from fcgen.compiler.symbolic.nodes import FunctionCall, Keyword, Starred, Value
 
 
 def apply(
@@ -107,7 +107,11 @@ def _code_of(
     named = dict(codes)
     for parameter in signature:
         if parameter.variadic:
-            arguments += spliced(named.pop(parameter.name)) or [()]
+            match spliced(named.pop(parameter.name)):
+                case (Starred(sizes),):  # torch.fx cannot unpack `*x.shape`.
+                    arguments.append(sizes)
+                case items:
+                    arguments += items or [()]
         elif parameter is signature[0] or parameter in by_position:
             arguments.append(named.pop(parameter.name))
     arguments += [Keyword(id, code) for id, code in named.items()]

@@ -62,7 +62,7 @@ class StepWriter:
         conditions = self._conditions(defined, maker)
         is_loop = needs_loop(self.file, maker, self.unit) and not maker.step.is_parallel
         if conditions == [] and not is_loop:
-            return self._assign(defined, self._code(step, maker))
+            return self._always(defined, self._code(step, maker))
         if len(step.gives) > 1:  # A loop, which always runs.
             starts = [self.values.tensor(ref, step) for ref in step.reads]
             copies = map(Assign, self.variables.define(defined), starts)
@@ -89,11 +89,20 @@ class StepWriter:
         test = reduce(lambda left, right: Logical("and", left, right), conditions)
         return [*statements, If(test, body, [])]
 
+    def _always(self, defined: StepDef, code: StepCode) -> list[Statement]:
+        """A formula that only picks one of a step's results needs no line."""
+        statements = self._assign(defined, code)
+        if defined.step.entry.name or not self.variables.is_unpacked(code.value):
+            return statements
+        assert isinstance(code.value, Expr)
+        self.variables.bind(defined.step.gives[0], code.value)
+        return list(code.before)
+
     def _assign(self, defined: StepDef, code: StepCode) -> list[Statement]:
-        targets = self.variables.define(defined)
+        targets, step = self.variables.define(defined), defined.step
         if len(targets) > 1:
             return code.assigned_to(targets)
-        if defined.step.gives == self.unit.outputs and not self.unit.fields:
+        if step.gives == self.unit.outputs and not self.unit.fields:
             # A module returns `Any`, which a strict type checker does not let through.
             if code.write:
                 return [Declare(targets[0], TENSOR), *code.write(targets[0])]

@@ -26,14 +26,19 @@ from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import BATCH, Condition, Expr, Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
+    FunctionCall,
     Index,
+    Keyword,
     Name,
     Symbol,
+    call,
     rewrite,
     rewrite_inside,
     symbols_in,
     walk,
 )
+
+_TAKE_SIZES = ("torch.zeros", "torch.ones", "torch.rand", "torch.randn")
 
 
 class Attributes:
@@ -150,6 +155,15 @@ class Values:
                 return self.dtypes.precise()
             if part in placeholders:
                 return placeholders[part]
-            return rewrite_inside(part, replace)
+            return rewrite_inside(_traceable(part), replace)
 
         return rewrite(as_python(value), replace)
+
+
+def _traceable(part: Expr) -> Expr:
+    """While torch.fx traces, PyTorch takes `zeros((batch, n))` but not `zeros(batch, n)`."""
+    if isinstance(part, FunctionCall) and part.function in _TAKE_SIZES:
+        sizes = tuple(each for each in part.arguments if not isinstance(each, Keyword))
+        if len(sizes) > 1 and isinstance(sizes[0], Expr):
+            return call(part.function, sizes, *part.arguments[len(sizes) :])
+    return part

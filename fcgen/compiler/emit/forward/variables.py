@@ -146,6 +146,13 @@ class Variables:
             )
         return tuple(symbols)
 
+    def is_unpacked(self, value: Value) -> bool:
+        """Whether it is one of a step's several results, in a variable of its own."""
+        result = self.results.get(value) if isinstance(value, Symbol) else None
+        return (
+            result is not None and result.is_named and len(result.defined.outputs) > 1
+        )
+
     def define_part(self, formula: StepDef) -> Symbol:
         """A symbol for a tensor on the way to the formula's result."""
         symbol = self._new_symbol("part")
@@ -202,9 +209,10 @@ class Variables:
         if result.is_named or result.is_output:
             return False
         step = result.defined.step
-        is_brief = mentions[-1] - mentions[0] <= _LONGEST_BRIEF_LIFE
-        is_shared = step.is_referred_to and len(mentions) > 2
-        return step.form == "formula" or (is_brief and not is_shared)
+        is_brief = (
+            len(mentions) <= 2 and mentions[-1] - mentions[0] <= _LONGEST_BRIEF_LIFE
+        )
+        return step.form == "formula" or not step.is_referred_to or is_brief
 
     def _bind(self, ref: Ref, wanted: str) -> Symbol:
         symbol = self._symbols[ref] = self._new_symbol(wanted)
