@@ -73,8 +73,8 @@ class WhisperEncoder(nn.Module):
         heads: int = 6,
     ) -> None:
         super().__init__()
-        if min(mels, context, width) < 1:
-            raise ValueError("mels, context and width must be at least 1")
+        if min(mels, context) < 1:
+            raise ValueError("mels and context must be at least 1")
         if width < 2:
             raise ValueError(f"width must be at least 2, got {width}")
         if width % 2 != 0:

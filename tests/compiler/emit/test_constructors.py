@@ -122,3 +122,24 @@ def test_layers_that_overflow_a_line_are_appended_one_by_one():
     source = source_of(text, "sequential")
     assert "self.layers.append(nn.BatchNorm1d(width))" in source
     assert "extend" not in source
+
+
+@pytest.mark.parametrize(("stride", "count"), [("2", 1), ("[2, 3]", 2)])
+def test_sizes_that_change_alike_share_a_variable(stride, count):
+    conv = f"conv2d: {{out_channels: w, kernel_size: 2, stride: {stride}}}"
+    text = f"""
+        name: Net
+        params: {{size: 16, widths: [2, 3]}}
+        input: [1, size, size]
+        layers: [repeat: {{for: w, in: widths, layers: [{conv}]}}, flatten, linear: 1]
+    """
+    assert sum(line.endswith(" = size") for line in lines_of(text)) == count
+    assert class_of(text)(19, [2, 2, 4])(torch.ones(2, 1, 19, 19)).shape == (2, 1)
+
+
+def test_a_rounded_size_is_worked_out_once():
+    text = spec("{n: 9}", "linear: int(n ** 0.5)", "relu", "linear: 1")
+    assert "self.linear2 = nn.Linear(size, 1)" in lines_of(text)
+    assert class_of(text)(17).linear2.in_features == 4
+    with pytest.raises(ValueError, match="at least 1, got 0"):
+        class_of(text)(0)

@@ -96,9 +96,12 @@ class Builder:
     ) -> Iterator[list[Symbol]]:
         """Write under a `for`, and carry the variables from each pass to the next."""
         source = as_iterable(self._replace(items))
-        carried = [self._local(each.id, each.type) for each in variables]
-        firsts = [_growable(self.lower(each)) for each in starts]
-        self.statements += map(Assign, carried, firsts)
+        own: dict[int, Symbol] = {}
+        places = _first_alike(variables, starts, steps)
+        for at in dict.fromkeys(places):
+            own[at] = self._local(variables[at].id, variables[at].type)
+            self.add(Assign(own[at], _growable(self.lower(starts[at]))))
+        carried = [own[at] for at in places]
         body: list[Statement] = []
         with self.inside(body):
             for each in targets if isinstance(targets, tuple) else (targets,):
@@ -108,8 +111,8 @@ class Builder:
             self.known.update(zip(variables, carried, strict=True))
             yield carried
             sizes, values = list[Symbol](), list[Value]()
-            for local, step in zip(carried, steps, strict=True):
-                value = self.lower(step)
+            for at, local in own.items():
+                value = self.lower(steps[at])
                 if local.type is not int:  # No other variable reads a list.
                     body.append(Assign(local, value))
                     continue
@@ -146,6 +149,11 @@ class Builder:
             return self._choice(value)
         return self.known[value]
 
+    def name_size(self, size: Expr) -> None:
+        """From here on, a local stands for the size."""
+        if size not in self.known:
+            self.known[size] = self._let("size", size)
+
     def _let(self, wanted: str, value: Value) -> Symbol:
         lowered, local = self.lower(value), self._local(wanted, int)
         self.add(Assign(local, lowered))
@@ -178,6 +186,24 @@ class Builder:
             fold.targets, fold.items, fold.variables, fold.starts, fold.steps
         ) as carried:
             return carried[fold.pick]
+
+
+def _first_alike(
+    variables: Sequence[Symbol], starts: Sequence[Size], steps: Sequence[Size]
+) -> list[int]:
+    """For each size, the first that starts and changes alike, as a square's sides do."""
+
+    def are_alike(one: int, other: int) -> bool:
+        if starts[one] != starts[other] or variables[one].type is not int:
+            return False
+        return bool(
+            substitute(steps[one], {variables[one]: variables[other]}) == steps[other]
+        )
+
+    return [
+        next((other for other in range(one) if are_alike(one, other)), one)
+        for one in range(len(variables))
+    ]
 
 
 def _growable(value: Value) -> Value:

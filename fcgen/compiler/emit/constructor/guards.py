@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable
 from contextlib import ExitStack
+from typing import TypeGuard
 
 from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.python.statements import (
@@ -14,7 +15,14 @@ from fcgen.compiler.emit.python.statements import (
 )
 from fcgen.compiler.resolve.definitions import Guard
 from fcgen.compiler.symbolic import Condition, Expr, Value, all_of, invert
-from fcgen.compiler.symbolic.nodes import Binary, Comparison, Symbol, call, symbols_in
+from fcgen.compiler.symbolic.nodes import (
+    Binary,
+    Comparison,
+    FunctionCall,
+    Symbol,
+    call,
+    symbols_in,
+)
 
 
 def write_guards(
@@ -23,6 +31,8 @@ def write_guards(
     """`owner` names the step in the message, and `when` is its condition."""
     for guard in guards if when is not False else ():
         message = guard.message_at(owner)
+        if when is True and not guard.loops and _is_rounded(guard.shown):
+            builder.name_size(guard.shown)
         with ExitStack() as inside:
             for item, items in guard.loops:
                 inside.enter_context(builder.loop(item, items))
@@ -30,6 +40,11 @@ def write_guards(
                 builder.provided(all_of((when, invert(guard.condition))))
             )
             builder.add(Raise("ValueError", (message, *_values(builder, guard))))
+
+
+def _is_rounded(value: Value) -> TypeGuard[Expr]:
+    """Whether it is like `int(6 * rows**0.25)`, which a reader wants to see only once."""
+    return isinstance(value, FunctionCall) and value.function in ("int", "round")
 
 
 def _values(builder: Builder, guard: Guard) -> tuple[Value, ...]:

@@ -178,8 +178,8 @@ class _Pruner:
         own = self._needed(definition.guards, facts, definition)
         self._steps(definition.steps, facts, definition)
         always = [g for s in definition.steps if s.when is True for g in s.guards]
-        if len(sizes) == 1 and bounds.keep_positive((*own, *always), sizes[0]):
-            sizes = []  # `if width < 2` says it all.
+        # For one that has `if width < 2`, that says it all.
+        sizes = [e for e in sizes if not bounds.keep_positive((*own, *always), e)]
         definition.guards = (*bounds.all_positive(sizes), *own)
 
     def _steps(self, steps: Iterable[StepDef], outer: Facts, owner: Definition) -> None:
