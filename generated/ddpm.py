@@ -39,7 +39,7 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         h = self.norm1(x).flatten(2).mT  # (batch, height * width, channels)
         h, _ = self.attention(h, h, h, need_weights=False)
-        out: Tensor = x + h.mT.reshape(*x.shape)
+        out: Tensor = x + h.mT.reshape(x.shape)
         return out
 
 
@@ -105,19 +105,6 @@ class Upsample(nn.Module):
         return out
 
 
-class TimeBlock(nn.Module):
-    """Linear -> SiLU."""
-
-    def __init__(self, in_features: int, width: int) -> None:
-        super().__init__()
-        self.linear1 = nn.Linear(in_features, width)
-        self.silu1 = nn.SiLU()
-
-    def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.silu1(self.linear1(x))  # (batch, width)
-        return out
-
-
 class DownBlock(nn.Module):
     """A block of Downsample and ResBlock layers."""
 
@@ -159,13 +146,12 @@ class DownBlock(nn.Module):
         return out, [skip, *skips]
 
 
-class StageBlock(nn.Module):
-    """One ResBlock layer."""
+class UpBlock(nn.Module):
+    """A block of ResBlock and Upsample layers."""
 
     def __init__(
         self,
         in_channels: int,
-        level: int,
         i: int,
         skip_channels: Sequence[int],
         base: int,
@@ -176,59 +162,19 @@ class StageBlock(nn.Module):
     ) -> None:
         super().__init__()
         self.i = i
-        self.level = level
-        self.blocks = blocks
         self.res_block1 = ResBlock(
-            in_channels + skip_channels[i + level * (blocks + 1)],
+            in_channels + skip_channels[i],
             4 * base,
-            out_channels=base * multipliers[level],
-            attends=level in attend,
+            out_channels=base * multipliers[i // (blocks + 1)],
+            attends=i // (blocks + 1) in attend,
             dropout=dropout,
         )
+        self.upsample: nn.Module = nn.Identity()
+        if i > 0 and i % (blocks + 1) == 0:
+            self.upsample = Upsample(base * multipliers[i // (blocks + 1)])
 
     def forward(self, x: Tensor, skips: list[Tensor], time: Tensor) -> Tensor:
-        x = torch.cat([x, skips[self.i + self.level * (self.blocks + 1)]], dim=1)
-        out: Tensor = self.res_block1(x, time)
-        return out
-
-
-class UpBlock(nn.Module):
-    """A block of ResBlock and Upsample layers."""
-
-    def __init__(
-        self,
-        in_channels: int,
-        level: int,
-        skip_channels: Sequence[int],
-        base: int,
-        multipliers: Sequence[int],
-        blocks: int,
-        attend: Sequence[int],
-        dropout: float,
-    ) -> None:
-        super().__init__()
-        self.stage = nn.ModuleList()
-        channels = in_channels
-        for i in reversed(range(blocks + 1)):
-            self.stage.append(
-                StageBlock(
-                    channels,
-                    level,
-                    i,
-                    skip_channels,
-                    base,
-                    multipliers,
-                    blocks,
-                    attend,
-                    dropout,
-                )
-            )
-            channels = base * multipliers[level]
-        self.upsample = Upsample(channels) if level > 0 else nn.Identity()
-
-    def forward(self, x: Tensor, skips: list[Tensor], time: Tensor) -> Tensor:
-        for block in self.stage:
-            x = block(x, skips, time)
+        x = self.res_block1(torch.cat([x, skips[self.i]], dim=1), time)
         out: Tensor = self.upsample(x)
         return out
 
@@ -263,11 +209,12 @@ class DDPM(nn.Module):
         if base < 2:
             raise ValueError(f"base must be at least 2, got {base}")
         self.base = base
-        self.time = nn.Sequential()
-        features = 2 * (base // 2)
-        for width in (4 * base, 4 * base):
-            self.time.append(TimeBlock(features, width))
-            features = width
+        self.time = nn.Sequential(
+            nn.Linear(2 * (base // 2), 4 * base),
+            nn.SiLU(),
+            nn.Linear(4 * base, 4 * base),
+            nn.SiLU(),
+        )
         self.stem = nn.Conv2d(3, base, kernel_size=3, padding=1)
         self.down = nn.ModuleList()
         skip_channels = []
@@ -280,25 +227,26 @@ class DDPM(nn.Module):
             skip_channels.extend([base * times] * blocks)
             if blocks > 0:
                 channels = base * times
-        self.middle = nn.ModuleList()
-        for attends in (True, False):
-            self.middle.append(
-                ResBlock(
-                    channels,
-                    4 * base,
-                    out_channels=base * multipliers[-1],
-                    attends=attends,
-                    dropout=dropout,
-                )
-            )
-            channels = base * multipliers[-1]
+        self.middle1 = ResBlock(
+            channels,
+            4 * base,
+            out_channels=base * multipliers[-1],
+            attends=True,
+            dropout=dropout,
+        )
+        self.middle2 = ResBlock(
+            base * multipliers[-1],
+            4 * base,
+            out_channels=base * multipliers[-1],
+            dropout=dropout,
+        )
         self.up = nn.ModuleList()
         channels = base * multipliers[-1]
-        for level in reversed(range(len(multipliers))):
+        for i in reversed(range(len(multipliers) * (blocks + 1))):
             self.up.append(
                 UpBlock(
                     channels,
-                    level,
+                    i,
                     skip_channels,
                     base,
                     multipliers,
@@ -307,8 +255,7 @@ class DDPM(nn.Module):
                     dropout,
                 )
             )
-            if blocks + 1 > 0:
-                channels = base * multipliers[level]
+            channels = base * multipliers[i // (blocks + 1)]
         self.norm1 = nn.GroupNorm(32, channels, eps=1e-6)
         self.silu1 = nn.SiLU()
         self.head = nn.Conv2d(channels, 3, kernel_size=3, padding=1)
@@ -321,14 +268,13 @@ class DDPM(nn.Module):
         x = step[:, None] * torch.exp(-math.log(10000) * x / (self.base // 2 - 1))
         x = torch.cat([torch.sin(x), torch.cos(x)], dim=1).to(dtype)
         time = self.time(x)  # (batch, 4 * base)
-        down = self.stem(image)  # (batch, base, height, width)
+        x = self.stem(image)  # (batch, base, height, width)
         skips: list[Tensor] = []
         for block in self.down:
-            down, new_skips = block(down, time)
+            x, new_skips = block(x, time)
             skips.extend(new_skips)
-        x = down
-        for block in self.middle:
-            x = block(x, time)
+        x = self.middle1(x, time)
+        x = self.middle2(x, time)
         for block in self.up:
             x = block(x, skips, time)
         out: Tensor = self.head(self.silu1(self.norm1(x)))

@@ -49,7 +49,7 @@ blocks:
 layers:
   - expr: "step[:, None] * exp(-log(10000) * arange(base // 2) / (base // 2 - 1))"
   - expr: "cat([sin(prev), cos(prev)], dim=1)"
-  - {name: time, mlp: {hidden: [4 * base, 4 * base], activation: silu}}
+  - {name: time, sequential: [linear: 4 * base, silu, linear: 4 * base, silu]}
   - {name: stem, from: image, conv2d: {out_channels: base, kernel_size: 3, padding: 1}}
   - name: down
     repeat:
@@ -67,27 +67,24 @@ layers:
               - name: skip
                 from: [prev, time]
                 ResBlock: {out_channels: base * times, attends: level in attend, dropout: dropout}
-  - name: middle
-    repeat:
-      for: attends
-      in: [true, false]
-      layers:
-        - from: [prev, time]
-          ResBlock: {out_channels: "base * multipliers[-1]", attends: attends, dropout: dropout}
+  - name: middle1
+    from: [prev, time]
+    ResBlock: {out_channels: "base * multipliers[-1]", attends: true, dropout: dropout}
+  - name: middle2
+    from: [prev, time]
+    ResBlock: {out_channels: "base * multipliers[-1]", dropout: dropout}
   - name: up
     repeat:
-      for: level
-      in: reversed(range(len(multipliers)))
+      for: i  # One pass for each skip, from the last. A level has blocks + 1 of them.
+      in: reversed(range(len(multipliers) * (blocks + 1)))
       layers:
-        - name: stage
-          repeat:
-            for: i
-            in: reversed(range(blocks + 1))
-            layers:
-              - expr: "cat([prev, down.skip[level * (blocks + 1) + i]], dim=1)"
-              - from: [prev, time]
-                ResBlock: {out_channels: "base * multipliers[level]", attends: level in attend, dropout: dropout}
-        - {name: upsample, when: level > 0, Upsample: }
+        - expr: "cat([prev, down.skip[i]], dim=1)"
+        - from: [prev, time]
+          ResBlock:
+            out_channels: base * multipliers[i // (blocks + 1)]
+            attends: i // (blocks + 1) in attend
+            dropout: dropout
+        - {name: upsample, when: i > 0 and i % (blocks + 1) == 0, Upsample: }
   - group_norm: {num_groups: 32, eps: 1e-6}
   - silu
   - {name: head, conv2d: {out_channels: 3, kernel_size: 3, padding: 1}}

@@ -94,3 +94,9 @@ def test_export_and_onnx(stem):
     )
     outputs = tuple(map(torch.from_numpy, outputs))
     torch.testing.assert_close(outputs, expected, atol=1e-4, rtol=1e-3)
+
+
+def test_fx_traces_it(stem):
+    model, inputs = models.small(stem)
+    traced = torch.fx.symbolic_trace(model.eval())
+    torch.testing.assert_close(traced(*inputs), model(*inputs))

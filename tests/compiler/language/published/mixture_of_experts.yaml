@@ -4,8 +4,9 @@ params: {width: 32, hidden: 64, count: 8, k: 2}
 input: [seq, width]
 layers:
   - {name: gate, linear: {out_features: count, bias: false}}
-  - {name: weights, expr: "topk(gate, k).values.softmax(-1)"}
-  - {name: chosen, expr: "one_hot(topk(gate, k).indices, count).type_as(gate)"}
+  - {name: best, expr: "topk(gate, k).indices"}
+  - {name: weights, expr: "gate.gather(-1, best).softmax(-1)"}
+  - {name: chosen, expr: "one_hot(best, count).type_as(gate)"}
   - name: experts
     from: input
     parallel:

@@ -17,11 +17,11 @@ layers:
   - name: log_prob
     expr: (-noise ** 2 / 2 - spread - log(2 * pi) / 2 - log(1 - sample ** 2 + 1e-6)).sum(1)
   - concat: [state, action]
-  - name: q
+  - name: critics
     parallel:
       times: critics
       layers: [mlp: {hidden: hidden, activation: activation}, linear: 1]
-outputs: {sample: sample, log_prob: log_prob, q: q}
+outputs: {sample: sample, log_prob: log_prob, q: critics}
 methods:
   act: {from: state, to: [sample, log_prob]}
-  judge: {from: [state, action], to: q}
+  judge: {from: [state, action], to: critics}
