@@ -8,7 +8,6 @@ step, in alternating order, and the ratio is the median over those pairs.
 
 import statistics
 import time
-from functools import partial
 
 import torch
 
@@ -49,7 +48,7 @@ def main():
     torch.set_num_threads(1)
     print("| Model | Generated | By hand | Ratio |\n|---|--:|--:|--:|")
     for stem, (arguments, shapes, batch) in WORK.items():
-        twin = partial(twins.GPT2, fused=True) if stem == "gpt2" else CASES[stem].twin
+        twin = CASES[stem].twin
         model, inputs = generated(stem)(**arguments), draw_inputs(shapes, batch)
         ours = stepper(model, inputs)
         theirs = stepper(twins.copy_weights(model, twin(**arguments)), inputs)

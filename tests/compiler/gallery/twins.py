@@ -5,10 +5,11 @@ Each registers its weights in the order of its generated twin.
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import nn
+from torch import Tensor, nn
 
 
 class Dense(nn.Module):
@@ -37,14 +38,22 @@ class FCN(nn.Module):
 
 
 class PeriodicMLP(nn.Module):
-    def __init__(self, in_size=10, frequencies=16, sigma=0.1, dim=8, width=128):
+    def __init__(
+        self,
+        in_size=10,
+        frequencies=16,
+        sigma=0.1,
+        dim=8,
+        hidden_sizes=(128, 128),
+        out_size=1,
+    ):
         super().__init__()
         self.c = nn.Parameter(torch.empty(in_size, frequencies).normal_(std=sigma))
         bound = 1 / math.sqrt(2 * frequencies)
         weight = torch.empty(in_size, 2 * frequencies, dim).uniform_(-bound, bound)
         self.weight = nn.Parameter(weight)
         self.bias = nn.Parameter(torch.zeros(in_size, dim))
-        self.mlp = Dense([in_size * dim, width, width, 1])
+        self.mlp = Dense([in_size * dim, *hidden_sizes, out_size])
 
     def forward(self, x):
         embedded = []
@@ -67,20 +76,32 @@ class MnistCNN(nn.Module):
         return self.out(F.dropout(x, 0.5, self.training))
 
 
+class VAEOutput(NamedTuple):
+    recon: Tensor
+    mu: Tensor
+    log_var: Tensor
+
+
 class VAE(nn.Module):
     def __init__(self, features=784, hidden=400, latent=20):
         super().__init__()
-        self.encode = nn.Linear(features, hidden)
+        self.narrow = nn.Linear(features, hidden)
         self.mean, self.log_var = nn.Linear(hidden, latent), nn.Linear(hidden, latent)
-        self.widen, self.decode = nn.Linear(latent, hidden), nn.Linear(hidden, features)
+        self.widen, self.out = nn.Linear(latent, hidden), nn.Linear(hidden, features)
+
+    def encode(self, x):
+        x = self.narrow(x).relu()
+        return self.mean(x), self.log_var(x)
+
+    def decode(self, z):
+        return self.out(self.widen(z).relu()).sigmoid()
 
     def forward(self, x):
-        x = self.encode(x).relu()
-        z = mean = self.mean(x)
-        log_var = self.log_var(x)
+        mean, log_var = self.encode(x)
+        z = mean
         if self.training:
             z = mean + (log_var / 2).exp() * torch.randn_like(mean)
-        return self.decode(self.widen(z).relu()).sigmoid(), mean, log_var
+        return VAEOutput(self.decode(z), mean, log_var)
 
 
 class PPOAgent(nn.Module):
@@ -182,49 +203,56 @@ class LanguageModel(nn.Module):
 
 
 class TransformerBlock(nn.Module):
-    def __init__(self, width, heads, fused):
+    def __init__(self, width, heads, dropout):
         super().__init__()
-        self.heads, self.fused = heads, fused
+        self.heads = heads
         self.before_attention = nn.LayerNorm(width)
         self.qkv, self.mix = nn.Linear(width, 3 * width), nn.Linear(width, width)
         self.before_mlp = nn.LayerNorm(width)
-        self.grow, self.shrink = (
-            nn.Linear(width, 4 * width),
-            nn.Linear(4 * width, width),
-        )
-        self.drop = nn.Dropout(0.1)
-
-    def attend(self, q, k, v):
-        if self.fused:
-            rate = 0.1 * self.training
-            return F.scaled_dot_product_attention(q, k, v, None, rate, is_causal=True)
-        scores = q @ k.mT / math.sqrt(q.shape[-1])
-        seen = torch.ones_like(scores, dtype=torch.bool).tril()
-        return self.drop(scores.where(seen, -math.inf).softmax(-1)) @ v
+        self.grow = nn.Linear(width, 4 * width)
+        self.shrink = nn.Linear(4 * width, width)
+        self.drop = nn.Dropout(dropout)
 
     def forward(self, x):
         parts = self.qkv(self.before_attention(x)).chunk(3, -1)
-        y = self.attend(
-            *(p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
-        )
+        q, k, v = (p.unflatten(-1, (self.heads, -1)).transpose(1, 2) for p in parts)
+        rate = self.drop.p * self.training
+        y = F.scaled_dot_product_attention(q, k, v, None, rate, is_causal=True)
         x = x + self.drop(self.mix(y.transpose(1, 2).flatten(2)))
         y = F.gelu(self.grow(self.before_mlp(x)), approximate="tanh")
         return x + self.drop(self.shrink(y))
 
 
 class GPT2(nn.Module):
-    def __init__(self, vocab_size, context, width, depth, heads, fused=False):
+    def __init__(
+        self, vocab_size=50257, context=1024, width=768, depth=12, heads=12, dropout=0.1
+    ):
         super().__init__()
         self.words = nn.Embedding(vocab_size, width)
         self.places = nn.Embedding(context, width)
-        blocks = (TransformerBlock(width, heads, fused) for _ in range(depth))
-        self.blocks, self.drop = nn.Sequential(*blocks), nn.Dropout(0.1)
+        blocks = (TransformerBlock(width, heads, dropout) for _ in range(depth))
+        self.blocks, self.drop = nn.Sequential(*blocks), nn.Dropout(dropout)
         self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, vocab_size, False)
         self.head.weight = self.words.weight
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Embedding):
+                nn.init.normal_(module.weight, std=0.02)
+            if isinstance(module, nn.Linear) and module.bias is not None:
+                nn.init.zeros_(module.bias)
 
     def forward(self, tokens):
         x = self.words(tokens) + self.places.weight[: tokens.shape[1]]
         return self.head(self.norm(self.blocks(self.drop(x))))
+
+    @classmethod
+    def sized(cls, name, **arguments):
+        width, depth, heads = {
+            "small": (768, 12, 12),
+            "medium": (1024, 24, 16),
+            "large": (1280, 36, 20),
+            "xl": (1600, 48, 25),
+        }[name]
+        return cls(width=width, depth=depth, heads=heads, **arguments)
 
 
 class SelfAttention(nn.Module):

@@ -125,8 +125,8 @@ def test_sac(hidden, critics, word, activation):
 def test_the_vae_encodes_and_decodes_and_forward_calls_both():
     model, x = fcgen.load(ROOT / "specs/vae.yaml")(6, 5, 2).eval(), torch.rand(3, 6)
     twin, z = copy_weights(model, VAE(6, 5, 2)).eval(), torch.randn(4, 2)
-    assert_close(model.encode(x), twin(x)[1:])
-    assert_close(model.decode(z), twin.decode(twin.widen(z).relu()).sigmoid())
-    assert_close(tuple(model(x)), twin(x))
+    assert_close(model.encode(x), twin.encode(x))
+    assert_close(model.decode(z), twin.decode(z))
+    assert_close(tuple(model(x)), tuple(twin(x)))
     model.encode, model.decode = lambda x: (x[:, :2], x[:, 2:4]), lambda z: -z
     assert_close(tuple(model(x)), (-x[:, :2], x[:, :2], x[:, 2:4]))
