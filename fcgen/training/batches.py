@@ -64,8 +64,8 @@ class Batches:
         self.generator.manual_seed(seed)
         return self._split(torch.randperm(self.rows, generator=self.generator))
 
-    def smallest(self) -> Batch:
-        return self._take(torch.arange(min(self.sizes), device=self.storage))
+    def first(self, rows: int) -> Batch:
+        return self._take(torch.arange(rows, device=self.storage))
 
     def _split(self, order: Tensor) -> Iterable[Batch]:
         stored = order.to(self.storage, non_blocking=self.non_blocking)

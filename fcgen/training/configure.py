@@ -9,13 +9,13 @@ from torch import nn
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
 from fcgen.training.batches import Batches, batch_sizes
-from fcgen.training.dense import DenseStep, dense_chain
 from fcgen.training.devices import Processes
 from fcgen.training.dry_run import dry_run, training_output
 from fcgen.training.examples import Examples
 from fcgen.training.last_operation import last_operation
 from fcgen.training.modules import dtype_of, trainable
 from fcgen.training.objective import Objective, choose_objective
+from fcgen.training.replay import replay_step
 from fcgen.training.steps import AutogradStep, DistributedStep, TrainingStep
 
 # Validation needs no gradients, so its batches may be larger than the recipe's.
@@ -109,17 +109,14 @@ def _check_processes(examples: Examples, recipe: Recipe, processes: Processes) -
         )
 
 
-def choose_step(model: nn.Module, setup: Setup, recipe: Recipe) -> TrainingStep:
+def choose_step(
+    model: nn.Module, setup: Setup, recipe: Recipe, may_replay: bool = True
+) -> TrainingStep:
     objective, batches = setup.objective, setup.batches
     _, processes, device = batches.processes
     if processes > 1:
         return DistributedStep(model, objective, recipe, batches)
-    # The dense step skips Python code, so it must know all that the code does.
-    suits = (
-        device.type == "cpu"
-        and recipe.precision != "bfloat16"
-        and not objective.is_callable
-    )
-    if suits and (chain := dense_chain(model, setup.examples)):
-        return DenseStep(chain, objective, recipe, setup.examples.targets)
+    suits = may_replay and device.type == "cpu" and recipe.precision != "bfloat16"
+    if suits and (step := replay_step(model, objective, recipe, batches)):
+        return step
     return AutogradStep(model, objective, recipe)

@@ -8,7 +8,7 @@ from fcgen.text import counted
 from fcgen.training.objective import Objective
 
 StopReason = Literal["epochs", "loss_below", "patience", "diverged"]
-StepName = Literal["dense", "autograd"]
+StepName = Literal["replay", "autograd"]
 
 
 @dataclass(repr=False)

@@ -74,13 +74,15 @@ def train(
             processes = current_processes(device)
             setup = configure(model, examples, validation, recipe, processes)
         stack.enter_context(threads_for(setup.multiply_adds))
-        step = choose_step(model, setup, recipe)
+        # A run goes on with the step that it began with, whose state the snapshot holds.
+        began_with = resume.data.get("identity", {}).get("step") if resume else None
+        step = choose_step(model, setup, recipe, may_replay=began_with != "autograd")
         stack.callback(step.close)
         training = Training(model, setup, step, recipe, heeds_validation)
         if resume is not None:
             training.restore(resume)
         # Inference mode spares each operation the last of autograd's bookkeeping.
-        with torch.inference_mode(not step.uses_autograd):
+        with torch.inference_mode(step.name == "replay"):
             training.run(on_epoch)
     model.eval()
     return training.history
@@ -111,7 +113,9 @@ class Training:
         is_flat = len(groups) == 1 and recipe.optimizer.name in FUNCTIONAL
         if step.flat is not None and is_flat:
             groups = [ParamGroup([step.flat], groups[0].options)]
-        self.optimizer = ScheduledOptimizer(recipe, groups, len(self.batches.sizes))
+        self.optimizer = ScheduledOptimizer(
+            recipe, groups, len(self.batches.sizes), is_static=step.flat is not None
+        )
         self.weights = Weights(model, step.flat, self.processes.device)
         self.average: MovingAverage | None = None
         if recipe.ema_decay is not None:
@@ -122,8 +126,8 @@ class Training:
         self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
-        # The dense step never changes its inputs, so one full batch serves each epoch.
-        reuses = step.name == "dense" and len(self.batches.sizes) == 1
+        # The replay step copies its inputs, so one full batch serves each epoch.
+        reuses = step.name == "replay" and len(self.batches.sizes) == 1
         self.only_batch = list(self.batches.in_order()) if reuses else None
 
     def run(self, on_epoch: EpochCallback | None) -> None:
@@ -147,6 +151,9 @@ class Training:
     def _run_epoch(self, on_epoch: EpochCallback | None) -> None:
         history = self.history
         epoch = len(history.loss) + 1
+        # Each epoch has seeds of its own, so a snapshot needs no random state.
+        rank, size, device = self.processes
+        seed_device(device, self.first_seed + 1 + (epoch - 1) * size + rank)
         # A training loss vouches for the weights that its epoch began with. Those that
         # it ended with are untried, and may be ruined already.
         weights_before = None if self.heeded else self._result()
@@ -180,11 +187,7 @@ class Training:
 
     def train_epoch(self) -> float | Tensor:
         """The weighted sum of the batches' losses. It never waits for the device."""
-        # Each epoch has seeds of its own, so a snapshot needs no random state.
-        rank, size, device = self.processes
         epoch = len(self.history.loss)
-        if self.step.uses_random_numbers:
-            seed_device(device, self.first_seed + 1 + epoch * size + rank)
         batches = self.only_batch or self.batches.shuffled(self.first_seed - epoch)
         update, gradients = self.optimizer.step, self.step.gradients
         total: float | Tensor = 0.0
@@ -317,8 +320,13 @@ class Training:
         )
 
     def restore(self, snapshot: Snapshot) -> None:
+        identity = snapshot.data.get("identity", {})
+        if (
+            identity.get("step") == "dense"
+        ):  # Earlier versions' step had the same state.
+            identity = identity | {"step": "replay"}
         for key, value in self._identity().items():
-            if snapshot.data.get("identity", {}).get(key) != value:
+            if identity.get(key) != value:
                 raise Refusal(
                     f"the run to resume had a different {key}",
                     "resume it with the spec, data, device and processes that it had",

@@ -42,9 +42,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
 def preserving_buffers(model: nn.Module) -> Iterator[None]:
     """Undo what warm-up steps do to batch-norm statistics."""
     before = [buffer.clone() for buffer in model.buffers()]
-    yield
-    for buffer, value in zip(model.buffers(), before, strict=True):
-        buffer.detach().copy_(value)
+    try:
+        yield
+    finally:
+        for buffer, value in zip(model.buffers(), before, strict=True):
+            buffer.detach().copy_(value)
 
 
 @contextmanager

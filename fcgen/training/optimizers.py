@@ -24,14 +24,17 @@ from fcgen.training.param_groups import ParamGroup
 Closure = Callable[[], float | Tensor]  # fills in the gradients, and returns the loss
 Group = dict[str, Any]  # as torch.optim has it: `params`, and their options
 Members = list[tuple[Tensor, dict[str, Any]]]  # each parameter, with its state
+_ADAM_STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
 
 
 class FunctionalOptimizer(Optimizer):
     """Works element by element, so it can take many parameters as one flat tensor.
 
-    A parameter's data is looked up in each step, because a `forward` may replace it, as
-    `weight.data = ...` and an LSTM's `flatten_parameters()` do.
+    Unless `is_static`, a parameter's data is looked up in each step: a `forward` may
+    replace it, as `weight.data = ...` and an LSTM's `flatten_parameters()` do.
     """
+
+    is_static = False  # Each parameter keeps its data and its gradient, of one dtype.
 
     def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
         self.members: list[tuple[Group, Members]] = []
@@ -68,7 +71,6 @@ class Adam(FunctionalOptimizer):
             and all(p.is_contiguous() for p in parameters)
             and all(p.device.type in ("cpu", "cuda") for p in parameters)
         )
-        self.one_dtype = len({p.dtype for p in parameters}) == 1
         self.one = torch.ones((), dtype=torch.float32)
         amsgrad = ["max_exp_avg_sq"] if options["amsgrad"] else []
         for parameter, state in self.state.items():
@@ -77,25 +79,30 @@ class Adam(FunctionalOptimizer):
             device = parameter.device if self.fused else "cpu"
             state["step"] = torch.zeros((), dtype=torch.float32, device=device)
 
+    def _tensors(self, members: Members) -> list[list[Tensor]]:
+        """The six lists that `adam` takes."""
+        active = [(p, state) for p, state in members if p.grad is not None]
+        values = [parameter.detach() for parameter, _ in active]
+        grads = [p.grad for p, _ in active if p.grad is not None]
+        states = [[s[name] for _, s in active if name in s] for name in _ADAM_STATE]
+        return [values, grads, *states]
+
     def update_group(self, options: Group, members: Members) -> None:
-        values, grads, means, squares, max_squares, steps = [], [], [], [], [], []
-        fused = self.fused
-        for parameter, state in members:
-            if (grad := parameter.grad) is None:
-                continue
-            value = parameter
-            if parameter.requires_grad:  # The dense step's flat tensor does not.
-                value = parameter.detach()
-                # The fused kernel pairs elements by their place in memory.
-                fused = fused and value.is_contiguous() and grad.is_contiguous()
-            values.append(value)
-            grads.append(grad)
-            means.append(state["exp_avg"])
-            squares.append(state["exp_avg_sq"])
-            steps.append(state["step"])
-            if options["amsgrad"]:
-                max_squares.append(state["max_exp_avg_sq"])
-        tensors = (values, grads, means, squares, max_squares, steps)
+        if self.is_static and self.fused:
+            if "tensors" not in options:
+                for (
+                    _,
+                    state,
+                ) in members:  # They all take every step, so one count serves.
+                    state["step"] = members[0][1]["step"]
+                options["tensors"] = self._tensors(members)
+            tensors, fused = options["tensors"], True
+        else:
+            tensors = self._tensors(members)
+            # The fused kernel pairs elements by their place in memory.
+            fused = self.fused and all(
+                x.is_contiguous() for x in tensors[0] + tensors[1]
+            )
         decoupled = options["decoupled_weight_decay"]
         settings = {
             "amsgrad": options["amsgrad"],
@@ -106,10 +113,11 @@ class Adam(FunctionalOptimizer):
             "eps": options["eps"],
             "maximize": False,
         }
-        if fused and self.one_dtype and values:
+        if fused and self.is_static:
             # `adam` first sorts the tensors by device and dtype, which for a small
             # network takes longer than the update.
-            torch_internals.fused_adam(tensors, self.one, decoupled, settings)
+            tensors[-1][0].add_(self.one)
+            torch_internals.fused_adam(tensors, decoupled, settings)
         else:
             function = adamw if decoupled else adam
             function(*tensors, fused=fused, has_complex=self.has_complex, **settings)
@@ -155,7 +163,9 @@ FUNCTIONAL = {"adam": Adam, "adamw": Adam, "sgd": SGD}
 class ScheduledOptimizer:
     """An optimizer with its scheduler. `step(closure)` returns the closure's loss."""
 
-    def __init__(self, recipe: Recipe, groups: list[ParamGroup], batches: int) -> None:
+    def __init__(
+        self, recipe: Recipe, groups: list[ParamGroup], batches: int, is_static: bool
+    ) -> None:
         choice = recipe.optimizer
         given = [{"params": each.parameters, **each.options} for each in groups]
         self.optimizer: Optimizer
@@ -176,6 +186,7 @@ class ScheduledOptimizer:
         self._update: Callable[[Any], float | Tensor] = self.optimizer.step
         if isinstance(self.optimizer, FunctionalOptimizer):
             self._update = self.optimizer.update
+            self.optimizer.is_static = is_static
         if not (self.batch_scheduler or self.warmup_steps):
             self.step = self._update
 

@@ -24,8 +24,6 @@ class TrainingStep:
     name: StepName
     parameters: list[Tensor]  # those that train
     flat: Tensor | None = None  # all of `parameters` as one tensor
-    uses_random_numbers = True
-    uses_autograd = True
 
     def gradients(self, batch: Batch) -> float | Tensor:
         """Set each parameter's clipped `.grad`, and return the batch's mean loss.
@@ -101,7 +99,7 @@ class DistributedStep(AutogradStep):
         self.processes = batches.processes.size
         # DDP regroups the gradients after its first steps, which changes how their
         # sums round. With that done now, a resumed run rounds like an unbroken one.
-        batch = batches.smallest()
+        batch = batches.first(min(batches.sizes))
         with preserving_buffers(model), checking_tokens(model):
             for _ in range(_WARM_UP_STEPS):
                 self.gradients(batch)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from fcgen.training.devices import has_room
 
-_FLAT = "(flat)"  # the name of the dense step's one tensor of all parameters
+_FLAT = "(flat)"  # the name of the replay step's one tensor of all parameters
 
 WeightCopy = dict[str, Tensor]
 

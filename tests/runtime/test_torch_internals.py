@@ -13,20 +13,7 @@ from tests.tools import ROOT
 from tests.training.models import assert_same, classes, mlp
 
 SOURCE = ROOT / "fcgen/runtime/torch_internals.py"
-OPERATORS = sorted(set(re.findall(r"\baten\.(\w+)", SOURCE.read_text())))
-FUNCTIONS = ["_fused_adam_", "_fused_adamw_", "native_batch_norm", "native_layer_norm"]
-
-
-class Without:
-    """Stands in for a module or a namespace, but for one name."""
-
-    def __init__(self, whole, missing):
-        self.whole, self.missing = whole, missing
-
-    def __getattr__(self, name):
-        if name == self.missing:
-            raise AttributeError(name)
-        return getattr(self.whole, name)
+FUNCTIONS = ["_fused_adam_", "_fused_adamw_"]
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +31,7 @@ def trained(optimizer="adam"):
 
 def assert_trains_by_autograd_after(change, optimizer="adam"):
     expected, step = trained(optimizer)
-    assert step == "dense"
+    assert step == "replay"
     change()
     torch_internals.available.cache_clear()
     model, step = trained(optimizer)
@@ -52,11 +39,9 @@ def assert_trains_by_autograd_after(change, optimizer="adam"):
     assert_same(model, expected, 1e-9)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
-def test_without_an_operator(monkeypatch, name):
-    aten = Without(torch.ops.aten, name)
+def test_without_a_way_to_record_operators(monkeypatch):
     assert_trains_by_autograd_after(
-        lambda: monkeypatch.setattr(torch_internals, "aten", aten)
+        lambda: monkeypatch.delattr(torch.utils._python_dispatch, "TorchDispatchMode")
     )
 
 

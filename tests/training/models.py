@@ -24,7 +24,7 @@ def classes(rows=40, seed=0):
 
 
 def by_autograd(model):
-    """A hook that does nothing keeps a model from the dense step."""
+    """A hook that does nothing keeps a model from the replay step."""
     model.register_forward_hook(lambda *_: None)
     return model
 

@@ -26,7 +26,6 @@ def test_an_epoch_reads_nothing_back_from_the_device(optimizer, loss):
     """A meta tensor has no values, so any read raises."""
     model = nn.Sequential(mlp(nn.BatchNorm1d(8)), nn.Sigmoid())
     training = training_on(torch.device("meta"), model, optimizer=optimizer, loss=loss)
-    training.step.uses_random_numbers = False
     assert training.train_epoch().is_meta
 
 

@@ -21,7 +21,7 @@ X, Y = classes()
 X = X.double()
 EPOCHS = 8
 both_steps = pytest.mark.parametrize(
-    "prepare", [lambda model: model, by_autograd], ids=["dense", "autograd"]
+    "prepare", [lambda model: model, by_autograd], ids=["replay", "autograd"]
 )
 
 OPTIMIZER_CASES = [
