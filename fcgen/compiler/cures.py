@@ -64,9 +64,8 @@ def _candidates(found: Diagnostic, source: Source) -> Iterator[list[Edit]]:
 
 def _in_place_of(written: str, new: str) -> str | None:
     """Brackets and quotes go around the text as it is, whose spaces the parser dropped."""
-    if re.search(
-        r"^[&*!]|\s#", written
-    ):  # An anchor, a tag or a comment would be lost.
+    # An anchor, a tag or a comment would be lost.
+    if re.search(r"^[&*!]|\s#", written):
         return None
     if new.startswith("["):
         return f"[{written[1:-1]}]"

@@ -34,9 +34,9 @@ def generated_line(network: Network, step: Step, uses: Sequence[Node]) -> str:
 def _statements_around(line: int, source: str) -> list[ast.stmt]:
     """Those of the function that holds the line, in order."""
     for part in ast.walk(ast.parse(source)):
-        if isinstance(part, ast.FunctionDef) and part.lineno < line <= (
-            part.end_lineno or 0
-        ):
+        if not isinstance(part, ast.FunctionDef):
+            continue
+        if part.lineno < line <= (part.end_lineno or 0):
             inside = [each for each in ast.walk(part) if isinstance(each, ast.stmt)]
             return sorted(inside, key=lambda each: each.lineno)
     return []

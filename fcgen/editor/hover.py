@@ -16,6 +16,7 @@ from fcgen.editor.words import Declared
 from fcgen.text import listed
 
 _MOST_SHOWN = 6
+_CALL = re.compile(r"(\w+)\(")
 
 
 def hover(draft: Draft, others: Iterable[Draft], offset: int) -> str:
@@ -30,10 +31,8 @@ def hover(draft: Draft, others: Iterable[Draft], offset: int) -> str:
     elif word.meaning:
         parts.append(f"**{word.meaning.name}**: {describe(word.meaning)}")
     elif word.functions:
-        text = draft.source.text
-        for call in re.compile(r"(\w+)\(").finditer(
-            text, *draft.source.extent(word.span)
-        ):
+        start, end = draft.source.extent(word.span)
+        for call in _CALL.finditer(draft.source.text, start, end):
             if call.start() <= offset < call.end() and call[1] in word.functions:
                 parts.append(f"`{signature(call[1])}`")
     if step:

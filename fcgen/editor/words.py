@@ -20,14 +20,15 @@ from fcgen.compiler.catalog.keys import (
     Section,
     find_key,
 )
-from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.catalog.layers import KINDS, find_kind
 from fcgen.compiler.catalog.options import Accepts, Option
 from fcgen.compiler.catalog.training.section import RECIPE
 from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.lint import LINTS
 from fcgen.compiler.read.inits import SCHEME
+from fcgen.compiler.read.layers import find_kind_among
 from fcgen.compiler.read.located import Located
-from fcgen.compiler.read.sections import as_pairs
+from fcgen.compiler.read.sections import as_pairs, section_of
 from fcgen.compiler.resolve.network import Progress
 from fcgen.compiler.resolve.plan import Plan, Step
 from fcgen.compiler.symbolic.functions import FUNCTIONS as SIZE_FUNCTIONS
@@ -38,6 +39,7 @@ Declared = Option | Key | Named
 _NO_NAMES: Names = {}
 _BUILTINS: tuple[Named, ...] = (*KINDS.values(), *forms.FORMS.values())
 _TENSOR_FUNCTIONS = (*functions.FUNCTIONS, *SIZE_FUNCTIONS)
+_FLAGS = ("true", "false")
 _RESULTS = (Holds.NAME, Holds.NAMES, Holds.OPERANDS, Holds.OUTPUTS)
 _EXPRESSIONS = (Holds.SHAPE, Holds.SHAPES, Holds.VALUES, Holds.ITEMS, Holds.DATA)
 
@@ -76,11 +78,10 @@ def _key(word: str, value: Located, keys: Keys, written: Located) -> Word:
 
 
 def _scalars(located: Located) -> Iterator[Located]:
-    if type(located.value) is list or type(located.value) is dict:
-        for each in located.mapping().values() or located.value:
-            yield from _scalars(each)
-    elif type(located.value) is str:
+    if type(located.value) is str:
         yield located
+    for each in located.parts():
+        yield from _scalars(each)
 
 
 class _Walk:
@@ -128,14 +129,13 @@ class _Walk:
     ) -> Iterator[Word]:
         pairs, beside = as_pairs(written), forms.BESIDE_KIND.keys
         others = [word for word in pairs if not find_key(beside, word)]
-        known = (w for w in others if w in self.blocks or forms.find_builtin(w))
-        kind = next(known, others[0] if others else None)
+        kind, builtin = find_kind_among(others, self.blocks)
+        kind = kind or next(iter(others), None)
         if written.is_alias:
             yield Word(written.span, layer=written.span, step=step)
         for word, value in pairs.items():
             key = _key(word, value, beside, written)
             if word == kind:
-                builtin = None if word in self.blocks else forms.find_builtin(word)
                 yield Word(
                     value.key,
                     self.blocks if builtin else blocks,
@@ -175,11 +175,21 @@ class _Walk:
     def options(
         self, written: Located, owner: Named, scope: _Scope, step: Step | None = None
     ) -> Iterator[Word]:
+        return self.section(written, section_of(owner, literal=False), scope, step)
+
+    def section(
+        self,
+        written: Located,
+        section: Section,
+        scope: _Scope,
+        step: Step | None = None,
+    ) -> Iterator[Word]:
         pairs = written.mapping()
         for word, value in pairs.items():
-            yield _key(word, value, owner.options, written)
-        if type(written.value) is not dict and owner.main:
-            pairs = {owner.main: written}
+            yield _key(word, value, section.keys, written)
+        if type(written.value) is not dict and section.main:
+            pairs = {section.main: written}
+        scope = _NOTHING if section.literal else scope
         targets = pairs["for"] if "for" in pairs else written.with_value(None)
         variables = by_word(
             Name(each.value, "loop variable", each.span) for each in _scalars(targets)
@@ -188,7 +198,7 @@ class _Walk:
         inner = _Scope({**scope.values, **variables}, scope.results.new_child(own))
         steps = step.body.steps if step and step.body else []
         for word, value in pairs.items():
-            key = find_key(owner.options, word)
+            key = find_key(section.keys, word)
             if key and key.accepts is Holds.LAYERS:
                 yield from self.layers(value, inner, steps)
             elif word in ("for", "collect", "param"):
@@ -213,17 +223,15 @@ class _Walk:
             case ChoiceOf():
                 yield from self.choice(written, content, scope)
             case Holds.LAYER:  # An mlp's norm or activation, which a param may name.
-                yield from self.layer(
-                    written, scope, None, {**scope.values, **self.blocks}
-                )
+                visible = {**scope.values, **self.blocks}
+                yield from self.layer(written, scope, None, visible)
             case Holds.RECIPE:
                 yield from self.section(written, RECIPE, scope)
             case Holds.INITS_BY_KIND:
+                kinds = list(KINDS.values())
                 for word, value in written.mapping().items():
-                    kinds = list(KINDS.values())
-                    yield Word(
-                        value.key, {}, kinds, meaning=KINDS.get(word), is_key=True
-                    )
+                    kind = find_kind(word)
+                    yield Word(value.key, {}, kinds, meaning=kind, is_key=True)
                     yield from self.value(value, Holds.INITS, scope)
             case Holds.INITS:
                 for value in written.mapping().values():
@@ -240,19 +248,6 @@ class _Walk:
             case _:
                 for scalar in _scalars(written):
                     yield self.scalar(scalar, content, scope)
-
-    def section(
-        self, written: Located, section: Section, scope: _Scope
-    ) -> Iterator[Word]:
-        pairs = written.mapping()
-        for word, value in pairs.items():
-            yield _key(word, value, section.keys, written)
-        if type(written.value) is not dict and section.main:
-            pairs = {section.main: written}
-        for word, value in pairs.items():
-            if key := find_key(section.keys, word):
-                inner = _NOTHING if section.literal else scope
-                yield from self.value(value, key.accepts, inner)
 
     def choice(
         self, written: Located, choice: ChoiceOf, scope: _Scope
@@ -271,9 +266,7 @@ class _Walk:
         if content in _RESULTS or (isinstance(content, Accepts) and content.result):
             return Word(span, scope.results, literals=["prev"])
         if isinstance(content, Accepts):
-            literals = content.words + (
-                ("true", "false") if content.scalar is bool else ()
-            )
+            literals = content.words + (_FLAGS if content.scalar is bool else ())
             if content.fixed or written.value in content.words:
                 return Word(span, literals=literals)
             return Word(span, values, (), literals, computing if content.scalar else ())
@@ -281,11 +274,10 @@ class _Walk:
             return Word(span, values, functions=computing)
         if content is Holds.FORMULA:
             both = ChainMap(*scope.results.maps, dict(values))
-            return Word(
-                span, both, (), ("prev", "batch", "training"), _TENSOR_FUNCTIONS
-            )
+            literals = ("prev", "batch", "training")
+            return Word(span, both, (), literals, _TENSOR_FUNCTIONS)
         if content in (Holds.DEFAULT, Holds.ALLOWED):  # for a param that names a layer
             return Word(span, self.blocks)
         if content is Holds.FLAG:
-            return Word(span, literals=("true", "false"))
+            return Word(span, literals=_FLAGS)
         return Word(span, literals=LINTS if content is Holds.CODES else ())

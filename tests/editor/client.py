@@ -41,7 +41,7 @@ def path_of(uri):
 
 
 class Editor:
-    def __init__(self, stderr=None):
+    def __init__(self, stderr=None, **capabilities):
         self.process = subprocess.Popen(
             [sys.executable, "-m", "fcgen", "lsp"],
             stdin=subprocess.PIPE,
@@ -52,7 +52,7 @@ class Editor:
         threading.Thread(target=self._listen, daemon=True).start()
         self.count = 0
         self.texts, self.diagnostics, self.messages = {}, {}, []
-        self.ask("initialize", processId=None, rootUri=None, capabilities={})
+        self.ask("initialize", processId=None, rootUri=None, capabilities=capabilities)
         self.tell("initialized")
 
     def _listen(self):

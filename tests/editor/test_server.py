@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.editor.client import EVERYWHERE, extent, offset_of
+from tests.editor.client import EVERYWHERE, Editor, extent, offset_of
 from tests.tools import ROOT
 
 NET = """\
@@ -285,6 +285,23 @@ def test_quick_fixes(editor, net):
         "Change widht to width": right
     }
     assert fixed(NET + "  - conv: 3\n") == {}
+
+
+def test_what_an_editor_says_it_can_do_is_used(net):
+    editor = Editor(
+        general={"positionEncodings": ["utf-8"]},
+        workspace={
+            "inlayHint": {"refreshSupport": True},
+            "didChangeWatchedFiles": {"dynamicRegistration": True},
+        },
+    )
+    [watching] = editor.receive()["params"]["registrations"]
+    assert watching["method"] == "workspace/didChangeWatchedFiles"
+    text = "{doc: 😀, name: Net, input: [4], layers: [rleu]}"
+    [found] = editor.check(net, text)
+    assert found["range"]["start"]["character"] == text.encode().index(b"rleu")
+    assert editor.receive()["method"] == "workspace/inlayHint/refresh"
+    assert editor.quit() == 0
 
 
 def run_python(code):

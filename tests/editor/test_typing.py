@@ -6,7 +6,9 @@ import re
 
 import pytest
 
-from tests.editor.client import Refused
+from fcgen.editor.drafts import Draft
+from fcgen.editor.shapes import hints
+from tests.editor.client import EVERYWHERE, Refused
 from tests.tools import ROOT
 
 SPECS = sorted((ROOT / "specs").rglob("*.yaml"))
@@ -26,8 +28,9 @@ def test_typing_a_spec(editor, spec):
         editor.check(spec, text[:end] + below)
         editor.hints(spec)
         if KEYSTROKES == "all" and end % 10:
-            continue  # Completing compiles the spec once more.
+            continue  # Each of these compiles the spec again.
         editor.at(spec, end, "completion")
+        editor.about(spec, "codeAction", range=EVERYWHERE, context={"diagnostics": []})
         feature = rng.choice(["hover", "definition", "prepareRename"])
         try:
             editor.at(spec, rng.randint(0, end), feature)
@@ -35,3 +38,13 @@ def test_typing_a_spec(editor, spec):
             assert feature == "prepareRename"
     assert editor.check(spec, text) == []
     assert bool(editor.hints(spec)) == bool(re.search("^layers:", text, re.MULTILINE))
+
+
+@pytest.mark.parametrize("spec", SPECS, ids=lambda spec: spec.stem)
+def test_a_brief_check_shows_what_the_full_one_does(spec):
+    """As it is, and with a mistake. Only the full one checks variants."""
+    text = spec.read_text(encoding="utf-8").partition("\nvariants:")[0]
+    for data in (text.encode(), text.replace("linear:", "conv1d:", 1).encode()):
+        brief, full = (Draft(str(spec), data, {}, each) for each in (True, False))
+        assert brief.diagnostics == full.diagnostics
+        assert list(hints(brief, [])) == list(hints(full, []))

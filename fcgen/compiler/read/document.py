@@ -31,6 +31,7 @@ _TAGGED_TYPES = {
 # Long text counts as many values, or aliases could multiply it without a bound.
 _CHARACTERS_PER_VALUE = 64
 _MOST_DIRECTIVES = 64
+_TO_SHORTEN = "use repeat and blocks for layers, and a checkpoint for weights"
 
 
 def parse_value(text: str) -> Any:
@@ -45,18 +46,13 @@ def parse_value(text: str) -> Any:
 def parse_document(data: bytes, path: str, mistakes: Mistakes) -> Located:
     """The file's one document. Raises Problem where reading cannot go on."""
     if len(data) > limits.FILE_BYTES:
-        raise _limit(
-            f"the file is larger than {limits.FILE_BYTES >> 20} MiB",
-            "use repeat and blocks for layers, and a checkpoint for weights",
-            start_of(path),
-        )
+        message = f"the file is larger than {limits.FILE_BYTES >> 20} MiB"
+        raise Problem("limit", message, _TO_SHORTEN, start_of(path))
     # The parser takes quadratic time over these before its first event.
     if data.replace(b"\0", b"").count(b"%TAG") > _MOST_DIRECTIVES:
-        raise _limit(
-            f"the file has more than {_MOST_DIRECTIVES} %TAG directives",
-            "remove them: a spec needs no tags",
-            start_of(path),
-        )
+        message = f"the file has more than {_MOST_DIRECTIVES} %TAG directives"
+        help = "remove them: a spec needs no tags"
+        raise Problem("limit", message, help, start_of(path))
     try:
         return _Builder(_join_surrogates(data), path, mistakes).document()
     except (yaml.MarkedYAMLError, yaml.reader.ReaderError) as error:
@@ -91,10 +87,6 @@ def _join_surrogates(data: bytes) -> bytes:
         return pairs.sub(escape, match[0]).ljust(len(match[0]))
 
     return re.sub(rb'"(?:[^"\\]|\\.)*+"', string, data)
-
-
-def _limit(message: str, help: str, span: Span) -> Problem:
-    return Problem("limit", message, help, span)
 
 
 class _Builder:
@@ -163,7 +155,7 @@ class _Builder:
         try:
             located.value = scalar_value(located.value)
         except Problem as problem:
-            self.mistakes.add(located.span, problem.code, problem.message, problem.help)
+            self.mistakes.add_problem(problem, located.span)
             located.value = MISTAKEN
 
     def collection(self, start: Any, span: Span, depth: int) -> Located:
@@ -173,9 +165,8 @@ class _Builder:
         while type(event := self.next_event()) is not ending:
             children.append(self.value(event, depth))
         # A block's end is wherever the next thing starts, past comments and blanks.
-        span = spanning(
-            span, self.span(event) if start.flow_style else children[-1].span
-        )
+        last = self.span(event) if start.flow_style else children[-1].span
+        span = spanning(span, last)
         if start.flow_style:
             children = rejoin_parentheses(children, is_mapping, self.mistakes)
         if is_mapping:
@@ -201,11 +192,8 @@ class _Builder:
     def count(self, values: int, depth: int, span: Span) -> None:
         self.size += values
         if self.size > limits.NODES:
-            raise _limit(
-                f"the spec has more than {limits.NODES:,} values, aliases copied out",
-                "use repeat and blocks for layers, and a checkpoint for weights",
-                span,
-            )
+            most = f"{limits.NODES:,} values, aliases copied out"
+            raise Problem("limit", f"the spec has more than {most}", _TO_SHORTEN, span)
         if depth > self.deepest:
             self.deepest = depth
             if depth > limits.NESTING:
@@ -214,11 +202,8 @@ class _Builder:
     def check_tag(self, tag: str, located: Located) -> None:
         """Allow the tags that only restate a type, such as `!!float 1e-3`."""
         wanted = _TAGGED_TYPES.get(tag.removeprefix(_YAML_TAG))
-        if (
-            wanted not in (None, str)
-            and type(located.value) is str
-            and located.text is None
-        ):
+        is_quoted = type(located.value) is str and located.text is None
+        if is_quoted and wanted not in (None, str):
             self.read_scalar(located)
         if wanted is float and type(located.value) is int:
             located.value = float(located.value)

@@ -192,12 +192,8 @@ def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | N
         return "outputs names the layers to return; to state a shape, use expect.output"
     if type(value) is float and "integer" in types and value % 1 == 0 and value < 2**53:
         return cure(f"write {int(value)}", "", str(int(value)))
-    if located.text and key.accepts in (
-        Holds.TEXT,
-        Holds.NAME,
-        Holds.NAMES,
-        Holds.OUTPUTS,
-    ):
+    takes_text = key.accepts in (Holds.TEXT, Holds.NAME, Holds.NAMES, Holds.OUTPUTS)
+    if located.text and takes_text:
         return f'put quotes around it to make it text: "{short(located.text)}"'
     if key.name == "input" and value == -1:
         return "leave the batch out; for a size that varies, write a name such as seq"
@@ -205,9 +201,9 @@ def _for_number(located: Located, key: Option | Key, types: set[str]) -> str | N
 
 
 def not_a_spec(root: Located) -> Problem:
-    if root.value is None:
-        return Problem("missing-key", "the spec is empty", f"write {_SMALLEST_SPEC}")
     help = f"write {_SMALLEST_SPEC}"
+    if root.value is None:
+        return Problem("missing-key", "the spec is empty", help)
     if type(root.value) is list:
         help = "put this list under layers, and add a name and an input above it"
     elif type(root.value) is str:

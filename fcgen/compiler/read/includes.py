@@ -26,9 +26,8 @@ def is_library(data: bytes) -> bool:
 def _is_library(root: Located) -> bool:
     """A file with an input is a network, though its `layers` be missing or misspelt."""
     keys = {key for key, each in root.mapping().items() if each.value is not None}
-    return keys.isdisjoint(forms.NETWORK_SIGNS) and not keys.isdisjoint(
-        forms.LIBRARY_SIGNS
-    )
+    is_network = keys.intersection(forms.NETWORK_SIGNS)
+    return not is_network and not keys.isdisjoint(forms.LIBRARY_SIGNS)
 
 
 class Document:
@@ -112,8 +111,7 @@ class Includer:
                 "project: below its pyproject.toml, or else in the first spec's folder",
             )
         except Problem as problem:
-            span = problem.span or given.span
-            self.mistakes.add(span, problem.code, problem.message, problem.help)
+            self.mistakes.add_problem(problem, given.span)
         return None
 
     def _read(self, name: str, data: bytes, path: str, chain: tuple[str, ...]) -> None:
@@ -173,7 +171,4 @@ def _locate(given: Given, chain: tuple[str, ...]) -> str:
 
 
 def _count_values(located: Located) -> int:
-    inside = (
-        located.value if type(located.value) is list else located.mapping().values()
-    )
-    return 1 + sum(map(_count_values, inside))
+    return 1 + sum(map(_count_values, located.parts()))

@@ -1,7 +1,9 @@
 """Reading a list of layers."""
 
+from collections.abc import Container, Iterable
+
 from fcgen.compiler.catalog.forms import BESIDE_KIND, ONLY_PARAMETERS, find_builtin
-from fcgen.compiler.catalog.keys import Holds, Key, Named, names_of
+from fcgen.compiler.catalog.keys import Holds, Key, Named, find_key, names_of
 from fcgen.compiler.catalog.layers import find_kind
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read import hints, unknown_words
@@ -14,6 +16,18 @@ from fcgen.text import short
 
 _BESIDE = frozenset(names_of(BESIDE_KIND.keys))
 _LAYER = Key("an item of layers", Holds.LAYER, None, "", "linear: 64")
+
+
+def find_kind_among(
+    words: Iterable[str], blocks: Container[str]
+) -> tuple[str | None, Named | None]:
+    """The first word that names a block or a builtin, and that builtin. A block wins."""
+    for word in words:
+        if word in blocks:
+            return word, None
+        if builtin := find_builtin(word):
+            return word, builtin
+    return None, None
 
 
 class LayerReader:
@@ -37,9 +51,10 @@ class LayerReader:
     def entry(self, layer: Located) -> Entry:
         if not check_value(layer, _LAYER, self.mistakes):
             return Entry("", layer.span, broken=True)
-        written = as_pairs(layer)
-        rest = dict(written)
-        beside = {word: rest.pop(word) for word in written if word in _BESIDE}
+        beside: dict[str, Located] = {}
+        rest: dict[str, Located] = {}
+        for word, value in as_pairs(layer).items():
+            (beside if word in _BESIDE else rest)[word] = value
         entry = self.read_kind(rest, layer)
         if layer.is_alias:  # Each copy is a layer of its own, in its own place.
             entry.span = layer.span
@@ -50,16 +65,14 @@ class LayerReader:
         return entry
 
     def read_kind(self, written: dict[str, Located], layer: Located) -> Entry:
-        kinds = [word for word in written if word in self.blocks or find_builtin(word)]
-        if not kinds:
+        word, builtin = find_kind_among(written, self.blocks)
+        if word is None:
             return self.report_no_kind(written, layer)
-        word = kinds[0]
         value = written[word]
-        builtin = None if word in self.blocks else find_builtin(word)
         entry = Entry(builtin.name if builtin else word, value.key, builtin is None)
         for stray, each in written.items():
             if stray != word:
-                is_kind = stray in kinds
+                is_kind = stray in self.blocks or bool(find_builtin(stray))
                 message, help = unknown_words.beside_kind(stray, word, builtin, is_kind)
                 self.mistakes.add(each.key, "unknown-key", message, help)
                 entry.broken = True
@@ -95,14 +108,14 @@ class LayerReader:
         options = read_options(builtin, written, self.mistakes)
         entry.broken |= options.is_broken
         for name, option in options.mapping().items():
-            if option.is_broken:
+            key = find_key(builtin.options, name)
+            if option.is_broken or key is None:
                 continue
-            content = next(key.accepts for key in builtin.options if key.name == name)
-            if content is Holds.LAYERS:
+            if key.accepts is Holds.LAYERS:
                 entry.layers = self.entries(option)
             elif (builtin.name, name) == ("module", "args"):
                 self.read_module_arguments(entry, option)
-            elif content is not Holds.LAYER:
+            elif key.accepts is not Holds.LAYER:
                 entry.options[name] = option.given()
         if builtin.name == "mlp":
             activation = options.get("activation") or Located("relu", entry.span)
@@ -126,12 +139,10 @@ class LayerReader:
         try:
             entry.layers = choices_of(param, self.params, self.blocks, entry.span)
         except Problem as problem:
-            span = problem.span or entry.span
-            self.mistakes.add(span, problem.code, problem.message, problem.help)
+            self.mistakes.add_problem(problem, entry.span)
         if entry.layers:
-            entry.options["words"] = (
-                self.params[param.value].mapping()["one_of"].given()
-            )
+            words = self.params[param.value].mapping()["one_of"]
+            entry.options["words"] = words.given()
         entry.broken = not entry.layers
 
     def read_block_arguments(self, entry: Entry, arguments: Located) -> None:

@@ -1,12 +1,11 @@
 """A file's lines, numbered as spans number them."""
 
-import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.read.files import read_limited
 
 _LINE_BREAK = "\r\n|[\n\r\x85\u2028\u2029]"  # as YAML counts lines
 
@@ -14,14 +13,9 @@ _LINE_BREAK = "\r\n|[\n\r\x85\u2028\u2029]"  # as YAML counts lines
 def source_lines(path: str | Path) -> list[str]:
     """No lines if the file cannot be read."""
     try:
-        with open(path, "rb") as file:
-            return split_lines(file.read(limits.FILE_BYTES))
+        return Source(read_limited(path)).lines()
     except OSError:
         return []
-
-
-def split_lines(data: bytes) -> list[str]:
-    return re.split(_LINE_BREAK, data.decode(json.detect_encoding(data), "replace"))
 
 
 # Where to start and end in a text, and what to write there.
@@ -41,6 +35,9 @@ class Source:
         first = 1 if self.text.startswith("\ufeff") else 0
         self.starts = [first, *(each.end() for each in breaks)]
         self.ends = [*(each.start() for each in breaks), len(self.text)]
+
+    def lines(self) -> list[str]:
+        return re.split(_LINE_BREAK, self.text[self.starts[0] :])
 
     def offset(self, line: int, column: int) -> int:
         if line > len(self.starts):

@@ -1,6 +1,6 @@
 """Data that knows its place in the file, and the mistakes found in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fcgen.compiler import limits
@@ -17,17 +17,10 @@ class Located:
 
     __slots__ = ("holds_mistake", "is_alias", "key", "span", "text", "value")
 
-    def __init__(
-        self,
-        value: Any,
-        span: Span,
-        text: str | None = None,
-        *,
-        key: Span | None = None,
-    ) -> None:
+    def __init__(self, value: Any, span: Span, text: str | None = None) -> None:
         self.value = value
         self.span = span
-        self.key = key or span  # in a mapping, the place of its key
+        self.key = span  # in a mapping, the place of its key
         self.text = text  # an unquoted scalar as it was written
         self.is_alias = False
         self.holds_mistake = False  # set on a checked mapping, for any level below it
@@ -38,14 +31,14 @@ class Located:
 
     def with_value(self, value: object) -> "Located":
         """Another value in the same place."""
-        return Located(value, self.span, key=self.key)
+        other = Located(value, self.span)
+        other.key = self.key
+        return other
 
     def get(self, key: str) -> "Located | None":
         """What a mapping has under the key, unless that is absent or mistaken."""
-        if type(self.value) is not dict or key not in self.value:
-            return None
-        found: Located = self.value[key]
-        return None if found.value is MISTAKEN else found
+        found = self.mapping().get(key)
+        return None if found is None or found.value is MISTAKEN else found
 
     def mapping(self) -> dict[str, "Located"]:
         """The pairs of a mapping; anything else has none."""
@@ -58,6 +51,10 @@ class Located:
     def items(self) -> list["Located"]:
         """The items of a list; anything else stands for a list of itself."""
         return self.value if type(self.value) is list else [self]
+
+    def parts(self) -> Iterable["Located"]:
+        """The items of a list, or the values of a mapping."""
+        return self.value if type(self.value) is list else self.mapping().values()
 
     def plain(self) -> Any:
         """The data without places, lists as tuples."""
@@ -121,6 +118,9 @@ class Mistakes:
                 span,
             )
         self._found.setdefault((span, message), Problem(code, message, help, span))
+
+    def add_problem(self, problem: Problem, span: Span) -> None:
+        self.add(problem.span or span, problem.code, problem.message, problem.help)
 
     def __iter__(self) -> Iterator[Problem]:
         return iter(self._found.values())

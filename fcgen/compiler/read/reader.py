@@ -3,6 +3,7 @@
 import re
 
 from fcgen.compiler.catalog import forms
+from fcgen.compiler.catalog.keys import Holds
 from fcgen.compiler.diagnostics import Findings, Problem, Span, start_of
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.files import SpecFiles
@@ -10,7 +11,7 @@ from fcgen.compiler.read.includes import Document, Includer
 from fcgen.compiler.read.inits import read_init, read_inits_by_kind
 from fcgen.compiler.read.layers import LayerReader
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes
-from fcgen.compiler.read.sections import read_section
+from fcgen.compiler.read.sections import read_section, read_value
 from fcgen.compiler.read.spec import (
     Block,
     FreeTensor,
@@ -21,8 +22,9 @@ from fcgen.compiler.read.spec import (
     Param,
     Spec,
     SpecFile,
+    Variant,
 )
-from fcgen.compiler.read.variants import claims_in, read_variant
+from fcgen.compiler.read.values import check_holds
 from fcgen.text import short
 
 # A mistake under one of these keys leaves nothing to check a block's layers against.
@@ -75,9 +77,9 @@ def _spec(own: Document, included: list[Document], mistakes: Mistakes) -> Spec:
         style=spec.value_under("style", "subclass"),
         container=spec.given_under("container") or Given("layers", spec.key),
         blocks=blocks,
-        expect=claims_in(spec.pairs_under("expect")),
+        expect=_expectations(spec.pairs_under("expect")),
         variants={
-            name: read_variant(name, written, mistakes)
+            name: _variant(name, written, mistakes)
             for name, written in spec.pairs_under("variants").items()
         },
         data=data.plain() if data and not data.is_broken else None,
@@ -85,6 +87,23 @@ def _spec(own: Document, included: list[Document], mistakes: Mistakes) -> Spec:
         train_spans={k: v.span for k, v in recipe.mapping().items()} if recipe else {},
         suspicions=tuple(mistakes.suspicions),
     )
+
+
+def _variant(name: str, written: Located, mistakes: Mistakes) -> Variant:
+    values, expect = {}, {}
+    for word, value in written.mapping().items():
+        if word != forms.EXPECT_KEY.name:
+            if check_holds(value, word, Holds.DEFAULT, "64", mistakes):
+                values[word] = Given(value.plain(), value.key)
+        elif value.value is not None:
+            expect = _expectations(
+                read_value(value, forms.EXPECT_KEY, mistakes).mapping()
+            )
+    return Variant(Given(name, written.key), values, expect)
+
+
+def _expectations(expect: dict[str, Located]) -> dict[str, Given]:
+    return {name: each.given() for name, each in expect.items() if not each.is_broken}
 
 
 def _recipe(written: Located | None, mistakes: Mistakes) -> Located | None:

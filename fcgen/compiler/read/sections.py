@@ -33,11 +33,8 @@ def read_value(
 ) -> Located:
     """`owner` is what the key is an option of. With `literal`, text is no expression."""
     content = key.accepts
-    if (
-        isinstance(content, Section)
-        and content.main
-        and type(located.value) is not dict
-    ):
+    is_mapping = type(located.value) is dict
+    if isinstance(content, Section) and content.main and not is_mapping:
         main = find_key(content.keys, content.main)
         assert main is not None
         value = read_value(located, main._replace(name=key.name), mistakes)
@@ -97,7 +94,8 @@ def read_section(
 
 def _checked_mapping(written: Located, pairs: dict[str, Located]) -> Located:
     checked = written.with_value(pairs)
-    checked.holds_mistake = any(value.is_broken for value in pairs.values())
+    for value in pairs.values():
+        checked.holds_mistake |= value.is_broken
     return checked
 
 

@@ -8,7 +8,7 @@ from yaml.reader import ReaderError
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.read.hints import odd_character
-from fcgen.compiler.read.lines import split_lines
+from fcgen.compiler.read.lines import Source
 from fcgen.compiler.read.located import too_deep
 from fcgen.compiler.symbolic.parser import parse
 
@@ -31,7 +31,7 @@ class _Failure:
 
     def __init__(self, error: MarkedYAMLError, data: bytes, path: str) -> None:
         self.path = path
-        self.lines = split_lines(data)
+        self.lines = Source(data).lines()
         self.complaint = error.problem or ""
         self.context = error.context or ""  # what it was reading, from `opening` on
         self.opening = error.context_mark
@@ -104,16 +104,13 @@ def _bad_structure(failure: _Failure) -> Problem:
             "write key: value, with a space after the colon; an item starts with '- '",
             failure.span_at(row, column, len(failure.line)),
         )
-    if (
-        "flow" in context
-        and failure.opening
-        and failure.opening.line != failure.mark.line
-    ):
+    opening = failure.opening
+    if "flow" in context and opening and opening.line != failure.mark.line:
         closer = "}" if "mapping" in context else "]"
         return failure.problem(
             "this bracket is never closed, or a comma is missing inside it",
             f"close it with {closer}, or add the comma; reading failed on line {row + 1}",
-            failure.span_at(failure.opening.line, failure.opening.column),
+            failure.span_at(opening.line, opening.column),
         )
     if "flow" in context:
         return failure.unexplained(
@@ -130,7 +127,7 @@ def _bad_structure(failure: _Failure) -> Problem:
 
 
 def _unreadable(position: int, reason: str, data: bytes, path: str) -> Problem:
-    before = split_lines(data[:position])
+    before = Source(data[:position]).lines()
     line, column = len(before), len(before[-1]) + 1
     message, help = "this is not UTF-8 text", "save the file as UTF-8"
     if "characters are not allowed" in reason and b"\0" not in data[:4]:

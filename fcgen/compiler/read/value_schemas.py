@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from fcgen.compiler.catalog.keys import ByName, ChoiceOf, Content, Holds
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts
+from fcgen.text import joined
 
 Schema = dict[str, Any]
 
@@ -101,8 +102,7 @@ _SCHEMAS = {
         _typed("array", minItems=1), "a list of one or more layers"
     ),
     Holds.SHAPE: ValueSchema(
-        _SHAPE,
-        "a shape, whose sizes are names or whole numbers of at least 1",
+        _SHAPE, "a shape, whose sizes are names or whole numbers of at least 1"
     ),
     Holds.INIT: ValueSchema(
         _typed(*_SCALARS, "array", "object"), "a scheme, a number or a list of numbers"
@@ -190,9 +190,8 @@ def schema_for(accepts: Accepts | Holds, literal: bool = False) -> ValueSchema:
 def _schema(accepts: Accepts, literal: bool) -> Schema:
     words = list(accepts.words)
     if accepts.scalar is None:
-        return (
-            {"enum": words} if literal or accepts.fixed else _TEXT | {"examples": words}
-        )
+        is_closed = literal or accepts.fixed
+        return {"enum": words} if is_closed else _TEXT | {"examples": words}
     text = [] if literal else ["string"]
     scalar = _TYPES[accepts.scalar][0]
     bounds = {
@@ -233,5 +232,4 @@ def _wanted(accepts: Accepts) -> str:
             choices[:0] = scalar, f"a list of {count}such numbers"
         else:
             choices.insert(0, scalar)
-    *first, last = choices
-    return f"{', '.join(first)} or {last}" if first else last
+    return joined(choices, "or")

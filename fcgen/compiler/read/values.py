@@ -1,6 +1,5 @@
 """Checking one located value against its piece of the schema."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from fcgen.compiler.catalog.forms import FORMS
@@ -13,34 +12,34 @@ from fcgen.compiler.read.value_schemas import ValueSchema, outer_type, schema_fo
 from fcgen.text import short
 
 
-def _faults(located: Located, expected: ValueSchema) -> Iterator[tuple[Located, bool]]:
+def _faults(located: Located, expected: ValueSchema) -> list[tuple[Located, bool]]:
     """Each part that fails, and whether by its type."""
-    schema = expected.schema
+    schema, faults = expected.schema, []
     # No piece looks deeper than a list of lists.
     value = _cut_below(located, 2 if "items" in schema else 0)
-    is_valid = True
-    for error in () if plainly_fits(value, schema) else schema_errors(value, schema):
-        is_valid, part = False, located
-        for index in error.path:
-            part = part.value[index]
-        yield part, error.validator == "type"
-    if is_valid and expected.is_recursive and type(value) in (list, dict):
-        for part in located.value.values() if type(value) is dict else located.value:
-            yield from _faults(part, expected)
+    if not plainly_fits(value, schema):
+        for error in schema_errors(value, schema):
+            part = located
+            for index in error.path:
+                part = part.value[index]
+            faults.append((part, error.validator == "type"))
+    if expected.is_recursive and not faults:
+        faults = [each for part in located.parts() for each in _faults(part, expected)]
+    return faults
 
 
 def _cut_below(located: Located, depth: int) -> Any:
     """Plain data down to a depth. Deeper down, it shows only what is not empty."""
     value = located.value
-    if type(value) is dict and depth:
-        return {key: _cut_below(item, 0) for key, item in value.items()}
     if type(value) is dict:
-        return {"": None} if value else {}
-    if type(value) is not list:
-        return value
-    if depth == 0:
-        return [None] if value else []
-    return [_cut_below(item, depth - 1) for item in value]
+        if depth == 0:
+            return {"": None} if value else {}
+        return {key: _cut_below(item, 0) for key, item in value.items()}
+    if type(value) is list:
+        if depth == 0:
+            return [None] if value else []
+        return [_cut_below(item, depth - 1) for item in value]
+    return value
 
 
 def check_value(
@@ -55,9 +54,8 @@ def check_value(
     Of a mapping with declared content, this checks only that it is a mapping.
     """
     expected = schema_for(outer_type(key.accepts), literal)
-    is_valid = True
-    for part, by_type in _faults(located, expected):
-        is_valid = False
+    faults = _faults(located, expected)
+    for part, by_type in faults:
         if part.value is not MISTAKEN:
             is_item = part is not located
             mistakes.add(
@@ -66,7 +64,7 @@ def check_value(
                 f"{_subject(key, owner)} must be {expected.wanted}, not {part}",
                 hints.wrong_value(part, key, expected, owner, is_item),
             )
-    return is_valid
+    return not faults
 
 
 def check_holds(

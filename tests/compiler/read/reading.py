@@ -1,5 +1,5 @@
 from fcgen.compiler.diagnostics import Findings
-from fcgen.compiler.read.lines import split_lines
+from fcgen.compiler.read.lines import Source
 from fcgen.compiler.read.reader import read_spec
 
 HEAD = "name: Net\ninput: [4]\nlayers:\n"
@@ -83,6 +83,6 @@ def clean(source):
 
 def marked(text, diagnostic):
     """What the diagnostic underlines on its first line."""
-    line = split_lines(text.encode())[diagnostic.line - 1]
+    line = Source(text.encode()).lines()[diagnostic.line - 1]
     end = diagnostic.end_column if diagnostic.end_line == diagnostic.line else 999
     return line[diagnostic.column - 1 : end - 1]
