@@ -8,13 +8,11 @@ from typing import Any
 from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.compiler.pipeline import compile_spec, with_variant
 from fcgen.compiler.resolve.network import Network
-from fcgen.errors import UsageError
 from fcgen.project.checking import check_spec
-from fcgen.project.specs import origin_of
-from fcgen.text import suggest
+from fcgen.project.settings import STYLES
+from fcgen.text import check_known
 
 SpecPath = str | PathLike[str]
-STYLES = ("subclass", "sequential")
 
 
 def validate(
@@ -29,9 +27,9 @@ def validate(
 
 def generate(path: SpecPath, *, style: str | None = None) -> str:
     """The source that `fcgen build` would write. Raises SpecError."""
-    from fcgen.compiler.emit import render
+    from fcgen.project.building import module_code
 
-    return render(_network(path, style), origin_of(Path(path)))
+    return module_code(_network(path, style), Path(path))
 
 
 def load(path: SpecPath, *, style: str | None = None) -> Any:
@@ -47,6 +45,6 @@ def load(path: SpecPath, *, style: str | None = None) -> Any:
 
 
 def _network(path: SpecPath, style: str | None) -> Network:
-    if style is not None and style not in STYLES:
-        raise UsageError(f"there is no style {style}", suggest(style, STYLES, "styles"))
+    if style is not None:
+        check_known(style, STYLES, "style")
     return compile_spec(path, style=style).require()

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from os.path import commonprefix
 from unicodedata import category, east_asian_width
 
+from fcgen.errors import UsageError
+
 # CI runners act on `##[error]` and `##vso[...]` anywhere in a log, and on `::error::`
 # at the start of a line, which is where wrapping may put any word.
 _BRACKET_COMMAND = r"(##[A-Za-z]*)\["
@@ -123,3 +125,9 @@ def suggest(word: str, known: Iterable[str], what: str) -> str:
         return f"there are no {what} here"
     more = ", ..." if len(names) > 12 else ""
     return f"the {what} here are {', '.join(names[:12])}{more}"
+
+
+def check_known(word: str, known: Collection[str], noun: str) -> None:
+    """Refuse an argument that is none of the known words."""
+    if word not in known:
+        raise UsageError(f"there is no {noun} {word}", suggest(word, known, f"{noun}s"))

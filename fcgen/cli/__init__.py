@@ -17,11 +17,9 @@ from fcgen.errors import Refusal
 # Each command is a Typer function, given as "module:function" in this package. Only
 # the command that is called is imported.
 COMMANDS = {
-    "build": "build:build",
-    "validate": "validate:validate",
-    "schema": "schema:schema",
-    "lsp": "lsp:lsp",
     "init": "init:init",
+    "validate": "validate:validate",
+    "build": "build:build",
     "summary": "viewing:summary",
     "diagram": "viewing:diagram",
     "inspect": "viewing:inspect",
@@ -32,6 +30,8 @@ COMMANDS = {
     "diff": "evolving:diff",
     "migrate": "evolving:migrate",
     "import": "importing:import_",
+    "schema": "schema:schema",
+    "lsp": "lsp:lsp",
 }
 
 
@@ -92,7 +92,10 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    """Turn a short YAML spec into PyTorch source, with every shape checked."""
+    """Turn a short YAML spec into PyTorch source, with every shape checked.
+
+    To begin, run `fcgen init NAME`; for a table, `fcgen init --data FILE --target COLUMN`.
+    """
 
 
 def _flush_or_discard() -> None:

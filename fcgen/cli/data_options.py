@@ -4,50 +4,51 @@ from typing import Annotated, Any
 
 import typer
 
+from fcgen.cli.options import option
 
-def _one(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help)
-
-
-def _many(flag: str, metavar: str, help: str) -> Any:
-    return _one(flag, metavar, f"{help} May be repeated.")
+_One, _Many = str | None, list[str] | None
 
 
-_List = list[str] | None
+def _repeated(usage: str, help: str) -> Any:
+    return option(usage, f"{help} May be repeated.")
+
+
 Target = Annotated[
-    _List,
-    _many(
-        "--target",
-        "COLUMN",
+    _Many,
+    _repeated(
+        "--target COLUMN",
         "The column to predict: its name, or without a header its number from 0.",
     ),
 ]
-Drop = Annotated[_List, _many("--drop", "COLUMN", "Leave a column out.")]
+Drop = Annotated[_Many, _repeated("--drop COLUMN", "Leave a column out.")]
 Keep = Annotated[
-    _List, _many("--keep", "COLUMN", "Use a column that would be left out.")
+    _Many, _repeated("--keep COLUMN", "Use a column that would be left out.")
 ]
-Category = Annotated[_List, _many("--category", "COLUMN", "Read a column as words.")]
-Number = Annotated[_List, _many("--number", "COLUMN", "Read a column as numbers.")]
+Category = Annotated[_Many, _repeated("--category COLUMN", "Read a column as words.")]
+Number = Annotated[_Many, _repeated("--number COLUMN", "Read a column as numbers.")]
 Group = Annotated[
-    str | None,
-    _one("--group", "COLUMN", "Keep rows with one value on one side of a split."),
+    _One, option("--group COLUMN", "Keep rows with one value on one side of a split.")
 ]
 Time = Annotated[
-    str | None, _one("--time", "COLUMN", "Score on later rows than those that train.")
+    _One, option("--time COLUMN", "Score on later rows than those that train.")
 ]
-Missing = Annotated[_List, _many("--missing", "VALUE", "Take a value for a blank.")]
+Missing = Annotated[_Many, _repeated("--missing VALUE", "Take a value for a blank.")]
 Dates = Annotated[
-    str | None,
-    _one(
-        "--dates",
-        "day_first|month_first|year_first",
+    _One,
+    option(
+        "--dates day_first|month_first|year_first",
         "How to read a date such as 01/02/03, where the column leaves that open.",
     ),
 ]
 Encoding = Annotated[
-    str | None,
-    _one("--encoding", "NAME", "Of a text file, such as cp1252. Default: UTF-8."),
+    _One, option("--encoding NAME", "Of a text file, such as cp1252. Default: UTF-8.")
 ]
-Sheet = Annotated[
-    str | None, _one("--sheet", "NAME", "The sheet of a workbook to read.")
-]
+Sheet = Annotated[_One, option("--sheet NAME", "The sheet of a workbook to read.")]
+
+
+def given(context: typer.Context) -> dict[str, object]:
+    """Those of these options that the command was called with."""
+    from fcgen.data.request import Settings
+
+    values = {key: context.params[key] for key in Settings._fields}
+    return {key: value for key, value in values.items() if value not in (None, (), [])}

@@ -6,8 +6,15 @@ from typing import Annotated
 
 import typer
 
-from fcgen.cli.messages import say, show_diagnostics
-from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
+from fcgen.cli.messages import say, say_next, show_diagnostics
+from fcgen.cli.options import (
+    Assignments,
+    Variant,
+    argument,
+    format_option,
+    option,
+    parse_overrides,
+)
 from fcgen.evolve.diff.formats import FORMATS
 from fcgen.text import counted, listed, printable
 
@@ -15,29 +22,23 @@ from fcgen.text import counted, listed, printable
 def diff(
     paths: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="OLD NEW | PATH...",
-            help="Two specs. With --against: specs or folders, by default the specs setting.",
-            show_default=False,
+        argument(
+            "OLD NEW | PATH...",
+            "Two specs. With --against: specs or folders, by default the specs setting.",
         ),
     ] = None,
     against: Annotated[
-        str | None,
-        typer.Option(
-            "--against", metavar="REF", help="Compare with a git branch, tag or commit."
-        ),
+        str | None, option("--against REF", "Compare with a git branch, tag or commit.")
     ] = None,
     assignments: Assignments = None,
     variant: Variant = None,
     vary: Annotated[
         bool,
-        typer.Option(
-            "--vary/--no-vary", help="Also compare with other constructor arguments."
-        ),
+        option("--vary/--no-vary", "Also compare with other constructor arguments."),
     ] = True,
     format: Annotated[str, format_option(FORMATS.names)] = "text",
 ) -> None:
-    """Show what changed, and exit 1 if old checkpoints stop loading or working."""
+    """Show what changed; exit 1 if old checkpoints stop working."""
     from fcgen.evolve.diff.command import diff_specs
 
     overrides = parse_overrides(assignments, variant)
@@ -47,44 +48,29 @@ def diff(
 
 
 def migrate(
-    old: Annotated[
-        Path, typer.Argument(metavar="OLD", help="The spec that the weights fit.")
-    ],
-    new: Annotated[Path, typer.Argument(metavar="NEW", help="The spec as it is now.")],
-    weights: Annotated[
-        Path,
-        typer.Argument(metavar="WEIGHTS", help="A .safetensors or .pt state dict."),
-    ],
-    out: Annotated[
-        Path,
-        typer.Option(
-            "-o", "--out", metavar="FILE", help="A new .safetensors or .pt file."
-        ),
-    ],
+    old: Annotated[Path, argument("OLD", "The spec that the weights fit.")],
+    new: Annotated[Path, argument("NEW", "The spec as it is now.")],
+    weights: Annotated[Path, argument("WEIGHTS", "A .safetensors or .pt state dict.")],
+    out: Annotated[Path, option("-o --out FILE", "A new .safetensors or .pt file.")],
     assignments: Assignments = None,
     variant: Variant = None,
     partial: Annotated[
         bool,
-        typer.Option(
+        option(
             "--partial",
-            help="Carry over the layers that match by place and shape, and start the "
+            "Carry over the layers that match by place and shape, and start the "
             "others as NEW says.",
         ),
     ] = False,
     key: Annotated[
         str | None,
-        typer.Option(
-            "--key",
-            metavar="KEY",
-            help="Where a training checkpoint holds the weights.",
-        ),
+        option("--key KEY", "Where a training checkpoint holds the weights."),
     ] = None,
     prefix: Annotated[
         str,
-        typer.Option(
-            "--prefix",
-            metavar="PREFIX",
-            help="Read only the keys that start with this, and take it off.",
+        option(
+            "--prefix PREFIX",
+            "Read only the keys that start with this, and take it off.",
         ),
     ] = "",
 ) -> None:
@@ -119,3 +105,4 @@ def migrate(
     if done.outside:
         say(f"note: left out, as they lack the prefix: {listed(done.outside)}")
     say(f"Wrote {out}: {outcome}.")
+    say_next("build", new)

@@ -1,10 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from fcgen.cli.messages import show_diagnostics
-from fcgen.cli.options import Assignments, Variant, parse_overrides
+from fcgen.cli.messages import network_of
+from fcgen.cli.options import Assignments, Variant, argument, option, parse_overrides
 from fcgen.errors import UsageError
 from fcgen.text import printable
 
@@ -13,24 +11,17 @@ _MOST_PORTS = 40
 
 def export(
     source: Annotated[
-        Path,
-        typer.Argument(
-            metavar="RUN|SPEC", help="A folder that train wrote, or a spec."
-        ),
+        Path, argument("RUN|SPEC", "A folder that train wrote, or a spec.")
     ],
-    out: Annotated[
-        Path, typer.Option("-o", "--out", metavar="FILE", help="An .onnx file.")
-    ],
+    out: Annotated[Path, option("-o --out FILE", "An .onnx file.")],
     weights: Annotated[
         Path | None,
-        typer.Option(
-            "--weights", metavar="FILE", help="A spec's .safetensors or .pt state dict."
-        ),
+        option("--weights FILE", "A spec's .safetensors or .pt state dict."),
     ] = None,
     assignments: Assignments = None,
     variant: Variant = None,
 ) -> None:
-    """Write an ONNX file, once onnxruntime has given the model's outputs with it."""
+    """Write an ONNX file, checked against the model in onnxruntime."""
     if source.is_dir():
         if weights or assignments or variant:
             raise UsageError(
@@ -44,9 +35,7 @@ def export(
         from fcgen.project.checking import check_spec
 
         overrides = parse_overrides(assignments, variant)
-        compilation = check_spec(source, overrides)
-        network = compilation.require()
-        show_diagnostics(compilation.diagnostics)
+        network = network_of(check_spec(source, overrides))
         if weights is None:
             raise UsageError(
                 f"{source} is a spec, and has no weights",

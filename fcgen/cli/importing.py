@@ -1,51 +1,41 @@
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from fcgen.cli.messages import say
-from fcgen.cli.options import parse_assignments
-from fcgen.project.specs import check_new_spec, write_new_spec
+from fcgen.cli.messages import say, say_lines, say_next
+from fcgen.cli.options import argument, option, parse_assignments
+from fcgen.errors import Refusal, UsageError
+from fcgen.project.files import write_atomically
 
 
 def import_(
     target: Annotated[
         str,
-        typer.Argument(
-            metavar="MODULE:CLASS",
-            help="A module's class, or a function that returns a module: "
+        argument(
+            "MODULE:CLASS",
+            "A module's class, or a function that returns a module: "
             "package.module:Net or path/to/file.py:Net.",
         ),
     ],
     inputs: Annotated[
         list[str],
-        typer.Option(
-            "--input",
-            metavar="SIZES[:DTYPE[:RANGE]]",
-            help="One sample's shape, once for each argument of forward: 1,28,28. Name "
+        option(
+            "--input SIZES[:DTYPE[:RANGE]]",
+            "One sample's shape, once for each argument of forward: 1,28,28. Name "
             "a size that may differ from call to call: seq=16:int64. Integers "
             "may have a range: 16:int64:0..99.",
         ),
     ],
     assignments: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set",
-            metavar="NAME=VALUE",
-            help="An argument of the constructor, to keep as a param. May be repeated.",
-            show_default=False,
+        option(
+            "--set NAME=VALUE",
+            "An argument of the constructor, to keep as a param. May be repeated.",
         ),
     ] = None,
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--out",
-            "-o",
-            metavar="SPEC",
-            help="A new file to write. Default: stdout.",
-            show_default=False,
-        ),
+        Path | None, option("-o --out SPEC", "A new file to write. Default: stdout.")
     ] = None,
 ) -> None:
     """Turn a module into a spec with the same keys and outputs.
@@ -54,15 +44,23 @@ def import_(
     """
     arguments = parse_assignments(assignments)
     if output:
-        check_new_spec(output)
+        _check_new(output)
     from fcgen.importer import import_model
 
     imported = import_model(target, inputs, arguments)
     for note in imported.notes:
-        for line in f"note: {note}".split("\n"):
-            say(line)
+        say_lines(f"note: {note}")
     if output is None:
         sys.stdout.write(imported.text)
         return
-    write_new_spec(output, imported.text)
+    _check_new(output)  # Again, as the module's own code has run.
+    write_atomically(output, imported.text)
     say(f"Wrote {output}: {imported.name} gives the same outputs from the same weights")
+    say_next("build", output)
+
+
+def _check_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise Refusal(f"{path} already exists", "give -o the name of a new file")
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise UsageError("an imported spec is YAML", f"call it {path.stem}.yaml")

@@ -3,7 +3,7 @@ import sys
 
 
 def lsp() -> None:
-    """Serve an editor with shapes, errors and completion, by LSP on stdio."""
+    """Serve an editor with shapes, errors and completion (LSP)."""
     from fcgen.editor.features import server
 
     # Other commands put off collecting garbage, as they soon end. This one does not.

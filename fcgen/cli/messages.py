@@ -1,11 +1,17 @@
 """What commands say on stderr: progress, and each exception with its exit status."""
 
+import shlex
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from fcgen.compiler.diagnostics import Diagnostic, SpecError
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
+
+if TYPE_CHECKING:
+    from fcgen.compiler.pipeline import Compilation
+    from fcgen.compiler.resolve.network import Network
 
 TRAIN_EXTRA = (
     "torch",
@@ -29,20 +35,17 @@ def explain(error: Exception) -> int:
             show_diagnostics(error.diagnostics)
             return 1
         case Refusal():
-            _complain(error.message, error.help)
+            say_lines(f"error: {error}")
             return 2 if isinstance(error, UsageError) else 1
         case ModuleNotFoundError(name=str(name)) if extra := _EXTRA_OF.get(name):
-            _complain(
-                f"this command needs the {extra} extra: {name} is not installed",
-                f'in a clone of fcgen, run pip install ".[{extra}]"',
-            )
-            return 2
+            message = f"this command needs the {extra} extra: {name} is not installed"
+            help = f'in a clone of fcgen, run pip install ".[{extra}]"'
+            return explain(UsageError(message, help))
         case BrokenPipeError():  # The reader has seen enough, as `head` does.
             return 1
         case OSError():
             place = f"{error.filename}: " if error.filename else ""
-            _complain(f"{place}{error.strerror or error}")
-            return 2
+            return explain(UsageError(f"{place}{error.strerror or error}"))
     raise error
 
 
@@ -54,12 +57,22 @@ def show_diagnostics(diagnostics: Sequence[Diagnostic]) -> None:
         text.write(diagnostics, sys.stderr)
 
 
+def network_of(compilation: "Compilation") -> "Network":
+    """Show its warnings, or raise its errors."""
+    network = compilation.require()
+    show_diagnostics(compilation.diagnostics)
+    return network
+
+
 def say(progress: str) -> None:
     """Print one line to stderr."""
     print(printable(progress), file=sys.stderr)
 
 
-def _complain(message: str, help: str = "") -> None:
-    lines = f"error: {message}" + (f"\n  help: {help}" if help else "")
-    for line in lines.split("\n"):
+def say_next(*arguments: object) -> None:
+    say(f"Next: fcgen {shlex.join(map(str, arguments))}")
+
+
+def say_lines(text: str) -> None:
+    for line in text.split("\n"):
         say(line)

@@ -8,32 +8,46 @@ import typer
 
 from fcgen.compiler.diagnostics import Problem
 from fcgen.errors import UsageError
-from fcgen.text import suggest
+from fcgen.text import check_known
+
+LARGEST_SEED = 2**32 - 1
+
+
+def argument(name: str, help: str) -> Any:
+    return typer.Argument(metavar=name, help=help)
+
+
+def option(usage: str, help: str, **settings: Any) -> Any:
+    """`usage` gives the flags and then the value's name, if any: `-o --out FILE`."""
+    flags = usage.split()
+    value = None if flags[-1].startswith("-") else flags.pop()
+    return typer.Option(*flags, metavar=value, help=help, **settings)
+
+
+def choice(flags: str, words: Sequence[str], help: str) -> Any:
+    def check(word: str | None) -> str | None:
+        if word is not None:
+            check_known(word, words, flags.rpartition("--")[2])
+        return word
+
+    usage = f"{flags} {'|'.join(words)}"
+    return option(usage, help, callback=check, autocompletion=lambda: list(words))
+
+
+def format_option(formats: Sequence[str]) -> Any:
+    return choice("--format", formats, "How to print it.")
+
 
 Paths = Annotated[
     list[Path] | None,
-    typer.Argument(
-        metavar="PATH...",
-        help="Specs, or folders of them. Default: the specs setting.",
-        show_default=False,
-    ),
+    argument("PATH...", "Specs, or folders of them. Default: the specs setting."),
 ]
-
 Assignments = Annotated[
     list[str] | None,
-    typer.Option(
-        "--set",
-        metavar="NAME=VALUE",
-        help="Give a param or a free size a value. May be repeated.",
-        show_default=False,
-    ),
+    option("--set NAME=VALUE", "Give a param or a free size a value. May be repeated."),
 ]
-
 Variant = Annotated[
-    str | None,
-    typer.Option(
-        "--variant", metavar="NAME", help="Start from the params of this variant."
-    ),
+    str | None, option("--variant NAME", "Start from the params of this variant.")
 ]
 
 
@@ -64,19 +78,3 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
         except Problem as problem:
             raise UsageError(f"--set {name}: {problem.message}", problem.help) from None
     return values
-
-
-def format_option(formats: Sequence[str]) -> Any:
-    def check(format: str) -> str:
-        if format not in formats:
-            help = suggest(format, formats, "formats")
-            raise UsageError(f"there is no format {format}", help)
-        return format
-
-    return typer.Option(
-        "--format",
-        metavar="|".join(formats),
-        help="How to print it.",
-        callback=check,
-        autocompletion=lambda: list(formats),
-    )

@@ -6,121 +6,94 @@ from typing import Annotated
 
 import typer
 
-from fcgen.cli.data_options import (
-    Category,
-    Dates,
-    Drop,
-    Encoding,
-    Group,
-    Keep,
-    Missing,
-    Number,
-    Sheet,
-    Target,
-    Time,
+from fcgen.cli import data_options as table
+from fcgen.cli.messages import say
+from fcgen.cli.options import (
+    LARGEST_SEED,
+    Assignments,
+    Variant,
+    argument,
+    format_option,
+    option,
+    parse_overrides,
 )
-from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
 from fcgen.compiler.catalog.training import TOO_MANY_FOLDS
+from fcgen.project.specs import check_exists
 from fcgen.text import counted, printable_json
 
 Data = Annotated[
     Path,
-    typer.Option(
-        "--data", metavar="FILE", help="A CSV, TSV, Parquet, .xlsx or NPZ file."
+    option(
+        "--data FILE", "A CSV, TSV, Parquet or .xlsx file, or an NPZ file with x and y."
     ),
 ]
-RunFolder = Annotated[
-    Path, typer.Argument(metavar="RUN", help="A folder that train wrote.")
-]
+RunFolder = Annotated[Path, argument("RUN", "A folder that train wrote.")]
 Device = Annotated[
-    str | None,
-    typer.Option(
-        "--device", metavar="D", help="Such as cpu or cuda:1. Default: CUDA if present."
-    ),
+    str | None, option("--device D", "Such as cpu or cuda:1. Default: CUDA if present.")
 ]
 
 
 def train(
+    context: typer.Context,
     specs: Annotated[
-        list[Path],
-        typer.Argument(metavar="SPEC...", help="One spec, or several to compare."),
+        list[Path], argument("SPEC...", "One spec, or several to compare.")
     ],
     data: Data,
-    target: Target = None,
-    drop: Drop = None,
-    keep: Keep = None,
-    category: Category = None,
-    number: Number = None,
-    group: Group = None,
-    time: Time = None,
-    missing: Missing = None,
-    dates: Dates = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    target: table.Target = None,
+    drop: table.Drop = None,
+    keep: table.Keep = None,
+    category: table.Category = None,
+    number: table.Number = None,
+    group: table.Group = None,
+    time: table.Time = None,
+    missing: table.Missing = None,
+    dates: table.Dates = None,
+    encoding: table.Encoding = None,
+    sheet: table.Sheet = None,
     test: Annotated[
-        Path | None,
-        typer.Option("--test", metavar="FILE", help="More data, only to score on."),
+        Path | None, option("--test FILE", "More data, only to score on.")
     ] = None,
     epochs: Annotated[
-        int | None,
-        typer.Option("--epochs", metavar="N", min=1, help="In place of the spec's."),
+        int | None, option("--epochs N", "In place of the spec's.", min=1)
     ] = None,
     seed: Annotated[
         int | None,
-        typer.Option(
-            "--seed", metavar="N", min=0, max=2**32 - 1, help="In place of the spec's."
-        ),
+        option("--seed N", "In place of the spec's.", min=0, max=LARGEST_SEED),
     ] = None,
     folds: Annotated[
         int | None,
-        typer.Option(
-            "--folds",
-            metavar="N",
+        option(
+            "--folds N",
+            "Train N models, and score each on the rows that it left out.",
             min=1,
             max=TOO_MANY_FOLDS - 1,
-            help="Train N models, and score each on the rows that it left out.",
         ),
     ] = None,
     weights: Annotated[
         Path | None,
-        typer.Option(
-            "--weights",
-            metavar="RUN|FILE",
-            help="Start from these weights; from a run, with its preparation too.",
+        option(
+            "--weights RUN|FILE",
+            "Start from these weights; from a run, with its preparation too.",
         ),
     ] = None,
     assignments: Assignments = None,
     variant: Variant = None,
     out: Annotated[
-        Path | None,
-        typer.Option(
-            "-o", "--out", metavar="RUN", help="A new folder. Default: runs/<spec>."
-        ),
+        Path | None, option("-o --out RUN", "A new folder. Default: runs/<spec>.")
     ] = None,
     device: Device = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Go on with a run that was interrupted.")
+        bool, option("--resume", "Go on with a run that was interrupted.")
     ] = False,
 ) -> None:
     """Train on a table or arrays, and save the run with its scores."""
+    for spec in specs:  # Before the seconds that importing torch takes.
+        check_exists(spec)
     from fcgen.data.request import DataRequest, Settings
     from fcgen.runs.console import Console
     from fcgen.runs.job import Job, run_job
 
-    settings = Settings.of(
-        target=target,
-        drop=drop,
-        keep=keep,
-        category=category,
-        number=number,
-        group=group,
-        time=time,
-        missing=missing,
-        dates=dates,
-        encoding=encoding,
-        sheet=sheet,
-    )
-    request = DataRequest(data, test, settings)
+    request = DataRequest(data, test, Settings.of(table.given(context)))
     values = parse_overrides(assignments, variant)
     given = {"epochs": epochs, "seed": seed, "folds": folds}
     recipe = {key: value for key, value in given.items() if value is not None}
@@ -132,12 +105,11 @@ def evaluate(
     run: RunFolder,
     data: Data,
     importance: Annotated[
-        bool,
-        typer.Option("--importance", help="Show what shuffling each column costs."),
+        bool, option("--importance", "Show what shuffling each column costs.")
     ] = False,
     format: Annotated[str, format_option(("text", "json"))] = "text",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    encoding: table.Encoding = None,
+    sheet: table.Sheet = None,
     device: Device = None,
 ) -> None:
     """Score a run on rows that come with their target."""
@@ -166,24 +138,17 @@ def predict(
     data: Data,
     copy: Annotated[
         list[str] | None,
-        typer.Option(
-            "--copy",
-            metavar="COLUMN",
-            help="Write a column, such as an ID, ahead of the predictions. May be "
-            "repeated.",
+        option(
+            "--copy COLUMN",
+            "Write a column, such as an ID, ahead of the predictions. May be repeated.",
         ),
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            "-o",
-            "--out",
-            metavar="FILE",
-            help="A new file, or earlier predictions. Default: stdout.",
-        ),
+        option("-o --out FILE", "A new file, or earlier predictions. Default: stdout."),
     ] = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
+    encoding: table.Encoding = None,
+    sheet: table.Sheet = None,
     device: Device = None,
 ) -> None:
     """Write a run's predictions for each row of a file, as CSV."""
@@ -192,3 +157,5 @@ def predict(
 
     rows = NewRows(data, encoding, sheet, copy or ())
     predict_file(run, rows, out, device, Console(sys.stdout, sys.stderr))
+    if out and out.is_file():
+        say(f"Wrote {out}")

@@ -3,12 +3,13 @@ from typing import Annotated
 
 import typer
 
-from fcgen.cli.messages import explain, say
+from fcgen.cli.messages import explain, say, say_next
 from fcgen.cli.options import (
     Assignments,
     Paths,
     Variant,
     format_option,
+    option,
     parse_overrides,
 )
 from fcgen.text import counted
@@ -18,14 +19,9 @@ from fcgen.views.diagnostics import FORMATS
 def validate(
     paths: Paths = None,
     format: Annotated[str, format_option(FORMATS.names)] = "text",
-    strict: Annotated[
-        bool, typer.Option("--strict", help="Fail on warnings too.")
-    ] = False,
+    strict: Annotated[bool, option("--strict", "Fail on warnings too.")] = False,
     fix: Annotated[
-        bool,
-        typer.Option(
-            "--fix", help="First correct each error that has one certain cure."
-        ),
+        bool, option("--fix", "First correct each error that has one certain cure.")
     ] = False,
     assignments: Assignments = None,
     variant: Variant = None,
@@ -49,4 +45,7 @@ def validate(
     outcome = ", ".join(counted(n, noun) for noun, n in counts.items() if n)
     if checked.specs:
         say(f"Checked {counted(checked.specs, 'spec')}: {outcome or 'no problems'}.")
-    raise typer.Exit(status or int(bool(found if strict else errors)))
+    if status or errors or (strict and found):
+        raise typer.Exit(status or 1)
+    if format == "text" and not (strict or overrides):
+        say_next("build", *paths or ())

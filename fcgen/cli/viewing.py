@@ -4,10 +4,16 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from fcgen.cli.messages import say, show_diagnostics
-from fcgen.cli.options import Assignments, Variant, format_option, parse_overrides
+from fcgen.cli.messages import network_of, say
+from fcgen.cli.options import (
+    LARGEST_SEED,
+    Assignments,
+    Variant,
+    argument,
+    format_option,
+    option,
+    parse_overrides,
+)
 from fcgen.compiler.diagnostics import SpecError
 from fcgen.errors import UsageError
 from fcgen.views.summary.formats import FORMATS
@@ -16,16 +22,13 @@ if TYPE_CHECKING:
     from fcgen.compiler.resolve.network import Network
     from fcgen.compiler.symbolic import Value
 
-INSPECT_FORMATS = ("text", "json")
-
-Spec = Annotated[Path, typer.Argument(metavar="SPEC", help="A spec, or a run folder.")]
+Spec = Annotated[Path, argument("SPEC", "A spec, or a run folder.")]
 Depth = Annotated[
     int | None,
-    typer.Option(
-        "--depth",
-        metavar="N",
+    option(
+        "--depth N",
+        "Show N levels of blocks and repeats. Default: as many as fit a page.",
         min=1,
-        help="Show N levels of blocks and repeats. Default: as many as fit a page.",
     ),
 ]
 
@@ -42,10 +45,7 @@ def _network(spec: Path, overrides: dict[str, "Value"]) -> "Network":
                 "to change them, give its spec in place of the folder",
             )
         return read_run(spec).network
-    compilation = check_spec(spec, overrides)
-    network = compilation.require()
-    show_diagnostics(compilation.diagnostics)
-    return network
+    return network_of(check_spec(spec, overrides))
 
 
 def summary(
@@ -73,11 +73,9 @@ def diagram(
     spec: Spec,
     out: Annotated[
         Path | None,
-        typer.Option(
-            "-o",
-            "--out",
-            metavar="FILE",
-            help="A .svg or .png picture, or .mmd or .dot text. Default: Mermaid on stdout.",
+        option(
+            "-o --out FILE",
+            "A .svg or .png picture, or .mmd or .dot text. Default: Mermaid on stdout.",
         ),
     ] = None,
     assignments: Assignments = None,
@@ -90,6 +88,7 @@ def diagram(
     graph = diagram_of(_network(spec, parse_overrides(assignments, variant)), depth)
     if out:
         save(graph, out)
+        say(f"Wrote {out}")
     else:
         sys.stdout.write(as_mermaid(graph))
 
@@ -97,36 +96,29 @@ def diagram(
 def inspect(
     spec: Spec,
     inputs: Annotated[
-        list[str],
-        typer.Option(
-            "--input",
-            metavar="[NAME=]VALUES",
-            help="One sample, without the batch: '[1, 2, 3]', or a .npy or .json "
-            "file. Give it once for each input.",
+        list[str] | None,
+        option(
+            "--input [NAME=]VALUES",
+            "One sample, without the batch: 1,2,3 or '[[1, 2], [3, 4]]', or a .npy or "
+            ".json file. Give it once for each input.",
         ),
-    ],
+    ] = None,
     weights: Annotated[
         Path | None,
-        typer.Option(
-            "--weights",
-            metavar="FILE",
-            help="A .safetensors or .pt state dict. Default: a run's own, or fresh weights.",
+        option(
+            "--weights FILE",
+            "A .safetensors or .pt state dict. Default: a run's own, or fresh weights.",
         ),
     ] = None,
     seed: Annotated[
-        int,
-        typer.Option(
-            "--seed", metavar="N", min=0, max=2**32 - 1, help="For fresh weights."
-        ),
+        int, option("--seed N", "For fresh weights.", min=0, max=LARGEST_SEED)
     ] = 0,
     assignments: Assignments = None,
     variant: Variant = None,
-    full: Annotated[
-        bool, typer.Option("--full", help="Print large tensors in full too.")
-    ] = False,
-    format: Annotated[str, format_option(INSPECT_FORMATS)] = "text",
+    full: Annotated[bool, option("--full", "Print large tensors in full too.")] = False,
+    format: Annotated[str, format_option(("text", "json"))] = "text",
 ) -> None:
-    """Run one sample, and show each layer's parameters and values."""
+    """Show each layer's parameters, and with --input its values."""
     overrides = parse_overrides(assignments, variant)
     network = _network(spec, overrides)
     if spec.is_dir():
@@ -141,6 +133,9 @@ def inspect(
 
     from fcgen.views import inspection
 
-    trace = inspection.inspect(spec, overrides, network, inputs, weights, seed)
+    trace = inspection.inspect(spec, overrides, network, inputs or (), weights, seed)
     write = inspection.write_json if format == "json" else inspection.write_text
     write(trace, sys.stdout, full)
+    if format == "text" and not inputs:
+        sys.stdout.flush()
+        say("Next: add --input 1,2,... to follow one sample through the layers.")

@@ -4,6 +4,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from fcgen.data.dataset.tables import TableDataset
 from fcgen.data.decide import names
 from fcgen.data.decide.decided_table import GROUPS, decide_table
 from fcgen.data.decide.roles import named_target
-from fcgen.data.read.archives import is_npz
+from fcgen.data.read.archives import Archive
 from fcgen.data.read.table import Table
 from fcgen.data.request import DataRequest
 from fcgen.data.values import Indices
@@ -55,10 +56,10 @@ class _Task(NamedTuple):
 
 def starter_for(request: DataRequest, template: str | None) -> Starter:
     """`template` settles the task, which otherwise follows the target."""
-    if template not in (None, *TASKS) or is_npz(request.source):
+    if template not in (None, *TASKS):
         raise UsageError(
-            "beside --data, which is a table, the template is classifier or regressor",
-            "for arrays or another template, leave out --data",
+            "the template for a table is classifier or regressor",
+            f"run fcgen init -t {template} alone, and give --data to fcgen train",
         )
     table = read_requested(request)
     if not request.settings.target:
@@ -85,6 +86,16 @@ def starter_for(request: DataRequest, template: str | None) -> Starter:
     )
     choice = f"A {task.name} for {shown(dataset.answers.name)}: {task.reason}."
     return Starter(text, [*dataset.notes, choice], dataset.warnings)
+
+
+def template_for_arrays(path: Path) -> str:
+    """The starters take their sizes from the data, so only the kind is to be chosen."""
+    x, y = Archive(path).pair("x_train", "x")
+    if x.ndim > 2:
+        return "cnn"
+    if np.array_equal(x, y):
+        return "autoencoder"
+    return "regressor" if y.dtype.kind == "f" and (y % 1).any() else "classifier"
 
 
 def _evident_target(table: Table) -> str:

@@ -8,7 +8,7 @@ from fcgen.compiler.diagnostics import Diagnostic
 from fcgen.compiler.pipeline import VARIANT, Compilation, compile_spec
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import UsageError
-from fcgen.project.specs import find_specs
+from fcgen.project.specs import check_exists, find_specs
 from fcgen.text import suggest
 
 
@@ -19,6 +19,7 @@ class Checked(NamedTuple):
 
 
 def check_spec(spec: Path, overrides: Mapping[str, Value]) -> Compilation:
+    check_exists(spec)
     compilation = compile_spec(spec, overrides)
     if compilation.network and VARIANT in compilation.unused_overrides:
         name, known = str(overrides[VARIANT]), compilation.network.definition.variants
@@ -35,9 +36,8 @@ def check_specs(
 ) -> Checked:
     """Each override must have a use in at least one of the specs."""
     count, unreadable = 0, []
-    diagnostics: dict[
-        str, Diagnostic
-    ] = {}  # A library's are met by all who include it.
+    # By their text, as every spec that includes a library reports its mistakes.
+    diagnostics: dict[str, Diagnostic] = {}
     unused = set(overrides)
     for spec in find_specs(paths):
         try:

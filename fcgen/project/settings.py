@@ -9,6 +9,8 @@ from fcgen.compiler.read.files import project_root
 from fcgen.errors import UsageError
 from fcgen.text import suggest
 
+STYLES = ("subclass", "sequential")
+
 
 class Settings(NamedTuple):
     """The folders of specs and of generated code, from the working directory."""

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from fcgen.compiler.read.files import SUFFIXES, project_root, read_limited
-from fcgen.errors import Refusal, UsageError
-from fcgen.project.files import write_atomically
+from fcgen.errors import UsageError
 from fcgen.project.settings import read_settings
 from fcgen.text import closest
 
@@ -36,15 +35,21 @@ def find_specs(paths: Sequence[Path] | None) -> list[Path]:
     return list(found.values())
 
 
+def check_exists(path: Path) -> None:
+    """The help names a file beside it, or a spec in the project's folder."""
+    if path.exists():
+        return
+    near = {each.name: each for each in path.parent.glob("*") if each != path}
+    if len(path.parts) == 1:
+        specs = read_settings().specs.glob("*")
+        near |= {spec.stem: spec for spec in specs if is_spec_name(spec.name)}
+    meant = path.stem if path.stem in near else closest(path.name, near)
+    help = f"did you mean {near[meant]}?" if meant else ""
+    raise UsageError(f"cannot open {path}: no such file or folder", help)
+
+
 def _specs_at(path: Path) -> list[Path]:
-    if not path.exists():
-        near = closest(path.name, (p.name for p in path.parent.glob("*")))
-        help = (
-            f"did you mean {path.with_name(near)}?"
-            if near and near != path.name
-            else ""
-        )
-        raise UsageError(f"cannot open {path}: no such file or folder", help)
+    check_exists(path)
     if not path.is_dir():
         return [path]
     if specs := sorted(_specs_in(path)):
@@ -103,15 +108,3 @@ def module_name(spec: Path) -> str:
     if not name.isidentifier():
         return f"model_{name}"
     return f"{name}_" if keyword.iskeyword(name) else name
-
-
-def check_new_spec(path: Path) -> None:
-    if os.path.lexists(path):
-        raise Refusal(f"{path} already exists", "give -o the name of a new file")
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise UsageError("an imported spec is YAML", f"call it {path.stem}.yaml")
-
-
-def write_new_spec(path: Path, text: str) -> None:
-    check_new_spec(path)
-    write_atomically(path, text)

@@ -11,7 +11,6 @@ from fcgen.errors import Refusal, UsageError
 from fcgen.project.files import write_atomically
 from fcgen.project.settings import read_settings
 from fcgen.project.specs import SCHEMA_FILE, module_name
-from fcgen.text import suggest
 
 FOLDER = files("fcgen.templates.starters")
 
@@ -22,9 +21,6 @@ def starter_names() -> list[str]:
 
 
 def start_spec(name: str | None, starter: str) -> list[Path]:
-    if starter not in starter_names():
-        help = suggest(starter, starter_names(), "templates")
-        raise UsageError(f"there is no template {starter}", help)
     spec = new_spec_path(starter if name is None else name)
     text = (FOLDER / f"{starter}.yaml").read_text(encoding="utf-8")
     return write_spec(spec, text, rename=name is not None)

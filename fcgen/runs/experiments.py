@@ -1,5 +1,7 @@
 """Fits a spec to a dataset: its input, its output, its loss and its params."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from torch import Tensor
@@ -94,7 +96,8 @@ def make_experiment(
         task = continue_task(earlier.preparation.target, answers, head)
     else:
         answers = without_one_hot(dataset.answers, head)
-        task = choose_task(answers, rows, head)
+        with _doubting_target(spec, dataset):
+            task = choose_task(answers, rows, head)
     test = dataset.test_answers and answers_for(task.target, dataset.test_answers)
     _check_ignored(recipe, task)
 
@@ -107,7 +110,8 @@ def make_experiment(
         raise refusal
     check_inputs(spec, network, fitted)
     output_shape = _output_shape(spec, network)
-    check_output(spec.path, output_shape, task)
+    with _doubting_target(spec, dataset):
+        check_output(spec.path, output_shape, task)
 
     notes = []
     if from_data := [
@@ -147,6 +151,37 @@ def make_experiment(
         test,
         [*fitted.lines, (answers.name, "target", task.remark)],
         notes,
+    )
+
+
+@contextmanager
+def _doubting_target(spec: TrainableSpec, dataset: Dataset) -> Iterator[None]:
+    """Where the spec and the target disagree, it may be the target that is not meant."""
+    try:
+        yield
+    except Refusal as refusal:
+        help = refusal.help
+        if _rebuilds_input(spec):
+            help = (
+                "an autoencoder's target is its input: give --data a file from "
+                "numpy.savez(file, x=x, y=x), or in Python call "
+                f"fcgen.fit(model, x, x, spec={str(spec.path)!r})"
+            )
+        elif dataset.answers.names and not dataset.request.settings.target:
+            help = f"the target was a guess, so name it with --target; if it is right, {help}"
+        raise Refusal(refusal.message, help) from None
+
+
+def _rebuilds_input(spec: TrainableSpec) -> bool:
+    """Whether the output has the input's shape, and narrower layers lie between."""
+    network = spec.network
+    [(_, output)] = network.definition.outputs
+    if [output.shape] != [each.shape for each in network.definition.inputs.values()]:
+        return False
+    width = network.outputs[0].type.shape[-1]
+    widths = (leaf.outputs[0].type.shape[-1:] for leaf in network.root.leaves())
+    return isinstance(width, int) and any(
+        isinstance(size, int) and size < width for last in widths for size in last
     )
 
 

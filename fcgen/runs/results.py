@@ -99,7 +99,13 @@ class Results:
                 "an earlier fcgen began this run, and let the validation rows choose "
                 "its epoch, which flatters their score; train it again"
             )
-        yield from warnings_of(self._validation, self._blocks)
+        doubts = list(warnings_of(self._validation, self._blocks))
+        yield from doubts
+        if doubts and all(each.best_epoch == each.epochs for each in self.histories):
+            yield (
+                "the loss was still falling at the end; give more --epochs, or a higher "
+                "rate, as in train: {optimizer: {adam: {lr: 0.05}}}"
+            )
         if self._test and (unknown := int((~self._test.model.known_rows()).sum())):
             yield (
                 f"the test data has {counted(unknown, 'row')} with a label that "

@@ -28,7 +28,8 @@ layers:
 expect:
   output: [features]
 
-# The target is the input: fcgen.fit(model, x, x, spec=<this file's path>).
+# The target is the input. Give `fcgen train` a file from numpy.savez(file, x=x, y=x),
+# or call fcgen.fit(model, x, x, spec=<this file's path>).
 train:
   loss: mse
   optimizer: {adam: {lr: 0.001}}

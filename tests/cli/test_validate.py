@@ -9,7 +9,9 @@ HEAD = "name: Net\ninput: [4]\nlayers:\n"
 
 
 def test_a_good_spec_prints_no_result(net, run):
-    assert run("validate") == (0, "", "Checked 1 spec: no problems.\n")
+    said = "Checked 1 spec: no problems.\n"
+    assert run("validate", "--strict") == (0, "", said)
+    assert run("validate") == (0, "", f"{said}Next: fcgen build\n")
     assert json.loads(run("validate", "--format", "json").out) == []
     assert not Path("generated").exists()
 

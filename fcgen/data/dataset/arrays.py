@@ -59,7 +59,10 @@ class ArrayDataset(Dataset):
             x = moved
         shape = wanted.shape_for(x.shape[1:])
         if shape is None:
-            suits = moved.shape[1:] if wanted.channels_first else found
+            suits = found
+            if wanted.channels_first:
+                lacks_channels = len(found) == len(wanted.shape) - 1
+                suits = (1, *found) if lacks_channels else moved.shape[1:]
             raise Refusal(
                 f"{wanted.spec} takes an input of {wanted.show()}, but a sample of x "
                 f"in {self.name} has the shape {list(found)}",

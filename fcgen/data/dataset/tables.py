@@ -1,5 +1,6 @@
 """A table as a dataset: its targets, and the columns that a network gets."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -188,6 +189,17 @@ def _misfit(wanted: Wanted, usual: Fitted, name: str) -> Refusal:
         return Refusal(
             f"{name} has no column to learn from{reasons}",
             "add one, or use one that was left out with --keep COLUMN",
+        )
+    if len(wanted.shape) > 1:
+        count = len(usual.lines)
+        side = math.isqrt(count)
+        is_square = len(wanted.shape) == 3 and side**2 == count
+        ones = [1] * (len(wanted.shape) - 1)
+        return Refusal(
+            f"{wanted.spec} takes an input of {wanted.show()}, but a row of {name} "
+            f"has {counted(count, 'column')} beside the target",
+            "write the shape that the columns fill, as in input: "
+            f"{[1, side, side] if is_square else [*ones, count]}",
         )
     columns = counted(len(usual.lines) - len(unused), "column")
     return Refusal(

@@ -9,7 +9,7 @@ from fcgen.compiler.resolve.presence import without_inputs
 from fcgen.compiler.symbolic import Value
 from fcgen.views.inspection.printing import write_json, write_text
 from fcgen.views.inspection.samples import free_sizes, read_sample
-from fcgen.views.inspection.tracing import Trace, run_sample
+from fcgen.views.inspection.tracing import Trace, read_parameters, run_sample
 
 __all__ = ["Trace", "inspect", "run_sample", "write_json", "write_text"]
 
@@ -23,6 +23,8 @@ def inspect(
     seed: int,
 ) -> Trace:
     """The sample gives the network's free sizes their values, which must suit it."""
+    if not inputs:
+        return read_parameters(network, weights, seed)
     given = read_sample(inputs, network)
     sample = list(given.values())
 

@@ -107,28 +107,33 @@ def _heading(step: LayerValues, before: Result | None) -> str:
 
 
 def _inputs(trace: Trace) -> dict[str, Tensor]:
-    given = zip(trace.network.inputs, trace.inputs, strict=True)
+    given = zip(trace.network.inputs, trace.inputs, strict=bool(trace.inputs))
     return {result.label: _sample(values, result) for result, values in given}
 
 
 def _outputs(trace: Trace) -> dict[str, Tensor]:
     network = trace.network
-    given = zip(network.output_names, network.outputs, trace.outputs, strict=True)
+    given = zip(
+        network.output_names, network.outputs, trace.outputs, strict=bool(trace.inputs)
+    )
     return {name: _sample(values, result) for name, result, values in given}
 
 
 def write_text(trace: Trace, file: TextIO, full: bool = False) -> None:
     def section(heading: str, *groups: dict[str, Tensor]) -> None:
         tensors = {name: values for group in groups for name, values in group.items()}
-        print("", printable(heading), *_lines(tensors, full), sep="\n", file=file)
+        if tensors:
+            print("", printable(heading), *_lines(tensors, full), sep="\n", file=file)
 
     network = trace.network
     print(printable(f"{network.name} in eval mode, with {trace.origin}"), file=file)
     section("Given", _inputs(trace))
-    if trace.tensors:
-        section("Tensors", trace.tensors)
+    section("Tensors", trace.tensors)
     before = network.inputs[0]
     for step in trace.steps:
+        if step.output is None:
+            section(_heading(step, step.node.inputs[0]), step.stored)
+            continue
         result = step.node.outputs[0]
         # The arrow keeps it apart from a custom module's parameter called `output`.
         output = {"→ output": _sample(step.output, result)}
@@ -162,7 +167,9 @@ def write_json(trace: Trace, file: TextIO, full: bool = False) -> None:
             "from": [result.label for result in node.inputs],
             "reuses": node.reuses,
             "state": each(stored),
-            "output": data(_sample(output, node.outputs[0])),
+            "output": None
+            if output is None
+            else data(_sample(output, node.outputs[0])),
         }
         for node, stored, output in trace.steps
     ]

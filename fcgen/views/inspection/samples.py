@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,15 @@ from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import show
 from fcgen.compiler.symbolic.nodes import Symbol
 from fcgen.errors import Refusal, UsageError
-from fcgen.text import listed, suggest
+from fcgen.text import check_known, listed
 from fcgen.views.notation import shape_text
 
-_EXAMPLE = "write a list such as '[1, 2, 3]', or name a .npy or .json file"
+_EXAMPLE = (
+    "write numbers, as in 1,2,3 or '[[1, 2], [3, 4]]', or name a .npy or .json file"
+)
+_GAP = re.compile(
+    r"(?<=[\d.\]])\s+(?=[-+\d.\[])"
+)  # between numbers, as NumPy prints them
 
 
 def read_sample(texts: Sequence[str], network: Network) -> dict[str, Tensor]:
@@ -31,14 +37,11 @@ def read_sample(texts: Sequence[str], network: Network) -> dict[str, Tensor]:
         name, equals, values = (part.strip() for part in text.partition("="))
         if not (equals and name.isidentifier()) or os.path.isfile(text):
             unnamed.append(text)
-        elif name not in names:
-            raise UsageError(
-                f"there is no input {name}", suggest(name, names, "inputs")
-            )
-        elif name in given:
+            continue
+        check_known(name, names, "input")
+        if name in given:
             raise UsageError(f"--input gives {name} twice", "keep one of them")
-        else:
-            given[name] = values
+        given[name] = values
     given.update(zip([n for n in names if n not in given], unnamed, strict=False))
     required = names[: len(names) - len(network.optional_inputs)]
     if len(texts) > len(names) or not given.keys() >= set(required):
@@ -59,7 +62,9 @@ def _read(text: str) -> Any:
                 return np.lib.format.read_array(file, allow_pickle=False)
         if path.suffix.lower() == ".json":
             return json.loads(path.read_bytes())
-        return parse_value(text)
+        # The outer brackets may be left out.
+        items: Any = parse_value(f"[{_GAP.sub(',', text)}]")
+        return items[0] if len(items) == 1 else items
     except Problem as problem:
         raise UsageError(f"--input: {problem.message}", _EXAMPLE) from None
     except (ValueError, RecursionError, MemoryError) as error:
@@ -75,6 +80,8 @@ def _tensor(values: Any, input: Result) -> Tensor:
         raise Refusal(message, "make them equally long") from None
     if array.dtype.kind not in "biuf":
         raise Refusal(f"{name} must hold only numbers", _EXAMPLE)
+    if not array.shape and input.type.sample_shape == (1,):
+        array = array.reshape(1)
     with np.errstate(all="ignore"):
         cast = array.astype(dtype, order="C")
     is_kept = np.isfinite(cast) if input.type.is_float else cast == array

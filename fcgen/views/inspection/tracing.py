@@ -33,7 +33,7 @@ _listener: ContextVar[Callable[[Any], None]] = ContextVar("listener")
 class LayerValues(NamedTuple):
     node: Node
     stored: dict[str, Tensor]  # its parameters and buffers, by their own names
-    output: Tensor  # for a batch of one
+    output: Tensor | None  # for a batch of one; None if no sample was run
 
 
 class Trace(NamedTuple):
@@ -67,11 +67,14 @@ def _probed(steps: tuple[StepDef, ...]) -> tuple[StepDef, ...]:
     return tuple(map(wrapped, steps))
 
 
-def _with_probes(network: Network) -> nn.Module:
+def _with_probes(network: Network, weights: Path | None, seed: int) -> nn.Module:
     classes = tuple(replace(d, steps=_probed(d.steps)) for d in network.definitions)
     source = render(replace(network, definitions=classes), "a spec")
     source += f"\nfrom {__name__} import probe as {_PROBE}\n"
+    torch.manual_seed(seed)
     model: nn.Module = construct(source, network.name, network.params)
+    if weights:
+        load_weights(model, network, weights)
     return model.eval()
 
 
@@ -117,11 +120,8 @@ class _Recorder:
                 f"{node.path} gave {got}, where the spec says {show_shape(shape)}",
                 "a custom module returns one tensor; state its shape with `output`",
             )
-        stored = {}
-        if node.form != "formula" and not node.reuses:
-            stored = _tensors_in(self.model.get_submodule(node.path))
         # A copy, since a later layer may work in place.
-        self.steps.append(LayerValues(node, stored, value.clone()))
+        self.steps.append(LayerValues(node, _stored(self.model, node), value.clone()))
 
     def failure(self, error: Exception) -> Refusal:
         node = self.leaves[min(len(self.steps), len(self.leaves) - 1)]
@@ -131,9 +131,33 @@ class _Recorder:
         return Refusal(f"{node.path} failed on this sample: {reason(error)}", help)
 
 
-def _tensors_in(module: nn.Module) -> dict[str, Tensor]:
-    state = module.state_dict().items()
+def _stored(model: nn.Module, leaf: Node) -> dict[str, Tensor]:
+    if leaf.form == "formula" or leaf.reuses:
+        return {}
+    state = model.get_submodule(leaf.path).state_dict().items()
     return {key: value for key, value in state if isinstance(value, Tensor)}
+
+
+def _free_tensors(model: nn.Module, network: Network) -> dict[str, Tensor]:
+    state = dict(model.named_buffers()) | model.state_dict()
+    blocks = (node for node in network.root.walk() if node.form == "block")
+    return {entry.key: state[entry.key] for node in blocks for entry in node.stored}
+
+
+def _origin(weights: Path | None, seed: int) -> str:
+    return f"weights from {weights}" if weights else f"fresh weights (seed {seed})"
+
+
+def read_parameters(network: Network, weights: Path | None, seed: int) -> Trace:
+    """A trace with no sample, of the layers that hold something."""
+    model = _with_probes(network, weights, seed)
+    layers = [
+        LayerValues(leaf, stored, None)
+        for leaf in network.root.leaves()
+        if (stored := _stored(model, leaf))
+    ]
+    tensors = _free_tensors(model, network)
+    return Trace(network, _origin(weights, seed), [], tensors, layers, [])
 
 
 def run_sample(
@@ -141,10 +165,7 @@ def run_sample(
 ) -> Trace:
     """Run in eval mode. The network must have been given the sample's free sizes."""
     free_sizes(sample, network)
-    torch.manual_seed(seed)
-    model = _with_probes(network)
-    if weights:
-        load_weights(model, network, weights)
+    model = _with_probes(network, weights, seed)
     recorder = _Recorder(network, model)
     inputs = [values.unsqueeze(0) for values in sample]
     given = {
@@ -162,13 +183,8 @@ def run_sample(
         raise recorder.failure(error) from None
     finally:
         _listener.reset(token)
-    state = dict(model.named_buffers()) | model.state_dict()
-    blocks = (node for node in network.root.walk() if node.form == "block")
+    outputs = list(returned) if isinstance(returned, tuple) else [returned]
+    tensors = _free_tensors(model, network)
     return Trace(
-        network,
-        f"weights from {weights}" if weights else f"fresh weights (seed {seed})",
-        inputs,
-        {entry.key: state[entry.key] for node in blocks for entry in node.stored},
-        recorder.steps,
-        list(returned) if isinstance(returned, tuple) else [returned],
+        network, _origin(weights, seed), inputs, tensors, recorder.steps, outputs
     )
