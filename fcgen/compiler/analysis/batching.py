@@ -7,7 +7,6 @@ on vectors fails by itself where it names an axis that is not there.
 
 from fcgen.compiler.catalog.families import ACTIVATIONS, Family
 from fcgen.compiler.catalog.functions import ENTRIES
-from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import Application, Scalar
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.resolve.definitions import (
@@ -108,13 +107,9 @@ def _call_keeps_to_last_axis(application: Application) -> bool:
         first = at[0] if isinstance(at, tuple) and len(at) <= 2 else None
         return isinstance(first, Scalar) and first.value is ...
     function = ENTRIES.get(application.function)
-    if function is None or function.family in _BY_VALUE or not function.reads:
+    if function is None or not function.reads:
         return True
-    if function.family is Family.LINEAR:
+    if function.family in (*_BY_VALUE, Family.LINEAR):
         return True
-    dims = [
-        arguments[each.name]
-        for each in parameters(function.signature)
-        if each.kind in ("dim", "dims")
-    ]
+    dims = [arguments[name] for name in function.parameters_of("dim", "dims")]
     return bool(dims) and all(each in (-1, (-1,)) for each in dims)

@@ -11,7 +11,6 @@ from typing import NamedTuple, TypeGuard
 from fcgen.compiler.catalog.families import PRODUCTS, Family
 from fcgen.compiler.catalog.functions import ENTRIES
 from fcgen.compiler.catalog.functions.einsum import as_product, subscripts
-from fcgen.compiler.catalog.functions.function import parameters
 from fcgen.compiler.catalog.functions.operands import (
     FLOAT_DTYPE,
     PRECISE_DTYPE,
@@ -160,11 +159,7 @@ def _converted(tensor: Tensor, given: Cast) -> Cast:
 
 def _computed(tensor: Tensor, made_by: Application, operands: list[Cast]) -> Cast:
     function = ENTRIES[made_by.function]
-    indices = [
-        made_by.arguments[each.name]
-        for each in parameters(function.signature)
-        if each.kind in ("indices", "mask")
-    ]
+    indices = [made_by.arguments[x] for x in function.parameters_of("indices", "mask")]
     others = [each for each in operands if each.original in indices]
     numbers = [each for each in operands if each.original not in indices]
     floats = [each for each in numbers if each.original.type.is_float]

@@ -74,14 +74,14 @@ class Dataflow:
         self.operations: list[Operation] = []
         self.sources: dict[Operation, Result] = {}
         self._makers: dict[Result, Operation] = {}
-        self._parts: dict[Node, slice] = {}
+        self._parts: dict[Node, list[Operation]] = {}
         self.inputs = [self.maker(each) for each in network.inputs]
         for leaf in network.root.leaves():
             start = len(self.operations)
             self._makers[leaf.outputs[0]] = self._add_leaf(leaf)
             for state in leaf.outputs[1:]:
                 self._makers[state] = self._add_state(leaf, state)
-            self._parts[leaf] = slice(start, len(self.operations))
+            self._parts[leaf] = [x for x in self.operations[start:] if x.node is leaf]
         self.outputs = [self.maker(each) for each in network.outputs]
         self._by_family: dict[Family, list[Operation]] = {}
         for each in self.operations:
@@ -93,9 +93,7 @@ class Dataflow:
 
     def parts(self, leaf: Node) -> list[Operation]:
         """The operations of one layer or formula."""
-        return [
-            each for each in self.operations[self._parts[leaf]] if each.node is leaf
-        ]
+        return self._parts[leaf]
 
     def maker(self, result: Result) -> Operation:
         if result not in self._makers:
@@ -111,13 +109,12 @@ class Dataflow:
         type_, kind = leaf.outputs[0].type, leaf.kind
         if leaf.form == "formula":
             return self._add_part(leaf, leaf.made_by, type_)
-        inputs, options = tuple(map(self.maker, leaf.inputs)), dict(leaf.options)
+        inputs = tuple(map(self.maker, leaf.inputs))
         if kind is None:  # The author's own module.
             return self._add(Operation(leaf.title, leaf, type_, inputs, {}))
+        options, family, range_ = dict(leaf.options), kind.family, kind.output_range
         return self._add(
-            Operation(
-                kind.name, leaf, type_, inputs, options, kind.family, kind.output_range
-            )
+            Operation(kind.name, leaf, type_, inputs, options, family, range_)
         )
 
     def _add_state(self, leaf: Node, state: Result) -> Operation:

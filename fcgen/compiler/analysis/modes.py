@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from fcgen.compiler.analysis.dataflow import results_behind
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.functions.operands import TRAINING_CODE
 from fcgen.compiler.catalog.functions.traits import traits
 from fcgen.compiler.catalog.options import AXIS
 from fcgen.compiler.catalog.tensors import TensorType
@@ -44,7 +45,7 @@ def in_mode(code: Value, training: bool) -> Value:
 
 def _settled(condition: Value, training: bool) -> bool | None:
     try:
-        holds = truth(evaluate(condition, {"self.training": training}))
+        holds = truth(evaluate(condition, {TRAINING_CODE.id: training}))
     except Problem:  # It also reads a tensor's shape.
         return None
     return holds if isinstance(holds, bool) else None

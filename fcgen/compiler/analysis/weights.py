@@ -45,15 +45,18 @@ def padding_row_to_clear(step: Step, defined: Mapping[Step, StepDef]) -> Value:
     while first.tie is not None:
         first = first.tie
     owner = _layer(first, defined)
-    initializer = next(
-        (each for each in owner.initializers if each.weight.name == "weight"), None
-    )
+    initializer = initializer_of(owner, "weight")
     if initializer is not None and _keeps_row(initializer):
         return None
     is_clear = owner.options.get("padding_idx") == row and not (
         initializer and first is step
     )
     return None if is_clear else row
+
+
+def initializer_of(layer: LayerDef, parameter: str) -> Initializer | None:
+    """How `init` starts a parameter. None where PyTorch's default holds."""
+    return next((x for x in layer.initializers if x.weight.name == parameter), None)
 
 
 def _layer(step: Step, defined: Mapping[Step, StepDef]) -> LayerDef:

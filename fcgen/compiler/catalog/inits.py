@@ -23,11 +23,21 @@ from fcgen.compiler.symbolic import Size, operate, product, show
 
 class Scheme(NamedTuple):
     name: str  # without the trailing underscore
-    function: str  # in torch.nn.init
     doc: str
-    options: tuple[Option, ...]  # those after the tensor
-    main: str | None
     rule: Callable[[Site], None]  # `site.x` is the parameter's type
+    options: tuple[Option, ...] = ()  # those after the tensor
+
+    @property
+    def function(self) -> str:
+        """Its name in torch.nn.init."""
+        return f"{self.name}_"
+
+    @property
+    def main(self) -> str | None:
+        """Its only option, or its only required one."""
+        required = [each for each in self.options if each.default is REQUIRED]
+        choices = required or self.options
+        return choices[0].name if len(choices) == 1 else None
 
     @property
     def is_random(self) -> bool:
@@ -79,16 +89,6 @@ def _range(site: Site) -> None:
     )
 
 
-def _scheme(
-    name: str,
-    doc: str,
-    rule: Callable[[Site], None],
-    *options: Option,
-    main: str | None = None,
-) -> Scheme:
-    return Scheme(name, f"{name}_", doc, options, main, rule)
-
-
 _MEAN = Option("mean", FLOAT, 0.0, "The mean.")
 _STD = Option("std", NON_NEGATIVE, 1.0, "The standard deviation.")
 _LOW = Option("a", FLOAT, 0.0, "The least value.")
@@ -114,75 +114,47 @@ _KAIMING = (
         "What follows the layer, which sets the gain.",
     ),
 )
+_VALUE = Option("val", FLOAT, REQUIRED, "The value.", True)
+_TRUNCATED = (
+    _MEAN,
+    _STD._replace(accepts=POSITIVE),
+    _LOW._replace(default=-2.0),
+    _HIGH._replace(default=2.0),
+)
+_GROUPS = Option("groups", SIZE, 1, "The convolution's groups.")
+_SPARSITY = Option("sparsity", PROBABILITY, REQUIRED, "The share that is 0.")
 
-SCHEMES: dict[str, Scheme] = {
-    scheme.name: scheme
-    for scheme in (
-        _scheme("zeros", "All 0.", _any_shape),
-        _scheme("ones", "All 1.", _any_shape),
-        _scheme(
-            "constant",
-            "All one value.",
-            _any_shape,
-            Option("val", FLOAT, REQUIRED, "The value.", True),
-            main="val",
-        ),
-        _scheme("uniform", "Uniform in a range.", _range, _LOW, _HIGH),
-        _scheme("normal", "Normally distributed.", _any_shape, _MEAN, _STD),
-        _scheme(
-            "trunc_normal",
-            "Normally distributed, within a range.",
-            _range,
-            _MEAN,
-            _STD._replace(accepts=POSITIVE),
-            _LOW._replace(default=-2.0),
-            _HIGH._replace(default=2.0),
-        ),
-        _scheme(
-            "xavier_uniform",
-            "Uniform, scaled by both fans (Glorot).",
-            _has_fans,
-            _GAIN,
-            main="gain",
-        ),
-        _scheme(
-            "xavier_normal",
-            "Normal, scaled by both fans (Glorot).",
-            _has_fans,
-            _GAIN,
-            main="gain",
-        ),
-        _scheme(
-            "kaiming_uniform", "Uniform, scaled by one fan (He).", _has_fans, *_KAIMING
-        ),
-        _scheme(
-            "kaiming_normal", "Normal, scaled by one fan (He).", _has_fans, *_KAIMING
-        ),
-        _scheme(
-            "orthogonal",
-            "A random matrix with orthonormal rows or columns.",
-            _has_fans,
-            _GAIN._replace(accepts=FLOAT),
-            main="gain",
-        ),
-        _scheme("eye", "The identity matrix.", _matrix),
-        _scheme(
-            "dirac",
-            "A convolution that passes its input on.",
-            _dirac,
-            Option("groups", SIZE, 1, "The convolution's groups."),
-            main="groups",
-        ),
-        _scheme(
-            "sparse",
-            "Normal, with a share of each column 0.",
-            _matrix,
-            Option("sparsity", PROBABILITY, REQUIRED, "The share that is 0."),
-            _STD._replace(default=0.01),
-            main="sparsity",
-        ),
-    )
-}
+_SCHEMES = (
+    Scheme("zeros", "All 0.", _any_shape),
+    Scheme("ones", "All 1.", _any_shape),
+    Scheme("constant", "All one value.", _any_shape, (_VALUE,)),
+    Scheme("uniform", "Uniform in a range.", _range, (_LOW, _HIGH)),
+    Scheme("normal", "Normally distributed.", _any_shape, (_MEAN, _STD)),
+    Scheme("trunc_normal", "Normally distributed, within a range.", _range, _TRUNCATED),
+    Scheme(
+        "xavier_uniform", "Uniform, scaled by both fans (Glorot).", _has_fans, (_GAIN,)
+    ),
+    Scheme(
+        "xavier_normal", "Normal, scaled by both fans (Glorot).", _has_fans, (_GAIN,)
+    ),
+    Scheme("kaiming_uniform", "Uniform, scaled by one fan (He).", _has_fans, _KAIMING),
+    Scheme("kaiming_normal", "Normal, scaled by one fan (He).", _has_fans, _KAIMING),
+    Scheme(
+        "orthogonal",
+        "A random matrix with orthonormal rows or columns.",
+        _has_fans,
+        (_GAIN._replace(accepts=FLOAT),),
+    ),
+    Scheme("eye", "The identity matrix.", _matrix),
+    Scheme("dirac", "A convolution that passes its input on.", _dirac, (_GROUPS,)),
+    Scheme(
+        "sparse",
+        "Normal, with a share of each column 0.",
+        _matrix,
+        (_SPARSITY, _STD._replace(default=0.01)),
+    ),
+)
+SCHEMES = {scheme.name: scheme for scheme in _SCHEMES}
 _BY_SPELLING = {fold_spelling(name): scheme for name, scheme in SCHEMES.items()}
 
 

@@ -32,9 +32,7 @@ class Accepts(NamedTuple):
     nullable: bool = False
     nullable_items: bool = False
     fixed: bool = False  # decides the structure, so it cannot depend on a param
-    result: bool = (
-        False  # names an input or an earlier layer (`padding_mask`), or `length`
-    )
+    result: bool = False  # names an input or an earlier layer, or `length` of them
 
 
 BOOL = Accepts(bool)

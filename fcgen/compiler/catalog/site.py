@@ -55,9 +55,8 @@ class Site:
         self.weights_complete = True  # false where symbols decide how many there are
         self.multiply_adds: Callable[[], Size] | None = None  # for the whole batch
         self.requirements: list[Requirement] = []
-        self.assumptions: list[
-            Requirement
-        ] = []  # required only if the defaults meet them
+        # Required only if the defaults meet them.
+        self.assumptions: list[Requirement] = []
         self.problems: list[Problem] = []
         self.suspicions: list[Suspicion] = []
 
@@ -132,6 +131,11 @@ class Site:
         """Declare a state_dict entry, in PyTorch's order."""
         if present is not False:
             self.weights.append(Weight(name, shape, present, buffer))
+
+    def add_cost(self, multiply_adds: Callable[[], Size]) -> None:
+        """Count one more product of a formula."""
+        before = self.multiply_adds
+        self.multiply_adds = lambda: multiply_adds() + (before() if before else 0)
 
 
 def _text(text: Text) -> str:

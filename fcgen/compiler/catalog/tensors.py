@@ -16,9 +16,7 @@ class TensorType(NamedTuple):
     shape: Shape
     dtype: str = "float32"
     below: Size | None = None  # for counted indices: each is at least 0 and below this
-    length: Size | None = (
-        None  # only for a list of tensors: see `resolve/list_types.py`
-    )
+    length: Size | None = None  # of a list of tensors: see `resolve/list_types.py`
 
     def __str__(self) -> str:
         return show_shape(self.shape)

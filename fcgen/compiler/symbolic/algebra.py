@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from math import isfinite, log2
-from typing import Literal, TypeGuard, cast, overload
+from typing import Literal, cast, overload
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
@@ -107,18 +107,14 @@ def _not_finite() -> Problem:
     return bad_expression("this is not a finite number", "check its arithmetic")
 
 
-def _is_comparison(op: Operator) -> TypeGuard[ComparisonOperator]:
-    return op in _OPPOSITES
-
-
 @overload
 def operate(op: ComparisonOperator, left: Value, right: Value) -> Condition: ...
 @overload
 def operate(op: Operator, left: Value, right: Value) -> Value: ...
 def operate(op: Operator, left: Value, right: Value) -> Value:
     """The value of `left op right`."""
-    if _is_comparison(op):
-        return compare(op, left, right)
+    if op in _OPPOSITES:
+        return compare(cast(ComparisonOperator, op), left, right)
     return _arithmetic(cast(ArithmeticOperator, op), left, right)
 
 

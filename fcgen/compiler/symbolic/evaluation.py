@@ -231,9 +231,8 @@ def assuming(condition: Condition, value: Value) -> Value:
     """The value, simplified by the equalities that the condition states."""
     try:
         for unknown, equal in _equalities(condition):
-            value = _Evaluation(None, {unknown: equal}, into_bindings=False).value(
-                value
-            )
+            evaluation = _Evaluation(None, {unknown: equal}, into_bindings=False)
+            value = evaluation.value(value)
     except Problem:
         pass  # The value has no meaning under the condition, so nothing is learnt.
     return value

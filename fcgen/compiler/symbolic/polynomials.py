@@ -28,7 +28,6 @@ Bounds = tuple[float, float]
 
 _HUGE = 2**128
 _MOST_FACTORS = 256
-# The layers of a network do the same arithmetic on the same sizes again and again.
 
 
 def checked(number: int) -> int:

@@ -11,18 +11,21 @@ from fcgen.compiler.catalog.functions import (
     selection,
     shaping,
 )
+from fcgen.compiler.catalog.functions.function import Function
 
-BY_TOPIC = {
-    "Element-wise": elementwise.FUNCTIONS,
-    "Along a dimension": reductions.FUNCTIONS,
-    "Rearranging": shaping.FUNCTIONS,
-    "Taking parts": indexing.FUNCTIONS,
-    "Ordering and placing": selection.FUNCTIONS,
-    "Resizing": resizing.FUNCTIONS,
-    "Products": products.FUNCTIONS,
-    "New tensors": creation.FUNCTIONS,
+_TOPICS = (
+    elementwise,
+    reductions,
+    shaping,
+    indexing,
+    selection,
+    resizing,
+    products,
+    creation,
+)
+FUNCTIONS: dict[str, Function] = {
+    each.name: each for topic in _TOPICS for each in topic.FUNCTIONS
 }
-FUNCTIONS = {each.name: each for topic in BY_TOPIC.values() for each in topic}
 # By `Application.function`. Only "index" and "if" have no entry.
 ENTRIES = FUNCTIONS | operators.OPERATORS | {"$add": operators.SUM_OF_RESULTS}
 

@@ -3,12 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from fcgen.compiler import limits
-from fcgen.compiler.catalog.functions.arguments import (
-    Context,
-    convert,
-    match,
-    note_uses,
-)
+from fcgen.compiler.catalog.functions.arguments import Context, bind, convert, note_uses
 from fcgen.compiler.catalog.functions.function import (
     Call,
     Function,
@@ -43,7 +38,7 @@ def apply(
     as_method: bool = False,
 ) -> Tensor | Pieces:
     signature = parameters(function.signature)
-    given = match(Call(name, site, ()), signature, positional, keywords)
+    given = bind(Call(name, site, ()), signature, positional, keywords)
     ordered = [given[each.name] for each in signature if each.name in given]
     call = Call(name, site, (each for item in ordered for each in _tensors_in(item)))
     for parameter in signature:

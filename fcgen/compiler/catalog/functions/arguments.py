@@ -89,7 +89,7 @@ def display(items: Sequence[Scalar], written: Value = None) -> Scalar:
     return Scalar(value, value if plain else tuple(code), written, tuple(items))
 
 
-def match(
+def bind(
     call: Call,
     signature: Sequence[Parameter],
     positional: Sequence[Operand],

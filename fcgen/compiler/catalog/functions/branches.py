@@ -17,7 +17,6 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic import (
     Condition,
     Expr,
-    Size,
     all_of,
     any_of,
     choose,
@@ -71,6 +70,7 @@ def either(site: Site, condition: Scalar, then: Branch, otherwise: Branch) -> Op
 def _merge_branch(site: Site, taken: Condition, branch: Site) -> None:
     """Add the branch's requirements, lints and cost to those of the formula."""
     in_training, in_eval = (substitute(taken, {TRAINING: on}) for on in (True, False))
+    may_run_in_eval = in_eval is not False
     never = all_of((invert(in_training), invert(in_eval)))
     for condition, silent in branch.requirements:
         site.remember(any_of((never, condition)), silent)
@@ -78,13 +78,6 @@ def _merge_branch(site: Site, taken: Condition, branch: Site) -> None:
         if isinstance(assumed := any_of((never, condition)), Expr):
             site.assumptions.append(Requirement(assumed, message))
     for each in branch.suspicions:
-        site.suspicions.append(
-            each._replace(in_eval=False) if in_eval is False else each
-        )
+        site.suspicions.append(each._replace(in_eval=each.in_eval and may_run_in_eval))
     if (count := branch.multiply_adds) is not None:
-
-        def in_eval_mode() -> Size:
-            size: Size = choose(in_eval, count(), 0)
-            return size
-
-        Call("if", site, ()).count(in_eval_mode)
+        site.add_cost(lambda: choose(in_eval, count(), 0))

@@ -44,13 +44,13 @@ def broadcast_sizes(call: Call, a: Size, b: Size, what: Callable[[], str]) -> Si
         "use unsqueeze to line them up",
     )
     if a_is_one is False and b_is_one is False:
-        return simplest(a, b)
+        return _simplest(a, b)
     if a_is_one is False or b_is_one is False:
         return a if a_is_one is False else b
     return call.sizes.greater(a, b)
 
 
-def simplest(*equal: Size) -> Size:
+def _simplest(*equal: Size) -> Size:
     """Of sizes that are required to be equal, the one to go on with."""
 
     def cost(size: Size) -> tuple[bool, bool, int]:
@@ -111,7 +111,7 @@ def same_shape(call: Call, apart_from: int | None = None, silent: str = "") -> S
         for axis, (a, b) in enumerate(zip(shape, other.shape, strict=True)):
             if axis != apart_from:
                 call.require(call.sizes.same(a, b), message, help, silent=silent)
-            merged.append(a if axis == apart_from else simplest(a, b))
+            merged.append(a if axis == apart_from else _simplest(a, b))
         shape = tuple(merged)
     return shape
 
@@ -147,15 +147,15 @@ def check_fits(call: Call, number: Value, dtype: str) -> None:
 def one_dtype(call: Call) -> str:
     """The dtype of a product's factors, which PyTorch does not promote."""
     dtypes = dict.fromkeys(each.dtype for each in call.tensors)
-    refuse_booleans(call, *dtypes)
+    refuse_booleans(call)
     if len(dtypes) > 1:
         message = f"needs one dtype, got {' and '.join(dtypes)}"
         raise call.problem("dtype-mismatch", message, "convert them with .float()")
     return call.x.dtype
 
 
-def refuse_booleans(call: Call, *dtypes: str) -> None:
-    if "bool" in dtypes:
+def refuse_booleans(call: Call) -> None:
+    if any(each.dtype == "bool" for each in call.tensors):
         raise call.problem(
             "dtype-mismatch",
             "does not work on booleans",

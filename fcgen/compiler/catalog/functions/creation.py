@@ -1,7 +1,9 @@
 """Functions that make a new tensor."""
 
+from functools import partial
+
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function
 from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE
 from fcgen.compiler.catalog.functions.sizes import Sizes, has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
@@ -50,11 +52,11 @@ def _floats(call: Call, shape: Shape) -> TensorType:
     return TensorType(shape)
 
 
-def _check_counts(call: Call, *counts: Size) -> None:
+def _check_counts(call: Call, *counts: Size, offset: Size = 0) -> None:
     """For a tensor whose values depend on their places along axes of these sizes."""
     for count in counts:
         call.need_items(count)
-    if has_batch(counts):
+    if has_batch((*counts, offset)):
         call.mixes("counts with the size of the batch")
 
 
@@ -77,9 +79,7 @@ def _eye(call: Call) -> TensorType:
 
 def _triangle_indices(call: Call) -> TensorType:
     rows, columns, offset = call["row"], call["col"], call["offset"]
-    _check_counts(call, rows, columns)
-    if has_batch(offset):
-        call.mixes("counts with the size of the batch")
+    _check_counts(call, rows, columns, offset=offset)
     if call.name == "triu_indices":  # As many as below the diagonal of the transpose.
         rows, columns, offset = columns, rows, -offset
     sizes = Sizes((rows, columns))
@@ -101,11 +101,7 @@ def _like(call: Call) -> TensorType:
     return TensorType(call.x.shape, call.x.dtype)
 
 
-def _creation(name: str, signature: str, rule: Rule, random: str = "") -> Function:
-    return Function(
-        name, signature, rule, method=False, gradient=False, reads=False, random=random
-    )
-
+_creation = partial(Function, method=False, gradient=False, reads=False)
 
 FUNCTIONS = (
     _creation("arange", "start:int, end:int=None, step:int=1", _arange),

@@ -127,7 +127,7 @@ def _einsum(call: Call) -> TensorType:
     for label, size in sizes.items():
         if has_batch(size) and label not in labels.result:
             call.mixes(f"sums over the batch, in {call['equation']!r}")
-    call.count(lambda: _multiply_adds(labels, sizes))
+    call.site.add_cost(lambda: _multiply_adds(labels, sizes))
     codes = (each.code for each in call.tensors)
     call.code = call_code("torch.einsum", call["equation"], *codes)
     return TensorType(tuple(sizes[each] for each in labels.result), dtype)

@@ -1,5 +1,7 @@
 """Maths, activations, choices and conversions, one element at a time."""
 
+from functools import partial
+
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.broadcasting import (
     check_fits,
@@ -8,9 +10,17 @@ from fcgen.compiler.catalog.functions.broadcasting import (
     refuse_booleans,
     stretch_to,
 )
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
+from fcgen.compiler.catalog.functions.function import (
+    ANY,
+    Call,
+    Function,
+    Rule,
+    elementwise,
+    functional,
+    view,
+)
 from fcgen.compiler.catalog.functions.operands import Tensor, as_float
-from fcgen.compiler.catalog.functions.operators import arithmetic, power
+from fcgen.compiler.catalog.functions.operators import arithmetic, power, same_numbers
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.symbolic.nodes import is_constant
 
@@ -20,13 +30,8 @@ def _to_float(call: Call) -> TensorType:
 
 
 def _angle(call: Call) -> TensorType:
-    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    refuse_booleans(call)
     return _to_float(call)
-
-
-def _same_dtype(call: Call) -> TensorType:
-    refuse_booleans(call, call.x.dtype)
-    return TensorType(call.x.shape, call.x.dtype)
 
 
 def _unchanged(call: Call) -> TensorType:
@@ -48,7 +53,7 @@ def _clamp(call: Call) -> TensorType:
             "needs min, max or both, and they must both be numbers or both be tensors",
             "write clamp(x, min=0), and clamp twice for a number and a tensor",
         )
-    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    refuse_booleans(call)
     if len(call.tensors) == 3:
         # PyTorch's backward fails if the ends enlarge the input.
         for end in ends:
@@ -93,178 +98,80 @@ def _converted(dtype: str) -> Rule:
     )
 
 
-def _maths(
-    names: str,
-    rule: Rule,
-    saves: str,
-    output_range: Range = "unknown",
-    family: Family = Family.ARITHMETIC,
-) -> list[Function]:
-    return [
-        Function(
-            name,
-            "input",
-            rule,
-            family=family,
-            output_range=output_range,
-            nonlinear=ANY,
-            saves=saves,
-        )
-        for name in names.split()
-    ]
+_nonlinear = partial(elementwise, nonlinear=ANY, saves="input")
+_activation = partial(
+    functional,
+    signature="input:floats",
+    rule=_unchanged,
+    family=Family.ACTIVATION,
+    output_range="unbounded",
+    nonlinear=ANY,
+    saves="input",
+)
+# A conversion gives the tensor itself if that has the dtype already.
+_conversion = partial(elementwise, module="", view=True)
+_truncation = partial(_conversion, nonlinear=ANY, gradient=False)
+_same_values = partial(
+    view, signature="input", rule=_unchanged, module="", family=Family.IDENTITY
+)
 
 
-def _activation(
-    name: str,
-    options: str = "",
-    output_range: Range = "unbounded",
-    family: Family = Family.ACTIVATION,
-) -> Function:
-    signature = f"input:floats, {options}" if options else "input:floats"
-    rule = _hardtanh if name == "hardtanh" else _unchanged
-    return Function(
-        name,
-        signature,
-        rule,
-        "F",
-        False,
-        family=family,
-        output_range=output_range,
-        nonlinear=ANY,
-        saves="input",
-    )
+def _maths(names: str, rule: Rule, saves: str) -> list[Function]:
+    return [_nonlinear(name, "input", rule, saves=saves) for name in names.split()]
 
+
+def _bounded(name: str, rule: Rule, family: Family, output_range: Range) -> Function:
+    """An activation that tensors have as a method, and whose output gives its slope."""
+    function = _nonlinear(name, "input", rule, saves="output")
+    return function._replace(family=family, output_range=output_range)
+
+
+_CLAMP = "input, min:operand=None, max:operand=None"
+_WHERE = "condition:mask, input:operand, other:operand"
+_MASKED_FILL = "input, mask:mask, value:number"
+_NAN_TO_NUM = "input:floats, nan:number=0.0, posinf:number=None, neginf:number=None"
+_SOFTPLUS = "input:floats, beta:number=1.0, threshold:number=20.0"
+_HARDTANH = "input:floats, min_val:number=-1.0, max_val:number=1.0"
 
 FUNCTIONS = (
-    *_maths("exp expm1 sqrt rsqrt reciprocal tan", _to_float, "output"),
-    *_maths("tanh", _to_float, "output", "tanh", Family.ACTIVATION),
-    *_maths("sigmoid", _to_float, "output", "sigmoid", Family.ACTIVATION),
-    *_maths("log log1p log2 log10 erf", _to_float, "input"),
-    *_maths("sin cos sinh cosh asin acos atan atanh", _to_float, "input"),
-    *_maths("abs square", _same_dtype, "input"),
-    *_maths("sign floor ceil round", _same_dtype, ""),
-    *_maths("relu", _same_dtype, "output", "positive", Family.RECTIFIER),
-    _activation("relu6", output_range="positive", family=Family.RECTIFIER),
+    *_maths("exp expm1 sqrt rsqrt reciprocal tan", _to_float, saves="output"),
+    _bounded("tanh", _to_float, Family.ACTIVATION, "tanh"),
+    _bounded("sigmoid", _to_float, Family.ACTIVATION, "sigmoid"),
+    *_maths("log log1p log2 log10 erf", _to_float, saves="input"),
+    *_maths("sin cos sinh cosh asin acos atan atanh", _to_float, saves="input"),
+    *_maths("abs square", same_numbers, saves="input"),
+    *_maths("sign floor ceil round", same_numbers, saves=""),
+    _bounded("relu", same_numbers, Family.RECTIFIER, "positive"),
+    _activation("relu6", family=Family.RECTIFIER, output_range="positive"),
     *map(_activation, ("selu", "silu", "mish", "hardswish")),
     _activation("softsign", output_range="tanh"),
     _activation("logsigmoid", output_range="unknown"),
     _activation("hardsigmoid", output_range="sigmoid"),
-    _activation("elu", "alpha:number=1.0"),
-    _activation("gelu", "*, approximate:none|tanh='none'"),
-    _activation("leaky_relu", "negative_slope:number=0.01"),
-    _activation("softplus", "beta:number=1.0, threshold:number=20.0", "positive"),
-    _activation("hardtanh", "min_val:number=-1.0, max_val:number=1.0", "unknown"),
-    Function(
-        "pow",
-        "input, exponent:operand",
-        power,
-        nonlinear=ANY,
-        saves="input exponent output/exponent",
-        family=Family.ARITHMETIC,
+    _activation("elu", signature="input:floats, alpha:number=1.0"),
+    _activation("gelu", signature="input:floats, *, approximate:none|tanh='none'"),
+    _activation("leaky_relu", signature="input:floats, negative_slope:number=0.01"),
+    _activation("softplus", signature=_SOFTPLUS, output_range="positive"),
+    _activation(
+        "hardtanh", signature=_HARDTANH, rule=_hardtanh, output_range="unknown"
     ),
-    Function(
-        "atan2",
-        "input, other",
-        _angle,
-        nonlinear=ANY,
-        saves="input other",
-        family=Family.ARITHMETIC,
+    _nonlinear(
+        "pow", "input, exponent:operand", power, saves="input exponent output/exponent"
     ),
-    *(
-        Function(
-            name,
-            "input, other",
-            arithmetic,
-            nonlinear=ANY,
-            saves="input other",
-            family=Family.ARITHMETIC,
-        )
-        for name in ("maximum", "minimum")
-    ),
-    *(
-        Function(
-            name,
-            "input, min:operand=None, max:operand=None",
-            _clamp,
-            nonlinear=ANY,
-            saves="input min max",
-            family=Family.ARITHMETIC,
-        )
-        for name in ("clamp", "clip")
-    ),
-    Function(
-        "where",
-        "condition:mask, input:operand, other:operand",
-        _where,
-        method=False,
-        saves="condition",
-        family=Family.ARITHMETIC,
-    ),
-    Function(
-        "masked_fill",
-        "input, mask:mask, value:number",
-        _masked_fill,
-        "",
-        saves="mask",
-        family=Family.ARITHMETIC,
-    ),
-    Function(
-        "isnan",
-        "input",
-        _converted("bool"),
-        nonlinear=ANY,
-        gradient=False,
-        family=Family.ARITHMETIC,
-    ),
-    Function(
-        "nan_to_num",
-        "input:floats, nan:number=0.0, posinf:number=None, neginf:number=None",
-        _unchanged,
-        nonlinear=ANY,
-        saves="input",
-        family=Family.ARITHMETIC,
-    ),
-    Function("float", "input", _float, "", view=True, family=Family.ARITHMETIC),
-    Function(
-        "type_as", "input, other", _type_as, "", view=True, family=Family.ARITHMETIC
-    ),
-    *(
-        Function(
-            name,
-            "input",
-            rule,
-            "",
-            nonlinear=ANY,
-            view=True,
-            gradient=False,
-            family=Family.ARITHMETIC,
-        )
-        for name, rule in (
-            ("long", _converted("int64")),
-            ("int", _converted("int32")),
-            ("bool", _converted("bool")),
-        )
-    ),
-    Function(
-        "detach",
-        "input",
-        _unchanged,
-        "",
-        view=True,
-        gradient=False,
-        family=Family.IDENTITY,
-        output_range="kept",
-    ),
-    Function(
-        "contiguous",
-        "input",
-        _unchanged,
-        "",
-        view=True,
-        family=Family.CONTIGUOUS,
-        output_range="kept",
-    ),
-    Function(
-        "clone", "input", _unchanged, "", family=Family.IDENTITY, output_range="kept"
-    ),
+    _nonlinear("atan2", "input, other", _angle, saves="input other"),
+    _nonlinear("maximum", "input, other", arithmetic, saves="input other"),
+    _nonlinear("minimum", "input, other", arithmetic, saves="input other"),
+    _nonlinear("clamp", _CLAMP, _clamp, saves="input min max"),
+    _nonlinear("clip", _CLAMP, _clamp, saves="input min max"),
+    elementwise("where", _WHERE, _where, method=False, saves="condition"),
+    elementwise("masked_fill", _MASKED_FILL, _masked_fill, module="", saves="mask"),
+    elementwise("isnan", "input", _converted("bool"), nonlinear=ANY, gradient=False),
+    _nonlinear("nan_to_num", _NAN_TO_NUM, _unchanged),
+    _conversion("float", "input", _float),
+    _conversion("type_as", "input, other", _type_as),
+    _truncation("long", "input", _converted("int64")),
+    _truncation("int", "input", _converted("int32")),
+    _truncation("bool", "input", _converted("bool")),
+    _same_values("detach", gradient=False),
+    _same_values("contiguous", family=Family.CONTIGUOUS),
+    _same_values("clone", view=False),
 )

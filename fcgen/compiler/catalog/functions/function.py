@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, TypeAlias
 
 from fcgen.compiler.catalog.families import Family, Range
@@ -40,8 +40,17 @@ class Function(NamedTuple):
     reads: bool = True  # looks at its arguments' values, not only at their shapes
     random: str = ""  # ANY, or the argument that makes it so
 
+    def parameters_of(self, *kinds: str) -> list[str]:
+        return [each.name for each in parameters(self.signature) if each.kind in kinds]
+
 
 Rule: TypeAlias = Callable[["Call"], TensorType]
+
+# Entries of the sorts that several topics have.
+functional = partial(Function, module="F", method=False)
+elementwise = partial(Function, family=Family.ARITHMETIC)
+along_axis = partial(Function, family=Family.ALONG_AXIS)
+view = partial(Function, view=True, output_range="kept")
 
 
 class Parameter(NamedTuple):
@@ -87,8 +96,6 @@ class Call:
         self.name = name  # for messages
         self.site = site
         self.tensors = tuple(tensors)
-        shapes = [each.shape for each in self.tensors] + [t.shape for t in site.inputs]
-        self.sizes = Sizes({size for shape in shapes for size in shape})
         # The author's arguments and the defaults. The signature decides their types.
         self.values: dict[str, Any] = {}
         self.codes: dict[str, Value] = {}  # those to write; a rule may change them
@@ -108,6 +115,11 @@ class Call:
     @property
     def x(self) -> Tensor:
         return self.tensors[0]
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        types = (*(each.type for each in self.tensors), *self.site.inputs)
+        return Sizes({size for each in types for size in each.shape})
 
     def problem(self, code: ErrorCode, message: str, help: str) -> Problem:
         return Problem(self.error_codes.get(code, code), f"{self.name} {message}", help)
@@ -179,7 +191,3 @@ class Call:
         """Convert an integer tensor, which PyTorch would make float32 in any model."""
         if not self[argument].type.is_float:
             self.codes[argument] = as_float(self.codes[argument])
-
-    def count(self, multiply_adds: Callable[[], Size]) -> None:
-        before = self.site.multiply_adds
-        self.site.multiply_adds = lambda: multiply_adds() + (before() if before else 0)

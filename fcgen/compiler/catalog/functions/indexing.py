@@ -1,13 +1,14 @@
 """Indexing and slicing, and the functions that take parts of a tensor."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.applying import checked
 from fcgen.compiler.catalog.functions.arguments import refuse_training
 from fcgen.compiler.catalog.functions.broadcasting import broadcast
-from fcgen.compiler.catalog.functions.function import Call, Function
+from fcgen.compiler.catalog.functions.function import Call, along_axis, view
 from fcgen.compiler.catalog.functions.operands import (
     Application,
     Operand,
@@ -282,37 +283,13 @@ def _unbind(call: Call) -> Pieces:
     return Pieces(pick)
 
 
+_pieces = partial(view, family=Family.SPLIT)
+
 FUNCTIONS = (
-    Function(
-        "gather",
-        "input, dim:dim, index:indices",
-        _gather,
-        saves="input index",
-        family=Family.ALONG_AXIS,
+    along_axis("gather", "input, dim:dim, index:indices", _gather, saves="input index"),
+    _pieces("chunk", "input, chunks:int, dim:dim=0", _chunk),
+    _pieces(
+        "split", "input, split_size_or_sections:ints, dim:dim=0", _split, method=False
     ),
-    Function(
-        "chunk",
-        "input, chunks:int, dim:dim=0",
-        _chunk,
-        view=True,
-        family=Family.SPLIT,
-        output_range="kept",
-    ),
-    Function(
-        "split",
-        "input, split_size_or_sections:ints, dim:dim=0",
-        _split,
-        method=False,
-        view=True,
-        family=Family.SPLIT,
-        output_range="kept",
-    ),
-    Function(
-        "unbind",
-        "input, dim:dim=0",
-        _unbind,
-        view=True,
-        family=Family.SPLIT,
-        output_range="kept",
-    ),
+    _pieces("unbind", "input, dim:dim=0", _unbind),
 )

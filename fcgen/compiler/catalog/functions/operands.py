@@ -22,6 +22,7 @@ from fcgen.compiler.symbolic.nodes import (
 from fcgen.compiler.symbolic.types import describe
 
 TRAINING = Symbol("training", Role.PARAM, bool, owner="fcgen")
+TRAINING_CODE = Name("self.training")
 DEVICE = Name("$device")
 FLOAT_DTYPE = Name("$dtype")  # the model's
 PRECISE_DTYPE = Name("$precise")  # float32, or the model's where that is wider

@@ -2,14 +2,19 @@
 
 from functools import partial, reduce
 
-from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import (
     common_shape,
     promote,
     refuse_booleans,
     same_shape,
 )
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
+from fcgen.compiler.catalog.functions.function import (
+    ANY,
+    Call,
+    Function,
+    Rule,
+    elementwise,
+)
 from fcgen.compiler.catalog.functions.operands import DEVICE, FLOAT_DTYPE, Tensor
 from fcgen.compiler.catalog.functions.products import MATMUL
 from fcgen.compiler.catalog.tensors import TensorType
@@ -25,7 +30,7 @@ from fcgen.compiler.symbolic.nodes import (
 from fcgen.compiler.symbolic.nodes import call as call_code
 from fcgen.compiler.symbolic.polynomials import division_by_zero
 
-BINARY = "input:operand, other:operand"
+_TWO_OPERANDS = "input:operand, other:operand"
 
 
 def arithmetic(call: Call, to_float: bool = False) -> TensorType:
@@ -46,7 +51,7 @@ def _add(call: Call) -> TensorType:
 
 
 def _subtract(call: Call) -> TensorType:
-    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    refuse_booleans(call)
     return arithmetic(call)
 
 
@@ -60,7 +65,8 @@ def _remainder(call: Call) -> TensorType:
     if call["other"] == 0:
         raise division_by_zero()
     result = arithmetic(call)
-    refuse_booleans(call, result.dtype)
+    if result.dtype == "bool":
+        refuse_booleans(call)
     if not isinstance(call["input"], Tensor) and call.x.type.is_float:
         # PyTorch has no derivative for a number modulo a tensor.
         call.codes["input"] = call_code(
@@ -77,7 +83,7 @@ def _floor_quotient(call: Call) -> TensorType:
 
 
 def power(call: Call) -> TensorType:
-    refuse_booleans(call, *(each.dtype for each in call.tensors))
+    refuse_booleans(call)
     result, (_, exponent) = arithmetic(call), call.values.values()
     if not result.is_float and not isinstance(exponent, Tensor):
         call.require(
@@ -98,8 +104,9 @@ def _logical(call: Call) -> TensorType:
     return TensorType(common_shape(call), "bool")
 
 
-def _negate(call: Call) -> TensorType:
-    refuse_booleans(call, call.x.dtype)
+def same_numbers(call: Call) -> TensorType:
+    """The rule of a function of one tensor that keeps its dtype."""
+    refuse_booleans(call)
     return TensorType(call.x.shape, call.x.dtype)
 
 
@@ -110,39 +117,19 @@ def _sum_of_results(call: Call) -> TensorType:
 
 
 def _binary(
-    operator: BinaryOperator,
-    rule: Rule,
-    nonlinear: str = "",
-    saves: str = "",
+    sign: BinaryOperator, rule: Rule, nonlinear: str = "", saves: str = ""
 ) -> Function:
-    return Function(
-        operator,
-        BINARY,
-        rule,
-        operator=partial(Binary, operator),
-        family=Family.ARITHMETIC,
-        nonlinear=nonlinear,
-        saves=saves,
-    )
+    function = elementwise(sign, _TWO_OPERANDS, rule, operator=partial(Binary, sign))
+    return function._replace(nonlinear=nonlinear, saves=saves)
 
 
-def _of_masks(operator: BinaryOperator) -> Function:
-    signature = "input:mask, other:mask"
-    return _binary(operator, _logical)._replace(signature=signature, gradient=False)
+def _comparison(sign: ComparisonOperator) -> Function:
+    function = _gives_mask(sign, _TWO_OPERANDS, _compare, nonlinear=ANY)
+    return function._replace(operator=partial(Comparison, sign))
 
 
-def _comparison(operator: ComparisonOperator) -> Function:
-    return Function(
-        operator,
-        BINARY,
-        _compare,
-        operator=partial(Comparison, operator),
-        family=Family.ARITHMETIC,
-        nonlinear=ANY,
-        gradient=False,
-    )
-
-
+_gives_mask = partial(elementwise, gradient=False)
+_TWO_MASKS = "input:mask, other:mask"
 _COMPARISONS: tuple[ComparisonOperator, ...] = ("==", "!=", "<", "<=", ">", ">=")
 OPERATORS = {
     each.name: each
@@ -156,20 +143,11 @@ OPERATORS = {
         _binary("**", power, ANY, saves="input other output/exponent"),
         MATMUL._replace(name="@", operator=partial(Binary, "@")),
         *map(_comparison, _COMPARISONS),
-        _of_masks("&"),
-        _of_masks("|"),
-        Function(
-            "~",
-            "input:mask",
-            _logical,
-            operator=BitNot,
-            family=Family.ARITHMETIC,
-            gradient=False,
-        ),
-        Function("neg", "input", _negate, operator=Negate, family=Family.ARITHMETIC),
+        _gives_mask("&", _TWO_MASKS, _logical, operator=partial(Binary, "&")),
+        _gives_mask("|", _TWO_MASKS, _logical, operator=partial(Binary, "|")),
+        _gives_mask("~", "input:mask", _logical, operator=BitNot),
+        elementwise("neg", "input", same_numbers, operator=Negate),
     )
 }
 # The layer `add`, and the end of a `residual`.
-SUM_OF_RESULTS = Function(
-    "$add", "tensors:tensors", _sum_of_results, family=Family.ARITHMETIC
-)
+SUM_OF_RESULTS = elementwise("$add", "tensors:tensors", _sum_of_results)

@@ -7,13 +7,18 @@ from fcgen.compiler.catalog.functions.broadcasting import (
     stretch_to,
 )
 from fcgen.compiler.catalog.functions.einsum import EINSUM
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
-from fcgen.compiler.catalog.functions.operands import TRAINING, Tensor, replaced
+from fcgen.compiler.catalog.functions.function import ANY, Call, Function, functional
+from fcgen.compiler.catalog.functions.operands import (
+    TRAINING,
+    TRAINING_CODE,
+    Tensor,
+    replaced,
+)
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import Size, all_of, invert, product, show
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import Conditional, Name, symbols_in
+from fcgen.compiler.symbolic.nodes import Conditional
 
 
 def _contract(call: Call, a: Tensor, a_size: Size, b: Tensor, b_size: Size) -> None:
@@ -34,7 +39,7 @@ def _matmul(call: Call) -> TensorType:
     _contract(call, a, a.shape[-1], b, b.shape[-min(2, b.rank)])
     leading = broadcast(call, (a.shape[:-2], b.shape[:-2]), call.tensors)
     shape = (*leading, *a.shape[-2:-1], *b.shape[1:][-1:])
-    call.count(lambda: product(shape) * a.shape[-1])
+    call.site.add_cost(lambda: product(shape) * a.shape[-1])
     return TensorType(shape, dtype)
 
 
@@ -52,7 +57,7 @@ def _linear(call: Call) -> TensorType:
     if bias is not None:
         stretch_to(call, bias, weight.shape[:1])
     shape = (*x.shape[:-1], weight.shape[0])
-    call.count(lambda: product(shape) * x.shape[-1])
+    call.site.add_cost(lambda: product(shape) * x.shape[-1])
     return TensorType(shape)
 
 
@@ -79,17 +84,14 @@ def _dropout_in_training(call: Call) -> None:
         "give a probability from 0 to 1",
         code="bad-argument",
     )
-    if p != 0 and (
-        TRAINING not in symbols_in(p) or substitute(p, {TRAINING: False}) != 0
-    ):
-        code = Conditional(Name("self.training"), call.codes["dropout_p"], 0.0)
+    if substitute(p, {TRAINING: False}) != 0:
+        code = Conditional(TRAINING_CODE, call.codes["dropout_p"], 0.0)
         call.codes["dropout_p"] = code
 
 
 def _attention(call: Call) -> TensorType:
-    query, key, value, mask = (
-        call[id] for id in ("query", "key", "value", "attn_mask")
-    )
+    query, key, value = call.tensors[:3]
+    mask = call["attn_mask"]
     for each in (query, key, value):
         call.need_rank(each, 2)
     _contract(call, query, query.shape[-1], key, key.shape[-1])
@@ -115,7 +117,7 @@ def _attention(call: Call) -> TensorType:
         )
         stretch_to(call, mask, scores)
     _dropout_in_training(call)
-    call.count(lambda: product(scores) * (query.shape[-1] + value.shape[-1]))
+    call.site.add_cost(lambda: product(scores) * (query.shape[-1] + value.shape[-1]))
     leading = broadcast(call, (leading, values), (query, value))
     return TensorType((*leading, query.shape[-2], value.shape[-1]))
 
@@ -131,23 +133,19 @@ MATMUL = Function(
 FUNCTIONS = (
     MATMUL,
     EINSUM,
-    Function(
+    functional(
         "linear",
         "input:floats, weight:floats, bias:floats=None",
         _linear,
-        "F",
-        method=False,
         nonlinear="input weight",
         saves="input/weight weight/input",
         family=Family.LINEAR,
     ),
-    Function(
+    functional(
         "scaled_dot_product_attention",
         "query:floats, key:floats, value:floats, attn_mask=None, dropout_p:number=0.0, "
         "is_causal:flag=False, *, scale:number=None, enable_gqa:switch=False",
         _attention,
-        "F",
-        method=False,
         nonlinear=ANY,
         saves="query key value attn_mask output",
         random="dropout_p",

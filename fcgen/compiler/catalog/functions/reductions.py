@@ -1,10 +1,16 @@
 """Functions that work along a dimension: reductions, softmax, running sums."""
 
-from typing import Literal
+from functools import partial
 
-from fcgen.compiler.catalog.families import Family, Range
+from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import refuse_booleans
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function, Rule
+from fcgen.compiler.catalog.functions.function import (
+    ANY,
+    Call,
+    Function,
+    along_axis,
+    functional,
+)
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import product, show
@@ -62,7 +68,7 @@ def _spread(call: Call) -> TensorType:
 
 
 def _position(call: Call) -> TensorType:
-    refuse_booleans(call, call.x.dtype)
+    refuse_booleans(call)
     size = call.x.shape[call.axis(call["dim"])]
     return TensorType(_reduced(call, (call["dim"],)), "int64", size)
 
@@ -102,40 +108,10 @@ def _softmax(call: Call) -> TensorType:
     return softmax_along(call, call["dim"])
 
 
-def _reduction(
-    name: str,
-    signature: str,
-    rule: Rule,
-    saves: str = "",
-    output_range: Range = "unknown",
-) -> Function:
-    """One that saves nothing for backward is linear."""
-    return Function(
-        name,
-        signature,
-        rule,
-        family=Family.REDUCTION,
-        output_range=output_range,
-        nonlinear=ANY if saves else "",
-        saves=saves,
-    )
-
-
-def _without_gradient(name: str, signature: str, rule: Rule) -> Function:
-    return _reduction(name, signature, rule)._replace(nonlinear=ANY, gradient=False)
-
-
-def _softmax_function(name: Literal["softmax", "log_softmax"]) -> Function:
-    return Function(
-        name,
-        "input:floats, dim:dim",
-        _softmax,
-        nonlinear=ANY,
-        saves="output",
-        family=Family.SOFTMAX,
-        output_range=name,
-    )
-
+_linear = partial(Function, family=Family.REDUCTION)
+_nonlinear = partial(_linear, nonlinear=ANY, saves="input output")
+_without_gradient = partial(_linear, nonlinear=ANY, gradient=False)
+_normalizing = partial(Function, family=Family.SOFTMAX, nonlinear=ANY, saves="output")
 
 _OVER = "dim:dims=None, keepdim:switch=False"
 _OVER_ONE = "dim:dim, keepdim:switch=False"
@@ -143,43 +119,36 @@ _SPREAD = (
     "input:floats, dim:dims=None, *, unbiased:switch=True, correction:int=1, "
     "keepdim:switch=False"
 )
-_BOTH = "input output"
+_SOFTMAX = "input:floats, dim:dim"
 
 FUNCTIONS = (
-    _reduction("sum", f"input, {_OVER}", _sum),
-    _reduction("mean", f"input:floats, {_OVER}", _same_dtype, output_range="kept"),
-    _reduction("prod", f"input, {_OVER_ONE}", _prod, saves=_BOTH),
-    _reduction("amax", f"input, {_OVER}", _same_dtype, _BOTH, output_range="kept"),
-    _reduction("amin", f"input, {_OVER}", _same_dtype, _BOTH, output_range="kept"),
-    _reduction("std", _SPREAD, _spread, saves=_BOTH),
-    _reduction("var", _SPREAD, _spread, saves="input"),
-    _reduction(
-        "logsumexp", "input:floats, dim:dims, keepdim:switch=False", _same_dtype, _BOTH
+    _linear("sum", f"input, {_OVER}", _sum),
+    _linear("mean", f"input:floats, {_OVER}", _same_dtype, output_range="kept"),
+    _nonlinear("prod", f"input, {_OVER_ONE}", _prod),
+    _nonlinear("amax", f"input, {_OVER}", _same_dtype, output_range="kept"),
+    _nonlinear("amin", f"input, {_OVER}", _same_dtype, output_range="kept"),
+    _nonlinear("std", _SPREAD, _spread),
+    _nonlinear("var", _SPREAD, _spread, saves="input"),
+    _nonlinear(
+        "logsumexp", "input:floats, dim:dims, keepdim:switch=False", _same_dtype
     ),
-    _reduction("norm", f"input:floats, p:number=2, {_OVER}", _norm, saves=_BOTH),
+    _nonlinear("norm", f"input:floats, p:number=2, {_OVER}", _norm),
     _without_gradient("any", f"input, {_OVER}", _truth),
     _without_gradient("all", f"input, {_OVER}", _truth),
     _without_gradient("argmax", f"input, {_OVER_ONE}", _position),
     _without_gradient("argmin", f"input, {_OVER_ONE}", _position),
-    _softmax_function("softmax"),
-    _softmax_function("log_softmax"),
-    Function(
+    _normalizing("softmax", _SOFTMAX, _softmax, output_range="softmax"),
+    _normalizing("log_softmax", _SOFTMAX, _softmax, output_range="log_softmax"),
+    functional(
         "normalize",
         "input:floats, p:number=2.0, dim:dim=1, eps:number=1e-12",
         _along,
-        "F",
-        method=False,
         nonlinear=ANY,
         saves="input",
         family=Family.ALONG_AXIS,
     ),
-    Function("cumsum", "input, dim:dim", _along, family=Family.ALONG_AXIS),
-    Function(
-        "cumprod",
-        "input, dim:dim",
-        _along,
-        nonlinear=ANY,
-        saves=_BOTH,
-        family=Family.ALONG_AXIS,
+    along_axis("cumsum", "input, dim:dim", _along),
+    along_axis(
+        "cumprod", "input, dim:dim", _along, nonlinear=ANY, saves="input output"
     ),
 )

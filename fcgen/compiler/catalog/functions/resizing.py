@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import TypeVar
 
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import check_fits
-from fcgen.compiler.catalog.functions.function import Call, Function
-from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.catalog.functions.function import Call, functional
+from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.symbolic import Expr, Size, Value, all_of, operate, show
 from fcgen.compiler.symbolic.algebra import compare
 from fcgen.compiler.symbolic.functions import whole
@@ -16,6 +17,7 @@ from fcgen.compiler.symbolic.nodes import ListDisplay
 COPYING_MODES = ("nearest", "nearest-exact", "area")
 BLENDING_MODES = {1: ("linear",), 2: ("bilinear", "bicubic"), 3: ("trilinear",)}
 _LARGEST_EXACT_DENOMINATOR = 1024
+_Item = TypeVar("_Item")
 
 
 def _check_pad_mode(call: Call, count: int) -> None:
@@ -135,15 +137,10 @@ def resized(
             "reshape or unflatten the input, as to (batch, channels, height, width)",
         )
     _check_interpolation_mode(call, mode, align_corners)
-    count = len(before)
     if size is not None and scale_factor is None:
-        after = size if isinstance(size, tuple) else (size,) * count
-        _check_one_an_axis(call, after)
+        after: Shape = _one_an_axis(call, size)
     elif scale_factor is not None and size is None:
-        factors = (
-            scale_factor if isinstance(scale_factor, tuple) else (scale_factor,) * count
-        )
-        _check_one_an_axis(call, factors)
+        factors: tuple[float | Expr, ...] = _one_an_axis(call, scale_factor)
         after = tuple(map(scaled, before, factors))
     else:
         message = "needs either size or scale_factor"
@@ -154,10 +151,13 @@ def resized(
     return TensorType((*call.x.shape[:2], *after))
 
 
-def _check_one_an_axis(call: Call, values: tuple[Value, ...]) -> None:
-    if len(values) != (count := call.x.rank - 2):
+def _one_an_axis(call: Call, given: _Item | tuple[_Item, ...]) -> tuple[_Item, ...]:
+    count = call.x.rank - 2
+    values = given if isinstance(given, tuple) else (given,) * count
+    if len(values) != count:
         message = f"got {len(values)} values for {call.x}"
         raise call.problem("rank-mismatch", message, f"give one, or a list of {count}")
+    return values
 
 
 def _interpolate(call: Call) -> TensorType:
@@ -167,24 +167,20 @@ def _interpolate(call: Call) -> TensorType:
 
 
 FUNCTIONS = (
-    Function(
+    functional(
         "pad",
         "input, pad:shape, mode:constant|reflect|replicate|circular='constant', "
         "value:number=None",
         _pad,
-        "F",
-        method=False,
         saves="input/mode",
         family=Family.PAD,
     ),
-    Function(
+    functional(
         "interpolate",
         "input:floats, size:ints=None, scale_factor:numbers=None, "
         "mode:nearest|linear|bilinear|bicubic|trilinear|area|nearest-exact='nearest', "
         "align_corners:flag=None",
         _interpolate,
-        "F",
-        method=False,
         saves="input/mode",
         family=Family.UPSAMPLE,
         output_range="kept",

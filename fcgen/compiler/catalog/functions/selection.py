@@ -1,8 +1,9 @@
 """Functions that put values in order, or place them by their indices."""
 
-from fcgen.compiler.catalog.families import Family
+from functools import partial
+
 from fcgen.compiler.catalog.functions.broadcasting import check_fits, refuse_booleans
-from fcgen.compiler.catalog.functions.function import ANY, Call, Function
+from fcgen.compiler.catalog.functions.function import ANY, Call, along_axis, functional
 from fcgen.compiler.catalog.functions.indexing import check_index
 from fcgen.compiler.catalog.functions.operands import Pieces, Tensor, method, replaced
 from fcgen.compiler.catalog.functions.sizes import has_batch
@@ -12,7 +13,7 @@ from fcgen.compiler.symbolic import show
 
 def _ordered(call: Call) -> tuple[TensorType, TensorType]:
     """The values and their indices: all of them, or the first `k`."""
-    refuse_booleans(call, call.x.dtype)
+    refuse_booleans(call)
     axis = call.axis(call["dim"])
     size = call.x.shape[axis]
     count = call.values.get("k", size)
@@ -69,56 +70,26 @@ def _check_source(call: Call, source: Tensor, at: Tensor) -> None:
         message = f"cannot put {source.dtype} {source} in {call.x.dtype} {call.x}"
         raise call.problem("dtype-mismatch", message, "convert one with .float()")
 
-    def message_for_shapes() -> str:
+    def mismatch() -> str:
         return f"needs src in the shape of its index, got {source} and {at}"
 
     help = "slice or expand one of them"
-    call.require(source.rank == at.rank, message_for_shapes, help, "rank-mismatch")
-    for size, wanted in zip(source.shape, at.shape, strict=True):
-        call.require(
-            call.sizes.same(size, wanted),
-            message_for_shapes,
-            help,
-            silent="scatter needs src in the shape of its index",
-        )
+    call.require(source.rank == at.rank, mismatch, help, "rank-mismatch")
+    silent = "scatter needs src in the shape of its index"
+    for fits in map(call.sizes.same, source.shape, at.shape):
+        call.require(fits, mismatch, help, silent=silent)
 
 
-_ORDER = "input, dim:dim=-1, descending:flag=False"
+_ordering = partial(along_axis, nonlinear=ANY)
+_TOPK = "input, k:int, dim:dim=-1, largest:flag=True, sorted:flag=True"
+_SORT = "input, dim:dim=-1, descending:flag=False"
+_ONE_HOT = "input:indices, num_classes:int"
+_SCATTER = "input, dim:dim, index:indices, src:operand=None, *, value:number=None"
 
 FUNCTIONS = (
-    Function(
-        "topk",
-        "input, k:int, dim:dim=-1, largest:flag=True, sorted:flag=True",
-        _values_and_indices,
-        nonlinear=ANY,
-        family=Family.ALONG_AXIS,
-    ),
-    Function(
-        "sort", _ORDER, _values_and_indices, nonlinear=ANY, family=Family.ALONG_AXIS
-    ),
-    Function(
-        "argsort",
-        _ORDER,
-        _argsort,
-        nonlinear=ANY,
-        gradient=False,
-        family=Family.ALONG_AXIS,
-    ),
-    Function(
-        "one_hot",
-        "input:indices, num_classes:int",
-        _one_hot,
-        "F",
-        method=False,
-        nonlinear=ANY,
-        gradient=False,
-    ),
-    Function(
-        "scatter",
-        "input, dim:dim, index:indices, src:operand=None, *, value:number=None",
-        _scatter,
-        "",
-        saves="index",
-        family=Family.ALONG_AXIS,
-    ),
+    _ordering("topk", _TOPK, _values_and_indices),
+    _ordering("sort", _SORT, _values_and_indices),
+    _ordering("argsort", _SORT, _argsort, gradient=False),
+    functional("one_hot", _ONE_HOT, _one_hot, nonlinear=ANY, gradient=False),
+    along_axis("scatter", _SCATTER, _scatter, module="", saves="index"),
 )

@@ -1,8 +1,10 @@
 """Functions that rearrange, repeat or join the elements of tensors."""
 
+from functools import partial
+
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.broadcasting import same_shape, stretch_to, widest
-from fcgen.compiler.catalog.functions.function import Call, Function, Rule
+from fcgen.compiler.catalog.functions.function import Call, Function, along_axis, view
 from fcgen.compiler.catalog.functions.operands import Scalar, replaced
 from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.site import Requirement
@@ -230,56 +232,28 @@ def _stack(call: Call) -> TensorType:
     return TensorType(stacked, widest(call.tensors))
 
 
-def _view(name: str, signature: str, rule: Rule, family: Family) -> Function:
-    """A method whose result can share its input's memory."""
-    return Function(
-        name, signature, rule, "", view=True, family=family, output_range="kept"
-    )
-
-
-def _along_axis(name: str, signature: str, rule: Rule, method: bool = True) -> Function:
-    return Function(
-        name,
-        signature,
-        rule,
-        method=method,
-        family=Family.ALONG_AXIS,
-        output_range="kept",
-    )
-
+_view = partial(view, module="", family=Family.VIEW)
+_reshaping = partial(_view, family=Family.RESHAPE)
+_moving = partial(along_axis, output_range="kept")
+_UNFLATTEN = "input, dim:dim, sizes:shape"
+_INTERLEAVE = "input, repeats:int, dim:dim"
 
 FUNCTIONS = (
-    _view("reshape", "input, *shape:shape", _reshape, Family.RESHAPE),
-    _view(
-        "flatten", "input, start_dim:dim=0, end_dim:dim=-1", _flatten, Family.RESHAPE
-    ),
-    Function(
-        "unflatten",
-        "input, dim:dim, sizes:shape",
-        _unflatten,
-        method=False,
-        view=True,
-        family=Family.VIEW,
-        output_range="kept",
-    ),
-    _view("transpose", "input, dim0:dim, dim1:dim", _transpose, Family.PERMUTE),
-    _view("permute", "input, *dims:dims", _permute, Family.PERMUTE),
-    _view("squeeze", "input, dim:dims", _squeeze, Family.VIEW),
-    _view("unsqueeze", "input, dim:dim", _unsqueeze, Family.VIEW),
-    _view("expand", "input, *size:shape", _expand, Family.EXPAND),
-    _view("expand_as", "input, other", _expand_as, Family.EXPAND),
+    _reshaping("reshape", "input, *shape:shape", _reshape),
+    _reshaping("flatten", "input, start_dim:dim=0, end_dim:dim=-1", _flatten),
+    view("unflatten", _UNFLATTEN, _unflatten, method=False, family=Family.VIEW),
+    _view("transpose", "input, dim0:dim, dim1:dim", _transpose, family=Family.PERMUTE),
+    _view("permute", "input, *dims:dims", _permute, family=Family.PERMUTE),
+    _view("squeeze", "input, dim:dims", _squeeze),
+    _view("unsqueeze", "input, dim:dim", _unsqueeze),
+    _view("expand", "input, *size:shape", _expand, family=Family.EXPAND),
+    _view("expand_as", "input, other", _expand_as, family=Family.EXPAND),
     Function("repeat", "input, *repeats:shape", _repeat, "", output_range="kept"),
-    Function(
-        "repeat_interleave",
-        "input, repeats:int, dim:dim",
-        _repeat_interleave,
-        "",
-        family=Family.ALONG_AXIS,
-    ),
-    _along_axis("flip", "input, dims:dims", _flip),
-    _along_axis("roll", "input, shifts:ints, dims:dims", _roll),
+    along_axis("repeat_interleave", _INTERLEAVE, _repeat_interleave, module=""),
+    _moving("flip", "input, dims:dims", _flip),
+    _moving("roll", "input, shifts:ints, dims:dims", _roll),
     Function("tril", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
     Function("triu", "input, diagonal:int=0", _triangle, family=Family.TRIANGLE),
-    _along_axis("cat", "tensors:tensors, dim:dim=0", _cat, method=False),
-    _along_axis("stack", "tensors:tensors, dim:dim=0", _stack, method=False),
+    _moving("cat", "tensors:tensors, dim:dim=0", _cat, method=False),
+    _moving("stack", "tensors:tensors, dim:dim=0", _stack, method=False),
 )

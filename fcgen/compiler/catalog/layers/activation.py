@@ -5,18 +5,16 @@ from functools import partial
 
 from fcgen.compiler.catalog.families import Family, Range
 from fcgen.compiler.catalog.functions.function import Call
+from fcgen.compiler.catalog.functions.operands import replaced
 from fcgen.compiler.catalog.functions.reductions import softmax_along
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
-    ANY_DTYPE,
     FLOATS,
     INPLACE,
     NUMBERS,
-    axis_of,
     for_every_batch,
     need_dtype,
     need_spatial,
-    suspect_batch_axis,
 )
 from fcgen.compiler.catalog.options import (
     AXIS,
@@ -29,7 +27,7 @@ from fcgen.compiler.catalog.options import (
     Option,
 )
 from fcgen.compiler.catalog.site import Site
-from fcgen.compiler.catalog.tensors import TensorType
+from fcgen.compiler.catalog.tensors import DTYPES, TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import any_of, equal, invert, operate, show
 from fcgen.compiler.symbolic.nodes import ComparisonOperator
@@ -40,7 +38,7 @@ def _same(site: Site, dtypes: tuple[str, ...] = FLOATS) -> TensorType:
     return TensorType(site.x.shape, site.x.dtype)
 
 
-def _to_float(site: Site, dtypes: tuple[str, ...] = ANY_DTYPE) -> TensorType:
+def _to_float(site: Site, dtypes: tuple[str, ...] = DTYPES) -> TensorType:
     need_dtype(site, dtypes)
     return TensorType(site.x.shape)
 
@@ -132,8 +130,8 @@ def _softmax2d(site: Site) -> TensorType:
 
 
 def _glu(site: Site) -> TensorType:
-    shape = site.x.shape
-    axis = axis_of(site, "dim", shape)
+    call, shape = Call.of_layer(site), site.x.shape
+    axis = call.axis(site["dim"])
     size = shape[axis]
     need_dtype(site)
     site.require(
@@ -146,8 +144,8 @@ def _glu(site: Site) -> TensorType:
             else "dims count the batch as 0: use 1 for a sample's first axis"
         ),
     )
-    suspect_batch_axis(site, axis)
-    return TensorType((*shape[:axis], size // 2, *shape[axis + 1 :]))
+    call.works_along(size)
+    return TensorType(replaced(shape, axis, size // 2))
 
 
 def _elementwise(
@@ -180,30 +178,19 @@ def _elementwise(
     )
 
 
-def _softmax_kind(
-    name: str,
-    torch_class: str,
-    doc: str,
-    family: Family = Family.SOFTMAX,
-    output_range: Range = "softmax",
-) -> Kind:
-    dim = Option("dim", AXIS, INFERRED, "The axis; needed above (batch, features).")
-    return Kind(
-        name,
-        torch_class,
-        family,
-        doc,
-        _softmax,
-        (dim,),
-        main="dim",
-        keeps_shape=True,
-        nonlinear=True,
-        saves_input=False,
-        saves_output=True,
-        output_range=output_range,
-    )
-
-
+_DIM = Option("dim", AXIS, INFERRED, "The axis; needed above (batch, features).")
+_softmax_kind = partial(
+    Kind,
+    family=Family.SOFTMAX,
+    rule=_softmax,
+    options=(_DIM,),
+    main="dim",
+    keeps_shape=True,
+    nonlinear=True,
+    saves_input=False,
+    saves_output=True,
+    output_range="softmax",
+)
 _ALPHA = Option("alpha", FLOAT, 1.0, "Negative outputs level off at minus this.")
 _LAMBD = Option("lambd", NON_NEGATIVE, 0.5, "Values this near 0 become 0.")
 _same_numbers = partial(_same, dtypes=NUMBERS)
@@ -367,16 +354,16 @@ KINDS = (
         rule=_same_numbers,
         output_range="unknown",
     ),
-    _softmax_kind("softmax", "Softmax", "Turns scores into probabilities."),
+    _softmax_kind("softmax", "Softmax", doc="Turns scores into probabilities."),
     _softmax_kind(
         "log_softmax",
         "LogSoftmax",
-        "Turns scores into log-probabilities.",
+        doc="Turns scores into log-probabilities.",
         output_range="log_softmax",
     ),
-    _softmax_kind("softmin", "Softmin", "`softmax(-x)`.", Family.SOFTMIN),
+    _softmax_kind("softmin", "Softmin", doc="`softmax(-x)`.", family=Family.SOFTMIN),
     _softmax_kind(
-        "softmax2d", "Softmax2d", "Softmax over the channels of each pixel."
+        "softmax2d", "Softmax2d", doc="Softmax over the channels of each pixel."
     )._replace(rule=_softmax2d, options=(), main=None),
     Kind(
         "glu",

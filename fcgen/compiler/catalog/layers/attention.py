@@ -1,5 +1,7 @@
 """Multi-head attention and the transformer layers, always batch-first."""
 
+from functools import partial
+
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
@@ -153,9 +155,12 @@ _TRANSFORMER = (
     Option("bias", BOOL, True, "Learn biases in the linears and the norms."),
     *_CALL,
 )
+_attention = partial(
+    Kind, always=BATCH_FIRST, keeps_shape=True, nonlinear=True, output_range="unbounded"
+)
 
 KINDS = (
-    Kind(
+    _attention(
         "multihead_attention",
         "MultiheadAttention",
         Family.ATTENTION,
@@ -178,15 +183,11 @@ KINDS = (
             Option("vdim", _MEMORY_WIDTH, None, "The same as `kdim`."),
             *_CALL,
         ),
-        output_range="unbounded",
         main="num_heads",
         inputs=(1, 2),
         calling="attention",
-        always=BATCH_FIRST,
-        keeps_shape=True,
-        nonlinear=True,
     ),
-    Kind(
+    _attention(
         "transformer_encoder_layer",
         "TransformerEncoderLayer",
         Family.ATTENTION,
@@ -195,12 +196,8 @@ KINDS = (
         _TRANSFORMER,
         main="nhead",
         calling="encoder",
-        always=BATCH_FIRST,
-        keeps_shape=True,
-        nonlinear=True,
-        output_range="unbounded",
     ),
-    Kind(
+    _attention(
         "transformer_decoder_layer",
         "TransformerDecoderLayer",
         Family.ATTENTION,
@@ -216,12 +213,8 @@ KINDS = (
                 own=True,
             ),
         ),
-        output_range="unbounded",
         main="nhead",
         inputs=(2, 2),
         calling="decoder",
-        always=BATCH_FIRST,
-        keeps_shape=True,
-        nonlinear=True,
     ),
 )

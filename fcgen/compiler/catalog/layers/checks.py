@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from math import gcd, isqrt, log
 from typing import TypeVar
 
+from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.options import BOOL, INFERRED, SIZE, Option
 from fcgen.compiler.catalog.site import Site, Text
-from fcgen.compiler.catalog.tensors import DTYPES, Shape, TensorType
+from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import ErrorCode, Problem
 from fcgen.compiler.symbolic import (
     BATCH,
     Condition,
-    Expr,
     Size,
     all_of,
     equal,
@@ -24,7 +24,6 @@ from fcgen.compiler.symbolic.polynomials import factorize
 
 FLOATS = ("float32",)
 NUMBERS = ("float32", "int64", "int32")
-ANY_DTYPE = DTYPES
 
 SPATIAL_AXES = {1: ("length",), 2: ("height", "width"), 3: ("depth", "height", "width")}
 
@@ -87,36 +86,12 @@ def need_dtype(site: Site, dtypes: tuple[str, ...] = FLOATS) -> None:
             )
 
 
-def axis_of(site: Site, option: str, shape: Shape) -> int:
-    """The axis that the option names, counted from the front."""
-    dim: int = site[option]
-    if not -len(shape) <= dim < len(shape):
-        raise Problem(
-            "rank-mismatch",
-            f"{site.kind} has {option}={dim}, but its input {TensorType(shape)} has no "
-            "such axis",
-            f"set {option} to an axis from {-len(shape)} to {len(shape) - 1}; the batch is 0",
-        )
-    return dim % len(shape)
-
-
-def suspect_batch_axis(site: Site, axis: int) -> None:
-    if axis == 0:
-        site.suspect(
-            "samples-mix",
-            f"{site.kind} works along the batch of {site.x}, so each sample's result "
-            "depends on the others",
-            "dims count the batch as 0: use 1 for a sample's first axis, or -1 for "
-            "its last",
-        )
-
-
 def for_every_batch(condition: Condition) -> Condition:
     """An equality or divisibility of sizes, as a condition that is free of the batch.
 
     Sizes are multiples of the batch, so what holds for 2 and for 3 holds for all.
     """
-    if isinstance(condition, Expr) and BATCH in condition.symbols:
+    if has_batch(condition):
         return all_of(truth(substitute(condition, {BATCH: n})) for n in (2, 3))
     return condition
 

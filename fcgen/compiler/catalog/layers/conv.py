@@ -182,75 +182,51 @@ _CHANNELS = (
 )
 _GROUPS = Option("groups", SIZE, 1, "Convolve this many groups of channels apart.")
 _PATCHES = (dilation_option(2), padding_option(2), stride_option(2))
+_MODES = Accepts(words=("zeros", "reflect", "replicate", "circular"))
+_MODE = Option("padding_mode", _MODES, "zeros", "What the padding holds.")
+_ONLY_ZEROS = Option(
+    "padding_mode", Accepts(words=("zeros",)), "zeros", "PyTorch has no other here."
+)
+_convolution = partial(Kind, stem="conv", output_range="unbounded")
+
+
+def _conv_kind(dims: int) -> Kind:
+    sides = COUNT._replace(length=dims, words=("same", "valid"))
+    doc = "Added on both sides. `same` keeps the size, at stride 1."
+    window = kernel_option(dims), stride_option(dims), Option("padding", sides, 0, doc)
+    return _convolution(
+        f"conv{dims}d",
+        f"Conv{dims}d",
+        Family.CONVOLUTION,
+        "Slides learnt filters over the axes after the channels.",
+        partial(_conv, dims=dims),
+        (*_CHANNELS, *window, dilation_option(dims), _GROUPS, BIAS, _MODE),
+        spatial_axes=dims,
+    )
+
+
+def _transposed_kind(dims: int) -> Kind:
+    sides = COUNT._replace(length=dims)
+    window = (
+        kernel_option(dims),
+        stride_option(dims),
+        Option("padding", sides, 0, "Cut from both sides of the output."),
+        Option("output_padding", sides, 0, "Added to one side of the output."),
+    )
+    return _convolution(
+        f"conv_transpose{dims}d",
+        f"ConvTranspose{dims}d",
+        Family.CONVOLUTION,
+        "Spreads each value over a learnt window; a stride enlarges the input.",
+        partial(_conv_transpose, dims=dims),
+        (*_CHANNELS, *window, _GROUPS, BIAS, dilation_option(dims), _ONLY_ZEROS),
+        spatial_axes=dims,
+    )
+
 
 KINDS = (
-    *(
-        Kind(
-            f"conv{dims}d",
-            f"Conv{dims}d",
-            Family.CONVOLUTION,
-            "Slides learnt filters over the axes after the channels.",
-            partial(_conv, dims=dims),
-            (
-                *_CHANNELS,
-                kernel_option(dims),
-                stride_option(dims),
-                Option(
-                    "padding",
-                    COUNT._replace(length=dims, words=("same", "valid")),
-                    0,
-                    "Added on both sides. `same` keeps the size, at stride 1.",
-                ),
-                dilation_option(dims),
-                _GROUPS,
-                BIAS,
-                Option(
-                    "padding_mode",
-                    Accepts(words=("zeros", "reflect", "replicate", "circular")),
-                    "zeros",
-                    "What the padding holds.",
-                ),
-            ),
-            stem="conv",
-            spatial_axes=dims,
-            output_range="unbounded",
-        )
-        for dims in SPATIAL_AXES
-    ),
-    *(
-        Kind(
-            f"conv_transpose{dims}d",
-            f"ConvTranspose{dims}d",
-            Family.CONVOLUTION,
-            "Spreads each value over a learnt window; a stride enlarges the input.",
-            partial(_conv_transpose, dims=dims),
-            (
-                *_CHANNELS,
-                kernel_option(dims),
-                stride_option(dims),
-                padding_option(dims)._replace(doc="Cut from both sides of the output."),
-                Option(
-                    "output_padding",
-                    COUNT._replace(length=dims),
-                    0,
-                    "Added to one side of the output.",
-                ),
-                _GROUPS,
-                BIAS,
-                dilation_option(dims),
-                Option(
-                    "padding_mode",
-                    Accepts(words=("zeros",)),
-                    "zeros",
-                    "PyTorch has no other here.",
-                ),
-            ),
-            stem="conv",
-            spatial_axes=dims,
-            output_range="unbounded",
-        )
-        for dims in SPATIAL_AXES
-    ),
+    *map(_conv_kind, SPATIAL_AXES),
+    *map(_transposed_kind, SPATIAL_AXES),
     Kind(
         "unfold",
         "Unfold",

@@ -1,15 +1,16 @@
 """Layers that work on the last axis, and embeddings."""
 
 from fcgen.compiler.catalog.families import Family
+from fcgen.compiler.catalog.functions.function import Call
+from fcgen.compiler.catalog.functions.operands import replaced
+from fcgen.compiler.catalog.functions.sizes import has_batch
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers.checks import (
     BIAS,
-    axis_of,
     inferred,
     need_axes,
     need_dtype,
     require_of_pair,
-    suspect_batch_axis,
     wrong_rank,
 )
 from fcgen.compiler.catalog.options import (
@@ -28,7 +29,6 @@ from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import Shape, TensorType
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.symbolic import (
-    BATCH,
     all_of,
     any_of,
     choose,
@@ -38,12 +38,11 @@ from fcgen.compiler.symbolic import (
     product,
     show,
 )
-from fcgen.compiler.symbolic.nodes import symbols_in
 
 
 def _linear(site: Site) -> TensorType:
     shape = site.x.shape
-    if not shape or BATCH in symbols_in(shape[-1]):
+    if not shape or has_batch(shape[-1]):
         help = "add the feature axis with `expr: prev.unsqueeze(-1)`"
         raise wrong_rank(site, "(batch, ..., features)", help)
     need_dtype(site)
@@ -86,10 +85,10 @@ def _broadcast_pair(site: Site) -> Shape:
 
 
 def _cosine_similarity(site: Site) -> TensorType:
-    shape = _broadcast_pair(site)
-    axis = axis_of(site, "dim", shape)
-    suspect_batch_axis(site, axis)
-    return TensorType(shape[:axis] + shape[axis + 1 :])
+    call, shape = Call.of_layer(site), _broadcast_pair(site)
+    axis = call.axis(site["dim"])
+    call.works_along(shape[axis])
+    return TensorType(replaced(shape, axis))
 
 
 def _pairwise_distance(site: Site) -> TensorType:
@@ -112,10 +111,9 @@ def _table(site: Site) -> None:
             )
         message = f"{site.kind} looks up integer indices, got {x.dtype} {x}"
         raise Problem("dtype-mismatch", message, help)
-    if x.below is not None:
-        below = x.below
+    if (below := x.below) is not None:
         site.require(
-            BATCH not in symbols_in(below) and below <= rows,
+            not has_batch(below) and below <= rows,
             "size-mismatch",
             lambda: (
                 f"{site.kind} has num_embeddings={show(rows)}, but its indices go up "
@@ -226,13 +224,7 @@ KINDS = (
         Family.EMBEDDING,
         "Looks integer indices up in a learnt table, which adds a last axis.",
         _embedding,
-        (
-            *_TABLE,
-            _PADDING_IDX,
-            *_RENORM,
-            _BY_FREQUENCY,
-            _SPARSE,
-        ),
+        (*_TABLE, _PADDING_IDX, *_RENORM, _BY_FREQUENCY, _SPARSE),
         output_range="unbounded",
         takes_unbatched=True,
         nonlinear=True,

@@ -1,15 +1,13 @@
 """Layers that only move values about."""
 
+from functools import partial
+
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.catalog.functions.function import Call
 from fcgen.compiler.catalog.functions.operands import Scalar
 from fcgen.compiler.catalog.functions.shaping import flattened, unflattened
 from fcgen.compiler.catalog.kind import Kind
-from fcgen.compiler.catalog.layers.checks import (
-    need_axes,
-    need_divisible,
-    wrong_rank,
-)
+from fcgen.compiler.catalog.layers.checks import need_axes, need_divisible, wrong_rank
 from fcgen.compiler.catalog.options import (
     ANY_LENGTH,
     AXIS,
@@ -81,8 +79,10 @@ def _channel_shuffle(site: Site) -> TensorType:
     return site.x
 
 
+_moving = partial(Kind, saves_input=False, output_range="kept")
+
 KINDS = (
-    Kind(
+    _moving(
         "identity",
         "Identity",
         Family.IDENTITY,
@@ -90,11 +90,9 @@ KINDS = (
         lambda site: site.x,
         keeps_shape=True,
         takes_unbatched=True,
-        saves_input=False,
         may_alias=True,
-        output_range="kept",
     ),
-    Kind(
+    _moving(
         "flatten",
         "Flatten",
         Family.RESHAPE,
@@ -104,12 +102,10 @@ KINDS = (
             Option("start_dim", AXIS, 1, "The first axis to merge."),
             Option("end_dim", AXIS, -1, "The last axis to merge."),
         ),
-        output_range="kept",
         main="start_dim",
-        saves_input=False,
         may_alias=True,
     ),
-    Kind(
+    _moving(
         "unflatten",
         "Unflatten",
         Family.VIEW,
@@ -125,11 +121,9 @@ KINDS = (
                 True,
             ),
         ),
-        output_range="kept",
-        saves_input=False,
         may_alias=True,
     ),
-    Kind(
+    _moving(
         "pixel_shuffle",
         "PixelShuffle",
         Family.SHUFFLE,
@@ -137,10 +131,8 @@ KINDS = (
         _pixel_shuffle,
         (Option("upscale_factor", SIZE, REQUIRED, "How much each side grows.", True),),
         main="upscale_factor",
-        saves_input=False,
-        output_range="kept",
     ),
-    Kind(
+    _moving(
         "pixel_unshuffle",
         "PixelUnshuffle",
         Family.SHUFFLE,
@@ -151,11 +143,9 @@ KINDS = (
                 "downscale_factor", SIZE, REQUIRED, "How much each side shrinks.", True
             ),
         ),
-        output_range="kept",
         main="downscale_factor",
-        saves_input=False,
     ),
-    Kind(
+    _moving(
         "channel_shuffle",
         "ChannelShuffle",
         Family.SHUFFLE,
@@ -164,7 +154,5 @@ KINDS = (
         (Option("groups", SIZE, REQUIRED, "The number of groups.", True),),
         main="groups",
         keeps_shape=True,
-        saves_input=False,
-        output_range="kept",
     ),
 )
