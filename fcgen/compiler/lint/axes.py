@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fcgen.compiler.analysis.axes import Layout, Order, layouts, origins
+from fcgen.compiler.analysis.axes import Order, layouts, origins
 from fcgen.compiler.analysis.dataflow import Operation
 from fcgen.compiler.catalog.families import CHANNEL_NORMS, POOLS, Family
 from fcgen.compiler.lint.finding import Code, Finding
@@ -24,28 +24,25 @@ def _wrong_axes(graph: Graph) -> Iterator[Finding]:
         return  # All its layers agree that the features lie last.
     known = layouts(graph.flow)
     for each in graph.flow.operations:
-        layout = known.get(each.inputs[0]) if each.is_layer else None
-        if layout and (finding := _wrong_axis(graph, each.node, layout)):
-            yield finding
+        if each.is_layer and (layout := known.get(each.inputs[0])):
+            source = graph.flow.sources.get(layout.made_by)
+            maker = source.label if source else graph.named(layout.made_by.node)
+            if finding := _wrong_axis(each.node, layout.order, maker):
+                yield finding
 
 
-def _wrong_axis(graph: Graph, leaf: Node, layout: Layout) -> Finding | None:
-    source = graph.flow.sources.get(layout.made_by)
-    maker = source.label if source else graph.named(layout.made_by.node)
-    if finding := _on_picture(leaf, layout.order, maker):
+def _wrong_axis(leaf: Node, order: Order, maker: str) -> Finding | None:
+    if finding := _on_picture(leaf, order, maker):
         return finding
-    if layout.order is Order.CHANNELS_FIRST:
+    if order is Order.CHANNELS_FIRST:
         return _on_channels_first(leaf, maker)
-    return _on_features_last(leaf, layout.order, maker)
+    return _on_features_last(leaf, order, maker)
 
 
 def _on_picture(leaf: Node, order: Order, maker: str) -> Finding | None:
     family, x = leaf.family, leaf.inputs[0].type
-    if (
-        family is Family.LINEAR
-        and len(x.shape) > 3
-        and order is not Order.FEATURES_LAST
-    ):
+    is_image = len(x.shape) > 3 and order is not Order.FEATURES_LAST
+    if family is Family.LINEAR and is_image:
         return MISSING_FLATTEN.at(
             leaf,
             f"linear gets the image {x}, and mixes only its last axis, of "
@@ -65,22 +62,21 @@ def _on_picture(leaf: Node, order: Order, maker: str) -> Finding | None:
 
 def _on_features_last(leaf: Node, order: Order, maker: str) -> Finding | None:
     family, x = leaf.family, leaf.inputs[0].type
-    positions, features = show(x.shape[1]), show(x.shape[-1])
     permutation = [0, len(x.shape) - 1, *range(1, len(x.shape) - 1)]
     if family in CHANNEL_NORMS and order is Order.FEATURES_LAST:
         return WRONG_AXIS.at(
             leaf,
-            f"{leaf.title} normalises axis 1 of {x}, the {positions} positions, and "
-            f"not the {features} features from {maker}",
-            f"use layer_norm, or put `permute: {permutation}` before it and undo that after; "
-            f"{WRONG_AXIS.if_meant}",
+            f"{leaf.title} normalises axis 1 of {x}, the {show(x.shape[1])} positions, "
+            f"and not the {show(x.shape[-1])} features from {maker}",
+            f"use layer_norm, or put `permute: {permutation}` before it and undo that "
+            f"after; {WRONG_AXIS.if_meant}",
         )
     pools_all = family in POOLS and leaf.outputs[0].type.shape[-1] == 1
     if pools_all and len(x.shape) == 3 and x.shape[-1] != 1:
         return WRONG_AXIS.at(
             leaf,
-            f"{leaf.title} pools the last axis of {x}, the {features} features from "
-            f"{maker}, and not the {positions} positions",
+            f"{leaf.title} pools the last axis of {x}, the {show(x.shape[-1])} features "
+            f"from {maker}, and not the {show(x.shape[1])} positions",
             f"put `permute: {permutation}` before it; {WRONG_AXIS.if_meant}",
         )
     return None
@@ -88,12 +84,11 @@ def _on_features_last(leaf: Node, order: Order, maker: str) -> Finding | None:
 
 def _on_channels_first(leaf: Node, maker: str) -> Finding | None:
     family, x = leaf.family, leaf.inputs[0].type
-    channels, last = show(x.shape[1]), show(x.shape[-1])
     if family in (Family.RECURRENT, Family.ATTENTION):
         return WRONG_AXIS.at(
             leaf,
-            f"{leaf.title} reads {x} as {channels} steps of {last} features, but axis "
-            f"1 holds the channels from {maker}",
+            f"{leaf.title} reads {x} as {show(x.shape[1])} steps of {show(x.shape[-1])} "
+            f"features, but axis 1 holds the channels from {maker}",
             f"put `permute: [0, 2, 1]` before it; {WRONG_AXIS.if_meant}",
         )
     if family is Family.FEATURE_NORM:
@@ -101,8 +96,9 @@ def _on_channels_first(leaf: Node, maker: str) -> Finding | None:
         if type(over) is not tuple or len(over) == 1:
             return WRONG_AXIS.at(
                 leaf,
-                f"{leaf.title} normalises only the last axis of {x}, the {last} "
-                f"positions, and not the {channels} channels from {maker}",
+                f"{leaf.title} normalises only the last axis of {x}, the "
+                f"{show(x.shape[-1])} positions, and not the {show(x.shape[1])} "
+                f"channels from {maker}",
                 "use `group_norm: 1`, or permute the channels last first; "
                 f"{WRONG_AXIS.if_meant}",
             )

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.lint.ignoring import ignores, not_ignored
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import show
 
@@ -14,16 +13,14 @@ NOT_PASSED = Code("param-not-passed", "warning")
 def _params_not_passed(graph: Graph) -> Iterator[Finding]:
     if not graph.spec.blocks:
         return
-    for definition in graph.network.definitions:
-        plan = definition.plan
-        found = _left_out(plan.steps, set(plan.source.params))
-        yield from not_ignored(graph, definition, found)
+    for each in graph.classes_to_check(NOT_PASSED):
+        yield from _left_out(each.plan.steps, set(each.plan.source.params))
 
 
 def _left_out(steps: Iterable[Step], in_scope: set[str]) -> Iterator[Finding]:
     for step in steps:
         entry = step.entry
-        if ignores(step, NOT_PASSED):
+        if NOT_PASSED.is_ignored_on(step):
             continue
         if step.body is not None:
             loop = entry.options["for"].value if "for" in entry.options else ()

@@ -79,9 +79,7 @@ def _future_leaks(graph: Graph) -> Iterator[Finding]:
     if not (has_causal_window or has_causal_mask or any(map(_is_causal, attentions))):
         return
     axes = _Axes(flow, sights, windows).steps
-    for _, causal, leak in (
-        steps for each in flow.outputs for steps in axes[each].values()
-    ):
+    for _, causal, leak in (x for each in flow.outputs for x in axes[each].values()):
         if causal and leak:
             yield FUTURE_LEAK.at(
                 leak.node,
@@ -116,10 +114,8 @@ def _fix(leak: Operation) -> str:
 
 
 def _is_causal(attention: Operation) -> bool:
-    return (
-        attention.arguments["causal" if attention.is_layer else "is_causal"]
-        is not False
-    )
+    argument = "causal" if attention.is_layer else "is_causal"
+    return attention.arguments[argument] is not False
 
 
 def _sights(flow: Dataflow) -> dict[Operation, _Sight]:
@@ -215,9 +211,8 @@ class _Axes:
         self, einsum: Operation
     ) -> Iterator[tuple[int, _Steps | None, _Sight]]:
         """The result's axis of queries, the steps that are summed, and those it sees."""
-        for (first, weights), (second, values) in permutations(
-            enumerate(einsum.inputs), 2
-        ):
+        pairs = permutations(enumerate(einsum.inputs), 2)
+        for (first, weights), (second, values) in pairs:
             queries = destination(einsum, weights.rank - 2, first)
             keys = contracted_axes(einsum, first, second).get(weights.rank - 1)
             if queries is not None and keys is not None:

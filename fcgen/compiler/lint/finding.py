@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from fcgen.compiler.diagnostics import Span
 from fcgen.compiler.resolve.network import Node
+from fcgen.compiler.resolve.plan import Step
 
 # A failing lint is all but certainly a bug. `ignore` lifts it or a warning, but no error.
 Level = Literal["error", "failing", "warning"]
@@ -25,6 +26,9 @@ class Code(NamedTuple):
         if isinstance(place, Node):
             return Finding(self, place.span, message, help, place)
         return Finding(self, place, message, help)
+
+    def is_ignored_on(self, step: Step) -> bool:
+        return any(given.value == self.name for given in step.entry.ignore)
 
     @property
     def if_meant(self) -> str:

@@ -8,8 +8,9 @@ from fcgen.compiler.analysis.gradients import passes_gradient_to
 from fcgen.compiler.analysis.ranges import Ending, endings
 from fcgen.compiler.catalog.families import Family
 from fcgen.compiler.diagnostics import Span
+from fcgen.compiler.lint.finding import Code
 from fcgen.compiler.read.spec import Spec
-from fcgen.compiler.resolve.definitions import StepDef, all_steps
+from fcgen.compiler.resolve.definitions import Definition, StepDef, all_steps
 from fcgen.compiler.resolve.network import Network, Node, Result, Stored
 
 _LEAVES = ("layer", "formula", "custom")
@@ -63,13 +64,18 @@ class Graph:
         return help
 
     @cached_property
-    def ignored_by_all_uses(self) -> dict[str, frozenset[str]]:
-        """For each block that runs, the codes that every use of it ignores."""
+    def _ignored_by_all_uses(self) -> dict[str, frozenset[str]]:
         ignored: dict[str, frozenset[str]] = {}
         for node in self.nodes:
             if node.form == "block":
                 ignored[node.title] = node.ignore & ignored.get(node.title, node.ignore)
         return ignored
+
+    def classes_to_check(self, code: Code) -> Iterator[Definition]:
+        """For a check that reads classes as written: all, unless every use ignores it."""
+        for each in self.network.definitions:
+            if code.name not in self._ignored_by_all_uses.get(each.name, ()):
+                yield each
 
     @cached_property
     def _definitions(self) -> dict[tuple[Span, str], StepDef]:

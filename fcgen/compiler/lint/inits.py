@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from fcgen.compiler.analysis.weights import initializer_of
 from fcgen.compiler.catalog.families import (
     ACTIVATIONS,
     AFFINE,
@@ -78,24 +79,19 @@ def _starts_at_zero(graph: Graph, leaf: Node) -> bool:
 def _constant(graph: Graph, leaf: Node, parameter: str) -> Value:
     """The one value that a parameter starts at, or None."""
     initializer = _initializer(graph, leaf, parameter)
-    return _one_value(initializer) if initializer else None
+    if initializer is None or type(initializer.value) is tuple:
+        return None
+    if initializer.scheme is None:
+        return initializer.value
+    value = initializer.options.get("val")
+    return {"zeros": 0, "ones": 1}.get(initializer.scheme, value)
 
 
 def _initializer(graph: Graph, leaf: Node, parameter: str) -> Initializer | None:
-    """How `init` starts a parameter. None where PyTorch's default holds."""
     defined = graph.definition_of(leaf)
     if defined is None or not isinstance(defined.made, LayerDef):
         return None
-    return next(
-        (s for s in defined.made.initializers if s.weight.name == parameter), None
-    )
-
-
-def _one_value(initializer: Initializer) -> Value:
-    if initializer.scheme is None:
-        return None if type(initializer.value) is tuple else initializer.value
-    value = initializer.options.get("val")
-    return {"zeros": 0, "ones": 1}.get(initializer.scheme, value)
+    return initializer_of(defined.made, parameter)
 
 
 def _tied_inits(graph: Graph) -> Iterator[Finding]:

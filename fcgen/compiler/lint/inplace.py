@@ -13,10 +13,12 @@ from fcgen.compiler.analysis.dataflow import Dataflow, Operation
 from fcgen.compiler.analysis.gradients import passes_gradient_to, traits_given
 from fcgen.compiler.analysis.modes import in_mode
 from fcgen.compiler.catalog.families import PRODUCTS, Family
+from fcgen.compiler.catalog.functions.operands import TRAINING_CODE
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
 from fcgen.compiler.resolve.network import Node, Result
 from fcgen.compiler.symbolic import product
+from fcgen.compiler.symbolic.nodes import walk
 
 BREAKS = Code("inplace-breaks", "error")
 OVERWRITES = Code("inplace-overwrites", "failing")
@@ -61,13 +63,21 @@ class _View(NamedTuple):
 
 
 def _in_place(graph: Graph) -> Iterator[Finding]:
-    if any(each.arguments.get("inplace") for each in graph.flow.operations):
-        reported = set()
-        for training in (True, False):
-            for finding in _Pass(graph, training).run():
-                if finding.node not in reported:
-                    reported.add(finding.node)
-                    yield finding
+    if not any(each.arguments.get("inplace") for each in graph.flow.operations):
+        return
+    modes = (True, False) if any(map(_depends_on_mode, graph.leaves)) else (True,)
+    reported = set()
+    for training in modes:
+        for finding in _Pass(graph, training).run():
+            if finding.node not in reported:
+                reported.add(finding.node)
+                yield finding
+
+
+def _depends_on_mode(leaf: Node) -> bool:
+    if leaf.form == "formula":
+        return any(part is TRAINING_CODE for part in walk(leaf.formula))
+    return leaf.family is Family.DROPOUT
 
 
 class _Pass:

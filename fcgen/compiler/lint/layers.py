@@ -74,17 +74,14 @@ def _idle_options(graph: Graph) -> Iterator[Finding]:
 
 def _single_steps(graph: Graph) -> Iterator[Finding]:
     for leaf in graph.layers(Family.RECURRENT, Family.ATTENTION):
+        shape = leaf.inputs[0].type.shape
+        if len(shape) != 3 or shape[1] != 1 or not _always_one_step(graph, leaf):
+            continue
         # Attending to another sequence with one query, or to one item, is common.
         alone = leaf.kind is not None and leaf.kind.calling in ("recurrent", "encoder")
         alone = alone or len(set(leaf.inputs)) == 1
         carries_state = leaf.option("state") or len(leaf.outputs) > 1
-        if (
-            alone
-            and len(leaf.inputs[0].type.shape) == 3
-            and not carries_state
-            and leaf.inputs[0].type.shape[1] == 1
-            and _always_one_step(graph, leaf)
-        ):
+        if alone and not carries_state:
             yield SINGLE_STEP.at(
                 leaf,
                 f"{leaf.title} gets {leaf.inputs[0].type}, a sequence of one step, so "

@@ -123,9 +123,7 @@ class _Masks:
             source = self.inputs.get(factor)
             if source is None or factor in self.known:
                 continue
-            is_for_keys = (
-                source.rank == 2 and scores.rank > 2 and axis == scores.rank - 1
-            )
+            is_for_keys = source.rank == 2 and axis >= 2 and axis == scores.rank - 1
             varies = origins(scores, number)[axis] is not None
             if varies and (is_for_keys or not source.type.is_float):
                 yield _Use(scores, source, "multiplies them by 0", zeroes=True)

@@ -21,24 +21,16 @@ def _repeat_inputs(graph: Graph) -> Iterator[Finding]:
         body = defined.step.body if defined else None
         if body is None or body.is_parallel or not first_pass.children:
             continue
-        readers, first = _readers(body), first_pass.children[0]
-        if not readers and not body.collected:
+        if not _readers(body) and not body.collected:
             yield REPEAT_INPUT.at(
                 node,
                 "no pass of this repeat reads the pass before, so only the last one "
                 "reaches the output",
                 f"{_SIDE_BY_SIDE}; to chain the passes, read `input` or `prev` in each",
             )
-        elif (
-            len(body.inputs) == 1
-            and readers == body.steps[:1]
-            and (
-                _names_input(readers[0])
-                or _takes_its_part(graph, readers[0], first_pass)
-            )
-        ):
+        elif len(body.inputs) == 1 and _reads_as_if_parallel(graph, body, first_pass):
             yield REPEAT_INPUT.at(
-                first,
+                first_pass.children[0],
                 "`input` here is the result of the pass before, so the passes form a "
                 "chain, and do not each read the repeat's input",
                 f"{_SIDE_BY_SIDE}; if a chain is meant, write `prev`, or no `from`",
@@ -64,8 +56,14 @@ def _names_input(step: Step) -> bool:
     return len(readers) == 1 and _names_input(readers[0])
 
 
-def _takes_its_part(graph: Graph, step: Step, one_pass: Node) -> bool:
-    """Whether it is a formula that only slices `input` by the loop's variable."""
+def _reads_as_if_parallel(graph: Graph, body: Body, one_pass: Node) -> bool:
+    """Whether only its first step reads `input`, and names it, or slices it by the loop's
+    variable."""
+    step = body.steps[0]
+    if _readers(body) != [step]:
+        return False
+    if _names_input(step):
+        return True
     leaf = one_pass.children[0]
     if leaf.form != "formula" or step.tensors.keys() != {"input"}:
         return False

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 from fcgen.compiler.lint.finding import Code, Finding
 from fcgen.compiler.lint.graph import Graph
-from fcgen.compiler.lint.ignoring import ignores, not_ignored
 from fcgen.compiler.resolve import dependencies
 from fcgen.compiler.resolve.definitions import (
     Definition,
@@ -35,8 +34,8 @@ def _unused_blocks(graph: Graph) -> Iterator[Finding]:
 
 
 def _unused_in_classes(graph: Graph) -> Iterator[Finding]:
-    for definition in graph.network.definitions:
-        yield from not_ignored(graph, definition, _unused_in(definition))
+    for definition in graph.classes_to_check(UNUSED):
+        yield from _unused_in(definition)
 
 
 def _unused_in(definition: Definition) -> Iterator[Finding]:
@@ -53,9 +52,7 @@ def _unused_in(definition: Definition) -> Iterator[Finding]:
             message = f"nothing reads the {ref.origin} {ref.name}"
             help = f"read it with `from: {ref.name}` or in an expr, or remove it"
             yield UNUSED.at(name.span, message, help)
-    only_in_dead_steps = (
-        _used_only_by(walk.dead, definition) if walk.dead else frozenset()
-    )
+    only_in_dead_steps = _used_only_by(walk.dead, definition) if walk.dead else ()
     for argument in definition.arguments:
         if param := source.params.get(argument.name):
             if not argument.is_used:
@@ -78,7 +75,7 @@ class _Liveness:
     def through(self, steps: tuple[StepDef, ...]) -> Iterator[Finding]:
         for defined in reversed(steps):
             step, made = defined.step, defined.made
-            is_ignored = ignores(step, UNUSED)
+            is_ignored = UNUSED.is_ignored_on(step)
             unread = [ref for ref in step.collects if ref not in self.read]
             # A list, or a final state, can be all that is wanted.
             if len(unread) == len(step.collects) and not step.state:
