@@ -171,16 +171,11 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
     remarks = {each.column.name: each.remark for each in dataset.decisions}
     kinds = {name: kind for name, kind, _ in lines}
     counts = Counter(name for name, _, _ in lines)
-    # Once what a warning names has been cured, the column is to be used.
-    warned = {each.column.name for each in dataset.decisions if each.warning}
     drop = {
         name: reason
         for name, kind, reason in lines
         # A name that two columns share cannot be written.
-        if kind == "left out"
-        and counts[name] == 1
-        and reason != GROUPS
-        and name not in warned
+        if kind == "left out" and counts[name] == 1 and reason != GROUPS
     }
     category = dict.fromkeys(settings.category, "") | {
         name: remark
@@ -201,8 +196,6 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
             yield f"# {shown(name)} is a date, which gives its {remark}."
         elif kind == "number" and remarks[name]:
             yield f"# In {shown(name)}: {remarks[name]}."
-        elif name in warned:
-            yield f"# {shown(name)} is left out while it holds {remark}."
     for hint in dataset.hints:
         yield f"# {shown(hint.column)} {hint.reason}. {_ADVICE[hint.key]}"
         if hint.key != "drop":

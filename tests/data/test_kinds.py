@@ -184,7 +184,13 @@ def test_what_is_no_date(word):
 )
 def test_dates_that_cannot_be_read_are_named(tmp_path, values, cause):
     path = table(tmp_path, c=values)
-    assert re.search(f"{cause}.* left out", opened(path).warnings[0])
+    with pytest.raises(Refusal, match=f"(?s){cause}.* --drop c"):
+        prepare(path)
+    for dropped in (
+        prepare(path, drop="c"),
+        prepare(path, ANY_WIDTH._replace(shape=(1,))),
+    ):
+        assert dropped[1].lines[1][1] == "left out"
     with pytest.raises(Refusal, match=cause):
         opened(path, keep="c")
 
@@ -201,9 +207,9 @@ def test_an_open_order_of_dates_can_be_stated(tmp_path, form, step, order):
     days = pd.date_range("2014-01-01", periods=ROWS, freq=step)
     expected = prepare(table(tmp_path, at=days.strftime("%Y-%m-%d")))[2]
     path = table(tmp_path, at=days.strftime(form))
-    [warning] = opened(path).warnings
-    assert "--dates" in warning and order in warning
-    spec = starter_for(DataRequest(path), None).text
+    with pytest.raises(Refusal, match=f"--dates.*{order}"):
+        starter_for(DataRequest(path), None)
+    spec = starter_for(DataRequest(path, None, Settings(dates=order)), None).text
     assert "drop" not in yaml.safe_load(spec)["data"]
     _, fitted, x = prepare(path, dates=order)
     assert x.tolist() == expected.tolist() == applied(fitted.inputs, path)[0].tolist()

@@ -31,6 +31,8 @@ from fcgen.data.values import Array, Indices, Values, Words, as_numbers
 from fcgen.errors import Refusal
 from fcgen.text import counted
 
+_Way = tuple[Style, tuple[str, ...]]
+
 
 class TableDataset(Dataset):
     def __init__(self, request: DataRequest, decided: DecidedTable) -> None:
@@ -47,7 +49,6 @@ class TableDataset(Dataset):
         self.groups, self.times = decided.groups, decided.times
         self._compare_rows()
         self.hints = self._hints()
-        self.warnings += [each.warning for each in self.decisions if each.warning]
         self.warnings += map(str, self.hints)
 
     def _used(self) -> list[Decision]:
@@ -91,6 +92,13 @@ class TableDataset(Dataset):
         return found + [hint for hint in splits if hint]
 
     def fit(self, wanted: Wanted, rows: Indices) -> Fitted:
+        takes_dates = not wanted.plain and (
+            None in wanted.shape or len(wanted.takes) > 1
+        )
+        for each in self.decisions:
+            if each.refusal and takes_dates:
+                raise each.refusal
+
         @cache
         def learned(style: Style) -> list[tuple[Column, Learned]]:
             decisions = self.decisions
@@ -148,21 +156,24 @@ class TableDataset(Dataset):
         return inputs.encode(values, surprises, rows)
 
 
-def _ways_to_fit(wanted: Wanted) -> list[tuple[Style, tuple[str, ...]]]:
+def _ways_to_fit(wanted: Wanted) -> list[_Way]:
     """Styles to try in turn, each with the kinds of left-out column that it uses.
 
     A fixed size may count constant columns, such as an image's corners; and a column of
     0, 1, 2, ... is no row number if the model has nothing else.
     """
     numbered = (NUMBERING, COUNTER)
+    plain: list[_Way] = [
+        ("plain", despite)
+        for despite in ((NUMBERING,), numbered, (NUMBERING, CONSTANT))
+    ]
     if "codes" in wanted.takes:
         return [("codes", ())]
     if wanted.plain:
-        return [("plain", r) for r in ((NUMBERING,), numbered, (NUMBERING, CONSTANT))]
+        return plain
     if None in wanted.shape:
         return [("floats", ()), ("floats", numbered)]
-    ways = _ways_to_fit(wanted._replace(plain=True))
-    return [("plain", ()), *ways, ("floats", ())]
+    return [("plain", ()), *plain, ("floats", ())]
 
 
 def _check_both_inputs(wanted: Wanted, inputs: TableInputs, name: str) -> None:
@@ -173,11 +184,11 @@ def _check_both_inputs(wanted: Wanted, inputs: TableInputs, name: str) -> None:
             "file",
         )
     if ("floats" in wanted.takes) != bool(inputs.width_of("floats")):
-        fault = "takes floats, but {} has no numbers"
+        fault = f"takes floats, but {name} has no numbers"
         if "floats" not in wanted.takes:
-            fault = "takes only integers, but {} has numbers as well as categories"
+            fault = f"takes only integers, but {name} has numbers as well as categories"
         raise Refusal(
-            f"{wanted.spec} {fault.format(name)}",
+            f"{wanted.spec} {fault}",
             "a spec with one input of floats takes any table",
         )
 

@@ -4,6 +4,7 @@ Nothing here knows the target, or which rows will train.
 """
 
 from collections import Counter
+from shlex import quote
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,14 +13,11 @@ import pyarrow.compute as pc
 from fcgen.data.apply.columns import Column
 from fcgen.data.cells import is_missing_number, present_words, usual_spellings
 from fcgen.data.decide import names
-from fcgen.data.decide.column_types import (
-    SAMPLE,
-    NotNumbers,
-    Typed,
+from fcgen.data.decide.column_types import SAMPLE, NotNumbers, Typed, type_as_numbers
+from fcgen.data.decide.date_types import (
     looks_like_dates,
     numbers_as_dates,
     type_as_dates,
-    type_as_numbers,
 )
 from fcgen.data.read.numbers import DecimalMarks
 from fcgen.data.read.table import Table
@@ -43,7 +41,7 @@ class Decision(NamedTuple):
     remark: str = ""  # why it is read as it is, if that is not plain to see
     # What a spec of a fixed input size gets, if not this: for digits, a number.
     plain: "Decision | None" = None
-    warning: str = ""
+    refusal: Refusal | None = None  # for a spec that would take the column
 
     @property
     def is_used(self) -> bool:
@@ -75,9 +73,11 @@ def _dates(table: Table, column: int, forced: bool) -> Decision:
     except Refusal as refusal:
         if forced:
             raise
-        warning = f"{refusal.message}, so the column is left out; {refusal.help}"
+        help = f"{refusal.help}; --drop {quote(name)} leaves the column out"
         why = "dates that cannot all be read"
-        return Decision(Column(name, "date"), None, why, warning=warning)
+        return Decision(
+            Column(name, "date"), None, why, refusal=Refusal(refusal.message, help)
+        )
     plain = Decision(typed.column, None, "dates or times, and the input size is fixed")
     if forced:
         plain = _words(table, column, "", forced)
