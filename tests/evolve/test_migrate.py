@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -197,3 +198,16 @@ def test_a_weight_that_running_changes_is_written_as_it_was(write, migrate):
     torch.save(state := trained().state_dict(), "w.pt")
     assert migrate().status == 0
     assert torch.equal(torch.load("out.pt")["b.weight"], state["a.weight"])
+
+
+def test_rounding_does_not_refuse_a_migration(write, migrate):
+    """The scores are small beside their terms, and the weights move in memory."""
+    text = (
+        ROOT / "tests/compiler/language/published/sn_discriminator.yaml"
+    ).read_text()
+    Path("old.yaml").write_text(text)
+    Path("new.yaml").write_text(text.replace("stages", "other"))
+    for seed in range(3):
+        torch.manual_seed(seed)
+        save_model(fcgen.load("old.yaml")(), "w.safetensors")
+        assert migrate("w.safetensors", f"out{seed}.pt").status == 0
