@@ -235,3 +235,18 @@ def test_mermaid_shows_exactly_the_labels(tmp_path, version):
         labels = ("".join(box.lines) for box in boxes(graph.contents))
         assert unspaced(got["boxes"]) == unspaced(labels)
         assert unspaced(got["arrows"]) == unspaced(a.shape for a in graph.arrows)
+
+
+def test_passes_that_choose_other_layers_are_not_folded():
+    spec = """
+        name: Net
+        input: 4
+        blocks:
+          Act:
+            params: {kind: {default: relu, one_of: [relu, tanh]}}
+            input: [n]
+            layers: [layer: kind]
+        layers: [repeat: {for: word, in: "['relu', 'tanh']", layers: [Act: {kind: word}]}]
+    """
+    graph = diagram_of(compile_text(spec).require())
+    assert {"relu", "tanh"} <= {x for box in boxes(graph.contents) for x in box.lines}

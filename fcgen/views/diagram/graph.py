@@ -43,7 +43,7 @@ class Diagram(NamedTuple):
 
 def diagram_of(network: Network, depth: int | None = None) -> Diagram:
     parts = outline(
-        network, lambda node: tuple(len(r.type.shape) for r in node.outputs)
+        network, lambda node: (node.title, *(len(r.type.shape) for r in node.outputs))
     )
     depth = depth or depth_that_fits(parts, _MOST_BOXES, count_open=False)
     lists = (each for node in network.root.walk() for each in node.collected)
