@@ -9,7 +9,7 @@ from safetensors.torch import save_model
 
 import fcgen
 from fcgen.views.inspection import run_sample
-from tests.tools import ROOT
+from tests.tools import ROOT, compile_text
 from tests.viewing import (
     as_tuple,
     every_spec,
@@ -214,3 +214,18 @@ def test_custom_modules(run):
     assert "cannot be imported" in inspect("{class: absent.Swish}", 1)
     assert "cannot construct" in inspect("{class: torch.nn.Linear}", 1)
     assert "module1 gave (1, 1)" in inspect("{class: torch.nn.GLU}", 1)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["(input > 0).type_as(input)", "(input > 0).float()", "input.long().float()"],
+)
+def test_a_formula_that_ends_in_a_cast_is_shown(formula):
+    spec = f"{{name: Net, input: [4], layers: [expr: '{formula}', linear: 2]}}"
+    check_against_the_plain_module(compile_text(spec).require())
+
+
+def test_a_group_of_one_value_gives_the_bias():
+    spec = "{name: Net, input: [4], ignore: [erases-input], layers: [group_norm: 4]}"
+    trace = run_sample(compile_text(spec).require(), [torch.rand(4)], None, seed=0)
+    torch.testing.assert_close(trace.outputs[0], torch.zeros(1, 4), atol=1e-4, rtol=0)

@@ -44,9 +44,9 @@ class SourceFile:
     """The steps in `sharing` have one class between them, so it is named for none."""
 
     def __init__(
-        self, network: Network, sharing: frozenset[Step] = frozenset()
+        self, network: Network, probe: str, sharing: frozenset[Step] = frozenset()
     ) -> None:
-        self.sharing = sharing
+        self.probe, self.sharing = probe, sharing
         self.casts = plan_casts(network)
         self.written: list[Code] = []
         self.imports: dict[tuple[str, str], str] = {}
@@ -213,8 +213,8 @@ class SourceFile:
         return self.class_names.take(self._new_names.fresh(wanted))
 
 
-def write_file(network: Network) -> SourceFile:
+def write_file(network: Network, probe: str) -> SourceFile:
     """Which steps share a class shows only once it is written, so that may take twice."""
-    file = SourceFile(network)
+    file = SourceFile(network, probe)
     sharing = file.steps_that_share()
-    return SourceFile(network, sharing) if sharing else file
+    return SourceFile(network, probe, sharing) if sharing else file

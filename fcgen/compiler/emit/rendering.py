@@ -38,9 +38,12 @@ def _environment() -> Environment:
     return environment
 
 
-def render(network: Network, origin: str) -> str:
-    """`origin` is how the header names the spec."""
-    file = write_file(network)
+def render(network: Network, origin: str, probe: str = "") -> str:
+    """`origin` is how the header names the spec.
+
+    `probe` names a function to pass each formula's result through, as no hook sees it.
+    """
+    file = write_file(network, probe)
     custom_imports = [
         layout.show_import(module, name if alias == name else f"{name} as {alias}")
         for (module, name), alias in sorted(file.imports.items())

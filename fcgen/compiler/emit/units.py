@@ -53,6 +53,7 @@ class File(Protocol):
     tied_to: set[Step]
     casts: Casts
     class_names: Names
+    probe: str  # see `render`
     counted: set[Targets]  # the variables of the repeats with `times`
 
     def body_class(self, repeat: StepDef, unit: Unit) -> InnerClass: ...

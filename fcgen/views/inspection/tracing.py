@@ -6,7 +6,6 @@ a call that reports the value and passes it on. Both arrive in the order of the 
 
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,11 +15,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from fcgen.compiler.emit import render
-from fcgen.compiler.resolve.definitions import FormulaDef, GroupDef, RepeatDef, StepDef
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import BATCH, show_shape
 from fcgen.compiler.symbolic.evaluation import substitute
-from fcgen.compiler.symbolic.nodes import call
 from fcgen.errors import Refusal
 from fcgen.runtime.loading import construct, reason
 from fcgen.runtime.weights import load_weights
@@ -50,26 +47,8 @@ def probe(value: Tensor) -> Tensor:
     return value
 
 
-def _probed(steps: tuple[StepDef, ...]) -> tuple[StepDef, ...]:
-    def probed(formula: FormulaDef) -> FormulaDef:
-        return formula._replace(code=call(_PROBE, formula.code))
-
-    def wrapped(step: StepDef) -> StepDef:
-        made = step.made
-        if isinstance(made, FormulaDef):
-            return replace(step, made=probed(made))
-        if isinstance(made, RepeatDef) and made.join:
-            made = made._replace(join=probed(made.join))
-        if isinstance(made, GroupDef | RepeatDef):
-            return replace(step, made=made._replace(steps=_probed(made.steps)))
-        return step
-
-    return tuple(map(wrapped, steps))
-
-
 def _with_probes(network: Network, weights: Path | None, seed: int) -> nn.Module:
-    classes = tuple(replace(d, steps=_probed(d.steps)) for d in network.definitions)
-    source = render(replace(network, definitions=classes), "a spec")
+    source = render(network, "a spec", probe=_PROBE)
     source += f"\nfrom {__name__} import probe as {_PROBE}\n"
     torch.manual_seed(seed)
     model: nn.Module = construct(source, network.name, network.params)
@@ -92,6 +71,11 @@ def _result(node: Node, module: nn.Module, args: tuple[Any, ...], given: Any) ->
     return sequence
 
 
+def _group_norm(norm: nn.GroupNorm, x: Tensor) -> Tensor:
+    """Its own `forward` refuses a batch of one where a group has one value."""
+    return torch.group_norm(x, norm.num_groups, norm.weight, norm.bias, norm.eps)
+
+
 class _Recorder:
     def __init__(self, network: Network, model: nn.Module) -> None:
         self.model, self.leaves = model, network.root.leaves()
@@ -102,6 +86,9 @@ class _Recorder:
             if node.form in ("layer", "custom")
             or (node.form == "group" and node.title == "residual")
         }
+        for each in model.modules():
+            if type(each) is nn.GroupNorm:
+                each.forward = partial(_group_norm, each)  # type: ignore[method-assign]
         for path, node in hooked.items():
             model.get_submodule(path).register_forward_hook(partial(self._hook, node))
 

@@ -141,6 +141,7 @@ class StepWriter:
     def _code(self, step: Step, maker: StepDef) -> StepCode:
         if isinstance(maker.made, FormulaDef):
             code = self.values.read(self.file.casts.formulas[step], step.operands)
+            code = self._probed(code)
             if not maker.checks_shapes:
                 return StepCode(code)
             if step.entry.kind == "add":
@@ -151,7 +152,8 @@ class StepWriter:
                 asserts.append(Evaluate(call("torch._assert", test, guard.message)))
             return StepCode(code, tuple(asserts))
         if maker.step.is_parallel:
-            return self.loops.parallel(step, maker)
+            joined = self.loops.parallel(step, maker)
+            return joined._replace(value=self._probed(joined.value))
         module = self._module(maker.step)
         inputs = [self.values.tensor(ref, step) for ref in step.reads]
         if isinstance(maker.made, LayerDef) and not maker.step.is_plain:
@@ -174,6 +176,9 @@ class StepWriter:
             code = Binary("+", inputs[0], call(module, *inputs))
             return StepCode(self._checked_sum(code) if maker.checks_shapes else code)
         return StepCode(call(module, *inputs))
+
+    def _probed(self, code: Value) -> Value:
+        return call(self.file.probe, code) if self.file.probe else code
 
     def _checked_sum(self, code: Value) -> Value:
         def checked(part: Expr) -> Value:
