@@ -19,6 +19,8 @@ def choices_of(
     name = short(given.value)
     if given.value not in params:
         help = suggest(name, params, "params")
+        if not closest(name, params):
+            help += "; to choose by a loop variable, pass it to a block's param"
         if builtin := find_builtin(name):
             help = f"the kind is the key, with its options inside: - {hints.example(builtin)}"
         message = f"layer takes a param, and {name} is not one"

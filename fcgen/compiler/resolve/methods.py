@@ -55,6 +55,10 @@ def plan_method(method: Method, plan: Plan, space: Namespace) -> MethodPlan:
 def _results(written: Iterable[Given], space: Namespace) -> tuple[Ref, ...]:
     found: dict[str, Ref] = {}
     for each in written:
+        if space.collected(each.value):
+            message = f"{each.value} is a list, and a method takes and gives tensors"
+            help = f"join it in a named expr first, such as cat({each.value}, dim=1)"
+            raise Problem("bad-method", message, help, each.span)
         ref = space.result(*each)
         if ref.name in found:
             message = f"this method has two results called {ref.name}"

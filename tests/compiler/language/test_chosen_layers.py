@@ -139,3 +139,11 @@ def test_a_doc_is_a_comment_and_nothing_more(tmp_path):
     for name, text in (("mlp", MLP), ("blocks", BLOCKS)):
         (tmp_path / f"{name}.py").write_text(source_of(text))
     check_with_ruff_and_mypy(tmp_path)
+
+
+def test_a_loop_variable_is_told_how_to_choose():
+    loop = """{for: word, in: "['relu', 'tanh']", layers: [layer: word]}"""
+    (found,) = compile_text(
+        f"{{name: Net, input: 4, layers: [repeat: {loop}]}}"
+    ).diagnostics
+    assert "pass it to a block's param" in found.help

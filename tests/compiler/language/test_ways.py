@@ -308,6 +308,7 @@ GRU = "input: [3, 4]\nlayers: [{name: core, gru: 4"
         ("bad-method", f"{TWO}\nmethods: {{m: {{from: b, to: c}}}}", "needs a, which c reads"),
         ("bad-method", f"{TWO}\nmethods: {{m: {{from: [input, a], to: b}}}}", "no use"),
         ("bad-method", "input: [4]\nlayers: [{name: a, repeat: {times: 2, collect: tanh1, layers: [tanh]}}, {name: b, concat: [a, a.tanh1]}]\nmethods: {m: {from: a, to: b}}", "the list a.tanh1"),
+        ("bad-method", "input: [4]\nlayers: [{name: a, repeat: {times: 2, collect: tanh1, layers: [tanh]}}]\nmethods: {m: {from: input, to: a.tanh1}}", "takes and gives tensors"),
         ("bad-method", f"{TWO}\nmethods: {{m: {{from: b, to: b}}}}", "computes"),
         ("unknown-name", f"{TWO}\nmethods: {{m: {{from: a, to: d}}}}", "called d"),
         ("free-size", "input: [n]\nlayers: [{name: a, expr: input.sum(1)}, {name: b, expr: a / n}]\nmethods: {m: {from: a, to: b}}", "m always gets"),
