@@ -139,6 +139,8 @@ REPLAYED = {
     "indices": lambda m, x: m.spare(x)[:, [4, 0, 0, 1, 2]] * m.gain[x.argmax(1), None],
     "a choice": lambda m, x: torch.where(x > 0, m.spare(x), 0.5).clamp(max=1),
     "einsum": lambda m, x: torch.einsum("bi,bj,ij->bi", x, m.spare(x), m.spare.weight),
+    "a short last axis": lambda m, x: (x[..., None] * m.gain[:2] + 1).cos().sum(2),
+    "a view of one": lambda m, x: x + (x[..., None] * m.gain[:2]).view(-1).mean(),
     "a gate": lambda m, x: functional.glu(torch.cat([x, m.spare(x)], 1)),
     "no gradient": lambda m, x: m.spare(x).detach() * m.gain / 3 - 1,
     "whole numbers": lambda m, x: m.spare(x) + (x.long() * 2 + 1) / 4,

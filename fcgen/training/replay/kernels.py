@@ -39,18 +39,47 @@ _PUBLIC = frozenset(
     sin cos sqrt rsqrt reciprocal addcmul sum.dim_IntList mean.dim
     """.split()  # noqa: SIM905
 )
+_MEAN = 1  # ATen's number for reduction="mean"
 _FILLS = {"ones_like": 1, "zeros_like": 0, "zeros": 0, "new_zeros": 0}
 
+# Vector instructions run along the innermost axis, and one shorter than this wastes them.
+_SHORT_AXIS = 32
 # A call of oneDNN costs more to make than one of torch.mm, so it takes only large
 # products. A fixed rule chooses, not a timing, so that runs repeat.
 ONEDNN_MULTIPLY_ADDS = 2**21
+
+
+def _is_elementwise(operator: Operator) -> bool:
+    return torch.Tag.pointwise in operator.tags
 
 
 def can_replay(operator: Operator, arguments: Sequence[Any]) -> bool:
     name = name_of(operator).removesuffix("_").removesuffix("_backward")
     if name in ("index", "index_put"):  # A mask picks any number of values.
         return all(x is None or x.dtype == torch.int64 for x in arguments[1])
-    return name in _REPLAYABLE or torch.Tag.pointwise in operator.tags
+    return name in _REPLAYABLE or _is_elementwise(operator)
+
+
+def rearranged(result: Any, operator: Operator, arguments: Sequence[Any]) -> Any:
+    """A result such as (rows, features, 8) with its rows innermost in memory.
+
+    Elementwise work on it keeps that layout, and is several times as quick.
+    """
+    if not (isinstance(result, Tensor) and result.ndim == 3):
+        return result
+    sizes = [x.numel() for x in arguments if isinstance(x, Tensor)]
+    if name_of(operator) == "bmm":
+        axis = 1
+    elif _is_elementwise(operator) and max(sizes, default=0) < result.numel():
+        axis = 0
+    else:
+        return result
+    is_short = result.shape[2] < min(_SHORT_AXIS, result.shape[axis])
+    return _with_innermost(result, axis) if is_short else result
+
+
+def _with_innermost(x: Tensor, axis: int) -> Tensor:
+    return x.movedim(axis, -1).contiguous().movedim(-1, axis)
 
 
 def bind(
@@ -70,11 +99,20 @@ def bind(
         return [
             partial(getattr(Tensor, name) if is_method else operator, *args, **kwargs)
         ]
+    copies: list[Kernel] = []
     if len(results) == 1 and (out := results[0]) is not None:
         if "empty" in name:
             return []
+        if (
+            name == "mse_loss"
+            and args[2:] in ([], [_MEAN])
+            and args[0].shape == args[1].shape
+        ):
+            return _mean_square(args[0], args[1], out)
+        if _is_elementwise(operator):
+            args, copies = _laid_out_like(out, args)
         if kernel := _writing_to(out, operator, args, kwargs):
-            return [kernel]
+            return [*copies, kernel]
 
     def compute_and_copy() -> None:
         values = operator(*args, **kwargs)
@@ -83,7 +121,7 @@ def bind(
             if result is not None:
                 result.copy_(value)
 
-    return [compute_and_copy]
+    return [*copies, compute_and_copy]
 
 
 def _writing_to(
@@ -100,13 +138,37 @@ def _writing_to(
         *bias, left, right = args
         linear = partial(torch_internals.onednn_linear, left, right.t(), *bias)
         return lambda: out.copy_(linear())
+    if name == "bmm" and not out.is_contiguous():
+        return partial(torch.bmm, args[1].mT, args[0].mT, out=out.mT)
     if name in _PUBLIC or str(operator).removeprefix("aten.") in _PUBLIC:
         return partial(getattr(torch, name), *args, **kwargs, out=out)
     # The `out` forms of some others, such as the losses, resize what they are given.
-    is_safe = torch.Tag.pointwise in operator.tags or "softmax" in name
+    is_safe = _is_elementwise(operator) or "softmax" in name
     if is_safe or name.endswith("loss_backward"):
         return torch_internals.with_out(operator, args, kwargs, out)
     return None
+
+
+def _laid_out_like(out: Tensor, args: list[Any]) -> tuple[list[Any], list[Kernel]]:
+    """Copies of the small operands of a `rearranged` result, and what fills them."""
+    if out.ndim != 3 or out.stride(0) != 1 or out.shape[2] == 1:
+        return args, []
+    operands, copies = list(args), list[Kernel]()
+    for number, x in enumerate(args):
+        if isinstance(x, Tensor) and x.shape == (*out.shape[:2], 1) and x.stride(0) > 1:
+            operands[number] = _with_innermost(x, 0)
+            copies.append(partial(operands[number].copy_, x))
+    return operands, copies
+
+
+def _mean_square(x: Tensor, y: Tensor, out: Tensor) -> list[Kernel]:
+    errors = torch.empty(x.shape, dtype=out.dtype)
+    flat, count = errors.view(-1), out.new_tensor(errors.numel())
+    return [
+        partial(torch.sub, x, y, out=errors),
+        partial(torch.dot, flat, flat, out=out),
+        partial(out.div_, count),
+    ]
 
 
 def _with_tensor_operand(x: Any, other: Any, *rest: Any) -> list[Any]:

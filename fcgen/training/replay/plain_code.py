@@ -20,9 +20,10 @@ _BUILTINS = (
     *(min, range, reversed, round, sum, super, tuple, zip, ValueError),
 )
 _EFFECTS = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL", "IMPORT_NAME"}
-# Ways to read values, or to change something, that no operator shows.
+# Ways to read values or their layout, or to change things, that no operator shows.
 _UNSEEN = {
     *("tolist", "numpy", "tensor_split", "data", "grad", "untyped_storage", "storage"),
+    *("as_strided", "stride", "is_contiguous"),
     *("train", "eval", "apply", "requires_grad_", "retain_grad", "backward", "save"),
     *("manual_seed", "seed", "random", "Generator", "autograd", "utils", "load"),
 }

@@ -12,7 +12,7 @@ from fcgen.runtime.torch_internals import Operator
 from fcgen.training.batches import Batch
 from fcgen.training.modules import preserving_buffers, trainable
 from fcgen.training.objective import Objective
-from fcgen.training.replay.kernels import can_replay
+from fcgen.training.replay.kernels import can_replay, rearranged
 
 _VIEWS_IN_PLACE = ("squeeze_", "unsqueeze_", "t_", "transpose_", "detach_")
 
@@ -71,7 +71,16 @@ def places_in(value: object) -> Iterator[Place]:
 
 def record(model: nn.Module, objective: Objective, batch: Batch) -> Recording:
     """Run a step on `batch` without changing the model."""
-    recorder, parameters = _Recorder(model), trainable(model)
+    try:
+        return _record(model, objective, batch, rearranges=True)
+    except RuntimeError:  # The model's code may `view` a result that was rearranged.
+        return _record(model, objective, batch, rearranges=False)
+
+
+def _record(
+    model: nn.Module, objective: Objective, batch: Batch, rearranges: bool
+) -> Recording:
+    recorder, parameters = _Recorder(model, rearranges), trainable(model)
     given = [recorder.place(x, is_new=True) for x in (*batch.inputs, batch.targets)]
     with preserving_buffers(model), torch_internals.intercepting(recorder.run):
         loss = objective(model(*batch.inputs), batch.targets)
@@ -87,7 +96,8 @@ def record(model: nn.Module, objective: Objective, batch: Batch) -> Recording:
 class _Recorder:
     """It keeps no result alive, so recording takes no more memory than autograd."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, rearranges: bool) -> None:
+        self.rearranges = rearranges
         self.blocks = WeakKeyDictionary[UntypedStorage, Block]()
         self.calls: list[Call] = []
         self.buffers = {self.place(buffer).block for buffer in model.buffers()}
@@ -120,6 +130,8 @@ class _Recorder:
                 if place.block.home is not None and place.block not in self.buffers:
                     raise Unrecordable
         returned = operator(*args, **kwargs)
+        if self.rearranges and not writes:
+            returned = rearranged(returned, operator, args)
         outputs = returned if isinstance(returned, list | tuple) else [returned]
         if not all(x is None or isinstance(x, Tensor) for x in outputs):
             raise Unrecordable  # Python gets a value, and may act on it.
