@@ -110,7 +110,10 @@ class Trainer:
         """Without a draft to write to, no checkpoint is saved."""
         experiment, folds = self.experiment, self._new_folds()
         self._warn_of_seen_rows()
-        progress = Progress(self.console.err, experiment.recipe.epochs, len(folds))
+        done = [
+            resume[n].data["epochs"] if n in resume else 0 for n in range(len(folds))
+        ]
+        progress = Progress(self.console.err, experiment.recipe.epochs, done)
 
         def on_epoch(
             fold: int, history: History, snapshots: Callable[[], Snapshots]

@@ -97,12 +97,16 @@ def joined_processes(device: torch.device) -> Iterator[Processes]:
             dist.destroy_process_group()
 
 
+def useful_threads(multiply_adds: int) -> int:
+    """As many of PyTorch's threads as a step of this size can keep busy."""
+    useful = multiply_adds // _MULTIPLY_ADDS_PER_THREAD
+    return max(1, min(torch.get_num_threads(), useful))
+
+
 @contextmanager
 def threads_for(multiply_adds: int) -> Iterator[None]:
-    """Use as many of PyTorch's threads as a step of this size can keep busy."""
     allowed = torch.get_num_threads()
-    useful = multiply_adds // _MULTIPLY_ADDS_PER_THREAD
-    torch.set_num_threads(max(1, min(allowed, useful)))
+    torch.set_num_threads(useful_threads(multiply_adds))
     try:
         yield
     finally:

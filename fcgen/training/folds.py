@@ -1,6 +1,8 @@
 """Training a model for each fold of one set of examples."""
 
+import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,13 +11,22 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.read.recipe import Recipe
+from fcgen.training.devices import current_processes, useful_threads
+from fcgen.training.dry_run import dry_run
 from fcgen.training.examples import Examples
 from fcgen.training.history import History
-from fcgen.training.loop import Training, train
+from fcgen.training.loop import EpochCallback, Training, train
+from fcgen.training.modules import load_tensors, named_tensors
+from fcgen.training.replay import is_plain
 from fcgen.training.snapshot import Snapshot
+from fcgen.training.workers import Send, can_fork, in_workers
 
 Snapshots = Mapping[int, Snapshot]  # by fold, from 0; one that is absent starts afresh
 FoldCallback = Callable[[int, History, Callable[[], Snapshots]], None]
+FoldTraining = Callable[[int, EpochCallback], History]
+
+_SNAPSHOT_SECONDS = 1.0
+_COPIES_OF_DATA = 2**30  # in bytes, for the workers together
 
 
 class Fold(NamedTuple):
@@ -38,34 +49,102 @@ def train_folds(
     """Train each fold's model in place, as `train` does, with `seed` plus its number.
 
     `on_epoch` gets a fold's number, its history, and a function that takes snapshots of
-    all the work so far. Given as `resume`, they lead to the same weights as no break.
+    the work so far. Given as `resume`, they lead to the same weights as no break. Small
+    models train side by side, each on a core of its own, with the same results.
     """
-    finished: dict[int, Snapshot] = {}
 
-    def report(number: int, training: Training) -> None:
-        if training.history.stopped and number < len(folds) - 1:
-            finished[number] = training.snapshot()
-        on_epoch(
-            number, training.history, lambda: finished | {number: training.snapshot()}
-        )
-
-    histories = []
-    for number, fold in enumerate(folds):
+    def train_fold(number: int, report: EpochCallback) -> History:
+        fold = folds[number]
         validation = take(examples, fold.validation) if len(fold.validation) else None
-        if number in resume:
-            finished[number] = resume[number]
-        history = train(
+        return train(
             fold.model,
             take(examples, fold.train),
             replace(recipe, seed=recipe.seed + number),
             validation=validation,
             heeds_validation=recipe.watches_validation,  # Else they give the score.
             device=device,
-            on_epoch=partial(report, number),
+            on_epoch=report,
             resume=resume.get(number),
         )
-        histories.append(history)
-    return histories
+
+    if (cores := _cores_for(folds, examples, recipe, device)) > 1:
+        return _side_by_side(folds, train_fold, cores, on_epoch, dict(resume))
+    return _in_turn(len(folds), train_fold, on_epoch, dict(resume))
+
+
+def _cores_for(
+    folds: Sequence[Fold], examples: Examples, recipe: Recipe, device: torch.device
+) -> int:
+    """More than one only where each fold would use a single thread in any case."""
+    size = sum(tensor.nbytes for tensor in examples.tensors)
+    cores = min(torch.get_num_threads(), len(folds), _COPIES_OF_DATA // (2 * size))
+    alone = device.type == "cpu" and current_processes(device).size == 1
+    # What other code does beside training would be lost with the worker.
+    if cores < 2 or not (alone and can_fork() and is_plain(folds[0].model)):
+        return 1
+    rows = max(len(fold.train) for fold in folds)
+    if recipe.batch_size != "all":
+        rows = min(rows, recipe.batch_size)
+    multiply_adds = rows * dry_run(folds[0].model, examples.inputs).multiply_adds
+    return cores if useful_threads(multiply_adds) == 1 else 1
+
+
+def _in_turn(
+    count: int,
+    train_fold: FoldTraining,
+    on_epoch: FoldCallback,
+    saved: dict[int, Snapshot],
+) -> list[History]:
+    def report(number: int, training: Training) -> None:
+        if training.history.stopped and number < count - 1:
+            saved[number] = training.snapshot()
+        on_epoch(
+            number, training.history, lambda: saved | {number: training.snapshot()}
+        )
+
+    return [train_fold(number, partial(report, number)) for number in range(count)]
+
+
+def _side_by_side(
+    folds: Sequence[Fold],
+    train_fold: FoldTraining,
+    cores: int,
+    on_epoch: FoldCallback,
+    saved: dict[int, Snapshot],
+) -> list[History]:
+    """A snapshot takes long to send, so those in `saved` may be a second old."""
+
+    def work(number: int, send: Send) -> None:
+        due = 0.0
+
+        def report(training: Training) -> None:
+            nonlocal due
+            history = training.history
+            if history.stopped or time.monotonic() >= due:
+                send(("snapshot", history, training.snapshot()))
+                due = time.monotonic() + _SNAPSHOT_SECONDS
+            else:
+                send(("losses", history.loss[-1:], history.validation_loss[-1:]))
+
+        history = train_fold(number, report)
+        send(("trained", history, named_tensors(folds[number].model)))
+
+    histories: dict[int, History] = {}
+    works = [partial(work, number) for number in range(len(folds))]
+    with closing(in_workers(works, cores)) as messages:
+        for number, message in messages:
+            match message:
+                case "snapshot", history, snapshot:
+                    histories[number], saved[number] = history, snapshot
+                case "losses", loss, validation_loss:
+                    histories[number].loss += loss
+                    histories[number].validation_loss += validation_loss
+                case "trained", history, tensors:
+                    histories[number] = history
+                    load_tensors(folds[number].model.eval(), tensors)
+                    continue
+            on_epoch(number, histories[number], saved.copy)
+    return [histories[number] for number in range(len(folds))]
 
 
 def take(examples: Examples, rows: Tensor) -> Examples:

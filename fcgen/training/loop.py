@@ -23,7 +23,7 @@ from fcgen.training.devices import (
 )
 from fcgen.training.examples import Examples
 from fcgen.training.history import History, StopReason
-from fcgen.training.modules import checking_tokens, evaluating
+from fcgen.training.modules import checking_tokens, evaluating, named_tensors
 from fcgen.training.optimizers import (
     FUNCTIONAL,
     ScheduledOptimizer,
@@ -296,7 +296,9 @@ class Training:
             "optimizer": self.recipe.optimizer.name,
             "number of rows": self.batches.rows,
             "validation": self.validation is not None,
-            "model": {name: list(t.shape) for name, t in self.weights.all().items()},
+            "model": {
+                name: list(t.shape) for name, t in named_tensors(self.model).items()
+            },
         }
 
     def snapshot(self) -> Snapshot:
@@ -305,7 +307,7 @@ class Training:
         return Snapshot.of(
             {
                 "identity": self._identity(),
-                "weights": self.weights.all(),
+                "weights": named_tensors(self.model),
                 "best_weights": self.best_weights,
                 "best_weights_epoch": self.best_weights_epoch,
                 "average": self.average.tensors if self.average else {},

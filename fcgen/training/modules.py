@@ -27,6 +27,16 @@ def trainable(model: nn.Module) -> list[Tensor]:
     return [parameter for parameter in model.parameters() if parameter.requires_grad]
 
 
+def named_tensors(model: nn.Module) -> dict[str, Tensor]:
+    """Parameters and buffers, also those that `state_dict` leaves out."""
+    return dict([*model.named_parameters(), *model.named_buffers()])
+
+
+def load_tensors(model: nn.Module, values: dict[str, Tensor]) -> None:
+    for name, tensor in named_tensors(model).items():
+        tensor.detach().copy_(values[name].detach())
+
+
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.training.devices import has_room
+from fcgen.training.modules import named_tensors
 
 _FLAT = "(flat)"  # the name of the replay step's one tensor of all parameters
 
@@ -28,12 +29,11 @@ class Weights:
             owner, _, attribute = name.rpartition(".")
             self.buffers[name] = model.get_submodule(owner), attribute
         # Up to three copies live at once, beside the gradients and the optimizer's state.
-        size = sum(tensor.numel() * tensor.itemsize for tensor in self.all().values())
+        size = sum(
+            tensor.numel() * tensor.itemsize
+            for tensor in named_tensors(self.model).values()
+        )
         self.stays_on_device = has_room(device, 16 * size)
-
-    def all(self) -> dict[str, Tensor]:
-        """The model's own tensors, frozen ones included."""
-        return dict([*self.model.named_parameters(), *self.model.named_buffers()])
 
     def changing(self) -> dict[str, Tensor]:
         """The tensors that training may change."""
@@ -52,7 +52,7 @@ class Weights:
         return tensor.clone() if self.stays_on_device else tensor.cpu()
 
     def load(self, copy: WeightCopy) -> None:
-        tensors = self.all() | self.parameters
+        tensors = named_tensors(self.model) | self.parameters
         for name, value in copy.items():
             tensors[name].detach().copy_(value)
 

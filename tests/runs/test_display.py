@@ -38,7 +38,7 @@ def test_a_long_run_keeps_its_spike():
 def test_a_bar_on_a_terminal_and_few_lines_in_a_log(terminal):
     stream = io.StringIO()
     stream.isatty = lambda: terminal
-    progress = Progress(stream, 1000, folds=1)
+    progress = Progress(stream, 1000, done=[0])
     for epoch in range(1, 1001):
         history = SimpleNamespace(
             epochs=epoch, loss=[0.5], validation_loss=[], stopped=None

@@ -1,14 +1,36 @@
+import multiprocessing
+import os
+import signal
+
 import pytest
 import torch
 from torch import nn
 
 from fcgen.compiler.read.recipe import parse_recipe
-from fcgen.errors import UsageError
-from fcgen.training import Examples, Fold, fit, train_folds
+from fcgen.errors import Refusal, UsageError
+from fcgen.training import Diverged, Examples, Fold, fit, train_folds
+from fcgen.training.workers import can_fork, in_workers
 from tests.training.models import classes
 
 X, Y = classes()
 RECIPE = {"epochs": 4, "optimizer": {"adam": 0.05}, "stop": {"patience": 1}}
+
+
+@pytest.fixture(autouse=True)
+def one_core():
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture
+def two_cores(monkeypatch):
+    """Call it to switch. The threads of pytest-xdist do nothing that a fork can harm."""
+    monkeypatch.setattr("threading.active_count", lambda: 1)
+    if not can_fork():
+        pytest.skip("folds train in turn here")
+    return lambda: torch.set_num_threads(2)
 
 
 def new_folds():
@@ -43,7 +65,15 @@ def test_each_fold_ends_as_if_it_were_fitted_alone():
     found = trained()
     for seed, (model, train, held) in enumerate(new_folds()):
         validation = X[held], Y[held]
-        fit(model, X[train], Y[train], validation=validation, seed=seed, **RECIPE)
+        fit(
+            model,
+            X[train],
+            Y[train],
+            validation=validation,
+            seed=seed,
+            device="cpu",
+            **RECIPE,
+        )
         torch.testing.assert_close(found[seed], model.state_dict())
 
 
@@ -53,6 +83,43 @@ def test_a_break_after_any_epoch_changes_nothing():
     assert len(breaks) >= 6
     for snapshots in breaks:
         torch.testing.assert_close(trained(resume=snapshots), unbroken, rtol=0, atol=0)
+
+
+def test_folds_side_by_side_end_and_resume_as_those_in_turn(two_cores):
+    def watched(resume=None):
+        losses, breaks, workers = {}, [], set()
+
+        def note(fold, history, snapshots):
+            losses[fold, history.epochs] = history.loss[:], history.validation_loss[:]
+            breaks.append(snapshots())
+            workers.update(multiprocessing.active_children())
+
+        return trained(note, resume), losses, breaks, len(workers)
+
+    expected, expected_losses, breaks_in_turn, workers = watched()
+    assert workers == 0
+    two_cores()
+    weights, losses, breaks, workers = watched()
+    assert workers >= 2 and losses == expected_losses
+    torch.testing.assert_close(weights, expected, rtol=0, atol=0)
+    for snapshots in (breaks[1], breaks[-1], breaks_in_turn[4]):
+        torch.testing.assert_close(trained(resume=snapshots), expected, rtol=0, atol=0)
+
+
+def test_an_error_on_either_side_ends_every_worker(two_cores, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    two_cores()
+    with pytest.raises(KeyboardInterrupt):
+        trained(interrupt)
+    assert not multiprocessing.active_children()
+    monkeypatch.setitem(globals(), "X", X * torch.nan)
+    with pytest.raises(Diverged, match="holds NaN"):
+        trained()
+    with pytest.raises(Refusal, match="ended with status -9"):
+        list(in_workers([lambda _: os.kill(os.getpid(), signal.SIGKILL)], 2))
+    assert not multiprocessing.active_children()
 
 
 def test_scoring_rows_do_not_choose_where_a_diverged_fold_goes_back_to():

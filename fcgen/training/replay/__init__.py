@@ -8,6 +8,7 @@ forward and backward run, `layout` gives their results fixed places in memory, `
 binds each to a quick call, and `step` makes those calls for each batch.
 """
 
+from fcgen.training.replay.plain_code import is_plain
 from fcgen.training.replay.step import replay_step
 
-__all__ = ["replay_step"]
+__all__ = ["is_plain", "replay_step"]
