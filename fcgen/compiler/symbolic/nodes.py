@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from enum import StrEnum
 from types import EllipsisType
 from typing import (
+    Any,
     ClassVar,
     Literal,
     Self,
@@ -16,6 +17,7 @@ from typing import (
     TypeGuard,
     TypeVar,
     cast,
+    dataclass_transform,
     overload,
 )
 from weakref import WeakValueDictionary
@@ -39,24 +41,41 @@ class Role(StrEnum):
     FREE = "free"  # may differ from call to call; at least 1
 
 
+@dataclass_transform(eq_default=False)
 class Expr:
     """An immutable, interned node: `a == b` says that they are provably the same.
 
+    A kind declares its fields as a dataclass does. If its type varies, that comes last.
     The operators simplify, so a shape rule is written once for numbers and symbols.
     `<`, `<=`, `>` and `>=` give a bool or an `Expr`; for equality see `algebra.equal`.
     """
 
-    __slots__ = ("__weakref__", "fields", "order", "symbols", "type", "weight")
     fields: tuple["Value", ...]  # all of them, for code that treats every kind alike
-    type: Type
+    type: Type = object
     symbols: frozenset["Symbol"]  # those that no loop inside it binds
     weight: int  # roughly, its length in code
     order: str  # a sort key that is the same on every run
 
+    field_names: ClassVar[tuple[str, ...]]
     # The start of `order`. A kind that has none starts with its operator.
     label: ClassVar[str] = ""
     # `algebra.operate`, which builds on this module and so sets it.
     operate: ClassVar[Callable[[Operator, "Value", "Value"], "Value"]]
+
+    def __init_subclass__(cls) -> None:
+        cls.field_names = tuple(name for name in cls.__annotations__ if name != "type")
+        cls.__match_args__ = cls.field_names  # type: ignore[misc, attr-defined]
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        if named:
+            values += cls._in_order(named)
+        count = len(cls.field_names)
+        type_ = values[count] if len(values) > count else cls.type
+        return _intern(cls, type_, *values[:count])
+
+    @classmethod
+    def _in_order(cls, named: dict[str, "Value"]) -> tuple["Value", ...]:
+        return tuple(named[name] for name in cls.__annotations__ if name in named)
 
     def __bool__(self) -> bool:
         raise TypeError("an expression is neither true nor false; test `is True`")
@@ -141,22 +160,19 @@ def real(value: float, written: Expr) -> Real:
 class Name(Expr):
     """A name as parsed, before it is looked up; or a name in generated code."""
 
-    __slots__ = __match_args__ = ("id",)
     label = "name"
     id: str
-
-    def __new__(cls, id: str, type: Type = object) -> Self:
-        return _intern(cls, type, id)
+    type: Type = object
 
 
 class Symbol(Expr):
     """An unknown. `owner` keeps apart those of one name in different scopes."""
 
-    __slots__ = __match_args__ = ("id", "role", "owner")
     label = "symbol"
     id: str
     role: Role
-    owner: str
+    type: Type = int
+    owner: str = ""
 
     def __new__(cls, id: str, role: Role, type: Type = int, owner: str = "") -> Self:
         return _intern(cls, type, id, role, owner)
@@ -169,215 +185,144 @@ Targets: TypeAlias = Symbol | tuple[Symbol, ...]
 class Binary(Expr):
     """Arithmetic as written, or `&` or `|` on masks."""
 
-    __slots__ = __match_args__ = ("operator", "left", "right")
     operator: BinaryOperator
     left: Value
     right: Value
-
-    def __new__(
-        cls, operator: BinaryOperator, left: Value, right: Value, type: Type = object
-    ) -> Self:
-        return _intern(cls, type, operator, left, right)
+    type: Type = object
 
 
 class Negate(Expr):
     """`-operand`, as written."""
 
-    __slots__ = __match_args__ = ("operand",)
     label = "neg"
     operand: Value
-
-    def __new__(cls, operand: Value, type: Type = object) -> Self:
-        return _intern(cls, type, operand)
+    type: Type = object
 
 
 class BitNot(Expr):
     """`~operand`, on a mask."""
 
-    __slots__ = __match_args__ = ("operand",)
     label = "~"
     operand: Value
-
-    def __new__(cls, operand: Value) -> Self:
-        return _intern(cls, object, operand)
 
 
 class Sum(Expr):
     """Integer addition in normal form. Only `polynomials` makes one."""
 
-    __slots__ = __match_args__ = ("terms", "constant")
     label = "sum"
     terms: tuple[Expr, ...]
     constant: int
-
-    def __new__(cls, terms: tuple[Expr, ...], constant: int) -> Self:
-        return _intern(cls, int, terms, constant)
+    type = int
 
 
 class Product(Expr):
     """Integer multiplication in normal form. Only `polynomials` makes one."""
 
-    __slots__ = __match_args__ = ("coefficient", "factors")
     label = "product"
     coefficient: int
     factors: tuple[Expr, ...]
-
-    def __new__(cls, coefficient: int, factors: tuple[Expr, ...]) -> Self:
-        return _intern(cls, int, coefficient, factors)
+    type = int
 
 
 class Comparison(Expr):
     """A comparison of two values."""
 
-    __slots__ = __match_args__ = ("operator", "left", "right")
     operator: ComparisonOperator
     left: Value
     right: Value
-
-    def __new__(
-        cls,
-        operator: ComparisonOperator,
-        left: Value,
-        right: Value,
-        type: Type = object,
-    ) -> Self:
-        return _intern(cls, type, operator, left, right)
+    type: Type = object
 
 
 class Logical(Expr):
     """`left and right`, or `left or right`."""
 
-    __slots__ = __match_args__ = ("operator", "left", "right")
     operator: LogicalOperator
     left: Value
     right: Value
-
-    def __new__(
-        cls, operator: LogicalOperator, left: Value, right: Value, type: Type = object
-    ) -> Self:
-        return _intern(cls, type, operator, left, right)
+    type: Type = object
 
 
 class Not(Expr):
     """`not operand`."""
 
-    __slots__ = __match_args__ = ("operand",)
     label = "not"
     operand: Value
-
-    def __new__(cls, operand: Value, type: Type = object) -> Self:
-        return _intern(cls, type, operand)
+    type: Type = object
 
 
 class Conditional(Expr):
     """`then if condition else otherwise`."""
 
-    __slots__ = __match_args__ = ("condition", "then", "otherwise")
     label = "if"
     condition: Value
     then: Value
     otherwise: Value
-
-    def __new__(
-        cls, condition: Value, then: Value, otherwise: Value, type: Type = object
-    ) -> Self:
-        return _intern(cls, type, condition, then, otherwise)
+    type: Type = object
 
 
 class Index(Expr):
     """`of[at]`. A tuple `at` has an index for each axis."""
 
-    __slots__ = __match_args__ = ("of", "at")
     label = "index"
     of: Value
     at: Value
-
-    def __new__(cls, of: Value, at: Value, type: Type = object) -> Self:
-        return _intern(cls, type, of, at)
+    type: Type = object
 
 
 class Slice(Expr):
     """`start:stop:step`, with None for what is left out."""
 
-    __slots__ = __match_args__ = ("start", "stop", "step")
     label = "slice"
     start: Value
     stop: Value
     step: Value
 
-    def __new__(cls, start: Value, stop: Value, step: Value) -> Self:
-        return _intern(cls, object, start, stop, step)
-
 
 class Attribute(Expr):
     """`of.id`."""
 
-    __slots__ = __match_args__ = ("of", "id")
     label = "attribute"
     of: Value
     id: str
-
-    def __new__(cls, of: Value, id: str) -> Self:
-        return _intern(cls, object, of, id)
 
 
 class FunctionCall(Expr):
     """A call of a dotted name, given as text, or of an `Attribute` for a method."""
 
-    __slots__ = __match_args__ = ("function", "arguments")
     label = "call"
     function: str | Expr
     arguments: tuple[Value, ...]
-
-    def __new__(
-        cls, function: str | Expr, arguments: tuple[Value, ...], type: Type = object
-    ) -> Self:
-        return _intern(cls, type, function, arguments)
+    type: Type = object
 
 
 class Keyword(Expr):
     """`id=value`, among the arguments of a call."""
 
-    __slots__ = __match_args__ = ("id", "value")
     label = "keyword"
     id: str
     value: Value
-
-    def __new__(cls, id: str, value: Value) -> Self:
-        return _intern(cls, object, id, value)
 
 
 class Starred(Expr):
     """`*items`, in a list or among the arguments of a call."""
 
-    __slots__ = __match_args__ = ("items",)
     label = "star"
     items: Value
-
-    def __new__(cls, items: Value) -> Self:
-        return _intern(cls, object, items)
 
 
 class StarredIfList(Expr):
     """In a list: `*value` if the value turns out to be a list, or else the value."""
 
-    __slots__ = __match_args__ = ("value",)
     label = "sizes"
     value: Value
-
-    def __new__(cls, value: Value) -> Self:
-        return _intern(cls, object, value)
 
 
 class Concatenation(Expr):
     """Lists end to end."""
 
-    __slots__ = __match_args__ = ("parts",)
     label = "chain"
     parts: tuple[Value, ...]
-
-    def __new__(cls, parts: tuple[Value, ...], type: Type = object) -> Self:
-        return _intern(cls, type, parts)
+    type: Type = object
 
 
 class Fold(Expr):
@@ -388,14 +333,6 @@ class Fold(Expr):
         variables = steps
     """
 
-    __slots__ = __match_args__ = (
-        "pick",
-        "variables",
-        "targets",
-        "starts",
-        "items",
-        "steps",
-    )
     label = "fold"
     pick: int
     variables: tuple[Symbol, ...]
@@ -405,76 +342,49 @@ class Fold(Expr):
     steps: tuple[Size, ...]
 
     def __new__(
-        cls,
-        pick: int,
-        variables: tuple[Symbol, ...],
-        targets: Targets,
-        starts: tuple[Size, ...],
-        items: Value,
-        steps: tuple[Size, ...],
+        cls, pick: int, variables: tuple[Symbol, ...], *rest: Value, **named: Value
     ) -> Self:
         type_ = variables[pick].type
-        return _intern(cls, type_, pick, variables, targets, starts, items, steps)
+        return _intern(cls, type_, pick, variables, *rest, *cls._in_order(named))
 
 
 class Shared(Expr):
     """A size that is too long to repeat, and so is kept in a variable."""
 
-    __slots__ = __match_args__ = ("size",)
     label = "shared"
     size: Expr
-
-    def __new__(cls, size: Expr) -> Self:
-        return _intern(cls, int, size)
+    type = int
 
 
 class ListDisplay(Expr):
     """`[a, b]` in generated code, where a tuple is printed as a tuple."""
 
-    __slots__ = __match_args__ = ("items",)
     label = "list"
     items: tuple[Value, ...]
-
-    def __new__(cls, items: tuple[Value, ...]) -> Self:
-        return _intern(cls, object, items)
 
 
 class DictDisplay(Expr):
     """`{key: value}` in generated code."""
 
-    __slots__ = __match_args__ = ("pairs",)
     label = "dict"
     pairs: tuple[tuple[Value, Value], ...]
-
-    def __new__(cls, pairs: tuple[tuple[Value, Value], ...]) -> Self:
-        return _intern(cls, object, pairs)
 
 
 class Comprehension(Expr):
     """`[element for targets in items]` in generated code; a generator if `is_lazy`."""
 
-    __slots__ = __match_args__ = ("element", "targets", "items", "is_lazy")
     label = "for"
     element: Value
     targets: Value
     items: Value
     is_lazy: bool
 
-    def __new__(
-        cls, element: Value, targets: Value, items: Value, is_lazy: bool
-    ) -> Self:
-        return _intern(cls, object, element, targets, items, is_lazy)
-
 
 class FormattedString(Expr):
     """An f-string in generated code. Text is literal, and `repr(x)` prints as `{x!r}`."""
 
-    __slots__ = __match_args__ = ("parts",)
     label = "format"
     parts: tuple[Value, ...]
-
-    def __new__(cls, parts: tuple[Value, ...]) -> Self:
-        return _intern(cls, object, parts)
 
 
 # A size that generated code works out in statements, and binds to a variable.
@@ -518,14 +428,14 @@ _interned: WeakValueDictionary[tuple[object, ...], Expr] = WeakValueDictionary()
 
 
 def _intern(kind: type[_Kind], type_: Type, *fields: Value) -> _Kind:
-    """The one node with these fields, which come in the order of the kind's slots."""
+    """The one node with these fields, which come in the order of their declaration."""
     key = (kind, type_, _identity(fields))
     node = _interned.get(key)
     if node is None:
         node = _interned[key] = object.__new__(kind)
         node.fields, node.type = fields, type_
-        for slot, value in zip(kind.__slots__, fields, strict=True):
-            setattr(node, slot, value)
+        for name, value in zip(kind.field_names, fields, strict=True):
+            setattr(node, name, value)
         _summarize(node)
     return cast(_Kind, node)
 

@@ -1,6 +1,5 @@
 """What holds for every kind of node, and the printing of those that no spec can spell."""
 
-import inspect
 import random
 from typing import get_args
 
@@ -33,14 +32,14 @@ def test_the_union_that_mypy_checks_has_every_kind():
 
 @pytest.mark.parametrize("kind", get_args(AnyExpr))
 def test_each_argument_lands_in_the_field_of_its_name(kind):
-    names = [name for name in inspect.signature(kind).parameters if name != "type"]
+    names = kind.__match_args__
     given = {name: name for name in names}
     if kind is Fold:  # It takes its type from the variable that it picks.
         given |= {"pick": 0, "variables": (A,)}
     node = kind(**given)
     assert {name: getattr(node, name) for name in names} == given
-    assert names == list(kind.__match_args__)
-    assert kind(**given) is node
+    assert node.fields == tuple(given.values())
+    assert kind(**dict(reversed(given.items()))) is node
 
 
 def test_constants_that_python_takes_as_equal_make_different_nodes():
