@@ -113,6 +113,7 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Score a run on rows that come with their target."""
+    from fcgen.data.request import NewData
     from fcgen.runs import evaluating
     from fcgen.runs.console import Console
     from fcgen.runs.predictor import load_predictor
@@ -122,9 +123,8 @@ def evaluate(
 
     console = Console(sys.stdout, sys.stderr)
     predictor = load_predictor(read_run(run), choose_device(device), console)
-    report = evaluating.evaluate(
-        predictor, data, console, importance=importance, encoding=encoding, sheet=sheet
-    )
+    rows = NewData(data, encoding, sheet)
+    report = evaluating.evaluate(predictor, rows, console, importance)
     if format == "json":
         print(printable_json(json.dumps(report, indent=2)))
         return
@@ -152,10 +152,11 @@ def predict(
     device: Device = None,
 ) -> None:
     """Write a run's predictions for each row of a file, as CSV."""
+    from fcgen.data.request import NewData
     from fcgen.runs.console import Console
-    from fcgen.runs.predicting import NewRows, predict_file
+    from fcgen.runs.predicting import predict_file
 
-    rows = NewRows(data, encoding, sheet, copy or ())
-    predict_file(run, rows, out, device, Console(sys.stdout, sys.stderr))
+    rows = NewData(data, encoding, sheet)
+    predict_file(run, rows, copy or (), out, device, Console(sys.stdout, sys.stderr))
     if out and out.is_file():
         say(f"Wrote {out}")

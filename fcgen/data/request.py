@@ -1,6 +1,7 @@
 """What the user says about the data: where it is, and how to read it."""
 
 from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,6 +9,10 @@ Source = Path | object
 """A file, or a pandas, Polars or Arrow table."""
 
 _LISTS = ("target", "drop", "keep", "category", "number", "missing")
+
+
+def as_source(data: object) -> Source:
+    return Path(data) if isinstance(data, str | PathLike) else data
 
 
 def source_name(source: Source) -> str:
@@ -75,3 +80,15 @@ class DataRequest(NamedTuple):
     source: Source
     test: Source | None = None
     settings: Settings = Settings()
+
+
+class NewData(NamedTuple):
+    """For a trained run. Its encoding and sheet are by default those of training."""
+
+    source: Source
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @property
+    def name(self) -> str:
+        return source_name(self.source)

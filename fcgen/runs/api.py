@@ -8,11 +8,11 @@ from typing import Any
 
 from fcgen.compiler.pipeline import with_variant
 from fcgen.compiler.read.keywords import recipe_problems
-from fcgen.data.request import DataRequest, Settings
+from fcgen.data.request import DataRequest, Settings, as_source
 from fcgen.errors import UsageError
 from fcgen.runs.console import PythonConsole
 from fcgen.runs.job import Job, run_job
-from fcgen.runs.run import Run, as_source
+from fcgen.runs.run import Run
 from fcgen.text import suggest
 
 

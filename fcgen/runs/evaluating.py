@@ -9,7 +9,7 @@ import numpy as np
 from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.new_data import Labelled, labelled
 from fcgen.data.apply.table_inputs import TableInputs
-from fcgen.data.request import Source, source_name
+from fcgen.data.request import NewData
 from fcgen.data.values import Array
 from fcgen.errors import Refusal
 from fcgen.runs import scores
@@ -28,18 +28,12 @@ _MOST_SHUFFLES = 10
 
 
 def evaluate(
-    predictor: Predictor,
-    source: Source,
-    console: Console,
-    *,
-    importance: bool,
-    encoding: str | None,
-    sheet: str | None,
+    predictor: Predictor, new: NewData, console: Console, importance: bool
 ) -> Evaluation:
     """With several targets, each measure is a mapping from their names."""
     inputs, target = predictor.preparation.inputs, predictor.preparation.target
-    name, surprises = source_name(source), Surprises()
-    data = labelled(inputs, source, surprises, encoding, sheet)
+    name, surprises = new.name, Surprises()
+    data = labelled(inputs, new, surprises)
     answers = answers_for(target, data.answers)
     rows = answers.known_rows()
     if not len(rows):
@@ -76,7 +70,7 @@ def evaluate(
 def _measures(found: Comparison) -> Evaluation:
     main = scores.main_scores(found)
     if not found.labels:
-        mae = scores.mean_absolute_error(found)
+        mae = float(np.abs(found.guesses - found.truth).mean())
         return {"rmse": main["rmse"], "mae": mae, "r2": main["r2"]}
     counts, matrix = scores.class_counts(found), None
     if len(counts) <= _MOST_CONFUSED:

@@ -15,6 +15,7 @@ from fcgen.data.cells import loosely, tidy, unpadded
 from fcgen.runtime.onnx_graph import Graph
 
 _FILLER = "\uffff"  # not a character, so no word holds it
+_NO_BREAK_SPACE = "\xa0"  # common in text from the web, and no space to onnxruntime
 _FLAGS = {"0": "false", "1": "true"}
 
 
@@ -40,7 +41,7 @@ def position_of(graph: Graph, feature: Category, cells: str) -> str:
 
 def spellings_of(feature: Category) -> list[str]:
     seen = [*feature.values, *feature.spellings]
-    return sorted({spelling for word in seen for spelling in _spellings(word)} - {""})
+    return sorted({spelling for word in seen for spelling in _spellings(word)})
 
 
 def _spellings(word: str) -> set[str]:
@@ -50,8 +51,11 @@ def _spellings(word: str) -> set[str]:
         cases = (str.lower, str.upper, str.title, str.capitalize)
         forms |= {case(form) for form in forms for case in cases}
         forms |= {unicodedata.normalize("NFD", form) for form in forms}
-    endings = ("", ".", ".0") if bare.lstrip("+-").isdigit() else ("", ".")
-    return {form + ending for form in forms for ending in endings}
+    forms |= {form.replace(" ", _NO_BREAK_SPACE) for form in forms}
+    endings = ["", ".", _NO_BREAK_SPACE]
+    if bare.lstrip("+-").isdigit():
+        endings.append(".0")
+    return {form + ending for form in forms - {""} for ending in endings}
 
 
 def _lowered(word: str) -> str:
@@ -81,7 +85,7 @@ def _look_up(
 
 def _key(phrase: str, length: int) -> str:
     """Always `length` parts, each with one space after it."""
-    parts = phrase.split()
+    parts = [part for part in phrase.split(" ") if part]
     return "".join(f"{part} " for part in parts + [_FILLER] * (length - len(parts)))
 
 

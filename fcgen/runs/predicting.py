@@ -2,13 +2,13 @@
 
 import csv
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import NamedTuple, TextIO
 
 from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.new_data import Piece, pieces
+from fcgen.data.request import NewData
 from fcgen.errors import UsageError
 from fcgen.project.files import replacing
 from fcgen.runs.console import Console
@@ -20,45 +20,41 @@ from fcgen.training import choose_device
 _MOST_CELLS = 2**18
 
 
-class NewRows(NamedTuple):
-    path: Path
-    encoding: str | None
-    sheet: str | None
-    copied: Sequence[str]  # columns to write ahead of the predictions
-
-
 def predict_file(
-    run: Path, data: NewRows, out: Path | None, device: str | None, console: Console
+    run: Path,
+    data: NewData,
+    copied: Sequence[str],
+    out: Path | None,
+    device: str | None,
+    console: Console,
 ) -> None:
-    """Write one row for each row of `data`, to `out` or else to the console."""
+    """Write each row's `copied` cells and predictions, to `out` or else the console."""
     chosen = choose_device(device)
     if out:
-        _check_replaceable(out, data)
-    predictor = load_predictor(read_run(run), chosen, console)
+        _check_replaceable(out, data, copied)
+    predictor, surprises = load_predictor(read_run(run), chosen, console), Surprises()
     # Held back until the end, lest a bad row leave half a result in a pipe.
     with TemporaryFile("w+", encoding="utf-8", newline="") as held:
-        warnings = _write_predictions(predictor, data, held)
+        rows = _rows(predictor, data, copied, surprises)
+        csv.writer(held, lineterminator="\n").writerows(rows)
         held.seek(0)
         if out is None:
             shutil.copyfileobj(held, console.out)
         else:
-            _check_replaceable(out, data)  # Again, as time has passed.
-            with (
-                replacing(out) as draft,
-                draft.open("w", encoding="utf-8", newline="") as file,
-            ):
-                shutil.copyfileobj(held, file)
-    for warning in warnings:
+            _check_replaceable(out, data, copied)  # Again, as time has passed.
+            with replacing(out) as draft, draft.open("wb") as file:
+                shutil.copyfileobj(held.buffer, file)
+    for warning in surprises.warnings():
         console.warn(warning)
 
 
-def _check_replaceable(out: Path, data: NewRows) -> None:
+def _check_replaceable(out: Path, data: NewData, copied: Sequence[str]) -> None:
     """Nothing is lost by writing to a new or empty file, a device or a pipe."""
     if not out.is_file() or out.stat().st_size == 0:
         return
-    if out.samefile(data.path):
+    if out.samefile(data.name):
         raise UsageError(f"-o would overwrite {out}, an input", "name another file")
-    if not holds_predictions(out, data.copied):
+    if not holds_predictions(out, copied):
         raise UsageError(
             f"-o would overwrite {out}, which is not a file of predictions, or has "
             "columns that --copy does not name",
@@ -66,29 +62,27 @@ def _check_replaceable(out: Path, data: NewRows) -> None:
         )
 
 
-def _write_predictions(predictor: Predictor, data: NewRows, file: TextIO) -> list[str]:
-    """Returns the warnings."""
+def _rows(
+    predictor: Predictor, data: NewData, copied: Sequence[str], surprises: Surprises
+) -> Iterator[Sequence[str | float]]:
+    """The header, and then a row for each of the data's."""
     inputs, target = predictor.preparation.inputs, predictor.preparation.target
     header = header_of(inputs, target)
-    if clashes := set(header).intersection(data.copied):
+    if clashes := set(header).intersection(copied):
         raise UsageError(
             f"--copy {min(clashes)} would give two columns of that name",
             "rename it in the data",
         )
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*map(as_text, data.copied), *header])
-    surprises, done = Surprises(), 0
-    step = max(1, _MOST_CELLS // len(header))
-    for piece in pieces(inputs, data.path, surprises, data.encoding, data.sheet):
-        copied = [_cells(piece, column) for column in data.copied]
+    yield [*map(as_text, copied), *header]
+    step, done = max(1, _MOST_CELLS // len(header)), 0
+    for piece in pieces(inputs, data, surprises):
+        cells = [_cells(piece, column) for column in copied]
         for start in range(0, len(piece.x[0]), step):
             part = slice(start, start + step)
-            encoded = [x[part] for x in piece.x]
-            outputs = predictor.outputs(encoded, str(data.path), done)
-            columns = [cells[part] for cells in copied] + columns_of(target, outputs)
-            writer.writerows(zip(*columns, strict=True))
+            outputs = predictor.outputs([x[part] for x in piece.x], data.name, done)
+            ahead = (each[part] for each in cells)
+            yield from zip(*ahead, *columns_of(target, outputs), strict=True)
             done += len(outputs)
-    return surprises.warnings()
 
 
 def _cells(piece: Piece, column: str) -> Sequence[str | float]:

@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load
 from torch import nn
 
+from fcgen.data.apply.targets import Classes
 from fcgen.data.values import Array
 from fcgen.errors import Refusal
 from fcgen.runs.console import Console
@@ -35,7 +36,9 @@ class Predictor:
             raise Refusal(
                 f"{self.preparation.model} fails on these rows: {reason(error)}"
             ) from None
-        lost = np.isnan(outputs) | np.isposinf(outputs)
+        lost = ~np.isfinite(outputs)
+        if isinstance(self.preparation.target, Classes):
+            lost &= ~np.isneginf(outputs)  # That only rules a class out.
         if lost.any():
             raise Refusal(
                 f"{source}: the model's output for row "

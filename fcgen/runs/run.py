@@ -11,7 +11,7 @@ from torch import nn
 from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.new_data import pieces
 from fcgen.data.apply.targets import Classes
-from fcgen.data.request import Source, source_name
+from fcgen.data.request import NewData, as_source
 from fcgen.data.values import Array
 from fcgen.errors import UsageError
 from fcgen.runs.console import PythonConsole
@@ -69,21 +69,14 @@ class Run:
         sheet: str | None = None,
     ) -> dict[str, Any]:
         """What `fcgen evaluate --format json` prints."""
-        return evaluate(
-            self._predictor,
-            as_source(data),
-            PythonConsole(),
-            importance=importance,
-            encoding=encoding,
-            sheet=sheet,
-        )
+        new = NewData(as_source(data), encoding, sheet)
+        return evaluate(self._predictor, new, PythonConsole(), importance)
 
     def _outputs(self, data: Any, encoding: str | None, sheet: str | None) -> Array:
-        source, surprises = as_source(data), Surprises()
-        inputs = self._predictor.preparation.inputs
+        new, surprises = NewData(as_source(data), encoding, sheet), Surprises()
         outputs, done = [], 0
-        for piece in pieces(inputs, source, surprises, encoding, sheet):
-            outputs.append(self._predictor.outputs(piece.x, source_name(source), done))
+        for piece in pieces(self._predictor.preparation.inputs, new, surprises):
+            outputs.append(self._predictor.outputs(piece.x, new.name, done))
             done += len(outputs[-1])
         for warning in surprises.warnings():
             PythonConsole().warn(warning)
@@ -92,10 +85,6 @@ class Run:
     def __repr__(self) -> str:
         model, scores = self._predictor.preparation.model, self.metrics["validation"]
         return f"Run({model}, folds={len(self.models)}, validation={scores})"
-
-
-def as_source(data: Any) -> Source:
-    return Path(data) if isinstance(data, str | PathLike) else data
 
 
 def load_run(folder: str | PathLike[str]) -> Run:

@@ -101,10 +101,6 @@ def main_scores(found: Comparison) -> Scores:
     return {"rmse": rmse, "r2": 1 - float(unexplained)}
 
 
-def mean_absolute_error(found: Comparison) -> float:
-    return float(np.abs(found.guesses - found.truth).mean())
-
-
 def _known(found: Comparison) -> tuple[Indices, Floats]:
     """The labels that the model has an output for, with their probabilities."""
     assert found.probabilities is not None

@@ -56,7 +56,7 @@ def _migrated(preparation: dict[str, Any], path: Path) -> dict[str, Any]:
         preparation = {**preparation, "format": 2, "spec": spec, "folds": 1}
     if (found := preparation["format"]) != folder.FORMAT:
         raise Refusal(
-            f"{path} has format {found}, and this fcgen reads up to {folder.FORMAT}",
+            f"{path} has format {found!r}, and this fcgen reads up to {folder.FORMAT}",
             "use the version of fcgen that made the run, or train it again",
         )
     return preparation

@@ -8,7 +8,7 @@ from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.new_data import pieces
 from fcgen.data.dataset.base import Wanted
 from fcgen.data.dataset.opening import open_dataset
-from fcgen.data.request import DataRequest, Settings
+from fcgen.data.request import DataRequest, NewData, Settings
 
 ANY_WIDTH = Wanted("spec", (None,), "float32", False)
 ROWS = 100
@@ -39,7 +39,9 @@ def prepare(source, wanted=ANY_WIDTH, **settings):
 def applied(inputs, source, **options):
     """New rows as the network's first input, and the warnings."""
     surprises = Surprises()
-    found = [piece.x[0] for piece in pieces(inputs, source, surprises, **options)]
+    found = [
+        piece.x[0] for piece in pieces(inputs, NewData(source, **options), surprises)
+    ]
     return np.concatenate(found), surprises.warnings()
 
 

@@ -16,7 +16,7 @@ from fcgen.data.apply.stored import inputs_from, to_data
 from fcgen.data.apply.targets import Quantity
 from fcgen.data.read.dates import parse_day
 from fcgen.data.read.sources import read_table
-from fcgen.data.request import DataRequest, Settings
+from fcgen.data.request import DataRequest, NewData, Settings
 from fcgen.data.starter import starter_for
 from fcgen.errors import Refusal
 from tests.data.samples import (
@@ -284,7 +284,7 @@ def test_each_row_alone_gives_what_it_gives_in_the_table(tmp_path):
         np.testing.assert_array_equal(
             applied(inputs, tmp_path / "one.tsv")[0][0], x[row]
         )
-    whole = labelled(inputs, path, Surprises())
+    whole = labelled(inputs, NewData(path), Surprises())
     np.testing.assert_array_equal(whole.answers.values, dataset.answers.values)
 
 

@@ -118,7 +118,8 @@ def test_onnx_knows_the_spellings_that_python_knows():
     feature = Category("c", values, [], {"RED": "red"}, coded=True)
     cells = [*values, "rEd", "MCdonald", " den  hAAG. ", "534", "534.0", "True", "1.0"]
     cells += ["0", "7.0", "aa", " Aa", "inc", "KÖLN", "Ko\u0308ln", "MASS", "na"]
-    unknown = ["", " ", ".", "Den", "red wine", "5340", "n/a"]
+    cells += ["Den\xa0Haag", "Red\xa0"]
+    unknown = ["", " ", "\xa0", ".", "Den", "red wine", "5340", "n/a"]
     expected = np.empty((len(cells + unknown), 1), int)
     feature.write(Words.of(map(tidy, cells + unknown)), expected, Surprises())
     assert (expected[:, 0] > 0).tolist() == [True] * len(cells) + [False] * len(unknown)

@@ -12,7 +12,7 @@ from fcgen.data.read.archives import Archive, is_npz
 from fcgen.data.read.sources import read_pieces, read_table
 from fcgen.data.read.table import Table
 from fcgen.data.read.totals import refuse_labelled_total
-from fcgen.data.request import Source, source_name
+from fcgen.data.request import NewData, Source, source_name
 from fcgen.data.values import Array, Values
 from fcgen.errors import Refusal
 
@@ -38,14 +38,8 @@ def check_form(inputs: Inputs, source: Source) -> None:
         raise Refusal(f"the run was trained on {form}, and {name} is not one")
 
 
-def pieces(
-    inputs: Inputs,
-    source: Source,
-    surprises: Surprises,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> Iterator[Piece]:
-    """The encoding and the sheet are those of training, unless they are given."""
+def pieces(inputs: Inputs, data: NewData, surprises: Surprises) -> Iterator[Piece]:
+    source, encoding, sheet = data
     check_form(inputs, source)
     if isinstance(inputs, ArrayInputs):
         assert is_npz(source)
@@ -65,14 +59,9 @@ def pieces(
             yield Piece(inputs.encode(inputs.read(part), surprises), part)
 
 
-def labelled(
-    inputs: Inputs,
-    source: Source,
-    surprises: Surprises,
-    encoding: str | None = None,
-    sheet: str | None = None,
-) -> Labelled:
+def labelled(inputs: Inputs, data: NewData, surprises: Surprises) -> Labelled:
     """Every row, those without a target too."""
+    source, encoding, sheet = data
     check_form(inputs, source)
     if isinstance(inputs, ArrayInputs):
         assert is_npz(source)

@@ -92,7 +92,7 @@ def _table(name: str, table: Any, above: int, wanted: Collection[str]) -> Table:
         table, header = table.remove_column(last), header[:last]
     lines = np.arange(above + 1, above + len(table) + 1)
     columns = [_simplified(cells) for cells in table.columns]
-    # Text is often stored in this way just to save room, and may hold anything.
+    # Only those of integers: text is often stored as a dictionary just to save room.
     categorical = frozenset(
         i
         for i, kind in enumerate(table.schema.types)

@@ -84,7 +84,7 @@ def _rows_in_use(table: Table) -> int:
 
 
 def _refuse_second_header(table: Table) -> None:
-    """Files that were joined end to end. The first name may follow a BOM."""
+    """Files that were joined end to end. The first column is skipped: it may have a BOM."""
     names = {i: name for i, name in enumerate(table.header[:9]) if i and name}
     if len(names) < 2 or all(map(is_number, names.values())):
         return

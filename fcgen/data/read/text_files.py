@@ -59,7 +59,8 @@ class _TextFile:
         head = self._head()
         self._separator = find_separator(head)
         rows = [row for row in records(head, self._separator) if row]
-        # R names its rows in quotes, or else writes no commas.
+        # R leaves its column of row names out of the header. It quotes those names
+        # unless told not to, and separates cells by spaces or tabs.
         like_r = self._separator in (SPACES, "\t") or "".join(head[-1:])[:1] == '"'
         self._layout = find_layout(rows, reading, may_name_rows=like_r)
         check_width(name, self._layout.width)
