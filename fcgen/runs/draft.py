@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor
 
 from fcgen.errors import Refusal, UsageError
@@ -28,6 +28,7 @@ from fcgen.training import Snapshot, Snapshots
 
 _LOCK = "lock"
 _MARKER = "made-by-fcgen"  # The lock cannot serve as one: filelock may delete its file.
+_DAMAGE = (SafetensorError, json.JSONDecodeError, UnicodeError, KeyError, TypeError)
 
 
 class Checkpoint(NamedTuple):
@@ -69,16 +70,28 @@ def _snapshots(header: dict[str, Any], tensors: dict[str, Tensor]) -> Snapshots:
     return snapshots
 
 
+def _header(run: Path) -> Any:
+    """What an unfinished run's checkpoint holds beside its tensors."""
+    with safe_open(folder.partial_of(run) / folder.CHECKPOINT, "pt") as file:
+        return json.loads(file.metadata()["fcgen"])
+
+
 def has_format_1(run: Path) -> bool:
     """Whether a run was started before blanks and dates became inputs."""
-    with suppress(OSError, SafetensorError, ValueError, KeyError, TypeError):
+    with suppress(OSError, *_DAMAGE):
         if folder.is_finished(run):
             stored = json.loads((run / folder.METRICS).read_bytes())
         else:
-            with safe_open(folder.partial_of(run) / folder.CHECKPOINT, "pt") as file:
-                stored = json.loads(file.metadata()["fcgen"])
+            stored = _header(run)
         return began_in_format_1(stored["identity"])
     return False  # There is none, or opening it will say what is wrong.
+
+
+def began_on_cpu(run: Path) -> bool:
+    with suppress(OSError, *_DAMAGE):
+        first = _snapshots(_header(run), {})[0]
+        return bool(first.data["identity"]["device"] == "cpu")
+    return False
 
 
 class Draft:
@@ -113,14 +126,11 @@ class Draft:
         if not self._checkpoint.exists():
             return None
         try:
-            with safe_open(self._checkpoint, "pt") as file:
-                header = json.loads(file.metadata()["fcgen"])
-                keys = file.keys()
-                tensors = {key: file.get_tensor(key).clone() for key in keys}
+            header = _header(self._run)
             self._check(header["identity"])
-            snapshots = _snapshots(header, tensors)
+            snapshots = _snapshots(header, load(self._checkpoint.read_bytes()))
             return Checkpoint(snapshots, knows_network(header["identity"]))
-        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError):
+        except _DAMAGE:
             raise Refusal(
                 f"{self._checkpoint} is damaged",
                 f"delete {self._partial} to start again",

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -20,7 +20,7 @@ from fcgen.errors import Refusal, UsageError
 from fcgen.project.checking import refuse_unknown
 from fcgen.runs import folder, report
 from fcgen.runs.console import Console, SilentConsole
-from fcgen.runs.draft import Checkpoint, Draft, has_format_1, open_draft
+from fcgen.runs.draft import Checkpoint, Draft, began_on_cpu, has_format_1, open_draft
 from fcgen.runs.experiments import Experiment, make_experiment
 from fcgen.runs.memory import check_training_fits
 from fcgen.runs.metrics import Metrics
@@ -52,7 +52,7 @@ class Job:
 
 def run_job(job: Job, console: Console) -> Run:
     """Gives the last spec's run. Under torchrun only rank 0 prints and writes."""
-    with joined_processes(choose_device(job.device)) as processes:
+    with joined_processes(choose_device(_device(job))) as processes:
         if processes.rank > 0:
             console = SilentConsole()
         try:
@@ -66,6 +66,15 @@ def run_job(job: Job, console: Console) -> Run:
                 # once that one has said so; if it has not, this one speaks.
                 time.sleep(_SECONDS_FOR_RANK_0)
             raise
+
+
+def _device(job: Job) -> str | None:
+    """A run that began on the CPU goes on there, even beside a GPU."""
+    if job.resume and not job.device:
+        with suppress(Refusal, OSError):  # Rank 0 alone reports these, later.
+            runs = folder.choose_folders(job.specs, job.out, resume=True)
+            return "cpu" if any(map(began_on_cpu, runs)) else None
+    return job.device
 
 
 def _train_each(job: Job, processes: Processes, console: Console) -> Run:

@@ -11,7 +11,7 @@ from fcgen.data.read.archives import Archive
 from fcgen.runs import memory
 from tests.runs.samples import clusters, write_spec, write_table
 
-TRAIN = "train net.yaml --data data.csv -o run"
+TRAIN = "train net.yaml --data data.csv -o run --device cpu"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 

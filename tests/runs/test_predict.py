@@ -168,3 +168,13 @@ def test_a_column_is_copied_as_it_was_written(fcgen, expected):
     for column, cause in [("sise", "did you mean size"), ("prediction", "two columns")]:
         outcome = fcgen(f"predict run --data new.csv --copy {column}")
         assert outcome.status and cause in outcome.err and not outcome.out
+
+
+def test_minus_infinity_is_no_prediction(fcgen, trained):
+    Path("net.yaml").write_text(
+        "{name: Net, inputs: {x: [1]}, layers: [linear: 1, expr: prev - x.exp()]}"
+    )
+    write_table("data.csv", size=DATA["size"], y=DATA["size"] / 7)
+    trained("--data data.csv --epochs 1")
+    write_table("new.csv", size=[1000, 1e6])
+    assert "row 2 is not a number" in fcgen("predict run --data new.csv").err

@@ -5,8 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from fcgen import load_run
+from fcgen.runs import job
 from fcgen.runs.progress import Progress
 from tests.tools import ROOT
 
@@ -57,6 +59,12 @@ def test_a_stored_checkpoint_resumes(fcgen):
     resumed = fcgen(train)
     assert "Resuming after epoch 1." in resumed.out and "earlier fcgen" in resumed.err
     assert_predicts(fcgen("predict interrupted --data new.csv"), "classifier", 1e-3)
+
+
+def test_a_run_resumes_on_the_cpu_if_it_began_there(fcgen, monkeypatch):
+    monkeypatch.setattr(job, "choose_device", lambda name: torch.device(name or "cuda"))
+    resumed = fcgen(f"train classifier/spec.yaml {CLASSIFY} -o interrupted --resume")
+    assert resumed.status == 0 and "Resuming" in resumed.out
 
 
 def test_a_stored_checkpoint_resumes_twice(fcgen, monkeypatch):
