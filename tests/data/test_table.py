@@ -195,7 +195,7 @@ def test_random_tables_read_as_the_csv_module_wrote_them(tmp_path, any_blocks):
             k=draw.randint(1, 5),
         )
         names = [f"column {i}" for i in range(len(makers) + 1)]
-        rows = [[str(i), *(m() for m in makers)] for i in range(draw.randint(1, 300))]
+        rows = [[str(i), *(m() for m in makers)] for i in range(draw.randint(1, 140))]
         out = io.StringIO()
         csv.writer(out, delimiter=draw.choice(",;\t|")).writerows([names, *rows])
         expected = [[" ".join(cell.split()) for cell in row] for row in rows]

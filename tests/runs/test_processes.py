@@ -17,11 +17,28 @@ from tests.runs.samples import clusters, write_spec, write_table
 
 TRAIN = "train net.yaml --data data.csv"
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1"}
-# A shell without job control has its background jobs ignore SIGINT.
-INTERRUPTIBLE = (
-    "import runpy, signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
-    "runpy.run_module('fcgen', run_name='__main__')"
-)
+# It stops itself in mid-run. A shell without job control has its jobs ignore SIGINT.
+PAUSING = """
+import runpy, signal
+from fcgen.runs.progress import Progress
+
+def pause(self, fold, history, now):
+    if history.epochs == 3:
+        signal.raise_signal(signal.SIGSTOP)
+
+Progress.update = pause
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("fcgen", run_name="__main__")
+"""
+# A thread of gloo that is left would abort the exit, but only now and then.
+LEAVING_NO_THREAD = """
+from pathlib import Path
+from fcgen.__main__ import run
+
+assert run() == 0
+names = [p.read_text() for p in Path("/proc/self/task").glob("*/comm")]
+assert "gloo" not in "".join(names), names
+"""
 NOISY = ["batch_norm", "dropout: 0.2", "linear: outputs"]
 
 
@@ -31,17 +48,16 @@ def weights(run):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_resumed_run_ends_like_an_unbroken_one(fcgen, how):
-    write_spec(NOISY, epochs=400, scheduler="cosine_annealing")
+    write_spec(NOISY, epochs=20, scheduler="cosine_annealing")
     write_table("data.csv", **clusters(["a", "b", "c"]))
-    command = [sys.executable, "-c", INTERRUPTIBLE, *TRAIN.split(), "-o", "run"]
+    command = [sys.executable, "-c", PAUSING, *TRAIN.split(), "-o", "run"]
     with subprocess.Popen(
         command,
         env=ENVIRONMENT,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
     ) as process:
-        assert any(line.startswith(b"epoch") for line in process.stderr)
-        process.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
         busy = fcgen(f"{TRAIN} -o run --resume")
         process.send_signal(how)
         process.send_signal(signal.SIGCONT)
@@ -104,14 +120,15 @@ def test_two_processes_train_as_one_and_speak_once(fcgen):
     write_spec(epochs=3, batch_size=25, optimizer={"sgd": 0.1}, folds=2)
     data = {name: cells[:119] for name, cells in clusters(["a", "b", "c"]).items()}
     write_table("data.csv", **data)
-    together = torchrun(f"{TRAIN} --device cpu")
+    Path("probe.py").write_text(LEAVING_NO_THREAD)
+    together = torchrun(f"{TRAIN} --device cpu", "probe.py")
     assert together.returncode == 0, together.stderr
     assert together.stdout.count("119 rows in 2 folds") == 1
     assert together.stdout.count("baseline") == 1
     assert together.stderr.count("fold 2/2  epoch 3/3") == 1
     assert os.listdir("runs") == ["net"]
 
-    fcgen(f"{TRAIN} -o alone")
+    fcgen(f"{TRAIN} -o alone --device cpu")
     runs = (Path("runs/net"), Path("alone"))
     for name in ("folds/1.safetensors", "folds/2.safetensors"):
         torch.testing.assert_close(*(load_file(run / name) for run in runs))
@@ -121,18 +138,3 @@ def test_two_processes_train_as_one_and_speak_once(fcgen):
     refused = torchrun(f"{TRAIN} --device cpu -o alone")
     assert refused.returncode != 0
     assert refused.stderr.count("exists already") == 1
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_no_thread_of_gloo_is_left_to_abort_the_exit(fcgen):
-    write_spec(epochs=1)
-    write_table("data.csv", **clusters(["a", "b"]))
-    Path("probe.py").write_text(
-        "from pathlib import Path\n"
-        "from fcgen.__main__ import run\n"
-        "assert run() == 0\n"
-        "names = [p.read_text() for p in Path('/proc/self/task').glob('*/comm')]\n"
-        "assert 'gloo' not in ''.join(names), names\n"
-    )
-    done = torchrun(f"{TRAIN} --device cpu", "probe.py")
-    assert done.returncode == 0, done.stderr
