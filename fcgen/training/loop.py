@@ -291,14 +291,14 @@ class Training:
     def _identity(self) -> dict[str, object]:
         """What a run must share with the one that it resumes."""
         return {
+            "model": {
+                name: list(t.shape) for name, t in named_tensors(self.model).items()
+            },
             "device": self.processes.device.type,
             "step": self.step.name,
             "optimizer": self.recipe.optimizer.name,
             "number of rows": self.batches.rows,
             "validation": self.validation is not None,
-            "model": {
-                name: list(t.shape) for name, t in named_tensors(self.model).items()
-            },
         }
 
     def snapshot(self) -> Snapshot:

@@ -27,7 +27,8 @@ def test_it_needs_only_the_folder_and_the_columns_in_any_order(fcgen, expected):
     shutil.move("run", "moved")
     Path("net.yaml").unlink()
     assert fcgen("predict moved --data new.csv") == (0, expected, "")
-    assert fcgen("predict moved --data new.csv -o out/p.csv") == (0, "", "")
+    written = fcgen("predict moved --data new.csv -o out/p.csv")
+    assert written == (0, "", "Wrote out/p.csv\n")
     assert Path("out/p.csv").read_text() == expected
 
 
