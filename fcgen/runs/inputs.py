@@ -6,10 +6,10 @@ from fcgen.compiler.analysis.axes import takes_channels_first
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size, Value
 from fcgen.compiler.symbolic.nodes import FunctionCall, Symbol
-from fcgen.data.apply.table_inputs import Input, TableInputs
+from fcgen.data.apply.table_inputs import TableInputs, main_input
 from fcgen.data.dataset.base import Fitted, Wanted
 from fcgen.errors import Refusal
-from fcgen.runs.specs import TrainableSpec
+from fcgen.runs.specs import TrainableSpec, table_inputs
 
 
 def settable(shape: Sequence[Size], taken: Collection[str]) -> list[str | None]:
@@ -21,7 +21,8 @@ def settable(shape: Sequence[Size], taken: Collection[str]) -> list[str | None]:
 
 
 def wanted_by(spec: TrainableSpec) -> Wanted:
-    network, main = spec.network, _main_input(spec.network)
+    network, takes = spec.network, table_inputs(spec.network)
+    main = takes.index(main_input(takes))
     taken = network.inputs[main].type
     names = settable(_written_shape(network, main), spec.assignments)
     is_free = _counts_param(network, main) is not None
@@ -30,7 +31,7 @@ def wanted_by(spec: TrainableSpec) -> Wanted:
         for name, size in zip(names, taken.shape[1:], strict=True)
     )
     channels_first = takes_channels_first(network)
-    return Wanted(str(spec.path), shape, taken.dtype, channels_first, _takes(network))
+    return Wanted(str(spec.path), shape, taken.dtype, channels_first, takes)
 
 
 def input_sizes(spec: TrainableSpec, fitted: Fitted) -> dict[str, Value]:
@@ -56,16 +57,6 @@ def check_inputs(spec: TrainableSpec, network: Network, fitted: Fitted) -> None:
             )
 
 
-def _takes(network: Network) -> tuple[Input, ...]:
-    return tuple("floats" if x.type.is_float else "codes" for x in network.inputs)
-
-
-def _main_input(network: Network) -> int:
-    """The one of floats, if there is one."""
-    takes = _takes(network)
-    return takes.index("floats") if "floats" in takes else 0
-
-
 def _written_shape(network: Network, number: int) -> Sequence[Size]:
     return list(network.definition.inputs.values())[number].shape[1:]
 
@@ -75,13 +66,16 @@ def _shapes(fitted: Fitted) -> list[tuple[int, ...]]:
     inputs = fitted.inputs
     if not isinstance(inputs, TableInputs) or len(inputs.takes) == 1:
         return [fitted.shape]
-    codes = (inputs.width_of("codes"),)
-    return [fitted.shape if each == "floats" else codes for each in inputs.takes]
+    main = main_input(inputs.takes)
+    return [
+        fitted.shape if each == main else (inputs.width_of(each),)
+        for each in inputs.takes
+    ]
 
 
 def _counts_param(network: Network, number: int) -> str | None:
     """The list param whose length is the size of this input of codes."""
-    if _takes(network)[number] == "codes":
+    if table_inputs(network)[number] == "codes":
         match _written_shape(network, number):
             case [FunctionCall("len", (Symbol(name),))]:
                 return name

@@ -44,13 +44,11 @@ def add_inputs(graph: Graph, inputs: Inputs) -> list[str]:
             is_blank = graph.op("Equal", value, graph.constant(blank))
             value = graph.op("Where", is_blank, graph.constant(np.nan), value)
         given[feature.name] = graph.reshape(value, [-1, 1])
-    coded = [f for f in inputs.features if isinstance(f, Category) and f.coded]
-    others = [f for f in inputs.features if not (isinstance(f, Category) and f.coded)]
     return [
-        _codes(graph, coded, given)
-        if kind == "codes"
-        else _floats(graph, others, given)
-        for kind in inputs.takes
+        (_codes if input == "codes" else _floats)(
+            graph, inputs.features_in(input), given
+        )
+        for input in inputs.takes
     ]
 
 
@@ -97,8 +95,9 @@ def _floats(graph: Graph, features: Sequence[Feature], given: dict[str, str]) ->
     return graph.op("Gather", joined, order, axis=1)
 
 
-def _codes(graph: Graph, features: Sequence[Category], given: dict[str, str]) -> str:
-    positions = [position_of(graph, each, given[each.name]) for each in features]
+def _codes(graph: Graph, features: Sequence[Feature], given: dict[str, str]) -> str:
+    coded = [each for each in features if isinstance(each, Category)]
+    positions = [position_of(graph, each, given[each.name]) for each in coded]
     joined = graph.op("Concat", *positions, axis=1)
     return graph.op("Add", joined, graph.constant(1, np.int64))
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fcgen.compiler.symbolic import Value
 from fcgen.data.apply.stored import Inputs, inputs_from, target_from, to_data
+from fcgen.data.apply.table_inputs import TableInputs, main_input
 from fcgen.data.apply.targets import Target
 from fcgen.data.values import Array
 from fcgen.runs import folder
@@ -58,10 +59,9 @@ class Preparation:
         return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
 
     def tensors(self, encoded: Sequence[Array]) -> tuple[Tensor, ...]:
-        """Encoded rows as the model's arguments. Codes beside floats stay flat."""
-        return tuple(
-            x.reshape(len(x), *self.shape)
-            if len(encoded) == 1 or x.is_floating_point()
-            else x
-            for x in map(torch.from_numpy, encoded)
-        )
+        """Encoded rows as the model's arguments. Of two, only the main one is shaped."""
+        tensors, main = list(map(torch.from_numpy, encoded)), 0
+        if isinstance(self.inputs, TableInputs):
+            main = self.inputs.takes.index(main_input(self.inputs.takes))
+        tensors[main] = tensors[main].reshape(len(tensors[main]), *self.shape)
+        return tuple(tensors)

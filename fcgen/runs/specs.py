@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from fcgen.compiler.analysis.modes import sample_mixer, uses_batch_statistics
 from fcgen.compiler.diagnostics import Diagnostic
@@ -10,9 +11,12 @@ from fcgen.compiler.pipeline import VARIANT, compile_bytes, read_file
 from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import BATCH, Value
+from fcgen.data.apply.table_inputs import Input
 from fcgen.errors import Refusal
 from fcgen.runs import folder
 from fcgen.text import counted
+
+_PAIRS = (["codes", "floats"], ["flags", "numbers"])
 
 
 @dataclass(frozen=True)
@@ -72,14 +76,21 @@ def read_trainable(
     )
 
 
+def table_inputs(network: Network) -> tuple[Input, ...]:
+    """What a table gives to each input."""
+    names = tuple(each.name for each in network.definition.inputs)
+    kinds = tuple("floats" if x.type.is_float else "codes" for x in network.inputs)
+    is_named = sorted(names) == ["flags", "numbers"] and "codes" not in kinds
+    return cast(tuple[Input, ...], names if is_named else kinds)
+
+
 def _check_trainable(path: Path, network: Network) -> None:
     inputs, outputs = len(network.inputs), len(network.outputs)
-    kinds = sorted(each.type.is_float for each in network.inputs)
-    if outputs != 1 or (inputs != 1 and kinds != [False, True]):
+    if outputs != 1 or (inputs != 1 and sorted(table_inputs(network)) not in _PAIRS):
         raise Refusal(
             f"{path} has {counted(inputs, 'input')} and {counted(outputs, 'output')}; "
             "fcgen train takes one output, and one input, or one of floats and one of "
-            "category codes",
+            "category codes, or two that are called numbers and flags",
             "train it from Python with fcgen.fit",
         )
     if network.optional_inputs or network.output_fields:

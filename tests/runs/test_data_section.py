@@ -76,3 +76,25 @@ def test_the_data_sets_the_counts_of_codes(fcgen, trained):
     assert predicted == pytest.approx(y, abs=0.1)
     refused = fcgen("train net.yaml --data data.csv --drop shop --drop size")
     assert "no category to give codes of" in refused.err
+
+
+@pytest.mark.parametrize("first", ["numbers", "flags"])
+def test_numbers_and_flags_go_to_the_inputs_of_those_names(fcgen, trained, first):
+    inputs = {"numbers": "[in_numbers]", "flags": "[in_flags]"}
+    inputs = {first: inputs[first]} | inputs
+    Path("net.yaml").write_text(
+        "name: Net\nparams: {in_numbers: 1, in_flags: 1}\n"
+        f"inputs: {{{', '.join(f'{name}: {shape}' for name, shape in inputs.items())}}}\n"
+        "layers: [{expr: 'cat([numbers, flags], dim=1)'}, linear: 1]\n"
+        "train: {epochs: 30, optimizer: {adam: 0.05}}\n"
+    )
+    draw = np.random.default_rng(0)
+    x, size = draw.normal(size=(2, 300)), draw.choice(list("SML"), 300)
+    is_new = draw.integers(0, 2, 300)
+    y = x[0] + is_new + (size == "M")
+    write_table("data.csv", a=x[0], size=size, is_new=is_new, b=x[1], y=y)
+    assert trained()["validation"]["r2"] > 0.99
+    params = json.loads(Path("run/preparation.json").read_text())["params"]
+    assert params == {"in_numbers": 2, "in_flags": 4}
+    refused = fcgen("train net.yaml --data data.csv --drop size --drop is_new")
+    assert "takes flags, but data.csv has no category" in refused.err

@@ -36,6 +36,13 @@ layers:
   - linear: outputs
 train: {epochs: 2, optimizer: {adam: 0.05}}
 """
+SPLIT = """
+name: Net
+params: {in_numbers: 1, in_flags: 1}
+inputs: {flags: [in_flags], numbers: [in_numbers]}
+layers: [{expr: "cat([numbers.sin(), flags], dim=1)"}, linear: 1]
+train: {epochs: 2, optimizer: {adam: 0.05}}
+"""
 
 
 def table(seed, shops):
@@ -75,11 +82,12 @@ def onnx_outputs(frame):
 
 
 @pytest.mark.parametrize(
-    ("target", "ending", "folds"),
-    [("grade", None, 2), ("flag", ["linear: 1"], 2), ("price", ["linear: 1"], 1)],
+    ("target", "spec", "folds"),
+    [("grade", CODED, 2), ("flag", None, 2), ("price", SPLIT, 1)],
+    ids=["codes", "floats", "flags"],
 )
-def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, ending, folds):
-    write_spec(ending, epochs=2) if ending else Path("net.yaml").write_text(CODED)
+def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, spec, folds):
+    Path("net.yaml").write_text(spec) if spec else write_spec(["linear: 1"], epochs=2)
     others = list({"grade", "flag", "price"} - {target})
     data = table(0, ["Oslo", "OSLO", "Rome ", "Den Haag", ""])
     run = api.train(

@@ -60,6 +60,11 @@ class Number:
     def width(self) -> int:
         return 1 + self.flag
 
+    @property
+    def is_flag(self) -> bool:
+        """Whether `standardising` left it as it is, as it does 0s and 1s."""
+        return (self.center, self.scale) == (0, 1)
+
     def write(self, values: Values, out: Array, surprises: Surprises) -> None:
         assert not isinstance(values, Words)
         blank = np.isnan(values)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fcgen.data.apply.answers import Answers, from_columns
 from fcgen.data.apply.columns import Column
-from fcgen.data.apply.features import Category, Feature, Surprises
+from fcgen.data.apply.features import Category, Feature, Number, Surprises
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.read.dates import calendar_parts
 from fcgen.data.read.numbers import DecimalMarks
@@ -16,7 +16,8 @@ from fcgen.data.values import Array, Indices, Values, Words
 from fcgen.errors import Refusal
 from fcgen.text import closest, counted
 
-Input = Literal["floats", "codes"]
+# Floats are numbers and flags together. Flags are the inputs of words, and 0s and 1s.
+Input = Literal["floats", "numbers", "flags", "codes"]
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,17 @@ def named_values(column: Column, values: Values) -> dict[str, Values]:
     return {f"{column.name}.{part}": each for part, each in parts.items()}
 
 
+def main_input(takes: tuple[Input, ...]) -> Input:
+    """The one whose shape a run stores: the first of floats, if there is one."""
+    return next((input for input in takes if input != "codes"), "codes")
+
+
+def _input_for(feature: Feature) -> Input:
+    if isinstance(feature, Category):
+        return "codes" if feature.coded else "flags"
+    return "flags" if isinstance(feature, Number) and feature.is_flag else "numbers"
+
+
 @dataclass(frozen=True)
 class TableInputs(TableReader):
     features: list[Feature]
@@ -127,18 +139,15 @@ class TableInputs(TableReader):
     @property
     def counts(self) -> list[int]:
         """How many codes each coded category has."""
-        coded = self._features_in("codes")
+        coded = self.features_in("codes")
         return [len(each.values) + 1 for each in coded if isinstance(each, Category)]
 
     def width_of(self, input: Input) -> int:
-        return sum(feature.width for feature in self._features_in(input))
+        return sum(feature.width for feature in self.features_in(input))
 
-    def _features_in(self, input: Input) -> list[Feature]:
-        return [
-            feature
-            for feature in self.features
-            if (isinstance(feature, Category) and feature.coded) == (input == "codes")
-        ]
+    def features_in(self, input: Input) -> list[Feature]:
+        parts = ("numbers", "flags") if input == "floats" else (input,)
+        return [each for each in self.features if _input_for(each) in parts]
 
     def features_of(self, column: Column) -> list[str]:
         names = named_values(column, np.empty(0))
@@ -161,10 +170,10 @@ class TableInputs(TableReader):
         count = len(values[self.features[0].name] if rows is None else rows)
         encoded = []
         for input in self.takes:
-            dtype = np.float32 if input == "floats" else np.int64
+            dtype = np.int64 if input == "codes" else np.float32
             out = np.empty((count, self.width_of(input)), dtype)
             start = 0
-            for feature in self._features_in(input):
+            for feature in self.features_in(input):
                 own = values[feature.name]
                 block = out[:, start : start + feature.width]
                 feature.write(own if rows is None else own[rows], block, surprises)

@@ -27,7 +27,7 @@ _HOLDOUT_FOLDS = 5
 
 
 class Wanted(NamedTuple):
-    """The input that a spec takes. Of floats and codes, it describes the floats."""
+    """The input that a spec takes. Of two, it describes the `main_input`."""
 
     spec: str
     shape: tuple[int | None, ...]  # None where the data may set the size

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fcgen.data.apply.columns import Column
 from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.stored import Inputs
-from fcgen.data.apply.table_inputs import TableInputs, named_values
+from fcgen.data.apply.table_inputs import TableInputs, main_input, named_values
 from fcgen.data.cells import shown
 from fcgen.data.dataset import hints
 from fcgen.data.dataset.base import Dataset, Fitted, Wanted
@@ -32,6 +32,12 @@ from fcgen.errors import Refusal
 from fcgen.text import counted
 
 _Way = tuple[Style, tuple[str, ...]]
+_SOURCES = {
+    "floats": "numbers",
+    "numbers": "column of numbers other than 0 and 1",
+    "flags": "category, and no column of 0s and 1s",
+    "codes": "category to give codes of",
+}
 
 
 class TableDataset(Dataset):
@@ -109,8 +115,8 @@ class TableDataset(Dataset):
         tried = []
         for style, despite in _ways_to_fit(wanted):
             inputs, fitted = self._fitted(learned(style), despite, wanted)
-            if inputs.features and "codes" in wanted.takes:
-                _check_both_inputs(wanted, inputs, self.name)
+            if inputs.features:
+                _check_each_input(wanted, inputs, self.name)
             if inputs.features and (shape := wanted.shape_for(fitted.shape)):
                 return fitted._replace(shape=shape)
             tried.append(fitted)
@@ -139,7 +145,7 @@ class TableDataset(Dataset):
             )
         reader = vars(replace(self._reader, columns=used))
         inputs = TableInputs(**reader, features=features, takes=wanted.takes)
-        width = inputs.width_of("floats" if "floats" in wanted.takes else "codes")
+        width = inputs.width_of(main_input(wanted.takes))
         return inputs, Fitted(inputs, (width,), lines)
 
     def encode(
@@ -169,6 +175,8 @@ def _ways_to_fit(wanted: Wanted) -> list[_Way]:
     ]
     if "codes" in wanted.takes:
         return [("codes", ())]
+    if "flags" in wanted.takes:
+        return [("floats", ())]
     if wanted.plain:
         return plain
     if None in wanted.shape:
@@ -176,21 +184,19 @@ def _ways_to_fit(wanted: Wanted) -> list[_Way]:
     return [("plain", ()), *plain, ("floats", ())]
 
 
-def _check_both_inputs(wanted: Wanted, inputs: TableInputs, name: str) -> None:
-    if not inputs.width_of("codes"):
-        raise Refusal(
-            f"{wanted.spec} takes integers, but {name} has no category to give codes of",
-            "give the spec one input, of floats; tokens come as the array x of an NPZ "
-            "file",
-        )
-    if ("floats" in wanted.takes) != bool(inputs.width_of("floats")):
-        fault = f"takes floats, but {name} has no numbers"
-        if "floats" not in wanted.takes:
-            fault = f"takes only integers, but {name} has numbers as well as categories"
-        raise Refusal(
-            f"{wanted.spec} {fault}",
-            "a spec with one input of floats takes any table",
-        )
+def _check_each_input(wanted: Wanted, inputs: TableInputs, name: str) -> None:
+    help = "a spec with one input of floats takes any table"
+    for input in wanted.takes:
+        if not inputs.width_of(input):
+            if wanted.takes == ("codes",):
+                help += "; tokens come as the array x of an NPZ file"
+            message = (
+                f"{wanted.spec} takes {input}, but {name} has no {_SOURCES[input]}"
+            )
+            raise Refusal(message, help)
+    if wanted.takes == ("codes",) and inputs.width_of("floats"):
+        fault = f"takes only integers, but {name} has numbers as well as categories"
+        raise Refusal(f"{wanted.spec} {fault}", help)
 
 
 def _misfit(wanted: Wanted, usual: Fitted, name: str) -> Refusal:
