@@ -63,9 +63,9 @@ class Draft:
         self.is_brief = is_brief
         self.source = Source(data)
         self.files = _Unsaved(opened_as, texts)
-        self.diagnostics, self.network, self._progress, *_ = compile_bytes(
-            data, self.path, files=self.files, is_brief=is_brief
-        )
+        compiled = compile_bytes(data, self.path, files=self.files, is_brief=is_brief)
+        self.diagnostics, self.network = compiled.diagnostics, compiled.network
+        self._progress = compiled.progress
 
     def with_data(self, data: bytes, is_brief: bool) -> "Draft":
         return Draft(self.opened_as, data, self.files.texts, is_brief)

@@ -19,6 +19,7 @@ from fcgen.text import short
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _YAML_TAG = "tag:yaml.org,2002:"
+_STRING_TAG = _YAML_TAG + "str"
 _TAGGED_TYPES = {
     "null": type(None),
     "bool": bool,
@@ -126,29 +127,26 @@ class _Builder:
     def value(self, event: Any, depth: int) -> Located:
         if type(event) is yaml.AliasEvent:
             return self.alias(event, depth)
+        read = self.scalar if type(event) is yaml.ScalarEvent else self.collection
         if event.anchor is None:
-            return self.content(event, depth)
-        self.anchors.pop(event.anchor, None)
-        size, deepest = self.size, self.deepest
-        self.deepest = depth
-        located = self.content(event, depth)
-        self.anchors[event.anchor] = located, self.size - size, self.deepest - depth
-        self.deepest = max(deepest, self.deepest)
-        return located
-
-    def content(self, event: Any, depth: int) -> Located:
-        span = self.span(event)
-        if type(event) is not yaml.ScalarEvent:
-            self.count(1, depth + 1, span)
-            located = self.collection(event, span, depth + 1)
+            located = read(event, depth)
         else:
-            text = event.value
-            self.count(1 + len(text) // _CHARACTERS_PER_VALUE, depth, span)
-            located = Located(text, span, None if event.style else text)
-            if not event.style and event.tag != _YAML_TAG + "str":
-                self.read_scalar(located)
+            self.anchors.pop(event.anchor, None)
+            size, deepest = self.size, self.deepest
+            self.deepest = depth
+            located = read(event, depth)
+            self.anchors[event.anchor] = located, self.size - size, self.deepest - depth
+            self.deepest = max(deepest, self.deepest)
         if event.tag is not None:
             self.check_tag(event.tag, located)
+        return located
+
+    def scalar(self, event: Any, depth: int) -> Located:
+        text, span = event.value, self.span(event)
+        self.count(1 + len(text) // _CHARACTERS_PER_VALUE, depth, span)
+        located = Located(text, span, None if event.style else text)
+        if not event.style and event.tag != _STRING_TAG:
+            self.read_scalar(located)
         return located
 
     def read_scalar(self, located: Located) -> None:
@@ -158,12 +156,14 @@ class _Builder:
             self.mistakes.add_problem(problem, located.span)
             located.value = MISTAKEN
 
-    def collection(self, start: Any, span: Span, depth: int) -> Located:
+    def collection(self, start: Any, depth: int) -> Located:
+        span = self.span(start)
+        self.count(1, depth + 1, span)
         is_mapping = type(start) is yaml.MappingStartEvent
         ending = yaml.MappingEndEvent if is_mapping else yaml.SequenceEndEvent
         children = []
         while type(event := self.next_event()) is not ending:
-            children.append(self.value(event, depth))
+            children.append(self.value(event, depth + 1))
         # A block's end is wherever the next thing starts, past comments and blanks.
         last = self.span(event) if start.flow_style else children[-1].span
         span = spanning(span, last)

@@ -49,7 +49,8 @@ class LayerReader:
         return tuple([self.entry(item) for item in layers.items()]) if layers else ()
 
     def entry(self, layer: Located) -> Entry:
-        if not check_value(layer, _LAYER, self.mistakes):
+        if type(layer.value) not in (str, dict):
+            check_value(layer, _LAYER, self.mistakes)  # It says what is wrong.
             return Entry("", layer.span, broken=True)
         beside: dict[str, Located] = {}
         rest: dict[str, Located] = {}
