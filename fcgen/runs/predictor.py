@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load
 from torch import nn
 
 from fcgen.data.apply.targets import Classes
@@ -16,8 +14,9 @@ from fcgen.runs.memory import check_loading_fits
 from fcgen.runs.models import as_one, build_model, outputs_of
 from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import mixing_of
-from fcgen.runs.stored import StoredRun, reading
+from fcgen.runs.stored import StoredRun
 from fcgen.runtime.loading import reason
+from fcgen.runtime.weights import load_weights
 
 
 class Predictor:
@@ -56,7 +55,6 @@ def load_predictor(run: StoredRun, device: torch.device, console: Console) -> Pr
     models = []
     for path in run.weights:
         model = build_model(run.network)
-        with reading(path, SafetensorError):
-            model.load_state_dict(load(path.read_bytes()))
+        load_weights(model, run.network, path)
         models.append(model.to(device).eval())
     return Predictor(preparation, models)

@@ -84,13 +84,13 @@ def _read_spec(
 
 
 @contextmanager
-def reading(path: Path, *also: type[Exception]) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Report what damaged content raises as damage to this file."""
     try:
         yield
     except Refusal:
         raise
-    except _SIGNS_OF_DAMAGE + also as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise _damaged(path, " ".join(str(error).split())) from None
 
 

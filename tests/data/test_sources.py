@@ -206,6 +206,16 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     assert found.text(0) == ["Oslo", "Oslo", "", "Rome"]
 
 
+def test_a_header_that_is_two_rows_tall_is_one_header(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["a", "b", "c"], [], [1.5, 2, "u"], [2.5, 3, "v"]]:
+        book.active.append(row)
+    for column in "ABC":
+        book.active.merge_cells(f"{column}1:{column}2")
+    book.save(tmp_path / "t.xlsx")
+    assert opened(tmp_path / "t.xlsx", target="c").answers.words == ["u", "v"]
+
+
 def test_a_stated_blank_leaves_the_numbers_of_a_sheet_as_numbers(tmp_path):
     path = table(tmp_path, x=cycle("1,5", "2,25", "tbc"))
     inputs = prepare(path, missing="TBC")[1].inputs

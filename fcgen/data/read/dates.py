@@ -58,7 +58,7 @@ class Dates:
     def __init__(self, table: Table, column: int) -> None:
         cells = pc.utf8_trim_whitespace(table.strings(column)).fill_null("")
         if table.missing:  # A blank may be stated with its time, or without.
-            stated = pc.is_in(pc.utf8_lower(cells), pa.array(table.missing))
+            stated = pc.is_in(pc.utf8_lower(cells), pa.array(list(table.missing)))
             cells = pc.if_else(stated, "", cells)
         clock = pc.extract_regex(cells, _CLOCK)
         has_clock = clock.is_valid().to_numpy()

@@ -40,7 +40,7 @@ def parquet_pieces(path: Path, wanted: Collection[str]) -> Iterator[Table]:
                 batch.validate(
                     full=True
                 )  # The reader does not check that text is UTF-8.
-                yield _table(str(path), pa.table(batch), done, wanted)
+                yield _table(str(path), pa.Table.from_batches([batch]), done, wanted)
                 done += len(batch)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Refusal(f"{path} cannot be read as Parquet: {error}") from None
@@ -85,7 +85,7 @@ def _from_series(series: Any) -> Cells:
 def _table(name: str, table: Any, above: int, wanted: Collection[str]) -> Table:
     """An index without a name only numbers the rows, and is no column unless `wanted`."""
     header = ["" if n == "__index_level_0__" else tidy(n) for n in table.column_names]
-    while header and _UNNAMED_INDEX.fullmatch(table.column_names[-1]):
+    while len(header) > 1 and _UNNAMED_INDEX.fullmatch(table.column_names[-1]):
         last = len(header) - 1
         if (header[last] or str(last)) in wanted:
             break

@@ -75,10 +75,14 @@ def _may_hold(sheet: CalamineSheet, reading: Reading) -> bool:
 def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     """A cell that is merged over several rows is saved in the first, and holds for all."""
     rows, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    # Where every cell of a row is merged with the one above, that is one tall row.
+    is_own = [row.count("") < len(row) for row in rows]
     for (first, column), (last, _) in sheet.merged_cell_ranges:
-        if first >= top and 0 <= column - left < sheet.width:
-            for row in rows[first - top + 1 : last - top + 1]:
-                row[column - left] = rows[first - top][column - left]
+        first, last, column = first - top, last - top, column - left
+        if first >= 0 and 0 <= column < sheet.width:
+            for below in range(first + 1, min(last + 1, len(rows))):
+                if is_own[below]:
+                    rows[below][column] = rows[first][column]
     return rows
 
 
