@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fcgen.data.values import Floats
 from fcgen.runs.scores import Comparison, class_counts, confusion
 from fcgen.text import printable, short, width
 
@@ -68,7 +69,7 @@ def _panel(name: str, found: Comparison) -> dict[str, object]:
     finite = pairs[np.isfinite(pairs)]
     ticks = np.array(_ticks(finite.min(), finite.max()))
 
-    def along(values: np.typing.NDArray[np.float64]) -> list[float]:
+    def along(values: Floats) -> list[float]:
         shares = (values - ticks[0]) / (ticks[-1] - ticks[0])
         return list((_PANEL * shares).round(1).tolist())
 
@@ -132,7 +133,7 @@ def _ticks(low: float, high: float, least_step: float = 0) -> list[float]:
     return [i * step for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
 
 
-def _outline(values: np.typing.NDArray[np.float64]) -> list[int]:
+def _outline(values: Floats) -> list[int]:
     """The epochs to draw. A long run keeps each stretch's lowest and highest."""
     size = math.ceil(len(values) / _MOST_POINTS)
     kept = {0, len(values) - 1}

@@ -42,8 +42,11 @@ def predict_file(
             shutil.copyfileobj(held, console.out)
         else:
             _check_replaceable(out, data, copied)  # Again, as time has passed.
-            with replacing(out) as draft, draft.open("wb") as file:
-                shutil.copyfileobj(held.buffer, file)
+            with (
+                replacing(out) as draft,
+                draft.open("w", encoding="utf-8", newline="") as file,
+            ):
+                shutil.copyfileobj(held, file)
     for warning in surprises.warnings():
         console.warn(warning)
 

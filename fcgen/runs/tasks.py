@@ -15,7 +15,8 @@ from fcgen.data.values import Floats, Indices
 from fcgen.errors import Refusal
 
 _RANGES = {"sigmoid": (0, 1), "softmax": (0, 1), "tanh": (-1, 1)}
-_GIVES_PROBABILITIES = ("sigmoid", "softmax", "log_softmax")
+_SOFTMAXES = ("softmax", "log_softmax")
+_GIVES_PROBABILITIES = ("sigmoid", *_SOFTMAXES)
 
 
 class Head(NamedTuple):
@@ -32,6 +33,11 @@ class Head(NamedTuple):
         if self.feature_axis is not None:
             return self.feature_axis
         return 1 if len(self.shape) == 2 else 0
+
+    @property
+    def compares(self) -> str | None:
+        """The kind of target that the spec's loss takes, if it names one."""
+        return self.loss.target if self.loss else None
 
     @property
     def width(self) -> int:
@@ -56,7 +62,7 @@ def without_one_hot(answers: Answers, head: Head) -> Answers:
     """Rows such as [0, 1, 0] are a class each, unless the loss takes them as they are."""
     if len(answers.shape) != 1 or answers.words or len(head.shape) != 1:
         return answers
-    if head.ending == "sigmoid" or (head.loss and head.loss.target != "classes"):
+    if head.ending == "sigmoid" or head.compares not in (None, "classes"):
         return answers
     if classes := one_hot_classes(answers):
         return classes
@@ -146,26 +152,22 @@ def _are_flags(values: Floats) -> bool:
     return bool(((values == 0) | (values == 1)).all())
 
 
-def _are_whole(values: Floats) -> bool:
-    return not (values % 1).any()
-
-
 def _is_classification(
     answers: Answers, rows: Indices, distinct: Floats, head: Head
 ) -> bool:
-    if head.loss and head.loss.target == "classes":
+    are_whole = not (distinct % 1).any()
+    if head.compares == "classes":
         return True
     if _has_output_for_each_value(answers, head):
-        by_numbers = head.loss and head.loss.target == "numbers"
-        return _are_flags(distinct) and not by_numbers
-    if head.loss and head.loss.target == "binary":
-        fractions = not _are_whole(distinct) and 0 <= distinct[0] and distinct[-1] <= 1
+        return _are_flags(distinct) and head.compares != "numbers"
+    if head.compares == "binary":
+        fractions = not are_whole and 0 <= distinct[0] and distinct[-1] <= 1
         return len(distinct) == 2 or not fractions
     if head.loss and head.ending not in _GIVES_PROBABILITIES:
         return False
-    if answers.words or head.ending in ("softmax", "log_softmax"):
+    if answers.words or head.ending in _SOFTMAXES:
         return True
-    if head.width == len(distinct) and _are_whole(distinct):
+    if head.width == len(distinct) and are_whole:
         return True
     return answers.looks_like_classes(rows) and (len(distinct) == 2 or head.width > 1)
 
@@ -191,9 +193,7 @@ def _classes(answers: Answers, labels: list[str], head: Head) -> Task:
 
 def _answers_yes_or_no(answers: Answers, head: Head) -> bool:
     """Whether two classes share a single output, rather than having one each."""
-    if head.ending in ("softmax", "log_softmax"):
-        return False
-    if head.loss and head.loss.target == "classes":
+    if head.ending in _SOFTMAXES or head.compares == "classes":
         return False
     if head.width == 1 or _has_output_for_each_value(answers, head):
         return True

@@ -1,6 +1,7 @@
 """A target as the data gives it, before it is known whether it is classes."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 
@@ -109,14 +110,11 @@ def from_columns(table: Table, columns: list[int], values: list[Values]) -> Answ
         numbers = np.stack([np.asarray(each) for each in values], axis=1)
         spellings = {} if shape else _spellings(table, columns[0], numbers[:, 0])
         return Answers(name, numbers.reshape(-1, *shape), None, spellings, names)
-    if shape:
-        by_row = zip(*(each.cells() for each in words), strict=True)
-        found = from_words(
-            name, Words.of(c for row in by_row for c in row), (len(words),)
-        )
-    else:
-        found = from_words(name, words[0])
-    if shape and (len(words) < len(values) or len(found.words or ()) > 2):
+    if not shape:
+        return replace(from_words(name, words[0]), names=names)
+    by_row = zip(*(each.cells() for each in words), strict=True)
+    found = from_words(name, Words.of(chain.from_iterable(by_row)), (len(words),))
+    if len(words) < len(values) or len(found.words or ()) > 2:
         raise Refusal(
             f"the targets {shown_list(names)} cannot be learned together",
             "several targets are all numbers, or all hold the same two words, such as "
@@ -136,13 +134,10 @@ def _spellings(table: Table, column: int, values: Floats) -> dict[float, str]:
 def from_array(name: str, array: Array) -> Answers:
     if array.shape[1:] == (1,):
         array = array[:, 0]
-    if array.dtype.kind in "US":
-        cells = (
-            np.char.decode(array, errors="replace")
-            if array.dtype.kind == "S"
-            else array
-        )
-        words = Words.of(map(tidy, cells.ravel().tolist()))
+    if array.dtype.kind == "S":
+        array = np.char.decode(array, errors="replace")
+    if array.dtype.kind == "U":
+        words = Words.of(map(tidy, array.ravel().tolist()))
         return from_words(name, words, array.shape[1:])
     values = array.astype(np.float64)
     if np.isinf(values).any():

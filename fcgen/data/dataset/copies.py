@@ -1,21 +1,17 @@
 """Rows that are copies of each other, and would leak from one split into another."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fcgen.data.values import Values, Words, as_numbers
+from fcgen.data.values import Array, Floats, Values, Words, as_numbers
 
 _FEWEST_DISTINCT = 20
 _MOST_REPEATS = 10
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def are_copies(
-    keys: NDArray[Any], columns: Iterable[NDArray[Any]], same_targets: bool
-) -> bool:
+def are_copies(keys: Array, columns: Iterable[Array], same_targets: bool) -> bool:
     """Whether the rows that share a key are one sample, saved again.
 
     Rows of a few flags or categories also repeat, by chance. Those are separate
@@ -38,7 +34,7 @@ def are_copies(
     return False
 
 
-def share_targets(keys: NDArray[Any], targets: NDArray[np.float64]) -> bool:
+def share_targets(keys: Array, targets: Floats) -> bool:
     """Whether rows of one key differ in their target at most half as often as others."""
     pairs = _equal_pairs(keys)
     if not pairs:
@@ -52,18 +48,18 @@ def share_targets(keys: NDArray[Any], targets: NDArray[np.float64]) -> bool:
     return 2 * differ <= differ_by_chance
 
 
-def _equal_pairs(values: NDArray[Any]) -> int:
+def _equal_pairs(values: Array) -> int:
     """The ordered pairs of two different rows that hold the same value."""
     counts = np.unique(values, return_counts=True)[1]
     return int(counts @ (counts - 1))
 
 
-def array_keys(x: NDArray[Any]) -> NDArray[np.int64]:
+def array_keys(x: Array) -> Array:
     """A hash of each sample."""
     return np.fromiter((hash(sample.tobytes()) for sample in x), np.int64, len(x))
 
 
-def row_keys(columns: Sequence[Values]) -> NDArray[np.uint64]:
+def row_keys(columns: Sequence[Values]) -> Array:
     """A hash of each row's values."""
     keys = np.zeros(len(columns[0]), np.uint64)
     for values in columns:

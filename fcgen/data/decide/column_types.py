@@ -98,6 +98,7 @@ def type_as_numbers(
 def _as_words(
     table: Table, column: int, found: Numbers, cure: str
 ) -> NotNumbers | None:
+    """None if the column is meant as numbers, so that a word in it is a mistake."""
     numbers = found.values[~np.isnan(found.values)]
     if not found.odd.size:
         # Words such as "none" and "unknown" alone are categories.
@@ -109,6 +110,7 @@ def _as_words(
     ):
         _refuse_units(table, column, int(found.odd[0]), words, cure)
         return NotNumbers()
+    # Words among numbers: 1, 2, "4+"; or 1, 2, "many"; or tickets 113803 and "PC 17599".
     most = min(_MOST_BOUNDED, max(_FEW_VALUES, len(numbers) / 3))
     are_bounds = all(map(_BOUND.fullmatch, words)) and len(distinct) <= most
     are_levels = len(distinct) <= _FEW_VALUES and min(odd.values()) > 1

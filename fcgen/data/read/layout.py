@@ -50,11 +50,13 @@ def records(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def find_layout(rows: list[Row], hints: Reading, may_name_rows: bool = False) -> Layout:
+def find_layout(
+    rows: list[Row], reading: Reading, may_name_rows: bool = False
+) -> Layout:
     """The layout of a file that starts with these rows."""
     rows = [[tidy(cell) for cell in row] for row in rows]
     width = usual = _usual_width(rows)[0]
-    start, has_header = _find_start(rows, usual, hints)
+    start, has_header = _find_start(rows, usual, reading)
     header = rows[start] if has_header else None
     if header and len(header) >= usual:
         width = max(usual, *(i + 1 for i, name in enumerate(header) if name))
@@ -102,20 +104,20 @@ def find_separator(lines: Sequence[str]) -> str:
     return best
 
 
-def _find_start(rows: list[Row], width: int, hints: Reading) -> tuple[int, bool]:
+def _find_start(rows: list[Row], width: int, reading: Reading) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     top = rows[:_MOST_TITLE_ROWS]
-    wanted = {name.casefold() for name in hints.names}
-    if hints.header and top and wanted <= {cell.casefold() for cell in top[0]}:
+    wanted = {name.casefold() for name in reading.names}
+    if reading.header and top and wanted <= {cell.casefold() for cell in top[0]}:
         return 0, True
     wanted = {name for name in wanted if not is_number(name)}
-    hits = [
+    hits = [  # For each row that is full enough for a header, the wanted names in it.
         len(wanted.intersection(cell.casefold() for cell in row))
         if len(row) == width and 2 * _filled(row) >= width
         else 0
         for row in top
     ]
-    body = _Body(rows, width, hints.header is False)
+    body = _Body(rows, width, reading.header is False)
     first = next((i for i in range(len(top)) if body.has_row(i)), len(top))
     above = range(min(first + 1, len(top)))
     if named := [i for i in above if hits[i]]:
@@ -180,6 +182,7 @@ class _Body:
             return True
         if any((parse_number(cell, ".") or 0) % 1 for cell in numbers):
             return True
+        # Whole numbers may be names too. Unlike a name, a category's word recurs below.
         if new > repeated:
             return not _could_be_header(row, self.width) and 2 * len(numbers) > len(row)
         return bool(repeated or numbers)
