@@ -37,6 +37,8 @@ class Mention(NamedTuple):
 
 
 class _Unsaved(SpecFiles):
+    reads_unused_blocks = True
+
     def __init__(self, spec: str, texts: Texts) -> None:
         super().__init__(spec)
         self.texts = texts

@@ -10,6 +10,7 @@ import torch
 import fcgen
 from fcgen.compiler import limits
 from fcgen.compiler.pipeline import compile_bytes
+from fcgen.compiler.read import includes
 from fcgen.compiler.read.files import SpecFiles
 
 CELL = "{params: {size: 4}, input: [n], layers: [linear: size, relu]}"
@@ -219,3 +220,31 @@ def test_an_included_network_keeps_its_named_outputs_and_optional_input(project)
     write(project, network("inner.yaml", "Inner, expr: inner1.positive - inner1.mean"))
     model, x = fcgen.load(project)(), torch.randn(3, 4)
     torch.testing.assert_close(model(x), torch.relu(-model.inner1.mu(x)))
+
+
+def test_an_unused_block_is_checked_only_with_its_own_file(project):
+    library = f"blocks:\n  Cell: {CELL}\n  Spare: {CELL.replace('relu', 'rellu')}\n"
+    write("specs/parts/cell.yaml", library + "  Outer: {input: [n], layers: [Spare]}")
+    mistake = [(str(Path("specs/parts/cell.yaml")), 3, "unknown-kind")]
+    assert (found(project), found("specs/parts/cell.yaml")) == ([], mistake)
+    chooses = "params: {part: {default: Cell, one_of: [Cell, Spare]}}"
+    for layers, more in (
+        ("Spare: {size: 2}", ""),
+        ("Outer", ""),
+        ("layer: part", chooses),
+    ):
+        write(project, network("parts/cell.yaml", layers, more=more))
+        assert found(project) == mistake
+
+
+def test_a_library_is_parsed_once_for_all_who_include_it(project, run, monkeypatch):
+    parsed, parse = [], includes.parse_document
+    monkeypatch.setattr(
+        includes, "parse_document", lambda *a: parsed.append(a[1]) or parse(*a)
+    )
+    write("specs/parts/cell.yaml", f"{LIBRARY}doc: {Path.cwd().name}")
+    for name in ("Cell", "Spare"):
+        write(f"specs/with{name}.yaml", network("parts/cell.yaml", name))
+    assert run("build").status == 0
+    assert parsed == [str(Path("specs/parts/cell.yaml"))]
+    assert "class Spare(" in Path("generated/withSpare.py").read_text()

@@ -328,3 +328,11 @@ def test_torch_is_not_imported():
         "print('nn.Linear' in said, 'torch' in sys.modules)"
     )
     assert done.stdout == "True False\n"
+
+
+def test_an_included_block_is_offered_before_its_first_use(editor, net):
+    net.with_name("parts.yaml").write_text(LIBRARY)
+    text = USER.replace("[Head]\n", "\n  - relu\n  - ")
+    editor.write(net, text)
+    offers = editor.at(net, len(text), "completion")
+    assert "Head" in {each["label"] for each in offers}

@@ -33,6 +33,8 @@ class SpecFiles:
     For a git ref or an editor's unsaved text, override `fetch`, and perhaps `shown`.
     """
 
+    reads_unused_blocks = False  # of included files; an editor offers them
+
     def __init__(self, spec: str | PathLike[str], root: Path | None = None) -> None:
         self.spec = Path(spec)
         self._root = root

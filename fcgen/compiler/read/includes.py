@@ -2,6 +2,10 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from functools import lru_cache
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog import forms
@@ -50,6 +54,12 @@ class Document:
         )
         self.included_at: list[Span] = []
         self.depth = 0  # of the includes below it
+
+    def fresh_copy(self) -> "Document":
+        """For another spec to include."""
+        other = copy(self)
+        other.blocks, other.included_at = dict(self.own_blocks), []
+        return other
 
     def offer_network(self) -> None:
         """To a file that includes it, a whole spec is one more block."""
@@ -119,17 +129,20 @@ class Includer:
         if self.values > limits.NODES:
             return  # That was reported.
         try:
-            root = parse_document(data, path, self.mistakes)
-            self.values += _count_values(root)
-            if self.values > limits.NODES:
-                message = f"the included files have more than {limits.NODES:,} values"
-                raise Problem("limit", message, "include fewer, or smaller ones")
-            if root.value is MISTAKEN:
-                return
-            document = Document(root, self.mistakes)
+            document, values = _read_once(data, path) or _read(
+                data, path, self.mistakes
+            )
         except Problem as problem:
             problem.span = problem.span or start_of(path)
             raise
+        self.values += values
+        if self.values > limits.NODES:
+            message = f"the included files have more than {limits.NODES:,} values"
+            help = "include fewer, or smaller ones"
+            raise Problem("limit", message, help, start_of(path))
+        if document is None:
+            return
+        document = document.fresh_copy()
         self.documents[name] = document
         self.follow(document, (*chain, name))
         document.offer_network()
@@ -151,6 +164,46 @@ class Includer:
             f"{first.line} and at {second.path}:{second.line}",
             "rename one of them",
         )
+
+
+def _read(data: bytes, path: str, mistakes: Mistakes) -> tuple[Document | None, int]:
+    """The document, unless it is mistaken as a whole, and the number of its values."""
+    root = parse_document(data, path, mistakes)
+    document = None if root.value is MISTAKEN else Document(root, mistakes)
+    return document, _count_values(root)
+
+
+@lru_cache(maxsize=limits.INCLUDED_FILES)
+def _read_once(data: bytes, path: str) -> tuple[Document | None, int] | None:
+    """For all the specs that include it. None if it has anything to report to each."""
+    mistakes = Mistakes()
+    with suppress(Problem):
+        found = _read(data, path, mistakes)
+        if not (list(mistakes) or mistakes.suspicions):
+            return found
+    return None
+
+
+def leave_out_unused(own: Document, included: Sequence[Document]) -> None:
+    """Keep each block that the file names anywhere, and those that these name in turn.
+
+    So a spec's time goes with what it uses of a library, and not with its size.
+    """
+    unreached: dict[str, list[Located]] = {}
+    for document in included:
+        for name, block in document.own_blocks.items():
+            unreached.setdefault(name, []).append(block)
+    waiting = [own.keys]
+    while waiting and unreached:
+        located = waiting.pop()
+        waiting += located.parts()
+        for word in (
+            [located.value] if type(located.value) is str else located.mapping()
+        ):
+            waiting += unreached.pop(word, ())
+    for document in included:
+        blocks = document.own_blocks.items()
+        document.own_blocks = {k: block for k, block in blocks if k not in unreached}
 
 
 def _locate(given: Given, chain: tuple[str, ...]) -> str:

@@ -7,7 +7,7 @@ from fcgen.compiler.catalog.keys import Holds
 from fcgen.compiler.diagnostics import Findings, Problem, Span, start_of
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.files import SpecFiles
-from fcgen.compiler.read.includes import Document, Includer
+from fcgen.compiler.read.includes import Document, Includer, leave_out_unused
 from fcgen.compiler.read.inits import read_init, read_inits_by_kind
 from fcgen.compiler.read.layers import LayerReader
 from fcgen.compiler.read.located import MISTAKEN, Located, Mistakes
@@ -42,7 +42,10 @@ def read_spec(
             return None
         document, includer = Document(root, mistakes), Includer(files, mistakes)
         includer.follow(document)
-        return _spec(document, [*filter(None, includer.documents.values())], mistakes)
+        included = [*filter(None, includer.documents.values())]
+        if files and not files.reads_unused_blocks:
+            leave_out_unused(document, included)
+        return _spec(document, included, mistakes)
     except Problem as problem:
         findings.add_problem(problem, start_of(path))
         return None
