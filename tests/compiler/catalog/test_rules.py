@@ -22,6 +22,7 @@ from tests.compiler.catalog.cases import (
     Case,
     apply_rule,
     batched_rank,
+    build,
     call,
     draw_case,
     make_tensor,
@@ -130,7 +131,7 @@ def test_multiply_adds_agree_with_the_flop_counter(name, monkeypatch):
     for case, site, _ in draws(name):
         if site.problems:
             continue
-        module, _ = run(case, site)
+        module = build(case, site)
         inputs = [make_tensor(given, 3) for given in case.inputs]
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             call(case, module.train(), inputs)

@@ -47,7 +47,7 @@ class Use:
         self.case = Case(name, (given,) * kind.inputs[0], stated)
         site, _ = apply_rule(self.case)
         assert not site.problems
-        torch.manual_seed(0)
+        torch.default_generator.manual_seed(0)
         self.module = build(self.case, site)
         self.inputs = [make_tensor(given, batch) for given in self.case.inputs]
 

@@ -10,7 +10,7 @@ from tests.tools import class_of
 
 
 def model_of(text):
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     return class_of(text)().eval()
 
 

@@ -101,11 +101,14 @@ def draw_spec(rng):
     }
 
 
-def observe(spec, training):
+def build(text):
+    network = compile_bytes(text.encode(), "net.json").require()
+    return load_source(render(network, "net.json"), "Net")
+
+
+def observe(make, training):
     """The outputs and the caller's tensor afterwards, and whether backward ran."""
-    network = compile_bytes(json.dumps(spec).encode(), "net.json").require()
-    make = load_source(render(network, "net.json"), "Net")
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     model = make().train(training)
     x = torch.randn(3, 4, 4, requires_grad=True) * 5
     outputs = model(x)
@@ -118,9 +121,8 @@ def observe(spec, training):
     return [*outputs, x], True
 
 
-def harm(spec, training):
-    safe = json.loads(json.dumps(spec).replace('"inplace": true', '"inplace": false'))
-    values, ran = observe(spec, training)
+def harm(written, safe, training):
+    values, ran = observe(written, training)
     expected, _ = observe(safe, training)
     same = all(
         torch.allclose(a, b, equal_nan=True)
@@ -141,7 +143,12 @@ def test_verdicts_agree_with_pytorch(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("fcgen.compiler.lint._CHECKS", ())
             patch.setattr(resolver, "limit_inplace", lambda *_: None)
-            in_training, in_eval = harm(spec, True), harm(spec, False)
+            text = json.dumps(spec)
+            models = (
+                build(text),
+                build(text.replace('"inplace": true', '"inplace": false')),
+            )
+        in_training, in_eval = harm(*models, True), harm(*models, False)
         if inplace.BREAKS.name in codes:
             assert in_training == "breaks", spec
         elif in_training == "breaks" and json.dumps(spec).count('"inplace"') == 1:

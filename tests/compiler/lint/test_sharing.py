@@ -33,7 +33,7 @@ def test_a_tied_head_warns_if_its_first_loss_is_far_above_chance(
     text = spec("[8], dtype: int64}", layers, rest).replace(
         "input: ", "input: {shape: "
     )
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     tokens = torch.randint(200, (16, 9))
     loss = F.cross_entropy(class_of(text)()(tokens[:, :-1]).mT, tokens[:, 1:])
     assert (loss > 2 * math.log(200)) == is_wrong
@@ -69,7 +69,7 @@ NORMS = [
 @pytest.mark.parametrize(("is_wrong", "layers"), NORMS)
 def test_a_shared_norm_warns_if_eval_mode_differs_from_training(is_wrong, layers):
     text = spec("[4]", layers)
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
     model, x = class_of(text)(), torch.randn(512, 4)
     for _ in range(20):
         trained = model(x)
