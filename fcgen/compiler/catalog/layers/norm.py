@@ -170,6 +170,7 @@ _TRACKS = Option(
     "track_running_stats", BOOL, True, "Keep running averages to use in eval mode."
 )
 _BIAS = Option("bias", BOOL, True, "Learn the bias as well as the scale.")
+_NEW_BIAS = _BIAS._replace(doc=f"{_BIAS.doc} Older releases of torch lack this option.")
 _NUM_FEATURES = inferred("num_features", "The size of axis 1.")
 _SHAPE = Option(
     "normalized_shape",
@@ -194,7 +195,7 @@ KINDS = (
         ),
         _AFFINE,
         _TRACKS,
-        _BIAS,
+        _NEW_BIAS,
         stem="bn",
     ),
     *_by_rank(
@@ -207,7 +208,7 @@ KINDS = (
         _MOMENTUM,
         _AFFINE._replace(default=False),
         _TRACKS._replace(default=False),
-        _BIAS,
+        _NEW_BIAS,
     ),
     _norm(
         "layer_norm",
@@ -245,7 +246,7 @@ KINDS = (
         inferred("num_channels", "The size of axis 1."),
         _EPS,
         _AFFINE,
-        _BIAS,
+        _NEW_BIAS,
     ),
     _norm(
         "local_response_norm",
