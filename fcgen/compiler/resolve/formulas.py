@@ -14,6 +14,7 @@ from fcgen.compiler.catalog.functions.function import samples_mix
 from fcgen.compiler.catalog.functions.indexing import index, numbers_samples
 from fcgen.compiler.catalog.functions.operands import (
     TRAINING,
+    TRAINING_CODE,
     Application,
     Operand,
     Pieces,
@@ -213,7 +214,7 @@ class _Reader(NamedTuple):
             value = self.names[id] if id in self.names else _CONSTANTS[id]
             return Scalar(value, value)
         if id == "training":
-            return Scalar(TRAINING, Name("self.training"))
+            return Scalar(TRAINING, TRAINING_CODE)
         raise _unknown_name(id, [*self.tensors, *self.names])
 
     def _is_module(self, tree: Value) -> bool:
