@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fcgen.data.apply.arrays import ArrayInputs
 from fcgen.data.apply.targets import Classes, Quantity
 from fcgen.data.values import Array
 from fcgen.project.files import write_atomically
 from fcgen.runs.console import SilentConsole
-from fcgen.runs.onnx_inputs import ROWS, Trial, add_inputs, array_trial, table_trial
+from fcgen.runs.onnx_inputs import ROWS, add_inputs, make_trial
 from fcgen.runs.predictions import typed_labels
-from fcgen.runs.predictor import Predictor, load_predictor
+from fcgen.runs.predictor import load_predictor
 from fcgen.runs.specs import mixing_of
 from fcgen.runs.stored import read_run
 from fcgen.runtime.onnx_graph import (
@@ -23,7 +22,6 @@ from fcgen.runtime.onnx_graph import (
     check_destination,
     run_graph,
 )
-from fcgen.runtime.samples import SampleType, random_inputs
 
 
 def export_run(run: Path, out: Path) -> Graph:
@@ -32,7 +30,10 @@ def export_run(run: Path, out: Path) -> Graph:
     if mixing := mixing_of(stored.network):
         raise mixing
     predictor = load_predictor(stored, torch.device("cpu"), SilentConsole())
-    preparation, trial = predictor.preparation, _trial(predictor)
+    preparation, trial = (
+        predictor.preparation,
+        make_trial(predictor.preparation.inputs, predictor.model),
+    )
     target, sample = preparation.target, preparation.tensors(trial.encoded)
 
     graph = Graph()
@@ -56,17 +57,6 @@ def export_run(run: Path, out: Path) -> Graph:
         _check(target, run_graph(content, feeds), expected)
     write_atomically(out, content)
     return graph
-
-
-def _trial(predictor: Predictor) -> Trial:
-    inputs = predictor.preparation.inputs
-    if not isinstance(inputs, ArrayInputs):
-        return table_trial(inputs)
-    dtype = "float32" if inputs.dtype.startswith("float") else inputs.dtype
-    [sample] = random_inputs(predictor.model, [SampleType(inputs.shape, dtype)], 3)
-    if sample.is_floating_point():
-        sample = sample.sigmoid()  # A root or a logarithm makes no NaN of these.
-    return array_trial(inputs, sample.numpy())
 
 
 def _linked(graph: Graph, outputs: str, target: Classes | Quantity) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from torch import nn
 
 from fcgen.data.apply.arrays import ArrayInputs
 from fcgen.data.apply.features import (
@@ -20,6 +21,7 @@ from fcgen.data.cells import tidy
 from fcgen.data.values import LARGEST, Array, Values, Words
 from fcgen.runs.onnx_words import position_of, spellings_of
 from fcgen.runtime.onnx_graph import Graph, Port
+from fcgen.runtime.samples import SampleType, random_inputs
 
 ROWS = "rows"
 
@@ -119,8 +121,10 @@ def _one_hot(graph: Graph, feature: Category, value: str) -> str:
     return graph.op("Where", is_unknown, graph.constant(shares, np.float32), hot)
 
 
-def table_trial(inputs: TableInputs) -> Trial:
-    """Usual values, with blanks and unseen words among them."""
+def make_trial(inputs: Inputs, model: nn.Module) -> Trial:
+    """Usual values; in a table, with blanks and unseen words among them."""
+    if isinstance(inputs, ArrayInputs):
+        return _array_trial(inputs, model)
     random, blanks = np.random.default_rng(0), _blanks(inputs)
     feeds: dict[str, Array] = {}
     values: dict[str, Values] = {}
@@ -142,9 +146,12 @@ def table_trial(inputs: TableInputs) -> Trial:
     return Trial(feeds, inputs.encode(values, Surprises()))
 
 
-def array_trial(inputs: ArrayInputs, sample: Array) -> Trial:
-    """`sample` is of what the model takes."""
-    if not inputs.dtype.startswith("float"):
-        return Trial({"x": sample}, (sample,))
+def _array_trial(inputs: ArrayInputs, model: nn.Module) -> Trial:
+    is_float = inputs.dtype.startswith("float")
+    sample_type = SampleType(inputs.shape, "float32" if is_float else inputs.dtype)
+    [sample] = random_inputs(model, [sample_type], 3)
+    if not is_float:
+        return Trial({"x": sample.numpy()}, (sample.numpy(),))
+    x = sample.sigmoid().numpy()  # A root or a logarithm makes no NaN of these.
     center, scale = inputs.along_axis
-    return Trial({"x": sample * scale + center}, (sample,))
+    return Trial({"x": x * scale + center}, (x,))

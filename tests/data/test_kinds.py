@@ -278,6 +278,10 @@ def test_each_row_alone_gives_what_it_gives_in_the_table(tmp_path):
     dataset, fitted, x = prepare(path)
     inputs = inputs_from(json.loads(json.dumps(to_data(fitted.inputs))), QUANTITY)
     assert inputs == fitted.inputs
+    damaged = to_data(inputs)
+    damaged["columns"][0]["name"] = None
+    with pytest.raises(ValueError, match="has no column"):
+        inputs_from(damaged, QUANTITY)
     header, *lines = path.read_text().splitlines(keepends=True)
     for row in range(25):
         (tmp_path / "one.tsv").write_text(header + lines[row])

@@ -11,6 +11,7 @@ from fcgen.text import counted
 
 UNKNOWN = -1
 FAR = 30  # deviations from the training mean
+_MOST_UNKNOWN = 100
 
 
 class Surprises:
@@ -24,7 +25,11 @@ class Surprises:
 
     def add_unknown(self, name: str, word: str, rows: int) -> None:
         seen = self.unknown.setdefault(name, Counter())
-        seen[word if word in seen or len(seen) < 100 else next(iter(seen))] += rows
+        if word not in seen and len(seen) >= _MOST_UNKNOWN:
+            word = next(
+                iter(seen)
+            )  # Only the total is shown, and memory must not grow.
+        seen[word] += rows
 
     def warnings(self) -> list[str]:
         lines = [

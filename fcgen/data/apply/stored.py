@@ -6,10 +6,12 @@ Damaged data raises KeyError, TypeError or ValueError.
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from fcgen.data.apply.arrays import ArrayInputs
 from fcgen.data.apply.columns import USUAL, Column
 from fcgen.data.apply.features import Category, Cycle, Feature, Number
-from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.apply.table_inputs import TableInputs, named_values
 from fcgen.data.apply.targets import Classes, Quantity, Target
 from fcgen.errors import Refusal
 
@@ -64,6 +66,12 @@ def inputs_from(data: dict[str, Any], target: Target) -> Inputs:
             )
     if not isinstance(inputs := _part(data), Inputs):
         raise TypeError("its inputs are of the wrong kind")
+    if isinstance(inputs, TableInputs):
+        given = {
+            name for each in inputs.columns for name in named_values(each, np.empty(0))
+        }
+        if not given.issuperset(feature.name for feature in inputs.features):
+            raise ValueError("a feature has no column")
     return inputs
 
 

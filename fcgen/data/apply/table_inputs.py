@@ -39,25 +39,18 @@ class TableReader:
         return Reading(names, self.header, encoding, sheet, self.missing)
 
     def settled_by(self, table: Table) -> Self:
-        """A run of format 1 leaves the decimal marks to each file."""
-        marks, found = DecimalMarks(table), self.locate(table)
-        columns = zip(self.columns, found, strict=True)
-        return replace(self, columns=[_marked(each, marks, at) for each, at in columns])
+        """With the decimal marks of this piece of a file, for the pieces after it."""
+        return replace(self, columns=_marked(self.columns, table, self.locate(table)))
 
     def read_columns(self, table: Table) -> list[Values]:
-        found = zip(self.settled_by(table).columns, self.locate(table), strict=True)
-        return [column.read(table, at) for column, at in found]
+        return _read(self.columns, table, self.locate(table))
 
     def answers(self, table: Table) -> Answers:
         if not self.header and len(table.names) != self.width:
             raise self._other_width(table, "give the same columns in the same order")
-        names, marks = [target.name for target in self.targets], DecimalMarks(table)
+        names = [target.name for target in self.targets]
         found = list(map(table.require if self.header else int, names))
-        values = [
-            _marked(target, marks, at).read(table, at)
-            for target, at in zip(self.targets, found, strict=True)
-        ]
-        return from_columns(table, found, values)
+        return from_columns(table, found, _read(self.targets, table, found))
 
     def locate(self, table: Table) -> list[int]:
         """Where each column is in this table."""
@@ -73,7 +66,8 @@ class TableReader:
             if not table.has_header:
                 help = "the file has no header; add a first row with the columns' names"
             elif self.encoding and table.separator and not absent[0].isascii():
-                help = f"if the file is not {self.encoding}, as training's was, state its encoding, as with --encoding utf-8"
+                help = f"if the file is not {self.encoding}, as training's was, state "
+                help += "its encoding, as with --encoding utf-8"
             elif near := closest(absent[0], spare):
                 help = f"if {shown(near)} is {shown(absent[0])}, rename it"
             raise Refusal(
@@ -102,8 +96,18 @@ class TableReader:
         )
 
 
-def _marked(column: Column, marks: DecimalMarks, at: int) -> Column:
-    return column if column.decimal else replace(column, decimal=marks.of(at))
+def _marked(columns: list[Column], table: Table, found: list[int]) -> list[Column]:
+    """A run of format 1 leaves the decimal marks to each file."""
+    marks = DecimalMarks(table)
+    return [
+        column if column.decimal else replace(column, decimal=marks.of(at))
+        for column, at in zip(columns, found, strict=True)
+    ]
+
+
+def _read(columns: list[Column], table: Table, found: list[int]) -> list[Values]:
+    pairs = zip(_marked(columns, table, found), found, strict=True)
+    return [column.read(table, at) for column, at in pairs]
 
 
 def named_values(column: Column, values: Values) -> dict[str, Values]:
@@ -130,11 +134,6 @@ class TableInputs(TableReader):
     features: list[Feature]
     takes: tuple[Input, ...]
     """The network's inputs, in its order."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """Of one row's floats."""
-        return (self.width_of("floats"),)
 
     @property
     def counts(self) -> list[int]:

@@ -79,7 +79,7 @@ def _dates(table: Table, column: int, forced: bool) -> Decision:
             Column(name, "date"), None, why, refusal=Refusal(refusal.message, help)
         )
     plain = Decision(typed.column, None, "dates or times, and the input size is fixed")
-    if forced:
+    if forced:  # Under `keep`, a spec of a fixed size gets the dates as words.
         plain = _words(table, column, "", forced)
     return Decision(typed.column, typed.values, "", typed.remark, plain)
 
