@@ -179,6 +179,7 @@ def test_what_is_no_date(word):
     ("values", "cause"),
     [
         (cycle("01/01/2024", "01/02/2024"), 'line 3: "01/02/2024" .* day or its month'),
+        (cycle("31/01/72", "31/01/65"), 'line 3: "31/01/65" .* century'),
         ([f"{m:%F}" for m in MOMENTS[1:]] + ["soon"], 'line 101: "soon" .* not a date'),
     ],
 )
@@ -390,3 +391,9 @@ def test_a_date_may_stand_for_a_blank(tmp_path, cell, missing):
     path = table(tmp_path, at=[cell, *others])
     _, fitted, x = prepare(path, missing=missing)
     assert x.tolist() == expected.tolist() == applied(fitted.inputs, path)[0].tolist()
+
+
+def test_years_of_four_digits_may_lie_a_century_apart(tmp_path):
+    assert decided(table(tmp_path, c=cycle("31/01/1972", "31/01/2065"))).startswith(
+        "c date"
+    )

@@ -1,5 +1,6 @@
 """Whether a column holds dates, and how they are written."""
 
+import re
 from contextlib import suppress
 from shlex import quote
 
@@ -17,6 +18,7 @@ from fcgen.errors import Refusal
 _DATES_TRIED = 50
 # What databases write for "never", in days since 1970.
 _NO_DATES = {"0001-01-01": -719_162.0, "9999-12-31": 2_932_896.0}
+_YEAR_1979, _YEAR_2059, _YEAR_2069 = 3_287, 32_507, 36_160
 _COMPACT_DATES = (1900_00_00, 2100_00_00)
 # From 1990 to 2100. Lower numbers may be days since 1960 or 1970, as others count them.
 _LATEST_SERIAL = (32_874, 73_051)
@@ -47,12 +49,26 @@ def type_as_dates(table: Table, column: int) -> Typed:
             f"{shown(name)} may have its year first or last",
             f"pass --dates year_first or --dates {order.replace(' ', '_')}",
         )
+    _refuse_open_century(table, column, values)
     days = np.floor(values)
     blanks = {word: day for word, day in _NO_DATES.items() if day in days}
     values[is_among(days, list(blanks.values()))] = np.nan
     remarks = filter(None, [order, *(f"{word} taken for a blank" for word in blanks)])
     decided = Column(name, "date", blanks=tuple(blanks.values()), order=order)
     return Typed(decided, values, "; ".join(remarks))
+
+
+def _refuse_open_century(table: Table, column: int, values: Floats) -> None:
+    """Years of birth such as 65 and 72 would be read as 2065 and 1972."""
+    late = np.flatnonzero((_YEAR_2059 < values) & (values < _YEAR_2069))
+    if late.size and (values < _YEAR_1979).any():
+        cell = table.cell(column, int(late[0]))
+        if not re.search("20[56][0-9]", cell):
+            raise Refusal(
+                f"{table.place(late[0])}: {shown(cell)} in the column "
+                f"{shown(table.names[column])} may be of this century or the last",
+                "write years with four digits",
+            )
 
 
 def numbers_as_dates(table: Table, column: int, numbers: Floats) -> Typed | None:
