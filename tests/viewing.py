@@ -1,5 +1,6 @@
 """What the tests of summary, diagram and inspect share."""
 
+import io
 import json
 import textwrap
 from pathlib import Path
@@ -11,6 +12,7 @@ from fcgen.cli import main
 from fcgen.compiler.emit import render
 from fcgen.compiler.pipeline import compile_bytes, compile_spec
 from fcgen.runtime.loading import load_source
+from fcgen.views.summary.formats import FORMATS
 from tests.compiler.language.drawing import draw_spec
 from tests.tools import ROOT
 
@@ -76,3 +78,8 @@ def sample_for(network):
 
 def as_tuple(returned):
     return returned if isinstance(returned, tuple) else (returned,)
+
+
+def summary_as(format, network, depth=None):
+    FORMATS.writer(format)(network, depth, stream := io.StringIO())
+    return stream.getvalue()

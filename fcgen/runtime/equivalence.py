@@ -8,7 +8,6 @@ from fcgen.errors import Refusal
 from fcgen.runtime.loading import reason
 from fcgen.runtime.samples import SampleType, random_inputs
 
-_BATCH = 3
 # Of the largest output. Where a weight lies in memory changes the order of its sums.
 _TOLERANCE = 1e-4
 
@@ -17,34 +16,30 @@ _TOLERANCE = 1e-4
 Recorded = list[tuple[list[Tensor], tuple[Tensor, ...]]]
 
 
-def record_outputs(model: nn.Module, network: Network) -> Recorded:
+def record_outputs(model: nn.Module, network: Network, batch: int = 3) -> Recorded:
     """`network` is the model's, with no size left free."""
-    return [(x, outputs_on(model, x)) for x in trial_inputs(model, network, _BATCH)]
+    normal = random_inputs(model, _sample_types(network), batch)
+    # A root or a logarithm makes no NaN of these.
+    positive = [x.sigmoid() if x.is_floating_point() else x for x in normal]
+    recorded = [(inputs, _outputs(model, inputs)) for inputs in (normal, positive)]
+    if not any(all(y.isfinite().any() for y in outputs) for _, outputs in recorded):
+        raise Refusal(
+            "an output has no finite value, so comparing outputs would show nothing",
+            "check the weights for NaN, with fcgen inspect",
+        )
+    return recorded
 
 
 def check_equal_outputs(model: nn.Module, recorded: Recorded) -> None:
     """Refuse unless the model gives the recorded outputs."""
-    is_shown = False
     for inputs, outputs in recorded:
-        pairs = list(zip(outputs, outputs_on(model, inputs), strict=True))
+        pairs = zip(outputs, _outputs(model, inputs), strict=True)
         if not all(_agree(*pair) for pair in pairs):
             raise Refusal(
                 "the migrated weights give other outputs than the original ones",
                 "look for a custom module that is random, or keeps state outside its "
                 "state_dict",
             )
-        is_shown |= all(output.isfinite().any() for output, _ in pairs)
-    if not is_shown:
-        raise Refusal(
-            "an output has no finite value, so equal outputs would show nothing",
-            "check the checkpoint for NaN, with fcgen inspect",
-        )
-
-
-def trial_inputs(model: nn.Module, network: Network, batch: int) -> list[list[Tensor]]:
-    """Normal inputs, and some between 0 and 1, of which a root makes no NaN."""
-    drawn = random_inputs(model, _sample_types(network), batch)
-    return [drawn, [x.sigmoid() if x.is_floating_point() else x for x in drawn]]
 
 
 def _agree(one: Tensor, other: Tensor) -> bool:
@@ -69,7 +64,7 @@ def _sample_types(network: Network) -> list[SampleType]:
     return types
 
 
-def outputs_on(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+def _outputs(model: nn.Module, inputs: list[Tensor]) -> tuple[Tensor, ...]:
     torch.manual_seed(0)  # Some models sample in eval mode too.
     try:
         with torch.no_grad():

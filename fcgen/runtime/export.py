@@ -1,10 +1,8 @@
 """`fcgen export SPEC`: a network and its weights as an ONNX file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
-
-from torch import Tensor, nn
 
 from fcgen.compiler.emit import render
 from fcgen.compiler.pipeline import compile_spec
@@ -12,7 +10,7 @@ from fcgen.compiler.resolve.network import Network, Result
 from fcgen.compiler.symbolic import Value, show
 from fcgen.errors import Refusal
 from fcgen.project.files import write_atomically
-from fcgen.runtime.equivalence import outputs_on, trial_inputs
+from fcgen.runtime.equivalence import Recorded, record_outputs
 from fcgen.runtime.loading import construct
 from fcgen.runtime.onnx_graph import (
     Graph,
@@ -39,8 +37,9 @@ def export_spec(
     trials = sized_networks(
         network, lambda sizes: compile_spec(spec, {**overrides, **sizes})
     )
-    sized = list(islice(trials, 2))
-    samples = [*trial_inputs(model, sized[0], 3), *trial_inputs(model, sized[-1], 1)]
+    traced, *other = islice(trials, 2)
+    recorded = record_outputs(model, traced)
+    elsewhere = record_outputs(model, other[0] if other else traced, batch=1)
 
     graph = Graph()
     values = [graph.input(_port(each.label, each)) for each in network.inputs]
@@ -48,12 +47,20 @@ def export_spec(
         [axis for axis, size in enumerate(port.shape) if isinstance(size, str)]
         for port in graph.inputs
     ]
-    results = graph.call(model, values, samples[0], dynamic_axes)
+    results = graph.call(model, values, recorded[0][0], dynamic_axes)
     names = _output_names(network)
     for name, each, result in zip(names, network.outputs, results, strict=True):
         graph.output(_port(name, each), result)
     content = graph.to_bytes(network.name, {})
-    _check(graph, content, model, samples)
+    _check(graph, content, recorded)
+    try:
+        _check(graph, content, elsewhere)
+    except Refusal as refusal:
+        if not network.free_sizes:
+            raise
+        flags = " ".join(f"--set {name}=N" for name in network.free_sizes)
+        help = f"the export holds only at the size that it was traced with; add {flags}"
+        raise Refusal(refusal.message, help) from None
     write_atomically(out, content)
     return graph
 
@@ -72,19 +79,9 @@ def _port(name: str, result: Result) -> Port:
     return Port(name, result.type.dtype, shape)
 
 
-def _check(
-    graph: Graph, content: bytes, model: nn.Module, samples: Sequence[list[Tensor]]
-) -> None:
-    is_shown = False
-    for sample in samples:
-        expected = outputs_on(model, sample)
-        feeds = {p.name: x.numpy() for p, x in zip(graph.inputs, sample, strict=True)}
+def _check(graph: Graph, content: bytes, recorded: Recorded) -> None:
+    for inputs, outputs in recorded:
+        feeds = {p.name: x.numpy() for p, x in zip(graph.inputs, inputs, strict=True)}
         exported = run_graph(content, feeds)
-        for port, got, own in zip(graph.outputs, exported, expected, strict=True):
+        for port, got, own in zip(graph.outputs, exported, outputs, strict=True):
             check_agreement(port.name, got, own.numpy())
-        is_shown |= all(own.isfinite().any() for own in expected)
-    if not is_shown:
-        raise Refusal(
-            "an output has no finite value, so the export cannot be checked",
-            "check the weights for NaN, with fcgen inspect",
-        )

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 
 from fcgen.compiler.pipeline import Compilation
 from fcgen.compiler.resolve.network import Network
-from fcgen.compiler.symbolic import BATCH, show
-from fcgen.compiler.symbolic.nodes import symbols_in
 from fcgen.errors import Refusal
 
 _COMMON_SIZES = (8, 16, 32, 64, 128, 224, 256, 512, 1024)
@@ -16,13 +14,14 @@ def sized_networks(
     network: Network, compile_with: Callable[[dict[str, int]], Compilation]
 ) -> Iterator[Network]:
     """The network at each of some small sizes that it accepts. There is at least one."""
-    shapes = tuple(each.type.shape for each in network.inputs)
-    free = sorted(show(each) for each in symbols_in(shapes) - {BATCH})
-    found = False
+    free, found = network.free_sizes, False
     for size in _TRIAL_SIZES:
-        if sized := compile_with(dict.fromkeys(free, size)).network:
-            found = True
-            yield sized
+        # What holds for one even size throughout may fail for odd and unequal ones.
+        uneven = {name: size + 1 + 2 * n for n, name in enumerate(free)}
+        for sizes in (dict.fromkeys(free, size), uneven):
+            if sized := compile_with(sizes).network:
+                found = True
+                yield sized
     if not found:
         raise Refusal(
             f"found no input that {network.root.span.path} accepts, to compare the "

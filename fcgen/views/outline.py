@@ -22,6 +22,10 @@ class Part(NamedTuple):
     def node(self) -> Node:
         return self.copies[0]
 
+    @property
+    def counted_title(self) -> str:
+        return self.title if self.times == 1 else f"{self.times:,} × {self.title}"
+
 
 def outline(network: Network, traits: Callable[[Node], Hashable] | None) -> list[Part]:
     """Passes in a row fold if they run the same layers, and these have equal `traits`.

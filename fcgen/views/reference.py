@@ -9,6 +9,7 @@ from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.catalog.layers import BY_TOPIC
 from fcgen.compiler.catalog.options import ANY_LENGTH, Accepts, Option, Unset
+from fcgen.text import joined
 
 _INTRODUCTION = """\
 <!-- Written by `python -m fcgen.views.reference > docs/layers.md`. Do not edit. -->
@@ -43,11 +44,6 @@ fcgen rejects what PyTorch's constructor, forward or backward would reject, and 
 _SCALARS = {int: "integer", float: "number", bool: "boolean"}
 
 
-def _either(words: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(words)
-    return f"{', '.join(first)} or {last}" if first else last
-
-
 def _values(accepts: Accepts, lengths: Iterable[int]) -> str:
     if accepts.result and accepts.length:
         return f"list of {accepts.length} names of inputs or layers"
@@ -65,7 +61,7 @@ def _values(accepts: Accepts, lengths: Iterable[int]) -> str:
         elif accepts.length == ANY_LENGTH:
             scalar += ", or a list"
         elif counts:
-            scalar += f", or a list of {_either(counts)}"
+            scalar += f", or a list of {joined(list(dict.fromkeys(counts)), 'or')}"
         choices.insert(0, scalar)
     return ("; " if accepts.scalar else ", ").join(choices)
 
@@ -95,7 +91,7 @@ def _options(variants: Sequence[tuple[str, Sequence[Option]]], main: str | None)
         }
         doc = option.doc
         if len(having) < len(variants):
-            doc += f" Only in {_either(f'`{name}`' for name in having)}."
+            doc += f" Only in {joined([f'`{name}`' for name in having], 'or')}."
         if option.own:
             doc += " Not an argument of PyTorch's class."
         title = f"**`{option.name}`**" if option.name == main else f"`{option.name}`"

@@ -92,3 +92,18 @@ def test_parametrized_weights_and_computed_tensors():
     session, x = onnxruntime.InferenceSession("net.onnx"), torch.randn(5, 3)
     (output,) = session.run(None, {session.get_inputs()[0].name: x.numpy()})
     torch.testing.assert_close(torch.from_numpy(output), model(x))
+
+
+def test_an_export_that_holds_only_for_squares_is_not_written(capsys):
+    Path("fold.py").write_text(
+        "from torch import nn\n"
+        "class Fold(nn.Module):\n"
+        "    def forward(self, x): return x.mT if x.shape[1] == x.shape[2] else x\n"
+    )
+    layer = "module: {class: fold.Fold, output: [height, width]}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(".")
+        saved(f"{{name: Net, input: [height, width], layers: [{layer}]}}")
+        assert main(EXPORT) == 1
+    assert "--set height=N --set width=N" in capsys.readouterr().err
+    assert not Path("net.onnx").exists()

@@ -10,9 +10,9 @@ from fcgen.evolve.compare import compare
 from fcgen.evolve.diff.formats import text
 from fcgen.evolve.diff.report import compared
 from fcgen.views import diagram
-from fcgen.views.summary.formats.json import as_json
 from fcgen.views.summary.formats.text import as_text
 from tests.compiler.language.drawing import draw_spec
+from tests.viewing import summary_as
 
 
 def with_free_sizes(seed):
@@ -36,7 +36,7 @@ def test_reports_take_sizes_that_are_symbols():
         network = version(new)({})
         count = network.parameter_count()
         known = None if network.has_custom_modules else count
-        assert json.loads(as_json(network))["parameters"] == known
+        assert json.loads(summary_as("json", network))["parameters"] == known
         assert known is None or f"{known:,}" in as_text(network)
         assert "-->" in diagram.as_mermaid(diagram.diagram_of(network, None))
         comparison = compare(version(old), version(new), {}, vary=False)

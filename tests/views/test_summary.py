@@ -11,8 +11,6 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from fcgen.compiler.pipeline import compile_spec
 from fcgen.text import width
-from fcgen.views.summary.formats.json import as_json
-from fcgen.views.summary.formats.markdown import as_markdown
 from fcgen.views.summary.formats.text import as_text
 from tests.tools import ROOT, compile_text
 from tests.viewing import (
@@ -23,6 +21,7 @@ from tests.viewing import (
     run_fixture,  # noqa: F401
     sample_for,
     sized,
+    summary_as,
 )
 
 
@@ -46,7 +45,7 @@ def total(text, name):
 @every_spec
 def test_shapes_counts_and_multiply_adds_are_pytorchs(path):
     network = sized(path)
-    summary = json.loads(as_json(network))
+    summary = json.loads(summary_as("json", network))
     # On the meta device nothing is fused, so flop_counter sees recurrent layers too.
     with torch.device("meta"):
         model = model_of(network)
@@ -83,8 +82,8 @@ def test_shapes_counts_and_multiply_adds_are_pytorchs(path):
 
 @every_spec
 def test_formulas_for_free_sizes_give_the_same_numbers(path):
-    free = json.loads(as_json(compile_spec(path).require()))
-    fixed = json.loads(as_json(sized(path)))
+    free = json.loads(summary_as("json", compile_spec(path).require()))
+    fixed = json.loads(summary_as("json", sized(path)))
     names = dict(zip(free["inputs"][0], fixed["inputs"][0], strict=True))
     for one, other in zip(flattened([free]), flattened([fixed]), strict=True):
         formulas = [one["multiply_adds"], *one["outputs"][0]]
@@ -121,7 +120,9 @@ def test_the_rows_of_random_networks_add_up():
         model, text = model_of(network), as_text(network, depth=1, room=999)
         count = sum(p.numel() for p in model.parameters())
         trainable = sum(p.numel() for p in model.parameters() if p.requires_grad)
-        table = as_markdown(network, depth=1).split("\n\n")[1].splitlines()[2:]
+        table = (
+            summary_as("markdown", network, depth=1).split("\n\n")[1].splitlines()[2:]
+        )
         shown = [re.sub(r"\D", "", row.split("|")[4]) for row in table]
         assert sum(int(each or 0) for each in shown) == count
         assert f"({trainable:,} trainable, {count - trainable:,} frozen)" in text

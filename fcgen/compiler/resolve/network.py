@@ -18,6 +18,7 @@ from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.resolve.plan import Plan
 from fcgen.compiler.symbolic import BATCH, Size, Value, product
 from fcgen.compiler.symbolic.evaluation import substitute
+from fcgen.compiler.symbolic.nodes import symbols_in
 
 NodeForm = Literal[
     "layer",  # from the catalog
@@ -188,6 +189,16 @@ class Network:
     @property
     def output_names(self) -> tuple[str, ...]:
         return self.definition.plan.output_names
+
+    @property
+    def has_named_outputs(self) -> bool:
+        return len(self.outputs) > 1 or bool(self.output_fields)
+
+    @property
+    def free_sizes(self) -> list[str]:
+        """The sizes of its inputs that have been given no value, apart from the batch."""
+        shapes = tuple(each.type.shape for each in self.inputs)
+        return sorted(each.id for each in symbols_in(shapes) if each is not BATCH)
 
     def state(self) -> list[Stored]:
         """Every state_dict entry, apart from those inside custom modules."""

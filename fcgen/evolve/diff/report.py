@@ -150,7 +150,7 @@ def _forward(network: Network) -> str:
         for name, each in inputs
     )
     gives = [shape_text(each.type) for each in network.outputs]
-    if len(gives) > 1 or network.output_fields:
+    if network.has_named_outputs:
         labels = network.output_fields or [each.label for each in network.outputs]
         gives = [
             f"{label}: {shape}" for label, shape in zip(labels, gives, strict=True)

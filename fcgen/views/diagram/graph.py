@@ -53,9 +53,8 @@ def diagram_of(network: Network, depth: int | None = None) -> Diagram:
         marks = ["optional"] if result in network.optional_inputs else []
         builder.sources[result] = builder.box(contents, "port", result.label, *marks)
     builder.fill(contents, parts, 1)
-    is_named = len(network.outputs) > 1 or network.output_fields
     for name, result in zip(network.output_names, network.outputs, strict=True):
-        lines = [name, "output"] if is_named else ["output"]
+        lines = [name, "output"] if network.has_named_outputs else ["output"]
         builder.join(contents, [result], builder.box(contents, "port", *lines))
     caption = brief(network.definition.doc.strip().partition("\n\n")[0], 54)
     return Diagram(network.name, caption, contents, list(builder.arrows))

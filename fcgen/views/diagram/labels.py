@@ -44,8 +44,9 @@ def look_of(part: Part) -> Look:
 
 def heading_of(part: Part) -> tuple[str, ...]:
     """Its name and its kind, as in `h` and `12 × Block`. A position goes unsaid."""
-    title = part.title if part.times == 1 else f"{part.times:,} × {part.title}"
-    title += ", reused" if part.children and part.node.reuses else ""
+    title = part.counted_title
+    if part.children and part.node.reuses:
+        title += ", reused"
     if part.name[0].isdigit() or part.name == title:
         return (title,)
     return (part.name,) if title == "sequential" else (part.name, title)

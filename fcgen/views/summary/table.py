@@ -6,25 +6,26 @@ from typing import NamedTuple
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.resolve.network import Network, Node, Stored
 from fcgen.compiler.resolve.plan import MethodPlan
-from fcgen.compiler.symbolic import BATCH, Size, show
+from fcgen.compiler.symbolic import Size, show
 from fcgen.compiler.symbolic.nodes import symbols_in
-from fcgen.text import listed
+from fcgen.text import listed, width
 from fcgen.views.notation import is_sampled, shape_text, size_text
 from fcgen.views.outline import Part, depth_that_fits, outline
 from fcgen.views.summary.counts import BYTES_EACH, Counts, Tally, total
 
+GAP = "  "
+FIRST_FIGURE = 3  # Columns from this one on hold figures, and are set right.
 _MOST_ROWS = 60  # when no depth is asked for
 _MOST_TIES = 5
 _LONGEST_FORMULA = 50
 
 
 class Row(NamedTuple):
-    name: str
+    name: str  # after the lines of the tree
     type: str
     output: str
     parameters: str = ""
     multiply_adds: str = ""
-    branch: str = ""  # the lines of the tree, to the left of the name
 
 
 HEADINGS = Row("Layer", "Type", "Output", "Parameters", "Multiply-adds")
@@ -37,20 +38,23 @@ class Table:
         parts = outline(network, self._traits)
         self.depth = depth or depth_that_fits(parts, _MOST_ROWS, count_open=True)
         self._is_cut = self._has_passes = self._has_whole_shapes = False
-        self.rows = [
-            Row(
-                r.label,
-                "optional input" if r in network.optional_inputs else "input",
-                self._shape(r.type),
-            )
-            for r in network.inputs
-        ]
+        self.rows = [HEADINGS]
+        for each in network.inputs:
+            kind = "optional input" if each in network.optional_inputs else "input"
+            self.rows.append(Row(each.label, kind, self._shape(each.type)))
         self.rows += self._rows(network.root, parts, 1, "")
 
     @property
     def is_counted(self) -> bool:
         """Whether the multiply-adds are plain numbers."""
         return isinstance(self.counts.multiply_adds, int)
+
+    def cells(self, room: int) -> list[list[str]]:
+        """Formulas for multiply-adds get their column only where there is room for it."""
+        cells = list(map(list, self.rows))
+        if self.is_counted or total_width(column_widths(cells)) <= room:
+            return cells
+        return [row[:-1] for row in cells]
 
     def _traits(self, node: Node) -> Hashable:
         return tuple(each.type for each in node.outputs), self.tally(node)
@@ -67,9 +71,9 @@ class Table:
             twig, below = ("└ ", "  ") if number == len(entries) else ("├ ", "│ ")
             twig, below = (twig, below) if level > 1 else ("", "")
             if isinstance(entry, Stored):
-                yield self._tensor(entry)._replace(branch=stem + twig)
+                yield self._tensor(entry, stem + twig)
                 continue
-            yield self._layer(entry)._replace(branch=stem + twig)
+            yield self._layer(entry, stem + twig)
             if entry.children and level < self.depth:
                 self._has_passes |= entry.times > 1
                 yield from self._rows(
@@ -78,18 +82,16 @@ class Table:
             elif entry.children:
                 self._is_cut = True
 
-    def _tensor(self, entry: Stored) -> Row:
-        name, shape = (
-            entry.key.rpartition(".")[2],
-            self._shape(TensorType(entry.shape, entry.dtype)),
-        )
+    def _tensor(self, entry: Stored, branch: str) -> Row:
+        name = branch + entry.key.rpartition(".")[2]
+        shape = self._shape(TensorType(entry.shape, entry.dtype))
         if entry.buffer:
             kind = "buffer" if entry.unsaved is None else "buffer, not persistent"
             return Row(name, kind, shape)
         kind = "parameter, frozen" if entry.frozen else "parameter"
         return Row(name, kind, shape, f"{entry.size:,}")
 
-    def _layer(self, part: Part) -> Row:
+    def _layer(self, part: Part, branch: str) -> Row:
         node = part.node
         counts = total(map(self.tally, part.copies[: part.times]))
         marks = {
@@ -100,10 +102,10 @@ class Table:
             node.parametrization: node.parametrization,
             "frozen": counts.parameters and not counts.trainable,
         }
-        title = part.title if part.times == 1 else f"{part.times:,} × {part.title}"
+        applying = [mark for mark, applies in marks.items() if applies]
         return Row(
-            part.name,
-            ", ".join([title, *(mark for mark, applies in marks.items() if applies)]),
+            branch + part.name,
+            ", ".join([part.counted_title, *applying]),
             ", ".join(self._shape(each.type) for each in node.outputs),
             _figure(counts.parameters, counts, ""),
             _figure(counts.multiply_adds, counts, ""),
@@ -112,7 +114,7 @@ class Table:
     def totals(self) -> list[tuple[str, str]]:
         counts, network = self.counts, self.network
         returned = zip(network.output_names, network.outputs, strict=True)
-        is_named = len(network.outputs) > 1 or bool(network.output_fields)
+        is_named = network.has_named_outputs
         outputs = (
             (f"{name} " if is_named else "") + shape_text(result.type)
             for name, result in returned
@@ -150,13 +152,20 @@ class Table:
             notes.append(f"Counted once: {listed(ties, _MOST_TIES)}.")
         if self.counts.has_custom:
             notes.append("A ? stands for custom modules, whose counts are unknown.")
-        free = symbols_in(tuple(each.type.shape for each in network.inputs)) - {BATCH}
-        if free:
-            flags = " ".join(f"--set {size}=N" for size in sorted(map(show, free)))
+        if free := network.free_sizes:
+            flags = " ".join(f"--set {size}=N" for size in free)
             notes.append(f"For plain numbers, add {flags}.")
         if self._is_cut:
             notes.append(f"To open the next level, add --depth {self.depth + 1}.")
         return notes
+
+
+def column_widths(cells: list[list[str]]) -> list[int]:
+    return [max(map(width, set(column))) for column in zip(*cells, strict=True)]
+
+
+def total_width(widths: list[int]) -> int:
+    return sum(widths) + len(GAP) * (len(widths) - 1)
 
 
 def _signature(method: MethodPlan) -> str:

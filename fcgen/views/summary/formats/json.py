@@ -10,10 +10,6 @@ from fcgen.views.summary.counts import BYTES_EACH, Counts, Tally
 
 
 def write(network: Network, depth: int | None, stream: TextIO) -> None:
-    stream.write(as_json(network, depth))
-
-
-def as_json(network: Network, depth: int | None = None) -> str:
     tally = Tally()
 
     def layer(part: Part, level: int) -> dict[str, object]:
@@ -43,7 +39,7 @@ def as_json(network: Network, depth: int | None = None) -> str:
         "requirements": network.requirements,
         "layers": [layer(part, 1) for part in outline(network, None)],
     }
-    return json.dumps(summary, indent=2) + "\n"
+    print(json.dumps(summary, indent=2), file=stream)
 
 
 def _interface(network: Network) -> dict[str, object]:

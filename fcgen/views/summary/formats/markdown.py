@@ -4,24 +4,19 @@ import re
 from typing import TextIO
 
 from fcgen.compiler.resolve.network import Network
-from fcgen.views.summary.columns import FIRST_FIGURE, cells_of
-from fcgen.views.summary.table import Table
+from fcgen.views.summary.table import FIRST_FIGURE, Table
 
 _WIDEST = 120
 _MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|--")
-
-
-def write(network: Network, depth: int | None, stream: TextIO) -> None:
-    stream.write(as_markdown(network, depth))
 
 
 def _escape(text: str) -> str:
     return _MARKDOWN_SIGNS.sub(lambda sign: "\\" + sign[0], text)
 
 
-def as_markdown(network: Network, depth: int | None = None) -> str:
+def write(network: Network, depth: int | None, stream: TextIO) -> None:
     table = Table(network, depth)
-    headings, *rows = cells_of(table, _WIDEST)
+    headings, *rows = table.cells(_WIDEST)
     sides = [
         ":--" if column < FIRST_FIGURE else "--:" for column in range(len(headings))
     ]
@@ -40,4 +35,4 @@ def as_markdown(network: Network, depth: int | None = None) -> str:
         "",
         _escape(" ".join(table.notes())),
     ]
-    return "\n".join(lines) + "\n"
+    print(*lines, sep="\n", file=stream)

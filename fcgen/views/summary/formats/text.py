@@ -9,14 +9,13 @@ from typing import TextIO
 
 from fcgen.compiler.resolve.network import Network
 from fcgen.text import width
-from fcgen.views.summary.columns import (
+from fcgen.views.summary.table import (
     FIRST_FIGURE,
     GAP,
-    cells_of,
+    Table,
     column_widths,
     total_width,
 )
-from fcgen.views.summary.table import Table
 
 _NARROWEST = 12
 
@@ -66,7 +65,7 @@ def _fit(cells: list[list[str]], room: int) -> list[list[str]]:
 
 def table_lines(table: Table, room: int) -> list[str]:
     """`room` is the terminal's width."""
-    cells = _fit(cells_of(table, room), room)
+    cells = _fit(table.cells(room), room)
     widths = column_widths(cells)
 
     def line(row: list[str]) -> str:
