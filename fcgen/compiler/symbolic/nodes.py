@@ -565,7 +565,11 @@ def walk(
 
 def map_fields(node: _Kind, change: Callable[[Value], Value]) -> _Kind:
     """A node of the same kind and type. `change` must leave text as it is."""
-    return _intern(type(node), node.type, *map(change, node.fields))
+    return _with_fields(node, tuple(map(change, node.fields)))
+
+
+def _with_fields(node: _Kind, fields: tuple[Value, ...]) -> _Kind:
+    return node if fields == node.fields else _intern(type(node), node.type, *fields)
 
 
 @overload
@@ -588,7 +592,7 @@ def rewrite(value: Value, replace: Callable[[Expr], Value]) -> Value:
 
 def rewrite_inside(node: _Kind, replace: Callable[[Expr], Value]) -> _Kind:
     """The node, with each of its fields rewritten."""
-    return _intern(type(node), node.type, *rewrite(node.fields, replace))
+    return _with_fields(node, rewrite(node.fields, replace))
 
 
 BATCH = Symbol("batch", Role.FREE, owner="fcgen")

@@ -177,8 +177,14 @@ def _print_node(expr: Expr) -> tuple[Syntax, int]:
 
 
 def _call(node: FunctionCall) -> Syntax:
-    function = node.function
-    callee = function if isinstance(function, str) else _at_least(_ATOM, function)
+    callee: Syntax
+    match node.function:
+        case Attribute(Name(of), id):
+            callee = f"{of}.{id}"
+        case str(dotted):
+            callee = dotted
+        case function:
+            callee = _at_least(_ATOM, function)
     match node.arguments:
         case (Comprehension(is_lazy=True) as generator,):
             return Postfix(callee, Bracket("call", [_clauses(generator)]))

@@ -71,6 +71,8 @@ def checks_first(
     """The statements, with the checks that read only arguments moved to the top."""
 
     def is_check(statement: Statement) -> bool:
+        if not isinstance(statement, If | For | Raise):
+            return False
         inside = list(flattened([statement]))
         own = symbols_in(tuple(e.targets for e in inside if isinstance(e, For)))
         return all(isinstance(each, If | For | Raise) for each in inside) and not any(

@@ -113,6 +113,8 @@ def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
             case [Starred(generator)]:
                 return made._replace(value=call(container, generator))
         modules = [ListDisplay(tuple(modules))]
+    elif len(modules) == len(given):
+        return made
     return made._replace(value=call(container, *modules))
 
 

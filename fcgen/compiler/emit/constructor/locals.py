@@ -50,12 +50,14 @@ def prune(
     for each in reversed(statements):
         if isinstance(each, For):
             each = _pruned_loop(each, locals, read)
+            matters = bool(each.body)
         elif isinstance(each, If):
             body, otherwise = (prune(part, locals, read) for part in bodies(each))
-            each = If(each.test, body, otherwise)
-        size = _size_set_by(each, locals)
-        is_empty = bodies(each) and not any(bodies(each))
-        if not is_empty and (size is None or size in read):
+            each, matters = If(each.test, body, otherwise), bool(body or otherwise)
+        else:
+            size = _size_set_by(each, locals)
+            matters = size is None or size in read
+        if matters:
             read |= symbols_in(all_values([each]))
             kept.append(each)
     return kept[::-1]
@@ -81,6 +83,8 @@ def _pruned_loop(loop: For, locals: Mapping[Symbol, Local], read: set[Symbol]) -
 
 def skip_copies(statements: list[Statement], locals: Mapping[Symbol, Local]) -> None:
     """Make `b = value; a = f(b)` into `a = value; a = f(a)`, if that is all `b` does."""
+    if len(locals) < 2:
+        return
     everything = list(flattened(statements))
     mentions = Counter(s for each in everything for s in symbols_in(own_values(each)))
     for listed in (statements, *(body for each in everything for body in bodies(each))):
@@ -99,6 +103,8 @@ def name_locals(
     statements: list[Statement], locals: Mapping[Symbol, Local], taken: Container[str]
 ) -> dict[Symbol, str]:
     """A name for each local. One name keeps one type, for type checkers."""
+    if not locals:
+        return {}
     lives: dict[Symbol, list[int]] = {}
     _measure(statements, lives, 0)
     alive = sorted(locals.keys() & lives, key=lambda each: (lives[each], each.owner))
@@ -133,9 +139,8 @@ def _measure(
             lives.setdefault(symbol, [at, at])[1] = at
         if bodies(each):
             at = _measure(list(chain(*bodies(each))), lives, at) + 1
-        if isinstance(
-            each, For
-        ):  # What it reads from outside, the next pass reads too.
+        # What a loop reads from outside, its next pass reads too.
+        if isinstance(each, For):
             for symbol in symbols_in(all_values([each])):
                 if lives[symbol][0] <= start:
                     lives[symbol][1] = at

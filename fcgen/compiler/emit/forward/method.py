@@ -185,12 +185,12 @@ def _branching_if_long(statement: Statement) -> Statement:
 
 
 def _shape_comment(
-    text: Callable[[Shape], str], line: Assign, steps: tuple[StepDef, ...]
+    text: Callable[[Shape], str], value: Value, steps: tuple[StepDef, ...]
 ) -> str:
     """The shape of a line's result, if its steps change it and it is worth reading."""
     if not any(map(_changes_shape, steps)) or len(steps[-1].outputs) > 1:
         return ""
-    match line.value:
+    match value:
         case FunctionCall(Attribute(_, "reshape" | "view"), sizes) if -1 not in sizes:
             return ""  # The call spells it out.
     return text(steps[-1].outputs[0].shape)

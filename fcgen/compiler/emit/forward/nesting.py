@@ -6,7 +6,7 @@ so random draws and in-place layers are not disturbed.
 
 from collections import Counter
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.families import NORMS, Family
@@ -40,7 +40,7 @@ _MOST_MODULES = 3  # on one line
 _PURE = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION)
 
 
-class _Standing(Enum):
+class _Standing(IntEnum):
     """What a step is to a reader, who expects about one `LAYER` or `STAGE` a line."""
 
     FORMULA = auto()
@@ -56,14 +56,15 @@ _TRAILING = {_Standing.MINOR, _Standing.NORM}  # these follow a layer on its lin
 class _StepLine(NamedTuple):
     statement: Statement
     steps: tuple[StepDef, ...] = ()  # that it runs; the last gives its result
+    standings: tuple[_Standing, ...] = ()  # one for each step
 
 
 def nest(
     statements: list[Statement],
     variables: Variables,
-    comment: Callable[[Assign, tuple[StepDef, ...]], str],
+    comment: Callable[[Value, tuple[StepDef, ...]], str],
 ) -> list[Statement]:
-    """The statements, regrouped to suit the lines. `comment` is given a line and its steps."""
+    """The statements, regrouped to suit the lines. `comment` is given a value and its steps."""
     nester = _Nester(statements, variables, comment)
     lines = list(map(nester.line, statements))
     done: list[_StepLine] = []
@@ -75,7 +76,9 @@ def nest(
             joined = longer
             done.pop()
         done.append(joined)
-    return [each for line in done for each in split(*line, variables)]
+    return [
+        each for line in done for each in split(line.statement, line.steps, variables)
+    ]
 
 
 class _Nester:
@@ -83,7 +86,7 @@ class _Nester:
         self,
         statements: list[Statement],
         variables: Variables,
-        comment: Callable[[Assign, tuple[StepDef, ...]], str],
+        comment: Callable[[Value, tuple[StepDef, ...]], str],
     ) -> None:
         self.variables, self.comment = variables, comment
         self.mentions = Counter(each_symbol(all_values(statements)))
@@ -93,9 +96,9 @@ class _Nester:
             return _StepLine(statement)
         results = symbols_in(statement.target)
         steps = tuple({self.variables.results[each].defined for each in results})
-        return _StepLine(
-            statement._replace(comment=self.comment(statement, steps)), steps
-        )
+        if comment := self.comment(statement.value, steps):
+            statement = statement._replace(comment=comment)
+        return _StepLine(statement, steps, tuple(map(_standing, steps)))
 
     def may_join(
         self, inner: _StepLine, reader: _StepLine, following: _StepLine | None
@@ -116,28 +119,27 @@ class _Nester:
         """One line for both; None if it is too much, or would run in another order."""
         first, second = inner.statement, outer.statement
         assert isinstance(first, Assign) and isinstance(second, Assign)
-        steps = inner.steps + outer.steps
-        value = rewrite(second.value, replacing({first.target: first.value}))
-        joined = second._replace(value=value)
-        joined = joined._replace(comment=self.comment(joined, steps))
-        if not outer.steps:  # A copy, for a step that may be skipped.
-            return _StepLine(joined, steps)
-        modules = sum(_standing(step) is not _Standing.FORMULA for step in steps)
-        if modules > _MOST_MODULES or not _keeps_order(inner, outer):
+        steps, standings = inner.steps + outer.steps, inner.standings + outer.standings
+        is_copy = not outer.steps  # for a step that may be skipped
+        modules = len(standings) - standings.count(_Standing.FORMULA)
+        if not is_copy and (modules > _MOST_MODULES or not _keeps_order(inner, outer)):
             return None
+        value = rewrite(second.value, replacing({first.target: first.value}))
+        comment = self.comment(value, steps)
+        joined = Assign(second.target, value, second.annotation, comment)
         fits = self.variables.would_fit
-        if fits(joined):
-            return _StepLine(joined, steps)
+        if is_copy or fits(joined):
+            return _StepLine(joined, steps, standings)
         # A shape is worth a line of its own; but the docstring has the last, and an
         # activation or a norm belongs with its layer.
         would_lose_shape = (
             second.annotation is None
-            and (bool(second.comment) or _standing(steps[-1]) not in _TRAILING)
+            and (bool(second.comment) or standings[-1] not in _TRAILING)
             and any(each.comment and fits(each) for each in (first, second))
         )
         if would_lose_shape or not fits(joined._replace(comment="")):
             return None
-        return _StepLine(joined, steps)
+        return _StepLine(joined, steps, standings)
 
 
 def _parts_of(value: Value) -> tuple[Value, ...]:
@@ -156,7 +158,7 @@ def _standing(defined: StepDef) -> _Standing:
     if isinstance((defined.second_call or defined).made, FormulaDef):
         return _Standing.FORMULA
     if isinstance(defined.made, GroupDef) and defined.step.form == "choice":
-        return max(map(_standing, defined.made.steps), key=lambda each: each.value)
+        return max(map(_standing, defined.made.steps))
     if (family := _family(defined)) is None:
         return _Standing.STAGE
     if family in NORMS:
@@ -167,22 +169,21 @@ def _standing(defined: StepDef) -> _Standing:
 def _reads_well(
     inner: _StepLine, reader: _StepLine, following: _StepLine | None
 ) -> bool:
-    standings, last = set(map(_standing, inner.steps)), inner.steps[-1]
-    match _standing(reader.steps[-1]):
+    standings, last = set(inner.standings), inner.standings[-1]
+    match reader.standings[-1]:
         case _Standing.FORMULA:
             return True
         case _Standing.MINOR | _Standing.NORM:
-            return _standing(last) is not _Standing.STAGE
+            return last is not _Standing.STAGE
         case _Standing.STAGE:
             return standings <= {_Standing.FORMULA, _Standing.NORM}
-    layers = sum(
-        _standing(step) in (_Standing.LAYER, _Standing.STAGE) for step in inner.steps
-    )
+    layers = sum(each >= _Standing.LAYER for each in inner.standings)
     if layers:  # Only branches that meet, as in a gate.
-        return layers > 1 and _standing(last) is _Standing.FORMULA
+        return layers > 1 and last is _Standing.FORMULA
     # Where an activation follows the layer, that belongs on its line instead.
-    after = {_standing(step) for step in following.steps} if following else set()
-    is_followed = bool(after & _TRAILING)
+    is_followed = following is not None and not _TRAILING.isdisjoint(
+        following.standings
+    )
     return (
         _Standing.NORM in standings
         or _Standing.MINOR not in standings
@@ -207,7 +208,7 @@ def _keeps_order(inner: _StepLine, outer: _StepLine) -> bool:
         value = parts[at]
     if all(map(_only_looks_up, walk(tuple(earlier)))):
         return True
-    is_one_formula = list(map(_standing, outer.steps)) == [_Standing.FORMULA]
+    is_one_formula = outer.standings == (_Standing.FORMULA,)
     return is_one_formula and all(_family(step) in _PURE for step in inner.steps)
 
 

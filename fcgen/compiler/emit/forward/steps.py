@@ -99,10 +99,10 @@ class StepWriter:
         return list(code.before)
 
     def _assign(self, defined: StepDef, code: StepCode) -> list[Statement]:
-        targets, step = self.variables.define(defined), defined.step
+        targets = self.variables.define(defined)
         if len(targets) > 1:
             return code.assigned_to(targets)
-        if step.gives == self.unit.outputs and not self.unit.fields:
+        if defined.step.gives == self.unit.outputs and not self.unit.fields:
             # A module returns `Any`, which a strict type checker does not let through.
             if code.write:
                 return [Declare(targets[0], TENSOR), *code.write(targets[0])]
@@ -118,6 +118,8 @@ class StepWriter:
 
     def _conditions(self, defined: StepDef, maker: StepDef) -> list[Value] | None:
         """What must hold for the step to run; None if it never does."""
+        if defined.when is True and maker.when is True and not defined.step.needs:
+            return []
         is_formula = isinstance(maker.made, FormulaDef)
         is_loop = needs_loop(self.file, maker, self.unit)
         # A module is left out by the constructor; a formula or a `use` only here.

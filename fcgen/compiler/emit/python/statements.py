@@ -77,6 +77,7 @@ Simple: TypeAlias = (
     Assign | Update | Declare | Evaluate | Return | Raise | Assert | Continue | Comment
 )
 Statement: TypeAlias = Simple | If | For | With
+_COMPOUND = If, For, With
 
 
 def comments_on(doc: str) -> list[Statement]:
@@ -84,23 +85,28 @@ def comments_on(doc: str) -> list[Statement]:
 
 
 def bodies(statement: Statement) -> list[list[Statement]]:
+    if not isinstance(statement, _COMPOUND):
+        return []
     if isinstance(statement, If):
         return [statement.body, statement.otherwise]
-    return [statement.body] if isinstance(statement, (For, With)) else []
+    return [statement.body]
 
 
 def own_values(statement: Statement) -> tuple[Value, ...]:
     """The statement's values, without those in its bodies."""
     values: tuple[Any, ...] = statement
-    return values[: len(values) - len(bodies(statement))]
+    if isinstance(statement, _COMPOUND):
+        return values[: -len(bodies(statement))]
+    return values[:]  # A plain tuple, as `rewrite` goes by the exact type.
 
 
 def flattened(statements: Iterable[Statement]) -> Iterator[Statement]:
     """Each statement, followed by those inside it."""
     for statement in statements:
         yield statement
-        for body in bodies(statement):
-            yield from flattened(body)
+        if isinstance(statement, _COMPOUND):
+            for body in bodies(statement):
+                yield from flattened(body)
 
 
 def all_values(statements: Iterable[Statement]) -> tuple[Value, ...]:
@@ -113,8 +119,9 @@ def rewritten(
     """The statements, with `nodes.rewrite` applied to every value."""
 
     def changed(statement: Statement) -> Statement:
-        inside = (rewritten(body, replace) for body in bodies(statement))
-        fields: tuple[Any, ...] = (*rewrite(own_values(statement), replace), *inside)
+        fields: tuple[Any, ...] = rewrite(own_values(statement), replace)
+        for body in bodies(statement):
+            fields += (rewritten(body, replace),)
         return type(statement)(*fields)
 
     return list(map(changed, statements))
