@@ -6,7 +6,8 @@ import typer
 
 from fcgen.cli.options import option
 
-_One, _Many = str | None, list[str] | None
+_One = str | None
+_Many = list[str] | None
 
 
 def _repeated(usage: str, help: str) -> Any:
