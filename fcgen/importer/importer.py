@@ -16,6 +16,7 @@ from fcgen.importer.checking import (
     precision_notes,
 )
 from fcgen.importer.drafting import ModelDraft, WrittenSpec, draft_model, write_spec
+from fcgen.importer.omissions import attributes, omission_notes
 from fcgen.importer.params import ParamSearch
 from fcgen.importer.preparing import DOUBLED_HELP, TracedModel, trace_model
 from fcgen.importer.record.construction import construct
@@ -44,7 +45,9 @@ def import_model(
     shapes = parse_inputs(inputs)
     given = arguments or {}
     with torch.random.fork_rng(devices=[]):
-        traced = trace_model(construct(target, given), shapes)
+        constructed = construct(target, given)
+        before = attributes(constructed.model)
+        traced = trace_model(constructed, shapes)
         opaque: dict[nn.Module, Unsupported] = {}
         draft, spec, notes = _write_checked(traced, given, opaque)
         search = ParamSearch(target, traced, draft, opaque)
@@ -57,6 +60,7 @@ def import_model(
             for name, why in kept.items()
         ),
         *(f"{name} is no param: {why}" for name, why in search.fixed.items()),
+        *omission_notes(traced.trace, opaque, before),
         *traced.notes,
         *draft.notes,
         *notes,

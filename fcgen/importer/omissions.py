@@ -1,25 +1,42 @@
 """What a model has besides its forward pass, and its spec therefore lacks."""
 
 import inspect
+from collections.abc import Collection, Iterator, Mapping
 from types import CodeType
 
-import torch
 from torch import Tensor, nn
 
-from fcgen.importer.record.failures import is_library
+from fcgen.importer.record.failures import forward_site, is_library
+from fcgen.importer.record.graph import ModuleTrace
 from fcgen.importer.record.layers import parametrization
-from fcgen.importer.record.samples import Samples, restoring
 from fcgen.runtime import torch_internals
 from fcgen.text import listed
 
-_MOST_LISTED = 8
+_MOST_LISTED = 20
+# The spec stands for these, or they only print.
+_COVERED = {
+    "__init__",
+    "forward",
+    "train",
+    "reset_parameters",
+    "extra_repr",
+    "__repr__",
+}
+
+# For each attribute, its value and its items, each with its count of writes.
+Attributes = Mapping[str, list[tuple[object, int]]]
 
 
-def model_omissions(model: nn.Module, input_count: int) -> list[str]:
-    arguments = list(inspect.signature(model.forward).parameters.values())
+def omission_notes(
+    trace: ModuleTrace, opaque: Collection[nn.Module], before: Attributes
+) -> list[str]:
+    """A `module:` loses nothing. `before` is from before the model first ran."""
+    model = trace.module
+    kept = {part for each in opaque for part in each.modules()}
+    modules = {path: each for path, each in model.named_modules() if each not in kept}
     hooked = [
         path or type(model).__name__
-        for path, module in model.named_modules()
+        for path, module in modules.items()
         if torch_internals.has_own_hooks(module) and not parametrization(module)
     ]
     hooked += [
@@ -27,16 +44,23 @@ def model_omissions(model: nn.Module, input_count: int) -> list[str]:
         for key, parameter in model.named_parameters()
         if torch_internals.has_gradient_hooks(parameter)
     ]
+    inner = [each for each in trace.walk() if each.module not in {model, *kept}]
     lacking = {
         "these methods, which a subclass of the generated class can add": (
-            _uncalled_methods(model)
+            _lost_methods(modules.values())
         ),
         "these optional arguments of forward, and does what their defaults do": [
-            each.name
-            for each in arguments[input_count:]
-            if each.default is not each.empty or each.kind is each.VAR_KEYWORD
+            name.partition(".")[2] for name in _lost_arguments([trace])
         ],
+        "these arguments of submodules, and does what the model's own calls do": (
+            _lost_arguments(inner)
+        ),
         "the hooks on these, apart from what they do to outputs": hooked,
+        "these attributes, which forward sets": [
+            key
+            for key, now in attributes(model).items()
+            if key.rpartition(".")[0] in modules and _differ(before.get(key, []), now)
+        ],
     }
     return [
         f"the spec lacks {what}: {listed(names, _MOST_LISTED)}"
@@ -45,64 +69,72 @@ def model_omissions(model: nn.Module, input_count: int) -> list[str]:
     ]
 
 
-def _uncalled_methods(model: nn.Module) -> list[str]:
-    """The public methods that neither a constructor nor a forward pass mentions."""
-    methods: dict[str, dict[str, CodeType]] = {}  # by name, and then by class
-    for cls in dict.fromkeys(c for m in model.modules() for c in type(m).__mro__):
+def _lost_arguments(traces: list[ModuleTrace]) -> list[str]:
+    """Those of each class's `forward` in which no call passes a tensor."""
+    is_passed: dict[str, bool] = {}
+    for trace in traces:
+        if not (trace.has_forward and forward_site(trace.module)):
+            continue
+        for each in inspect.signature(trace.module.forward).parameters.values():
+            name = f"{type(trace.module).__name__}.{each.name}"
+            is_passed[name] = is_passed.get(name) or each.name in trace.tensor_arguments
+    return [name for name in is_passed if not is_passed[name]]
+
+
+def _lost_methods(modules: Collection[nn.Module]) -> list[str]:
+    """Those that no constructor or forward pass mentions, and those that PyTorch would
+    call by itself, such as `_load_from_state_dict`."""
+    methods = list(_own_methods(modules))
+    mentioned = set(_COVERED)
+    waiting = [code for _, name, code in methods if name in mentioned]
+    while waiting:
+        code = waiting.pop()
+        names = set(code.co_names) - mentioned
+        mentioned |= names
+        waiting += [each for each in code.co_consts if isinstance(each, CodeType)]
+        waiting += [each for _, name, each in methods if name in names]
+    return [
+        f"{cls.__name__}.{name}"
+        for cls, name, _ in methods
+        if name not in mentioned or (name not in _COVERED and _is_torchs(cls, name))
+    ]
+
+
+def _own_methods(
+    modules: Collection[nn.Module],
+) -> Iterator[tuple[type, str, CodeType]]:
+    for cls in dict.fromkeys(c for each in modules for c in type(each).__mro__):
         for name, member in vars(cls).items() if issubclass(cls, nn.Module) else ():
             function = getattr(member, "fget", member)  # of a property
             code = getattr(inspect.unwrap(function), "__code__", None)
             if code and not is_library(code.co_filename):
-                methods.setdefault(name, {})[cls.__name__] = code
-    mentioned = {"__init__", "forward", "train", "extra_repr", "reset_parameters"}
-    waiting = [code for name in mentioned for code in methods.get(name, {}).values()]
-    while waiting:
-        code = waiting.pop()
-        waiting += [each for each in code.co_consts if isinstance(each, CodeType)]
-        for name in set(code.co_names) - mentioned:
-            mentioned.add(name)
-            waiting += methods.get(name, {}).values()
-    return [
-        f"{cls}.{name}"
-        for name, classes in methods.items()
-        for cls in classes
-        if name not in mentioned and not name.startswith("_")
-    ]
+                yield cls, name, code
 
 
-def changed_attributes(model: nn.Module, samples: Samples) -> list[str]:
-    """A note on those that a call of the model changes, such as a counter."""
-    before = _attributes(model)
-    with restoring(model), torch.no_grad():
-        for training in (False, True):
-            model.train(training)(*samples.draw(2))
-    changed = [
-        name for name, now in _attributes(model).items() if before.get(name) != now
-    ]
-    note = "the spec lacks these attributes, which forward sets"
-    return [f"{note}: {listed(changed, _MOST_LISTED)}"] if changed else []
+def _is_torchs(cls: type, name: str) -> bool:
+    bases = (each for each in cls.__mro__ if each.__module__.startswith("torch."))
+    return any(name in vars(each) for each in bases)
 
 
-def _attributes(model: nn.Module) -> dict[str, object]:
-    """For each attribute of the author's modules, something that changes with it."""
-    found: dict[str, object] = {}
+def attributes(model: nn.Module) -> Attributes:
+    """Those of the author's modules that no checkpoint holds."""
+    found = {}
     usual = {*vars(nn.Module()), *model.state_dict()}
     for path, module in model.named_modules():
         if type(module).__module__.startswith("torch."):
             continue
         held = vars(module) | dict(module.named_buffers(recurse=False))
         for name, value in held.items():
-            key = f"{path}.{name}" if path else name
-            if name in usual or key in usual:
-                continue
-            parts = [value]
+            key, parts = f"{path}.{name}" if path else name, [value]
             if isinstance(value, list | dict | set):
                 parts += value.values() if isinstance(value, dict) else value
-            found[key] = [_mark(each) for each in parts]
+            if name not in usual and key not in usual:
+                found[key] = [
+                    (x, torch_internals.write_count(x) if isinstance(x, Tensor) else 0)
+                    for x in parts
+                ]
     return found
 
 
-def _mark(value: object) -> object:
-    if isinstance(value, Tensor):
-        return id(value), torch_internals.write_count(value)
-    return repr(value) if isinstance(value, int | float) else id(value)
+def _differ(was: list[tuple[object, int]], now: list[tuple[object, int]]) -> bool:
+    return [(id(x), writes) for x, writes in was] != [(id(x), n) for x, n in now]

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.errors import Refusal, UsageError
-from fcgen.importer.omissions import changed_attributes, model_omissions
 from fcgen.importer.record.construction import Constructed
 from fcgen.importer.record.failures import forward_site, located, running
 from fcgen.importer.record.graph import ModuleTrace, Passed
@@ -49,10 +48,9 @@ def trace_model(
     _check_forward(constructed, len(inputs))
     if any(map(nn.parameter.is_lazy, model.state_dict(keep_vars=True).values())):
         runnable(constructed, inputs)
-    notes = model_omissions(model, len(inputs))
     with running(f"running {constructed.name}", _input_help(inputs)):
         trace, result, _ = record(model, samples)
-        notes += changed_attributes(model, samples)
+    notes: list[str] = []
     output_names = _check_result(model, result, notes)
     drop_unread_results(trace)
     for each in trace.walk():

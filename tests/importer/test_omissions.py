@@ -63,6 +63,49 @@ def test_properties_keywords_and_less_plain_counters_are_named():
     assert named == ["Counting.penalty", "options", "seen, tests"]
 
 
+def test_a_submodules_arguments_are_named_unless_some_call_passes_a_tensor():
+    class Mix(nn.Module):
+        def forward(self, x, cache, other=None, mask=None, scale=1.0):
+            return x * scale if other is None else x + other
+
+    def forward(self, x):
+        return self.b(self.a(x, None, scale=2.0), None, other=x)
+
+    (note,) = imported(model(forward, a=Mix, b=Mix), "3").notes
+    assert note.endswith("calls do: Mix.cache, Mix.mask, Mix.scale")
+
+
+def test_overridden_and_unused_private_methods_are_named():
+    class Casting(nn.Conv1d):
+        def _conv_forward(self, x, weight, bias):
+            return super()._conv_forward(x, weight.to(x.dtype), bias)
+
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.cache = Casting(3, 3, 1), None
+
+        def _load_from_state_dict(self, *arguments):
+            super()._load_from_state_dict(*arguments)
+
+        def to(self, *arguments):
+            return super().to(*arguments)
+
+        def __len__(self):
+            return 1
+
+        def _step(self, x):
+            return self.conv(x.to(x.dtype))
+
+        def forward(self, x):
+            self.cache = self.cache or "filled once"
+            return self._step(x)
+
+    named = [note.rpartition(": ")[2] for note in imported(Net, "3,4").notes]
+    methods = "Net._load_from_state_dict, Net.to, Net.__len__, Casting._conv_forward"
+    assert named == [methods, "cache"]
+
+
 class Changing(nn.Module):
     def __init__(self, how):
         super().__init__()

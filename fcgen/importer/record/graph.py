@@ -120,6 +120,7 @@ class ModuleTrace:
     outputs: list[TracedTensor] = field(default_factory=list)
     has_forward: bool = True  # false for a container whose parts its parent calls
     takes_tensors: bool = True  # by position, and nothing else
+    tensor_arguments: tuple[str, ...] = ()  # the names of those that hold its inputs
     gives_tensor: bool = True  # rather than a tuple or the like
     # Containers whose parts are called from here, under names such as `layers.0`.
     inlined_containers: list[nn.Module] = field(default_factory=list)

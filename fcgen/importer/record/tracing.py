@@ -242,6 +242,7 @@ class Tracer(TorchFunctionMode):
         inner = RunningModule(trace)
         call.args, call.kwargs = (), {}
         arguments = inspect.signature(forward).bind(*args, **kwargs).arguments
+        trace.tensor_arguments = tuple(n for n in arguments if _tensors(arguments[n]))
         for name, argument in arguments.items():
             for tensor in _tensors(argument):
                 outside = self._traced(tensor)
