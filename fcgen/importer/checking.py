@@ -1,8 +1,7 @@
 """Holding the model that a spec builds against the original."""
 
-import math
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.importer.record.construction import Constructed
-from fcgen.importer.record.graph import Unsupported, aliases, leaves
+from fcgen.importer.record.graph import Unsupported, real_tensors_in
 from fcgen.importer.record.layers import kind_of
-from fcgen.importer.record.samples import Samples, as_dtype, in_precision, restoring
+from fcgen.importer.record.samples import Samples, as_dtype, running_in, with_values
 from fcgen.runtime.loading import reason
 from fcgen.text import listed
 
@@ -75,16 +74,21 @@ def _state_for(
     original: nn.Module, keys: Collection[str]
 ) -> tuple[dict[str, Any], list[str]]:
     """The original's state under the spec's keys, and notes on where those differ."""
-    state, others = original.state_dict(keep_vars=True), aliases(original)
+    modules = dict(original.named_modules(remove_duplicate=False))
+    paths: dict[nn.Module | None, list[str]] = {}
+    for path, module in modules.items():
+        paths.setdefault(module, []).append(path)
     kept, repeated, renamed = {}, [], []
-    for key, value in state.items():
+    for key, value in original.state_dict(keep_vars=True).items():
         path, _, name = key.rpartition(".")
         if key not in keys:
             name = _OLD_WEIGHT_NORM.get(name, name)
             if f"{path}.{name}" in keys:
                 renamed.append(key)
                 key = f"{path}.{name}"
-            elif any(f"{other}.{name}" in keys for other in others.get(path, ())):
+            elif any(
+                f"{other}.{name}" in keys for other in paths.get(modules.get(path), ())
+            ):
                 repeated.append(key)
                 continue
         kept[key] = value
@@ -98,10 +102,8 @@ def _state_for(
 
 
 def _at(model: nn.Module, key: str, fault: str, help: str = "") -> Unsupported:
-    error = Unsupported(fault, help)
     around = [m for name, m in model.named_modules() if key.startswith(f"{name}.")]
-    error.modules = [*reversed(around), model]
-    return error
+    return Unsupported(fault, help, modules=[*reversed(around), model])
 
 
 def check_outputs(original: nn.Module, rebuilt: nn.Module, samples: Samples) -> None:
@@ -122,111 +124,97 @@ def check_outputs_once(
         _compare(original, rebuilt, samples, _Conditions(3))
 
 
-@contextmanager
-def _without_constant_weights(model: nn.Module) -> Iterator[None]:
+def _without_constant_weights(model: nn.Module) -> AbstractContextManager[None]:
     """Add noise to them for a while: a weight of zero, or of one, can hide a step."""
-    saved = [(tensor, tensor.data) for tensor in model.parameters()]
     generator = torch.Generator().manual_seed(0)
-    try:
-        for tensor, data in saved:
-            if tensor.is_floating_point() and data.numel() and data.min() == data.max():
-                tensor.data = data + 0.1 * torch.randn(data.shape, generator=generator)
-        yield
-    finally:
-        for tensor, data in saved:
-            tensor.data = data
+    floats = (x for x in model.parameters() if x.is_floating_point() and x.numel())
+    return with_values(
+        (x for x in floats if x.min() == x.max()),
+        lambda x: x + 0.1 * torch.randn(x.shape, generator=generator),
+    )
 
 
 def precision_notes(
     original: nn.Module, rebuilt: nn.Module, samples: Samples
 ) -> list[str]:
     """Where the spec does clearly worse than the original in reduced precision."""
-    rebuilt.load_state_dict(_state_for(original, rebuilt.state_dict())[0])
-
-    def run(model: nn.Module, dtype: torch.dtype, scale: float) -> list[Tensor]:
-        torch.manual_seed(0)
-        with torch.no_grad(), restoring(model), in_precision(model, dtype):
-            return _outputs(
-                model.eval()(*as_dtype(samples.draw(2, scale=scale), dtype))
-            )
-
+    _copy_state(original, rebuilt)
     # Squares of 300 overflow float16, and bfloat16 has the fewest digits.
-    for dtype, scale in ((torch.float16, 300), (torch.bfloat16, 1)):
-        name = str(dtype).removeprefix("torch.")
-        try:
-            exact, wanted = (
-                run(original, torch.float32, scale),
-                run(original, dtype, scale),
-            )
-        except Exception:  # noqa: BLE001, S112  It is not made for this precision.
-            continue
-        try:
-            got = run(rebuilt, dtype, scale)
-        except Exception as error:  # noqa: BLE001  A `module:` may raise anything.
-            return [f"in {name} the model runs, and the spec raises {reason(error)}"]
-        for truth, theirs, ours in zip(exact, wanted, got, strict=True):
-            if theirs.dtype != ours.dtype:
-                return [
-                    f"in {name} the model returns {theirs.dtype}, and the spec does not"
-                ]
-            errors = [
-                float((x.double() - truth.double()).abs().max()) for x in (theirs, ours)
-            ]
-            allowed = 4 * errors[0] + 0.02 * float(truth.double().abs().max())
-            if math.isfinite(allowed) and not errors[1] <= allowed:
-                note = (
-                    f"in {name} an output of the spec is off by {errors[1]:.2g}, and the "
-                    f"model's by {errors[0]:.2g}: look for a cast that the spec lacks"
-                )
-                return [note]
+    for name, scale in (("float16", 300), ("bfloat16", 1)):
+        inputs = samples.draw(2, scale=scale)
+        if fault := _precision_fault(original, rebuilt, inputs, getattr(torch, name)):
+            return [f"in {name} {fault}"]
     return []
+
+
+def _precision_fault(
+    original: nn.Module, rebuilt: nn.Module, inputs: list[Tensor], dtype: torch.dtype
+) -> str:
+    def run(model: nn.Module, dtype: torch.dtype) -> list[Tensor]:
+        with running_in(model, dtype):
+            return _outputs(model.eval(), as_dtype(inputs, dtype))
+
+    try:
+        exact, wanted = run(original, torch.float32), run(original, dtype)
+    except Exception:  # noqa: BLE001  It is not made for this precision.
+        return ""
+    try:
+        got = run(rebuilt, dtype)
+    except Exception as error:  # noqa: BLE001  A `module:` may raise anything.
+        return f"the model runs, and the spec raises {reason(error)}"
+    for truth, theirs, ours in zip(exact, wanted, got, strict=True):
+        if theirs.dtype != ours.dtype:
+            return f"the model returns {theirs.dtype}, and the spec does not"
+        truth = truth.double()
+        theirs, ours = ((x.double() - truth).abs().max() for x in (theirs, ours))
+        allowed = 4 * theirs + 0.02 * truth.abs().max()
+        if allowed.isfinite() and not ours <= allowed:
+            return (
+                f"an output of the spec is off by {ours:.2g}, and the model's by "
+                f"{theirs:.2g}: look for a cast that the spec lacks"
+            )
+    return ""
 
 
 def _compare(
     original: nn.Module, rebuilt: nn.Module, samples: Samples, conditions: _Conditions
 ) -> None:
-    batch = conditions.batch
-
-    def run(model: nn.Module, training: bool) -> list[Any]:
-        inputs = samples.draw(
-            batch, conditions.times, conditions.plus, conditions.scale
-        )
-        model.train(training)
-        torch.manual_seed(batch)
-        with torch.no_grad():
-            return _outputs(model(*inputs))
+    batch, times, plus, scale, modes, must_run = conditions
+    inputs = samples.draw(batch, times, plus, scale)
 
     def difference(training: bool) -> str:
         try:
-            wanted = run(original, training)
+            wanted = _outputs(original.train(training), inputs)
         except Exception:
-            if conditions.must_run:
+            if must_run:
                 raise
             return ""
         try:
-            got = run(rebuilt, training)
-        except Exception as error:  # noqa: BLE001
-            return f"it raises {type(error).__name__}: {error}"
+            got = _outputs(rebuilt.train(training), inputs)
+        except Exception as error:  # noqa: BLE001  A `module:` may raise anything.
+            return f"it raises {reason(error)}"
         if batch == 1:  # A bare `x.squeeze()` then drops the batch too.
             wanted, got = ([each.squeeze() for each in x] for x in (wanted, got))
         pairs = zip(wanted, got, strict=True)
         return next(filter(None, (_difference(*pair) for pair in pairs)), "")
 
-    rebuilt.load_state_dict(_state_for(original, rebuilt.state_dict())[0])
+    _copy_state(original, rebuilt)
     # Eval mode comes second, so that it also shows what training did to the buffers.
-    with restoring(original):
-        for training in conditions.modes:
+    with running_in(original):
+        for training in modes:
             if found := difference(training):
-                where = (
-                    f"{'training' if training else 'eval'} mode at batch size {batch}"
-                )
-                if samples.free and (conditions.times, conditions.plus) != (1, 0):
+                mode = "training" if training else "eval"
+                where = f"{mode} mode at batch size {batch}"
+                if samples.free and (times, plus) != (1, 0):
                     where += ", with other free sizes"
-                path = _first_to_differ(
-                    original, rebuilt, partial(difference, training)
-                )
+                run_both = partial(difference, training)
+                path = _first_to_differ(original, rebuilt, run_both)
                 fault = f"the spec would compute something else in {where}: {found}"
                 raise _at(original, f"{path}.", fault, _UNSEEN)
+
+
+def _copy_state(original: nn.Module, rebuilt: nn.Module) -> None:
+    rebuilt.load_state_dict(_state_for(original, rebuilt.state_dict())[0])
 
 
 def _first_to_differ(
@@ -252,8 +240,10 @@ def _first_to_differ(
     return ""
 
 
-def _outputs(result: object) -> list[Tensor]:
-    return [each for each in leaves(result) if each is not None]
+def _outputs(model: nn.Module, inputs: list[Tensor]) -> list[Tensor]:
+    torch.manual_seed(len(inputs[0]))  # by batch size, so that the dropouts vary
+    with torch.no_grad():
+        return real_tensors_in(model(*(each.clone() for each in inputs)))
 
 
 def _difference(wanted: Tensor, got: Tensor) -> str:

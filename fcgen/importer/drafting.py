@@ -61,14 +61,8 @@ def write_spec(
     """The first draft is the traced model's, and the others have other `params`."""
     columns = {name: tuple(each.arguments[name] for each in drafts) for name in params}
     bodies = [each.body.copy() for each in drafts]
-    data = spec_data(
-        bodies,
-        columns,
-        traced.constructed.name,
-        traced.samples.inputs,
-        traced.output_names,
-    )
-    return _compile(data)
+    name, inputs = traced.constructed.name, traced.samples.inputs
+    return _compile(spec_data(bodies, columns, name, inputs, traced.output_names))
 
 
 def _compile(data: dict[str, OptionValue]) -> WrittenSpec:
@@ -88,7 +82,7 @@ def _compile(data: dict[str, OptionValue]) -> WrittenSpec:
         entry = lines[min(first.line, len(lines)) - 1][1]
         error = ignored[first.code] = Unsupported(first.message)
         if entry:
-            error.call_site, error.modules = entry.call_site, list(entry.modules)
+            error.call_site, error.modules = entry.call_site, entry.modules
     if not network.has_custom_modules:
         text += f"expect: {{parameters: {network.parameter_count()}}}\n"
     notes = [f"the spec ignores {code}: {why.reason}" for code, why in ignored.items()]

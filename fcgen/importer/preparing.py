@@ -35,7 +35,6 @@ class TracedModel(NamedTuple):
 def runnable(constructed: Constructed, inputs: Sequence[ExampleInput]) -> Samples:
     """Run the model once, which also gives lazy layers their weights."""
     model, samples = constructed.model, Samples(inputs, constructed.model)
-    _check_forward(constructed, len(inputs))
     with running(f"running {constructed.name}", _input_help(inputs)), torch.no_grad():
         model.eval()(*samples.draw(2))
     return samples
@@ -50,8 +49,7 @@ def trace_model(
         runnable(constructed, inputs)
     with running(f"running {constructed.name}", _input_help(inputs)):
         trace, result, _ = record(model, samples)
-    notes: list[str] = []
-    output_names = _check_result(model, result, notes)
+    output_names, notes = _output_names(model, result)
     drop_unread_results(trace)
     for each in trace.walk():
         simplify(each)
@@ -59,10 +57,6 @@ def trace_model(
     for each in list(trace.walk()):
         group_containers(each)
     return TracedModel(constructed, samples, trace, output_names, notes)
-
-
-def _is_field(key: object) -> bool:
-    return isinstance(key, str) and is_allowed(key)
 
 
 def _input_help(inputs: Sequence[ExampleInput]) -> str:
@@ -95,34 +89,27 @@ def _check_forward(constructed: Constructed, count: int) -> None:
         raise UsageError(message, help) from None
 
 
-def _check_result(model: nn.Module, result: Passed, notes: list[str]) -> list[str]:
-    """The names of the outputs, if they have any. Adds notes on what becomes of them."""
+def _output_names(model: nn.Module, result: Passed) -> tuple[list[str], list[str]]:
+    """Those that the spec keeps, and a note if its result differs in form."""
     if isinstance(result, Tensor):
-        return []
+        return [], []
     named = result._asdict() if hasattr(result, "_asdict") else result
-    if isinstance(named, tuple | list):
-        named = dict(enumerate(named))
-    tensors = (
-        {k: x for k, x in named.items() if x is not None}
-        if isinstance(named, dict)
-        else {}
-    )
-    if tensors and all(isinstance(each, Tensor) for each in tensors.values()):
-        names = list(tensors) if all(map(_is_field, tensors)) else []
-        now = (
-            "a named tuple"
-            if names
-            else "a tuple"
-            if len(tensors) > 1
-            else "one tensor"
+    if not isinstance(named, dict):
+        named = dict(enumerate(named)) if isinstance(named, tuple | list) else {}
+    keys = [key for key in named if named[key] is not None]
+    if not keys or not all(isinstance(named[key], Tensor) for key in keys):
+        message = (
+            "a spec returns tensors, alone or in a flat tuple, and forward does not"
         )
-        if len(tensors) < len(named):
-            notes.append(
-                f"forward now returns {now}, without the results that were None"
-            )
-        elif not (isinstance(result, tuple) and (names or len(tensors) > 1)):
-            notes.append(f"forward now returns {now}, not a {type(result).__name__}")
-        return names
-    message = "a spec returns tensors, alone or in a flat tuple, and forward does not"
-    help = "import a subclass whose forward returns only the tensors"
-    raise Refusal(located(message, forward_site(model)), help)
+        help = "import a subclass whose forward returns only the tensors"
+        raise Refusal(located(message, forward_site(model)), help)
+    names, form = [], "a tuple" if len(keys) > 1 else "one tensor"
+    if all(isinstance(key, str) and is_allowed(key) for key in keys):
+        names, form = keys, "a named tuple"
+    if len(keys) < len(named):
+        return names, [
+            f"forward now returns {form}, without the results that were None"
+        ]
+    if isinstance(result, tuple) and form != "one tensor":
+        return names, []
+    return names, [f"forward now returns {form}, not a {type(result).__name__}"]

@@ -56,7 +56,7 @@ def looped(x):
         (lambda x: x.double(), "float64"),
         (lambda x: (x, 3), "in a flat tuple"),
         (lambda x: (x, [x, x]), "in a flat tuple"),
-        (written_through_a_view, "a view or a submodule has changed"),
+        (written_through_a_view, "a view or a submodule"),
         (assigned, "setitem"),
         (lambda x: x.clamp(max=99 * math.sqrt(x.shape[1])), "other free sizes"),
         (looped, "other free sizes"),

@@ -5,28 +5,20 @@ from collections.abc import Hashable
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from fcgen.importer.record.functions import address, is_random, is_write, name_of
 from fcgen.importer.record.graph import (
     Passed,
     TracedCall,
     TracedTensor,
-    leaves,
     map_leaves,
+    plain_number,
+    real_tensors_in,
 )
-from fcgen.importer.record.initialisers import address, is_write
-from fcgen.importer.record.tracing import is_random, name_of, plain_number
 
 # A computation starts at one of these. Layers start at `empty`, and are left alone.
 _STARTS = (
     *("arange", "linspace", "zeros", "ones", "full", "eye", "tensor", "rand", "randn"),
     *("tril_indices", "triu_indices"),
-)
-_AUGMENTED = (
-    "__iadd__",
-    "__isub__",
-    "__imul__",
-    "__itruediv__",
-    "__idiv__",
-    "__ipow__",
 )
 _MOST_CALLS = 40  # in one tensor's formula, which repeats what it reads twice
 
@@ -48,13 +40,13 @@ class ConstantRecorder(TorchFunctionMode):
         self, func: Passed, types: object, args: Passed = (), kwargs: Passed = None
     ) -> Passed:
         kwargs, name = kwargs or {}, name_of(func)
-        given = [each for each in leaves((args, kwargs)) if isinstance(each, Tensor)]
+        given = real_tensors_in((args, kwargs))
         reads = {id(x): traced for x in given if (traced := self.computed(x))}
         result = func(*args, **kwargs)
         output = args[0] if name == "__setitem__" else result
         if not isinstance(output, Tensor) or not (reads or name in _STARTS):
             return result
-        if is_write(name) or name in _AUGMENTED:
+        if is_write(name):
             self._known.pop(address(output), None)  # Its views are out of date too.
         elif self.computed(output):
             return result  # as `x.data` and `x.float()` give what is known already
@@ -65,10 +57,9 @@ class ConstantRecorder(TorchFunctionMode):
             )
             call = TracedCall(name, recorded[0], recorded[1], None, function=func)
             varies = is_random(name) or any(each.varies for each in reads.values())
+            shape = tuple(output.shape)
             # Holding the tensor keeps its address from being used again.
-            traced = TracedTensor(
-                tuple(output.shape), output.dtype, call, varies, output
-            )
+            traced = TracedTensor(shape, output.dtype, call, varies, output)
             call.outputs.append(traced)
             self._known.setdefault(address(output), {})[_layout(output)] = traced
             self._lengths[traced] = length

@@ -5,7 +5,6 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
@@ -21,6 +20,7 @@ from fcgen.importer.record.initialisers import InitRecorder, recording_inits
 from fcgen.text import suggest
 
 _NOTE = "_fcgen_arguments"
+_TARGET_HELP = "name a module's class, or a function that returns one"
 
 
 class Constructed(NamedTuple):
@@ -30,11 +30,8 @@ class Constructed(NamedTuple):
     constants: ConstantRecorder
 
 
-@dataclass
-class _ConstructorArguments:
-    """Kept on the module, so that the copies which `deepcopy` makes have it too."""
-
-    values: dict[str, Any]
+class _ConstructorArguments(dict[str, Any]):
+    """Kept on the module, so that the copies which `deepcopy` makes have them too."""
 
     def __deepcopy__(self, memo: object) -> "_ConstructorArguments":
         return self
@@ -42,13 +39,13 @@ class _ConstructorArguments:
 
 def arguments_of(module: nn.Module) -> dict[str, Any] | None:
     """The keywords that would construct the module again, if they are known."""
-    note: _ConstructorArguments | None = vars(module).get(_NOTE)
-    return note.values if note else None
+    return vars(module).get(_NOTE)
 
 
 def construct(target: str, arguments: Mapping[str, Any]) -> Constructed:
     initialise = nn.Module.__init__
 
+    # PyTorch's hooks see submodules as they are attached, but not their arguments.
     def noting(module: nn.Module, /, *args: Any, **kwargs: Any) -> None:
         initialise(module, *args, **kwargs)
         _note_arguments(module, sys._getframe(1))
@@ -68,13 +65,10 @@ def construct(target: str, arguments: Mapping[str, Any]) -> Constructed:
                 model = _call(maker, arguments)
     if not isinstance(model, nn.Module):
         message = f"{target} gives {type(model).__name__}, not an nn.Module"
-        raise UsageError(
-            message, "name a module's class, or a function that returns one"
-        )
+        raise UsageError(message, _TARGET_HELP)
     is_own = not type(model).__module__.startswith("torch.")
     name = type(model).__name__ if is_own else target.replace(":", ".").split(".")[-1]
-    for parameter in filter(nn.parameter.is_lazy, model.parameters()):
-        inits.lazy.add(id(parameter))
+    inits.lazy.update(map(id, filter(nn.parameter.is_lazy, model.parameters())))
     return Constructed(model.cpu(), name, inits, constants)
 
 
@@ -125,8 +119,7 @@ def _find(target: str) -> Any:
 
 def _check_call(target: str, maker: Any, arguments: Mapping[str, Any]) -> None:
     if isinstance(maker, nn.Module) or not callable(maker):
-        help = "name a module's class, or a function that returns one"
-        raise UsageError(f"{target} is not a class or a function", help)
+        raise UsageError(f"{target} is not a class or a function", _TARGET_HELP)
     try:
         inspect.signature(maker).bind(**arguments)
     except TypeError as error:

@@ -1,9 +1,10 @@
 """What a forward pass did: a tree of module traces, each a list of calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy
 import torch
 from torch import Tensor, nn
 
@@ -79,18 +80,22 @@ class TracedCall:
     unsupported: str = ""  # why no spec can say it
     has_effect: bool = False  # it matters even if nothing reads its result
 
-    @classmethod
-    def refusal(cls, reason: str) -> "TracedCall":
-        """Stands for what is wrong with a trace as a whole."""
-        return cls("", (), {}, None, unsupported=reason, has_effect=True)
+    def refuse(self, reason: str) -> None:
+        """No spec can say it, and to leave it out would be wrong too."""
+        self.unsupported, self.has_effect = reason, True
 
     @property
     def is_function(self) -> bool:
         """Whether a spec would say it in a formula."""
         return self.module is None and self.options is None
 
+    def given(self, position: int, name: str, default: Passed = None) -> Passed:
+        """An argument that may have been passed by position or by name."""
+        is_positional = position < len(self.args)
+        return self.args[position] if is_positional else self.kwargs.get(name, default)
+
     def reads(self) -> list[TracedTensor]:
-        return list(tensors_in((self.args, self.kwargs, self.options)))
+        return tensors_in((self.args, self.kwargs, self.options))
 
     def replace_reads(self, others: dict[TracedTensor, TracedTensor]) -> None:
         self.args, self.kwargs, self.options = substitute(
@@ -120,12 +125,29 @@ class ModuleTrace:
     outputs: list[TracedTensor] = field(default_factory=list)
     has_forward: bool = True  # false for a container whose parts its parent calls
     takes_tensors: bool = True  # by position, and nothing else
-    tensor_arguments: tuple[str, ...] = ()  # the names of those that hold its inputs
+    tensor_arguments: set[str] = field(default_factory=set)  # which hold its inputs
     gives_tensor: bool = True  # rather than a tuple or the like
     # Containers whose parts are called from here, under names such as `layers.0`.
     inlined_containers: list[nn.Module] = field(default_factory=list)
     # What the module does and its spec will not, each with its line.
     left_out: list[tuple[str, CallSite | None]] = field(default_factory=list)
+
+    def is_batched(self, x: Passed) -> bool:
+        """Whether its first size is that of the first input."""
+        first = self.inputs[0].shape[:1] if self.inputs else ()
+        return isinstance(x, TracedTensor) and bool(first) and x.shape[:1] == first
+
+    def refuse(self, reason: str) -> None:
+        self.calls.append(TracedCall("", (), {}, None))
+        self.calls[-1].refuse(reason)
+
+    def rewriting(self, same: dict[TracedTensor, TracedTensor]) -> Iterator[TracedCall]:
+        """The calls. Each tensor that is put into `same` on the way is replaced in all
+        later calls, and in the outputs."""
+        for call in self.calls:
+            call.replace_reads(same)
+            yield call
+        self.outputs = substitute(self.outputs, same)
 
     def walk(self) -> Iterator["ModuleTrace"]:
         """Every trace below this one, and then this one."""
@@ -148,11 +170,15 @@ class Unsupported(Exception):
     """Something that no spec can say. Callers fill in its site and modules, if unset."""
 
     def __init__(
-        self, reason: str, help: str = "", call_site: CallSite | None = None
+        self,
+        reason: str,
+        help: str = "",
+        call_site: CallSite | None = None,
+        modules: Sequence[nn.Module] = (),  # those around it, innermost first
     ) -> None:
         super().__init__(reason)
-        self.reason, self.help, self.call_site = reason, help, call_site
-        self.modules: list[nn.Module] = []  # those around it, innermost first
+        self.reason, self.help = reason, help
+        self.call_site, self.modules = call_site, modules
 
 
 def map_leaves(change: Callable[[Passed], Passed], given: Passed) -> Passed:
@@ -189,27 +215,23 @@ def is_computed(given: Passed) -> bool:
     return isinstance(given, TracedNumber | TracedTensor)
 
 
-def tensors_in(given: Passed) -> Iterator[TracedTensor]:
-    return (each for each in leaves(given) if isinstance(each, TracedTensor))
+def tensors_in(given: Passed) -> list[TracedTensor]:
+    return [each for each in leaves(given) if isinstance(each, TracedTensor)]
+
+
+def real_tensors_in(given: Passed) -> list[Tensor]:
+    return [each for each in leaves(given) if isinstance(each, Tensor)]
+
+
+def plain_number(given: Passed) -> Passed:
+    """A NumPy scalar as Python's number, and anything else as it is."""
+    return given.item() if isinstance(given, numpy.generic) else given
 
 
 def substitute(given: Passed, others: dict[TracedTensor, TracedTensor]) -> Passed:
     return map_leaves(
         lambda x: others.get(x, x) if isinstance(x, TracedTensor) else x, given
     )
-
-
-def aliases(model: nn.Module) -> dict[str, list[str]]:
-    """For each path of a module that is held more than once, its other paths."""
-    paths: dict[nn.Module, list[str]] = {}
-    for path, module in model.named_modules(remove_duplicate=False):
-        paths.setdefault(module, []).append(path)
-    return {
-        path: [other for other in each if other != path]
-        for each in paths.values()
-        for path in each
-        if len(each) > 1
-    }
 
 
 def has_state(module: nn.Module) -> bool:

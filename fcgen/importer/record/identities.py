@@ -17,6 +17,8 @@ from fcgen.importer.record.graph import (
 )
 from fcgen.runtime.torch_internals import write_count
 
+_CHANGED = "it reads a tensor that was changed through .data, a view or a submodule"
+
 
 class _Sighting(NamedTuple):
     traced: TracedTensor
@@ -27,7 +29,6 @@ class _Sighting(NamedTuple):
 @dataclass
 class RunningModule:
     trace: ModuleTrace
-    batch: int | None = None
     python_frames: set[FrameType] = field(default_factory=set)  # that made its calls
     _by_id: dict[int, _Sighting] = field(default_factory=dict)
     _own: set[TracedTensor] = field(default_factory=set)
@@ -53,9 +54,7 @@ class RunningModule:
         """A write that the trace has no call for would be missing from the spec."""
         sighting = self._by_id.get(id(tensor))
         if sighting and sighting.write_count != writes:
-            reader.unsupported = (
-                "it reads a tensor that a view or a submodule has changed"
-            )
+            reader.unsupported = _CHANGED
 
     def label_from_variables(self, frame: FrameType) -> None:
         for name, held in frame.f_locals.items():
@@ -67,7 +66,7 @@ class RunningModule:
         match number:
             case Arithmetic(operator, left, right):
                 return Arithmetic(operator, *map(self.in_own_terms, (left, right)))
-            case AxisSize(tensor, 0) if tensor.shape[0] == self.batch:
+            case AxisSize(tensor, 0) if self.trace.is_batched(tensor):
                 return BatchSize()
             case AxisSize(tensor, axis) if tensor not in self._own:
                 return tensor.shape[axis]

@@ -1,17 +1,20 @@
 """Noting how each tensor gets its first values, while a model is constructed.
 
-A TorchFunctionMode sees methods such as `weight.normal_()`, but only four functions of
-`torch.nn.init`. So those are wrapped, and read by their public signatures.
+No hook of PyTorch tells which scheme was asked for. A TorchFunctionMode sees methods
+such as `weight.normal_()`, but of `torch.nn.init` only `uniform_`, `normal_`, `constant_`
+and `kaiming_uniform_`. So its functions are wrapped, and read by their signatures.
 """
 
 import inspect
 import math
 import os
+import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from itertools import takewhile
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -21,6 +24,7 @@ from torch.overrides import TorchFunctionMode
 
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.importer.record.failures import is_library
+from fcgen.importer.record.functions import address, is_write
 from fcgen.importer.record.graph import Passed
 
 _LAYERS = os.path.dirname(inspect.getfile(nn.Linear))
@@ -40,7 +44,7 @@ class NotedInit(NamedTuple):
 
     scheme: str
     options: dict[str, Passed]
-    before_zeroing: "NotedInit | None" = None  # if the last write set a part to zero
+    is_partly_zeroed: bool = False  # afterwards, as a padding row is
 
 
 LAYERS_OWN = NotedInit("default", {})  # as the layer of torch.nn initialised it
@@ -52,9 +56,7 @@ class InitRecorder(TorchFunctionMode):
         super().__init__()
         # By address. Holding the tensor keeps its address from being used again.
         self._inits: dict[int, tuple[Tensor, NotedInit]] = {}
-        self._writes: list[
-            tuple[str, list[Passed]]
-        ] = []  # the last few, with arguments
+        self._last_writes: list[tuple[str, list[Passed]]] = []  # with their arguments
         self.lazy: set[int] = set()  # ids of parameters that get their values later
 
     def init_of(self, tensor: Tensor) -> NotedInit:
@@ -73,7 +75,7 @@ class InitRecorder(TorchFunctionMode):
         elif name == "clone":  # as `copy.deepcopy` copies a layer
             self._inits[address(result)] = result, self.init_of(args[0])
         elif name == "__setitem__":
-            self.note(args[0], "", {}, is_zeroing=not torch.as_tensor(args[2]).any())
+            self._note_part(args[0], torch.as_tensor(args[2]))
         elif is_write(name) and args and isinstance(args[0], Tensor):
             self._note_method(name, args[0], args[1:], kwargs)
         return result
@@ -81,39 +83,33 @@ class InitRecorder(TorchFunctionMode):
     def _note_method(
         self, name: str, tensor: Tensor, args: Passed, kwargs: dict[str, Passed]
     ) -> None:
-        self._writes = [*self._writes[-4:], (name, [*args, *kwargs.values()])]
-        if [each for each, _ in self._writes] == _TRUNCATING:
-            (scale,), (mean,), (a, b) = (given for _, given in self._writes[2:])
+        self._last_writes = [*self._last_writes[-4:], (name, [*args, *kwargs.values()])]
+        if [each for each, _ in self._last_writes] == _TRUNCATING:
+            (scale,), (mean,), (a, b) = (given for _, given in self._last_writes[2:])
             std = round(scale / math.sqrt(2), 12)
-            self.note(
-                tensor, "trunc_normal", {"mean": mean, "std": std, "a": a, "b": b}
-            )
+            options = {"mean": mean, "std": std, "a": a, "b": b}
+            self.note(tensor, "trunc_normal", options)
         elif scheme := _METHODS.get(name):
             names = [option.name for option in SCHEMES[scheme].options]
             self.note(tensor, scheme, dict(zip(names, args, strict=False)) | kwargs)
         else:
             self.note(tensor, "", {})
 
-    def note(
-        self,
-        tensor: Tensor,
-        scheme: str,
-        options: dict[str, Passed],
-        is_zeroing: bool = False,
-    ) -> None:
+    def note(self, tensor: Tensor, scheme: str, options: dict[str, Passed]) -> None:
         if nn.parameter.is_lazy(tensor):
             return
-        if _is_layers_own_write():
-            self._inits[address(tensor)] = tensor, LAYERS_OWN
-            return
-        if (
-            tensor.nbytes != tensor.untyped_storage().nbytes()
-        ):  # Only a part is written.
-            scheme, options, is_zeroing = "", {}, not tensor.any()
-        earlier = self.init_of(tensor) if is_zeroing else None
-        if earlier and earlier.before_zeroing:
-            earlier = earlier.before_zeroing
-        self._inits[address(tensor)] = tensor, NotedInit(scheme, options, earlier)
+        if tensor.nbytes == tensor.untyped_storage().nbytes():
+            self._store(tensor, NotedInit(scheme, options))
+        else:
+            self._note_part(tensor, tensor)
+
+    def _note_part(self, tensor: Tensor, written: Tensor) -> None:
+        zeroed = self.init_of(tensor)._replace(is_partly_zeroed=True)
+        self._store(tensor, UNKNOWN if written.any() else zeroed)
+
+    def _store(self, tensor: Tensor, init: NotedInit) -> None:
+        init = LAYERS_OWN if _is_layers_own_write() else init
+        self._inits[address(tensor)] = tensor, init
 
 
 _ACTIVE = ContextVar[InitRecorder | None]("init_recorder", default=None)
@@ -149,22 +145,16 @@ def _noting(scheme: str, function: Callable[..., Tensor]) -> Callable[..., Tenso
     return wrapper
 
 
-def is_write(name: str) -> bool:
-    """Whether the method of that name changes a tensor's values in place."""
-    is_method = name.endswith("_") and not name.endswith(("__", "requires_grad_"))
-    return is_method or name == "__setitem__"
-
-
-def address(tensor: Tensor) -> int:
-    return tensor.untyped_storage().data_ptr()
-
-
 def _is_layers_own_write() -> bool:
-    """Whether a layer of torch.nn asked for this write, and not the model's code."""
-    for frame, _ in traceback.walk_stack(inspect.currentframe()):
-        file = frame.f_code.co_filename
-        if file.startswith(_LAYERS) and os.path.basename(file) != "module.py":
-            return True
-        if not is_library(file):
-            return False
-    return False
+    """Whether a layer of torch.nn asked for this write, and not the model's code.
+
+    Only the stack tells. The hooks on registering a parameter or a submodule run before
+    a layer initialises itself, or after the model's code may have done so again.
+    """
+    files = (
+        frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    return any(
+        file.startswith(_LAYERS) and os.path.basename(file) != "module.py"
+        for file in takewhile(is_library, files)
+    )

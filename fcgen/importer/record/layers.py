@@ -15,6 +15,7 @@ from fcgen.importer.record.graph import (
     TracedTensor,
     Unsupported,
     is_computed,
+    plain_number,
 )
 
 _BY_CLASS = {getattr(nn, k.torch_class): k for k in KINDS.values() if k.torch_class}
@@ -111,16 +112,15 @@ def _options(kind: Kind, given: Mapping[str, Passed], rank: int) -> dict[str, Pa
     options = {}
     for option in kind.options:
         value = _plain(option, given.get(option.name, option.default))
-        if option.name == "dim" and option.default is INFERRED:
+        is_inferred = option.default is INFERRED or option.name in ("kdim", "vdim")
+        if option.name == "dim" and is_inferred:
             if value is None or value is INFERRED:
                 value = 0 if rank in (0, 1, 3) else 1  # what PyTorch then takes
-            if rank == 2 and value in (1, -1):
-                continue
-        elif option.name == "normalized_shape" and isinstance(value, tuple):
-            pass
-        elif option.default is INFERRED or option.name in ("kdim", "vdim"):
-            continue
-        options[option.name] = value
+            is_inferred = rank == 2 and value in (1, -1)
+        elif option.name == "normalized_shape":
+            is_inferred = not isinstance(value, tuple)
+        if not is_inferred:
+            options[option.name] = value
     return options
 
 
@@ -134,10 +134,6 @@ def _plain(option: Option, value: Passed) -> Passed:
         if len(set(items)) == 1 and is_one and not option.accepts.list_only:
             return items[0] if items[0] is not None else items
         return items
-    if type(value).__module__ == "numpy":
-        value = value.item()
-    if option.accepts.scalar is float and type(value) is int:
-        return float(value)
-    if option.accepts.scalar is bool and type(value) is int:
-        return bool(value)
-    return value
+    value = plain_number(value)
+    scalar = option.accepts.scalar
+    return scalar(value) if scalar in (float, bool) and type(value) is int else value

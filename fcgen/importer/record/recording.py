@@ -19,7 +19,7 @@ from fcgen.importer.record.graph import (
     leaves,
     substitute,
 )
-from fcgen.importer.record.samples import Samples, as_dtype, in_precision, restoring
+from fcgen.importer.record.samples import Samples, as_dtype, running_in
 from fcgen.importer.record.tracing import OtherBranchRuns, TracedRun, Tracer
 
 # The batch is known by its size, so this is one that few other first axes have.
@@ -34,24 +34,27 @@ def record(model: nn.Module, samples: Samples) -> TracedRun:
     )
     _merge(training.trace, evaluation.trace)
     if _foreign_randomness() != before:
-        reason = "it draws random numbers from Python or NumPy"
-        training.trace.calls.append(TracedCall.refusal(reason))
+        training.trace.refuse("it draws random numbers from Python or NumPy")
     return training
 
 
 def _record_mode(tracer: Tracer, samples: Samples, training: bool) -> TracedRun:
     """A run in which each branch that other inputs could take is marked unsupported."""
 
-    def run(batch: int, times: int = 1, inverted: int | None = None) -> TracedRun:
-        with restoring(tracer.model):
-            tracer.model.train(training)
+    def run(
+        batch: int = BATCH,
+        times: int = 1,
+        inverted: int | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> TracedRun:
+        with running_in(tracer.model.train(training), dtype):
             torch.manual_seed(0)
-            return tracer.run(samples.draw(batch, times), inverted)
+            return tracer.run(as_dtype(samples.draw(batch, times), dtype), inverted)
 
     known_len_callers = len(tracer.len_callers)
-    recorded = run(BATCH)
+    recorded = run()
     if len(tracer.len_callers) > known_len_callers:
-        recorded = run(BATCH)  # This time their `len` is followed.
+        recorded = run()  # This time their `len` is followed.
     resized = run(2, times=2).branch_points if recorded.branch_points else []
     tried = set()
     for number, (sizes, call) in enumerate(recorded.branch_points):
@@ -60,48 +63,52 @@ def _record_mode(tracer: Tracer, samples: Samples, training: bool) -> TracedRun:
             continue
         tried.add(call.call_site)
         try:
-            run(BATCH, inverted=number)
+            run(inverted=number)
         except OtherBranchRuns:
             what = "a size that varies" if sizes else "a tensor's values"
-            call.unsupported, call.has_effect = f"it branches on {what}", True
+            call.refuse(f"it branches on {what}")
         except Exception:  # noqa: BLE001  The other branch raises, so it is a check.
             recorded.trace.left_out.append(("this check", call.call_site))
     if samples.free:
         with suppress(Exception):  # The model may not take sizes that large.
-            _mark_lost_sizes(recorded.trace, run(BATCH, times=2).trace)
+            _mark_lost_sizes(recorded.trace, run(times=2).trace)
     calls = [call for each in recorded.trace.walk() for call in each.calls]
     if any(call.name in _CASTS or "dtype" in call.kwargs for call in calls):
         # In float32, `x.to(torch.float32)` and `x.to(y.dtype)` look the same.
-        model, inputs = tracer.model, as_dtype(samples.draw(BATCH), torch.bfloat16)
-        with restoring(model), in_precision(model, torch.bfloat16), suppress(Exception):
-            _mark_wide(recorded.trace, Tracer(model).run(inputs).trace)
+        with suppress(Exception):  # The model may not run in half precision.
+            _mark_wide(recorded.trace, run(dtype=torch.bfloat16).trace)
     return recorded
+
+
+def _twins(
+    trace: ModuleTrace, other: ModuleTrace
+) -> Iterator[tuple[TracedCall, TracedCall]]:
+    """Each call, at any depth, with the same call in another run."""
+    others = dict(zip(_keys(other), other.calls, strict=True))
+    for key, call in zip(_keys(trace), trace.calls, strict=True):
+        if twin := others.get(key):
+            yield call, twin
+            if call.trace and twin.trace:
+                yield from _twins(call.trace, twin.trace)
 
 
 def _mark_lost_sizes(trace: ModuleTrace, resized: ModuleTrace) -> None:
     """`math.sqrt(x.shape[1])` gives a plain float, which would pass for a constant."""
-    twins = dict(zip(_keys(resized), resized.calls, strict=True))
-    for key, call in zip(_keys(trace), trace.calls, strict=True):
-        twin = twins.get(key)
-        if twin and call.trace and twin.trace:
-            _mark_lost_sizes(call.trace, twin.trace)
-        elif twin and _floats(call) != _floats(twin) and not call.unsupported:
+
+    def floats(call: TracedCall) -> list[str]:  # as text, so that NaN equals itself
+        return [repr(x) for x in leaves((call.args, call.kwargs)) if type(x) is float]
+
+    for call, twin in _twins(trace, resized):
+        if floats(call) != floats(twin) and not call.unsupported:
             call.unsupported = "a number here changes with other free sizes"
 
 
-def _floats(call: TracedCall) -> list[str]:
-    """As text, so that NaN equals itself."""
-    return [repr(x) for x in leaves((call.args, call.kwargs)) if type(x) is float]
-
-
 def _mark_wide(trace: ModuleTrace, in_half: ModuleTrace) -> None:
-    twins = dict(zip(_keys(in_half), in_half.calls, strict=True))
     pairs = list(zip(trace.inputs, in_half.inputs, strict=False))
-    for key, call in zip(_keys(trace), trace.calls, strict=True):
-        if twin := twins.get(key):
-            pairs += zip(call.outputs, twin.outputs, strict=True)
-            if call.trace and twin.trace:
-                _mark_wide(call.trace, twin.trace)
+    for call, twin in _twins(trace, in_half):
+        pairs += zip(call.outputs, twin.outputs, strict=True)
+        if call.trace and twin.trace:
+            pairs += zip(call.trace.inputs, twin.trace.inputs, strict=False)
     for tensor, twin_tensor in pairs:
         tensor.is_wide = twin_tensor.dtype == torch.float32
 
@@ -111,7 +118,7 @@ def _foreign_randomness() -> object:
 
 
 def _keys(trace: ModuleTrace) -> Iterator[Hashable]:
-    """For each call, what it has in common with the same call in the other mode."""
+    """For each call, what it has in common with the same call in another run."""
     counts: Counter[Hashable] = Counter()
     for call in trace.calls:
         key = call.name, call.module, call.call_site, len(call.outputs), len(call.args)
@@ -137,9 +144,8 @@ def _merge(train: ModuleTrace, evaluation: ModuleTrace) -> None:
         if not (isinstance(a, TracedTensor) and isinstance(b, TracedTensor)):
             return ByMode(a, b)
         if (a, b) not in choices:
-            calls.append(
-                TracedCall("if", (a, b), {}, a.made_by.call_site if a.made_by else None)
-            )
+            call_site = a.made_by.call_site if a.made_by else None
+            calls.append(TracedCall("if", (a, b), {}, call_site))
             choices[a, b] = calls[-1].giving(a)
         return choices[a, b]
 
@@ -162,11 +168,9 @@ def _merge(train: ModuleTrace, evaluation: ModuleTrace) -> None:
         same.update(zip(call.outputs, twin.outputs, strict=True))
         calls.append(twin)
     calls += train.calls[done:]
+    train.calls = calls
     if len(train.outputs) == len(evaluation.outputs):
         train.outputs = either(train.outputs, substitute(evaluation.outputs, same))
     else:
-        calls.append(
-            TracedCall.refusal("it returns more results in one mode than the other")
-        )
-    train.calls = calls
+        train.refuse("it returns more results in one mode than the other")
     train.left_out += evaluation.left_out

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -38,8 +38,9 @@ def parse_inputs(texts: Sequence[str]) -> list[ExampleInput]:
 
 
 def _parse(text: str) -> ExampleInput:
-    written, dtype, ends = (part.strip() for part in f"{text}::".split(":", 2))
-    integers = _parse_range(ends.removesuffix(":").removesuffix(":"), dtype)
+    written, _, rest = text.partition(":")
+    dtype, _, ends = (part.strip() for part in rest.partition(":"))
+    integers = _parse_range(ends, dtype) if ends else None
     if dtype and dtype not in DTYPES:
         help = suggest(dtype, DTYPES, "dtypes")
         raise UsageError(f"an input cannot have the dtype {dtype}", help)
@@ -61,9 +62,7 @@ def _parse(text: str) -> ExampleInput:
     return ExampleInput(tuple(shape), tuple(names), dtype or "float32", integers)
 
 
-def _parse_range(text: str, dtype: str) -> range | None:
-    if not text:
-        return None
+def _parse_range(text: str, dtype: str) -> range:
     found = re.fullmatch(r"(-?[0-9]{1,9})\.\.(-?[0-9]{1,9})", text)
     if not (found and dtype.startswith("int") and int(found[1]) <= int(found[2])):
         message = f"after an integer dtype, --input takes LEAST..GREATEST, got {text!r}"
@@ -93,30 +92,30 @@ class Samples:
 
 
 @contextmanager
-def restoring(model: nn.Module) -> Iterator[None]:
-    """Run on copies of the buffers, since training mode moves them."""
-    saved = [(buffer, buffer.data) for buffer in model.buffers()]
-    try:
-        for buffer, data in saved:
-            buffer.data = data.clone()
-        yield
-    finally:
-        for buffer, data in saved:
-            buffer.data = data
-
-
-@contextmanager
-def in_precision(model: nn.Module, dtype: torch.dtype) -> Iterator[None]:
-    """As `model.to(dtype)`, but afterwards each tensor has its exact values again."""
-    tensors = (*model.parameters(), *model.buffers())
-    saved = [(each, each.data) for each in tensors if each.is_floating_point()]
+def with_values(
+    tensors: Iterable[Tensor], change: Callable[[Tensor], Tensor]
+) -> Iterator[None]:
+    """Give them other values for a while, and then exactly their own again."""
+    saved = [(tensor, tensor.data) for tensor in tensors]
     try:
         for tensor, data in saved:
-            tensor.data = data.to(dtype)
+            tensor.data = change(data)
         yield
     finally:
         for tensor, data in saved:
             tensor.data = data
+
+
+@contextmanager
+def running_in(model: nn.Module, dtype: torch.dtype = torch.float32) -> Iterator[None]:
+    """As `model.to(dtype)`, on copies of the buffers, since training mode moves them."""
+    tensors = *model.parameters(), *model.buffers()
+    floats = (each for each in tensors if each.dtype == torch.float32)
+    with (
+        with_values(model.buffers(), Tensor.clone),
+        with_values(floats, lambda x: x.to(dtype)),
+    ):
+        yield
 
 
 def as_dtype(inputs: Sequence[Tensor], dtype: torch.dtype) -> list[Tensor]:

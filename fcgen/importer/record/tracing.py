@@ -4,8 +4,9 @@ import inspect
 import math
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from torch.overrides import TorchFunctionMode
 
 from fcgen.importer.record import sizes
 from fcgen.importer.record.failures import calling_frame
+from fcgen.importer.record.functions import address, is_random, name_of
 from fcgen.importer.record.graph import (
     AxisSize,
     CallSite,
@@ -24,10 +26,11 @@ from fcgen.importer.record.graph import (
     TracedTensor,
     leaves,
     map_leaves,
+    plain_number,
+    real_tensors_in,
 )
 from fcgen.importer.record.identities import RunningModule
-from fcgen.importer.record.initialisers import address
-from fcgen.importer.record.intercepting import AnyCall, intercept, shadow_len
+from fcgen.importer.record.intercepting import AnyCall, Callee, intercept, shadow_len
 from fcgen.runtime.torch_internals import write_count
 
 # These take a tensor's values out to where they cannot be followed.
@@ -38,8 +41,6 @@ _LEAKS = (
 )
 # These read only a tensor's shape, dtype and device.
 _BLANKS = ("new_zeros", "new_ones", "new_tensor", "zeros_like", "ones_like")
-# A function with one of these in its name gives other values each time.
-_RANDOM = ("rand", "dropout", "normal", "uniform", "bernoulli", "empty", "multinomial")
 _CHANGES_STATE = "it changes a parameter or a buffer during forward"
 
 
@@ -68,8 +69,6 @@ class Tracer(TorchFunctionMode):
         self.len_callers: dict[int, dict[str, object]] = {}
         self._state_ids: set[int] = set()  # of the parameters and saved buffers
         self._state_addresses: set[int] = set()
-        # What `.data` gave, with its write count, which its source does not share.
-        self._data_views: dict[Tensor, int] = {}
         self._stored: dict[int, TracedTensor] = {}  # those that no pass made, by id
         self._running: list[RunningModule] = []  # innermost last
         self._branch_points: list[BranchPoint] = []
@@ -79,17 +78,14 @@ class Tracer(TorchFunctionMode):
     def run(self, inputs: Sequence[Tensor], inverted: int | None = None) -> TracedRun:
         """Trace one pass. `inverted` numbers a branch point that gets the wrong answer,
         after which the model's next call raises `OtherBranchRuns`."""
-        state = _tensors(self.model.state_dict(keep_vars=True))
+        state = real_tensors_in(self.model.state_dict(keep_vars=True))
         self._state_ids, self._state_addresses = set(map(id, state)), _addresses(state)
-        self._data_views = {}
         caller = RunningModule(ModuleTrace(self.model))
         for each in inputs:
             caller.add(each, None, varies=True)
         self._running, self._branch_points, self._inverted = [caller], [], inverted
         with (
-            intercept(
-                self.model, self._on_layer, self._on_submodule, self._on_function
-            ),
+            intercept(self.model, self._on_call),
             shadow_len(self.len_callers.values()),
             torch.enable_grad(),
             self,
@@ -103,7 +99,7 @@ class Tracer(TorchFunctionMode):
         if len(caller.trace.calls) > 1:
             call.unsupported = "the model has a hook or a __call__ of its own"
         if call.unsupported:
-            call.trace.calls.append(TracedCall.refusal(call.unsupported))
+            call.trace.refuse(call.unsupported)
         return TracedRun(call.trace, result, self._branch_points)
 
     @contextmanager
@@ -120,103 +116,93 @@ class Tracer(TorchFunctionMode):
     def __torch_function__(
         self, func: AnyCall, types: object, args: Passed = (), kwargs: Passed = None
     ) -> Passed:
-        return self._on_function(func, *args, **kwargs or {})
+        return self._on_call(Callee(func), *args, **kwargs or {})
 
-    def _on_function(
-        self, function: AnyCall, /, *args: Passed, **kwargs: Passed
-    ) -> Passed:
+    def _on_call(self, callee: Callee, /, *args: Passed, **kwargs: Passed) -> Passed:
+        function, module = callee.function, callee.module
         if not self._is_recording:
             return function(*args, **kwargs)
         with self._recording(False):
-            name, before = name_of(function), _write_counts((args, kwargs))
-            plain_args, plain_kwargs = map_leaves(sizes.plain, (args, kwargs))
-            result = function(*plain_args, **plain_kwargs)
-            if name in ("shape", "size", "numel"):
-                return self._measure(name, result, *plain_args, **plain_kwargs)
-            if name == "__len__" and (frame := calling_frame()):
-                self.len_callers[id(frame.f_globals)] = frame.f_globals
-            outputs = args[0] if name in ("__setitem__", "__set__") else result
-            if not (_tensors(outputs) or name in (*_LEAKS, "__bool__")):
-                return result
-            call = self._add_call(name, args, kwargs, before)
-            call.function = function
-            varies = any(self._traced(each).varies for each in before)
-            if varies and name == "__bool__":
-                return self._add_branch_point(None, result)
-            if varies and name in _LEAKS:
-                call.unsupported = f"{name} takes values out of a tensor"
-                call.has_effect = True
-            if self._writes_to_state(name, outputs, before):
-                call.unsupported, call.has_effect = _CHANGES_STATE, True
-            elif varies and self._writes_to_data(function):
-                call.unsupported = "it changes a tensor through .data"
-                call.has_effect = True
-            if varies and name == "data":
-                self._data_views[result] = write_count(result)
-            if varies and not _is_for_backward_hook():
-                _require_gradients(call)
-            varies = is_random(name) or (varies and name not in _BLANKS)
-            outputs = self._add_outputs(call, outputs, before, varies)
-            return None if result is None else outputs
-
-    def _writes_to_state(
-        self, name: str, outputs: Passed, before: dict[Tensor, int]
-    ) -> bool:
-        """Through a view or through `.data`, which no result of the model need show."""
-        if name == "__set__":
-            return id(outputs) in self._state_ids
-        given = (x for x in _tensors(outputs) if x in before)
-        written = [x for x in given if write_count(x) != before[x]]
-        return not self._state_addresses.isdisjoint(_addresses(written))
-
-    def _writes_to_data(self, function: Passed) -> bool:
-        if name_of(function) == "__set__":
-            return bool(function.__self__.__name__ == "data")
-        return any(write_count(x) != was for x, was in self._data_views.items())
-
-    def _on_layer(
-        self, layer: nn.Module, forward: AnyCall, /, *args: Passed, **kwargs: Passed
-    ) -> Passed:
-        if not self._is_recording:
-            return forward(*args, **kwargs)
-        with self._recording(False):
-            before = _write_counts((args, kwargs))
-            call = self._add_call(type(layer).__name__, args, kwargs, before)
-            call.module, call.function = layer, forward
-            _require_gradients(call)
-            args, kwargs = map_leaves(sizes.plain, (args, kwargs))
-            return self._add_outputs(call, forward(*args, **kwargs), before)
-
-    def _on_submodule(
-        self, module: nn.Module, forward: AnyCall, /, *args: Passed, **kwargs: Passed
-    ) -> Passed:
-        if not self._is_recording:
-            return forward(*args, **kwargs)
-        with self._recording(False):
-            before = _write_counts((args, kwargs))
+            before = {x: write_count(x) for x in real_tensors_in((args, kwargs))}
+            if module is None:
+                return self._run_function(function, args, kwargs, before)
             call = self._add_call(type(module).__name__, args, kwargs, before)
-            call.module, call.function = module, forward
-            # PyTorch's attention takes another path unless query and key are one object.
-            if not any(isinstance(m, nn.MultiheadAttention) for m in module.children()):
-                args = tuple(self._distinct(args))
-            inner = self._enter(call, module, forward, args, kwargs)
-            buffers = dict(module.named_buffers(recurse=False))
-            try:
-                with self._recording(True):
-                    result = forward(*args, **kwargs)
-                for tensor in _tensors(result):
-                    inner.trace.outputs.append(self._traced(tensor))
-                    inner.check_unchanged(call, tensor, write_count(tensor))
-            finally:
-                self._running.pop()
-            for name, buffer in buffers.items():
-                is_saved = id(buffer) in self._state_ids
-                if is_saved and getattr(module, name) is not buffer:
-                    inner.trace.calls.append(TracedCall.refusal(_CHANGES_STATE))
-            for frame in inner.python_frames - self._running[-1].python_frames:
-                inner.label_from_variables(frame)
-            inner.trace.gives_tensor = isinstance(result, Tensor)
+            call.module, call.function = module, function
+            if callee.is_layer:
+                _require_gradients(call)
+                result = _call_plainly(function, args, kwargs)
+            else:
+                result = self._run_submodule(call, module, function, args, kwargs)
             return self._add_outputs(call, result, before)
+
+    def _run_function(
+        self, function: AnyCall, args: Passed, kwargs: Passed, before: dict[Tensor, int]
+    ) -> Passed:
+        name = name_of(function)
+        # `detach` gives the same as `.data`, and shares the count of writes too.
+        result = _call_plainly(
+            Tensor.detach if name == "data" else function, args, kwargs
+        )
+        if name in ("shape", "size", "numel"):
+            return _call_plainly(partial(self._measure, name, result), args, kwargs)
+        if name == "__len__" and (frame := calling_frame()):
+            self.len_callers[id(frame.f_globals)] = frame.f_globals
+        outputs = args[0] if name in ("__setitem__", "__set__") else result
+        if not (real_tensors_in(outputs) or name in (*_LEAKS, "__bool__")):
+            return result
+        call = self._add_call(name, args, kwargs, before)
+        call.function = function
+        varies = any(self._traced(each).varies for each in before)
+        if varies and name == "__bool__":
+            return self._add_branch_point(None, result)
+        if varies and name in _LEAKS:
+            call.refuse(f"{name} takes values out of a tensor")
+        if varies and function == Tensor.data.__set__:  # type: ignore[attr-defined]
+            is_state = id(outputs) in self._state_ids
+            call.refuse(
+                _CHANGES_STATE if is_state else "it changes a tensor through .data"
+            )
+        # Through a view, which no result of the model need show.
+        written = [x for x, count in before.items() if write_count(x) != count]
+        if not self._state_addresses.isdisjoint(_addresses(written)):
+            call.refuse(_CHANGES_STATE)
+        if varies and not _is_for_backward_hook():
+            _require_gradients(call)
+        varies = is_random(name) or (varies and name not in _BLANKS)
+        outputs = self._add_outputs(call, outputs, before, varies)
+        return None if result is None else outputs
+
+    def _run_submodule(
+        self,
+        call: TracedCall,
+        module: nn.Module,
+        forward: AnyCall,
+        args: Passed,
+        kwargs: Passed,
+    ) -> Passed:
+        # PyTorch's attention takes another path unless query and key are one object.
+        if not any(isinstance(m, nn.MultiheadAttention) for m in module.children()):
+            args = tuple(self._distinct(args))
+        trace = call.trace = ModuleTrace(module)
+        trace.takes_tensors = not kwargs and all(isinstance(x, Tensor) for x in args)
+        arguments = inspect.signature(forward).bind(*args, **kwargs).arguments
+        inner = self._enter(call, trace, arguments)
+        buffers = dict(module.named_buffers(recurse=False))
+        try:
+            with self._recording(True):
+                result = forward(*args, **kwargs)
+            for tensor in real_tensors_in(result):
+                trace.outputs.append(self._traced(tensor))
+                inner.check_unchanged(call, tensor, write_count(tensor))
+        finally:
+            self._running.pop()
+        for name, buffer in buffers.items():
+            if id(buffer) in self._state_ids and getattr(module, name) is not buffer:
+                trace.refuse(_CHANGES_STATE)
+        for frame in inner.python_frames - self._running[-1].python_frames:
+            inner.label_from_variables(frame)
+        trace.gives_tensor = isinstance(result, Tensor)
+        return result
 
     def _distinct(self, args: tuple[Passed, ...]) -> Iterator[Passed]:
         """A view in the place of each repeated tensor, so `f(x, x)` has two inputs."""
@@ -229,29 +215,19 @@ class Tracer(TorchFunctionMode):
             yield each
 
     def _enter(
-        self,
-        call: TracedCall,
-        module: nn.Module,
-        forward: AnyCall,
-        args: tuple[Passed, ...],
-        kwargs: dict[str, Passed],
+        self, call: TracedCall, trace: ModuleTrace, arguments: Mapping[str, Passed]
     ) -> RunningModule:
         """Start the module's trace, whose inputs are the tensors among the arguments."""
-        trace = call.trace = ModuleTrace(module)
-        trace.takes_tensors = not kwargs and all(isinstance(x, Tensor) for x in args)
         inner = RunningModule(trace)
         call.args, call.kwargs = (), {}
-        arguments = inspect.signature(forward).bind(*args, **kwargs).arguments
-        trace.tensor_arguments = tuple(n for n in arguments if _tensors(arguments[n]))
         for name, argument in arguments.items():
-            for tensor in _tensors(argument):
+            for tensor in real_tensors_in(argument):
                 outside = self._traced(tensor)
                 inside = inner.find(tensor) or inner.add(tensor, None, outside.varies)
                 inside.label = inside.label or name
                 call.args += (outside,)
                 trace.inputs.append(inside)
-        if trace.inputs and trace.inputs[0].shape:
-            inner.batch = trace.inputs[0].shape[0]
+                trace.tensor_arguments.add(name)
         self._running.append(inner)
         return inner
 
@@ -305,9 +281,9 @@ class Tracer(TorchFunctionMode):
                 result = map_leaves(
                     lambda x: x.view_as(x) if id(x) in unchanged else x, result
                 )
-        for tensor in _tensors(result):
+        for tensor in real_tensors_in(result):
             if id(tensor) in self._state_ids and not call.trace:
-                call.unsupported, call.has_effect = _CHANGES_STATE, True
+                call.refuse(_CHANGES_STATE)
             call.outputs.append(self._running[-1].add(tensor, call, varies))
         return result
 
@@ -345,33 +321,14 @@ class Tracer(TorchFunctionMode):
         return torch.Size(shape) if dim is None else shape[dim]
 
 
-def is_random(name: str) -> bool:
-    return any(word in name for word in _RANDOM)
-
-
-def plain_number(given: Passed) -> Passed:
-    is_numpy_scalar = type(given).__module__ == "numpy" and not getattr(
-        given, "ndim", 1
-    )
-    return given.item() if is_numpy_scalar else given
-
-
-def name_of(function: Passed) -> str:
-    """A property, such as `x.shape`, arrives as the `__get__` of its descriptor."""
-    name: str = getattr(function, "__name__", str(function))
-    return str(function.__self__.__name__) if name == "__get__" else name
-
-
-def _tensors(given: Passed) -> list[Tensor]:
-    return [each for each in leaves(given) if isinstance(each, Tensor)]
-
-
 def _addresses(tensors: Sequence[Tensor]) -> set[int]:
     return {address(x) for x in tensors if x.layout is torch.strided and x.numel()}
 
 
-def _write_counts(given: Passed) -> dict[Tensor, int]:
-    return {each: write_count(each) for each in _tensors(given)}
+def _call_plainly(function: AnyCall, args: Passed, kwargs: Passed) -> Passed:
+    """With ordinary numbers in the place of those that know their origin."""
+    args, kwargs = map_leaves(sizes.plain, (args, kwargs))
+    return function(*args, **kwargs)
 
 
 def _is_for_backward_hook() -> bool:

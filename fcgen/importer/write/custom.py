@@ -9,6 +9,7 @@ from fcgen.importer.record.construction import arguments_of
 from fcgen.importer.record.graph import (
     Passed,
     TracedCall,
+    plain_number,
 )
 
 
@@ -32,7 +33,7 @@ def custom_options(call: TracedCall) -> dict[str, Passed] | None:
     for name, value in arguments.items():
         if name in defaults and value is defaults[name].default:
             continue
-        value = value.item() if type(value).__module__ == "numpy" else value
+        value = plain_number(value)
         items = value if isinstance(value, tuple | list) else [value]
         if not all(isinstance(each, int | float | str | None) for each in items):
             return None

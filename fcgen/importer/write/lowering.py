@@ -21,7 +21,7 @@ from fcgen.importer.write.formulas import PIECES, FormulaTemplate
 from fcgen.importer.write.inlining import inlined_calls
 from fcgen.importer.write.joins import find_joins
 from fcgen.importer.write.naming import fresh
-from fcgen.importer.write.simplifying import is_batched, sample_shape
+from fcgen.importer.write.simplifying import sample_shape
 from fcgen.importer.write.spellings import variadic
 from fcgen.importer.write.state import StateWriter
 
@@ -252,11 +252,9 @@ class _Lowering:
         call = value.made_by
         assert call is not None
         args, text = call.args, FormulaTemplate(self.find)
+        operands = args[0] if call.name == "cat" else args
         named = [
-            self.refs.get(x)
-            if isinstance(x, TracedTensor) and is_batched(x, self.trace)
-            else None
-            for x in (args[0] if call.name == "cat" else args)
+            self.refs.get(x) if self.trace.is_batched(x) else None for x in operands
         ]
         refs = tuple(each for each in named if each)
         if call.name == "add" and len(refs) == len(args) == 2 and not call.kwargs:

@@ -146,7 +146,7 @@ def _unpack(
         raise Unsupported("a spec packs with batch_first=True, and a tensor of lengths")
     call.options["lengths"] = lengths
     sequence = TracedTensor((*x.shape[:2], call.outputs[0].shape[-1]), x.dtype, call)
-    call.outputs[: len(list(tensors_in(packed)))] = [sequence]
+    call.outputs[: len(tensors_in(packed))] = [sequence]
     same = {}
     for pad in pads:
         if not pad or pad.name != "pad_packed_sequence" or pad.outputs[1] in readers:

@@ -17,7 +17,6 @@ from fcgen.importer.record.graph import (
     is_computed,
     map_leaves,
     substitute,
-    tensors_in,
 )
 from fcgen.importer.record.layers import (
     function_layer,
@@ -81,7 +80,7 @@ def _drop_idle(trace: ModuleTrace) -> None:
         else:
             is_idle = _is_idle(call, readers)
         if is_idle:
-            same[call.outputs[0]] = next(tensors_in(call.args))
+            same[call.outputs[0]] = call.reads()[0]
     trace.outputs = substitute(trace.outputs, same)
 
 
@@ -235,16 +234,11 @@ def _cancel_swaps(trace: ModuleTrace) -> None:
 
 def sample_shape(call: TracedCall, trace: ModuleTrace) -> tuple[Passed, ...] | None:
     """What a reshape that keeps the batch first makes of each sample."""
-    if call.name != "reshape" or call.kwargs or not is_batched(call.args[0], trace):
+    if call.name != "reshape" or call.kwargs or not trace.is_batched(call.args[0]):
         return None
     first, *rest = variadic(call.args[1:])
-    keeps = first in (-1, BatchSize()) and is_batched(call.outputs[0], trace)
+    keeps = first in (-1, BatchSize()) and trace.is_batched(call.outputs[0])
     return tuple(rest) if keeps and rest else None
-
-
-def is_batched(x: Passed, trace: ModuleTrace) -> bool:
-    first = trace.inputs[0].shape[:1] if trace.inputs else ()
-    return isinstance(x, TracedTensor) and bool(first) and x.shape[:1] == first
 
 
 def _choose_layer(call: TracedCall, trace: ModuleTrace, readers: Readers) -> None:
@@ -270,7 +264,7 @@ def _choose_layer(call: TracedCall, trace: ModuleTrace, readers: Readers) -> Non
         is_operand = is_operand and reader and reader.name not in (*KINDS, "reshape")
         after_layer = x.made_by and (x.made_by.module or x.made_by.options is not None)
         is_gate = reader and x in reader.reads()
-        if not is_batched(x, trace) or (is_operand and (is_gate or not after_layer)):
+        if not trace.is_batched(x) or (is_operand and (is_gate or not after_layer)):
             return
     call.name, call.options = layer[0].name, layer[1]
     call.args, call.kwargs = (x,), {}

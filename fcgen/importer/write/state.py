@@ -9,7 +9,7 @@ from fcgen.importer.record.construction import Constructed
 from fcgen.importer.record.graph import (
     Unsupported,
 )
-from fcgen.importer.record.initialisers import LAYERS_OWN, NotedInit
+from fcgen.importer.record.initialisers import LAYERS_OWN, UNKNOWN, NotedInit
 from fcgen.importer.record.layers import parametrization
 from fcgen.importer.write.computed import computed_options
 from fcgen.importer.write.entries import DraftEntry, Estimate, OptionValue
@@ -31,17 +31,14 @@ class StateWriter:
         is_norm = "Norm" in type(layer).__name__
         parametrize = parametrization(layer)
         for name, tensor in layer.named_parameters():
-            init = self.inits.init_of(tensor)
+            init = self._init_of(tensor, getattr(layer, "padding_idx", None))
             if parametrize and name != "bias":
                 if not (name.endswith(_UNPARAMETRIZED) and init.scheme):
                     continue  # The parametrization derived it from the weight.
                 name = "weight"
-            if init.before_zeroing and _only_padding_is_zero(layer):
-                init = init.before_zeroing
-            if init is not LAYERS_OWN:
-                described = self._described(
-                    tensor, init, f"init.{name.replace('.', '/')}"
-                )
+            if init != LAYERS_OWN:
+                key = f"init.{name.replace('.', '/')}"
+                described = self._described(tensor, init, key)
                 if not is_norm or list(described.values()) != [_NORM_INITS.get(name)]:
                     options |= described
         if parametrize:
@@ -51,6 +48,15 @@ class StateWriter:
             self.lost.add(id(layer.weight))
         frozen = self._frozen(layer)
         return options | ({"frozen": frozen} if frozen else {})
+
+    def _init_of(self, tensor: Tensor, padding_row: int | None = None) -> NotedInit:
+        """A spec clears an embedding's padding row by itself, and nothing else."""
+        init = self.inits.init_of(tensor)
+        if not init.is_partly_zeroed:
+            return init
+        if padding_row is None or int((tensor == 0).sum()) != tensor.shape[1]:
+            return UNKNOWN
+        return init._replace(is_partly_zeroed=False)
 
     def _frozen(self, layer: nn.Module) -> bool | str:
         trains = [each.requires_grad for each in layer.parameters()]
@@ -69,15 +75,14 @@ class StateWriter:
         dtype = str(tensor.dtype).removeprefix("torch.")
         if dtype not in DTYPES:
             raise Unsupported(f"{name} is {dtype}, which a spec's tensors cannot be")
-        init, trains = self.inits.init_of(tensor), tensor.requires_grad
+        init, trains = self._init_of(tensor), tensor.requires_grad
         computed = self.constants.computed(tensor)
         if not is_saved and (trains or (computed and computed.varies)):
             raise Unsupported(
                 f"{name} is random or trained, and no checkpoint holds it"
             )
-        options: dict[str, OptionValue] = {
-            f"shape.{i}": n for i, n in enumerate(tensor.shape)
-        }
+        options: dict[str, OptionValue]
+        options = {f"shape.{axis}": size for axis, size in enumerate(tensor.shape)}
         if dtype == "float32" and (_is_uniform(tensor) or init.scheme in SCHEMES):
             options |= self._described(tensor, init, "init")
         elif computed and (formula := computed_options(computed)):
@@ -86,12 +91,8 @@ class StateWriter:
             options = {"value": _literal(tensor.detach()), "dtype": dtype}
         elif trains:
             self.lost.add(id(tensor))
-            spread = float(f"{tensor.detach().std():.1g}")
-            options |= {
-                "init": "normal",
-                "init.std": Estimate(spread),
-                "init.mean": 0.0,
-            }
+            spread = Estimate(f"{tensor.detach().std():.1g}")
+            options |= {"init": "normal", "init.std": spread, "init.mean": 0.0}
         else:
             raise Unsupported(
                 f"{name} holds {tensor.numel():,} fixed values that no formula gives, and "
@@ -125,13 +126,6 @@ class StateWriter:
 def _padding_is_filled(layer: nn.Module) -> bool:
     row = getattr(layer, "padding_idx", None)
     return row is not None and bool(getattr(layer, "weight")[row].any())  # noqa: B009
-
-
-def _only_padding_is_zero(layer: nn.Module) -> bool:
-    if getattr(layer, "padding_idx", None) is None or _padding_is_filled(layer):
-        return False
-    weight = layer.get_parameter("weight")
-    return int((weight == 0).sum()) == weight.shape[1]
 
 
 def _is_uniform(tensor: Tensor) -> bool:
