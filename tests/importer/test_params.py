@@ -98,6 +98,29 @@ def test_a_pass_that_depends_on_its_number_and_a_step_on_its_sizes():
     assert_same(make(**other), text, torch.randn(4, 2, 11), **other)
 
 
+def test_a_pass_that_depends_on_its_number_and_on_two_lists():
+    sizes = [(2, 3, 3), (3, 7, 5), (7, 4, 3), (4, 9, 11), (9, 6, 1)]
+
+    class Stack(nn.Module):
+        def __init__(self, depth):
+            super().__init__()
+            convs = (
+                nn.Conv1d(*each, dilation=i + 1, padding="same")
+                for i, each in enumerate(sizes[:depth])
+            )
+            self.convs = nn.Sequential(*convs)
+
+        def forward(self, x):
+            return self.convs(x)
+
+    def both():
+        return nn.Sequential(Stack(3), nn.Conv1d(4, 2, 1), Stack(5))
+
+    text, spec, _ = with_params(both, "2,9")
+    assert list(spec["blocks"]) == ["Stack"]
+    assert_same(both(), text, torch.randn(4, 2, 9))
+
+
 def test_a_projection_that_equal_sizes_do_without():
     class Net(nn.Module):
         def __init__(self, features, width):

@@ -92,3 +92,17 @@ def test_a_formula_reads_an_earlier_layers_weight():
         encoder=lambda: nn.Linear(5, 2),
     )
     assert spec_of(make, "5")["layers"][-1] == {"expr": "prev @ encoder.weight"}
+
+
+def test_a_list_of_parameters():
+    def forward(self, x):
+        for layer, shift in zip(self.layers, self.shifts, strict=True):
+            x = x * layer(x) + shift
+        return x
+
+    make = model(
+        forward,
+        layers=lambda: nn.ModuleList(nn.Linear(4, 1) for _ in range(2)),
+        shifts=lambda: nn.ParameterList(torch.zeros(4) for _ in range(2)),
+    )
+    assert list(spec_of(make, "4")["tensors"]) == ["shifts.0", "shifts.1"]

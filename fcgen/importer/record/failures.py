@@ -14,10 +14,7 @@ import torch
 from torch import nn
 
 from fcgen.errors import Refusal
-from fcgen.importer.record.graph import (
-    CallSite,
-    Unsupported,
-)
+from fcgen.importer.record.graph import CallSite, Unsupported
 
 _LIBRARIES = os.path.dirname(torch.__file__) + os.sep, str(Path(__file__).parents[1])
 

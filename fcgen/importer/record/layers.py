@@ -85,10 +85,8 @@ def function_layer(call: TracedCall) -> tuple[Kind, dict[str, Passed]] | None:
     if kind.name == "flatten":
         given.setdefault("start_dim", 0)
     if "training" in given and given.pop("training") != ByMode(True, False):
-        raise Unsupported(
-            f"{call.name} ignores the mode, and a spec's layer follows it",
-            "pass training=self.training",
-        )
+        fault = f"{call.name} ignores the mode, and a spec's layer follows it"
+        raise Unsupported(f"{fault}; pass training=self.training")
     # Norms without weights are the layers without them.
     for switch in ("elementwise_affine", "affine"):
         if "weight" in given and switch in [each.name for each in kind.options]:

@@ -3,11 +3,17 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from fcgen.importer.write.containers import is_carried
-from fcgen.importer.write.entries import DraftBlock, DraftBody, DraftEntry, ResultRef
+from fcgen.importer.write.entries import (
+    DraftBlock,
+    DraftBody,
+    DraftEntry,
+    ResultRef,
+    walk,
+)
 from fcgen.importer.write.growth import fold_growing_chains
 from fcgen.importer.write.joins import fold_joins
 from fcgen.importer.write.naming import class_name
-from fcgen.importer.write.outlines import body_outline, can_vary, outline
+from fcgen.importer.write.outlines import body_outline, outline, variable_options
 from fcgen.importer.write.unifying import unify_block
 
 
@@ -29,9 +35,9 @@ def find_blocks(roots: Sequence[DraftBody], taken: set[str]) -> list[DraftBlock]
             name = class_name(_class_of(alike[0]), taken)
             block, arguments = unify_block([_body(use) for use in alike], name)
             for use, given in zip(alike, arguments, strict=True):
-                _body(use).block, use.options = block, given
+                use.block, use.options = block, given
             blocks.append(block)
-        waiting = [use for use in waiting if _body(use).block is None]
+        waiting = [use for use in waiting if use.block is None]
     return blocks
 
 
@@ -54,7 +60,7 @@ def _class_of(use: DraftEntry) -> str:
 
 
 def _is_ready(use: DraftEntry) -> bool:
-    return all(each.body.block for each in _body(use).walk() if each.body)
+    return all(each.block for each in _body(use).walk() if each.body)
 
 
 def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
@@ -68,9 +74,7 @@ def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
     for row, body in enumerate(bodies):
         by_outline.setdefault(body_outline(body), []).append(row)
     groups: list[list[int]] = []
-    for rows in sorted(
-        by_outline.values(), key=lambda rows: -len(bodies[rows[0]].layers)
-    ):
+    for rows in sorted(by_outline.values(), key=lambda x: -len(bodies[x[0]].layers)):
         for group in groups:
             full = bodies[group[0]]
             if lacking := _lacking_steps(bodies[rows[0]], full):
@@ -85,10 +89,8 @@ def group_alike(bodies: Sequence[DraftBody]) -> list[list[int]]:
 
 def _unroll_unlike(body: DraftBody) -> None:
     """Write a repeat whose passes are different blocks as `name.0`, `name.1` and so on."""
-    for repeat in [
-        each for each in body.layers if each.kind == "repeat" and each.sources
-    ]:
-        if not repeat.name or len({outline([each]) for each in repeat.layers}) == 1:
+    for repeat in [each for each in body.layers if each.kind == "repeat" and each.name]:
+        if len({outline([each]) for each in repeat.layers}) == 1:
             continue
         carried = repeat.sources
         for number, each in enumerate(repeat.layers):
@@ -97,7 +99,7 @@ def _unroll_unlike(body: DraftBody) -> None:
             carried = tuple(ResultRef(each, part) for part in range(len(carried)))
         at = body.layers.index(repeat)
         body.layers[at : at + 1] = repeat.layers
-        body.replace_entry(repeat, repeat.layers[-1])
+        body.redirect({repeat: ResultRef(repeat.layers[-1])})
 
 
 def _passed_on(step: DraftEntry, previous: DraftEntry) -> ResultRef | None:
@@ -134,11 +136,11 @@ def _lacking_steps(body: DraftBody, full: DraftBody) -> list[int]:
 def _fill_up(body: DraftBody, full: DraftBody, lacking: list[int]) -> None:
     """Give the body the steps of `full`, with its own values and those it lacks off."""
     filled = full.copy()
-    off = [each for position in lacking for each in filled.layers[position].walk()]
+    off = walk(filled.layers[position] for position in lacking)
     kept = [each for each in filled.walk() if each not in off]
     for new, own in zip(kept, body.walk(), strict=True):
-        new.results, new.modules, new.fans = own.results, own.modules, own.fans
-        new.options |= {k: v for k, v in own.options.items() if can_vary(own, k)}
+        new.results, new.modules = own.results, own.modules
+        new.options |= {key: own.options[key] for key in variable_options(own)}
     for each in off:
         each.when = None
     body.inputs, body.tensors = filled.inputs, filled.tensors

@@ -5,15 +5,8 @@ from itertools import pairwise
 
 from torch import nn
 
-from fcgen.importer.record.graph import (
-    Unsupported,
-    has_state,
-)
-from fcgen.importer.write.entries import (
-    DraftBody,
-    DraftEntry,
-    ResultRef,
-)
+from fcgen.importer.record.graph import Unsupported, has_state
+from fcgen.importer.write.entries import DraftBody, DraftEntry, ResultRef
 
 
 def is_numbered(module: nn.Module) -> bool:
@@ -37,10 +30,8 @@ def _own_calls(body: DraftBody) -> list[DraftEntry]:
 
 def is_layer_with_steps(body: DraftBody) -> bool:
     """Whether it is a layer's subclass whose other steps have no keys."""
-    with_keys = [
-        each for each in body.layers if each.name and has_state(each.modules[0])
-    ]
-    is_alone = len(_own_calls(body)) == 1 and not with_keys
+    has_keys = any(each.has_keys for each in body.layers)
+    is_alone = len(_own_calls(body)) == 1 and not has_keys
     return is_alone and len(body.layers) > 1 and _gives_last(body)
 
 
@@ -65,19 +56,14 @@ def as_entry(body: DraftBody) -> DraftEntry | None:
             "move what runs between them into the parts themselves",
             layers[0].call_site if layers else None,
         )
-    if entry is None:
-        for each in layers:
-            each.name = "" if each.name.isdigit() else each.name
+    for each in layers:
+        each.name = "" if each.name.isdigit() else each.name
     return entry
 
 
 def _in_position(layers: list[DraftEntry]) -> bool:
-    return all(
-        not each.name.isdigit()
-        or each.name == str(position)
-        or not has_state(each.modules[0])
-        for position, each in enumerate(layers)
-    )
+    numbered = ((at, x) for at, x in enumerate(layers) if x.name.isdigit())
+    return all(each.name == str(at) or not each.has_keys for at, each in numbered)
 
 
 def _chain(body: DraftBody) -> DraftEntry | None:
@@ -99,11 +85,9 @@ def _chain(body: DraftBody) -> DraftEntry | None:
             for _ in range(len(placed), int(each.name)):
                 placed.append(DraftEntry("identity", "", (previous,), results=given))
         placed.append(each)
-    if not _in_position(placed):
-        return None
-    for each in placed:
-        each.name = "" if each.name.isdigit() else each.name
-    return DraftEntry(kind, sources=(x,), layers=placed)
+    return (
+        DraftEntry(kind, sources=(x,), layers=placed) if _in_position(placed) else None
+    )
 
 
 def is_carried(ref: ResultRef) -> bool:

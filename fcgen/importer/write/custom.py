@@ -6,11 +6,7 @@ import sys
 from torch import nn
 
 from fcgen.importer.record.construction import arguments_of
-from fcgen.importer.record.graph import (
-    Passed,
-    TracedCall,
-    plain_number,
-)
+from fcgen.importer.record.graph import Passed, TracedCall, plain_number
 
 
 def custom_options(call: TracedCall) -> dict[str, Passed] | None:

@@ -1,16 +1,12 @@
 """The draft of a spec: lists of entries that refer to each other."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 from torch import nn
 
-from fcgen.importer.record.graph import (
-    CallSite,
-    ModuleTrace,
-    TracedTensor,
-)
+from fcgen.importer.record.graph import CallSite, ModuleTrace, TracedTensor, has_state
 
 # A constant of the model's, a SpecExpression, a ResultRef, a SizeOf, a MemberOf, or a
 # tuple of those.
@@ -62,13 +58,18 @@ class DraftEntry:
     # `init.weight.gain`, `args.beta`, and `_0` for a part of a formula.
     options: dict[str, OptionValue] = field(default_factory=dict)
     layers: list["DraftEntry"] = field(default_factory=list)
-    body: "DraftBody | None" = None
+    body: "DraftBody | None" = None  # of a `block`, as this use of it ran
+    block: "DraftBlock | None" = None  # once that has been found
     when: OptionValue = True  # None in a use of a block that lacks this step
     results: list[TracedTensor] = field(default_factory=list)
     call_site: CallSite | None = None
     modules: tuple[nn.Module, ...] = ()  # its own and those around it, innermost first
-    fans: dict[str, int] = field(default_factory=dict)  # `fan_in`, for its `init`
     join: Join | None = None  # if that is all that it does with what it reads
+
+    @property
+    def has_keys(self) -> bool:
+        """Whether its name is part of a checkpoint's keys."""
+        return bool(self.name and self.modules) and has_state(self.modules[0])
 
     def reads(self) -> list[ResultRef]:
         """Every result that the entry itself reads."""
@@ -76,33 +77,36 @@ class DraftEntry:
         for key, value in self.options.items():
             if key in ("of", "state") and type(value) is tuple:
                 found += value
-            elif isinstance(value, ResultRef | SizeOf | MemberOf) and key not in (
-                "tie",
-                "layer",
-            ):
-                found.append(value if isinstance(value, ResultRef) else value.result)
+            elif isinstance(value, SizeOf | MemberOf):
+                found.append(value.result)
+            elif isinstance(value, ResultRef) and key not in ("tie", "layer"):
+                found.append(value)
         return found
 
     def redirect(self, others: Mapping["DraftEntry", ResultRef]) -> None:
         """Make it, and the entries inside, read other results."""
-        self._change_refs(lambda ref: others.get(ref.entry, ref))
+        for entry in walk([self]):
+            entry.sources = _redirected(entry.sources, others)
+            entry.options = {
+                k: _redirected(v, others) for k, v in entry.options.items()
+            }
 
-    def _change_refs(self, change: Callable[[ResultRef], ResultRef]) -> None:
-        def changed(value: OptionValue) -> OptionValue:
-            if isinstance(value, ResultRef):
-                return change(value)
-            if isinstance(value, SizeOf | MemberOf):
-                return value._replace(result=change(value.result))
-            return tuple(map(changed, value)) if type(value) is tuple else value
 
-        for entry in self.walk():
-            entry.sources = changed(entry.sources)
-            entry.options = {key: changed(x) for key, x in entry.options.items()}
+def walk(entries: Iterable[DraftEntry]) -> list[DraftEntry]:
+    """Each entry, followed by those inside it."""
+    return [inner for each in entries for inner in (each, *walk(each.layers))]
 
-    def walk(self) -> Iterator["DraftEntry"]:
-        yield self
-        for each in self.layers:
-            yield from each.walk()
+
+def _redirected(
+    value: OptionValue, others: Mapping[DraftEntry, ResultRef]
+) -> OptionValue:
+    if isinstance(value, ResultRef) and (other := others.get(value.entry)):
+        return ResultRef(other.entry, other.part + value.part)
+    if isinstance(value, SizeOf | MemberOf):
+        return value._replace(result=_redirected(value.result, others))
+    return (
+        tuple(_redirected(x, others) for x in value) if type(value) is tuple else value
+    )
 
 
 @dataclass(eq=False)
@@ -114,50 +118,29 @@ class DraftBody:
     tensors: list[DraftEntry]
     layers: list[DraftEntry]
     outputs: list[ResultRef]
-    block: "DraftBlock | None" = None
 
-    def walk(self) -> Iterator[DraftEntry]:
-        for each in (*self.inputs, *self.tensors, *self.layers):
-            yield from each.walk()
+    def walk(self) -> list[DraftEntry]:
+        return walk((*self.inputs, *self.tensors, *self.layers))
 
     def redirect(self, others: Mapping[DraftEntry, ResultRef]) -> None:
         for each in self.layers:
             each.redirect(others)
-        self.outputs = [others.get(ref.entry, ref) for ref in self.outputs]
-
-    def replace_entry(self, old: DraftEntry, new: DraftEntry) -> None:
-        """Make all that read a result of `old` read that result of `new`."""
-
-        def moved(ref: ResultRef) -> ResultRef:
-            return ResultRef(new, ref.part) if ref.entry is old else ref
-
-        for each in self.layers:
-            each._change_refs(moved)
-        self.outputs = [moved(ref) for ref in self.outputs]
+        self.outputs = [_redirected(ref, others) for ref in self.outputs]
 
     def copy(self) -> "DraftBody":
         """With copies of its entries, and of their bodies that are no block yet."""
-        copies: dict[DraftEntry, DraftEntry] = {}
-
-        def copied(entry: DraftEntry) -> DraftEntry:
-            body = (
-                entry.body.copy() if entry.body and not entry.body.block else entry.body
-            )
-            layers = [copied(each) for each in entry.layers]
-            copies[entry] = replace(entry, layers=layers, body=body)
-            return copies[entry]
-
-        def moved(ref: ResultRef) -> ResultRef:
-            return ResultRef(copies.get(ref.entry, ref.entry), ref.part)
-
+        copies = {e: replace(e, options=dict(e.options)) for e in self.walk()}
+        for each in copies.values():
+            each.layers = [copies[inner] for inner in each.layers]
+            if each.body and not each.block:
+                each.body = each.body.copy()
         inputs, tensors, layers = (
-            [copied(each) for each in entries]
+            [copies[each] for each in entries]
             for entries in (self.inputs, self.tensors, self.layers)
         )
-        for each in (*inputs, *tensors, *layers):
-            each._change_refs(moved)
-        outputs = [moved(ref) for ref in self.outputs]
-        return DraftBody(self.trace, inputs, tensors, layers, outputs)
+        body = DraftBody(self.trace, inputs, tensors, layers, self.outputs)
+        body.redirect({old: ResultRef(new) for old, new in copies.items()})
+        return body
 
 
 @dataclass(eq=False)

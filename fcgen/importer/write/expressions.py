@@ -9,7 +9,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from itertools import combinations, permutations, product
+from itertools import combinations, permutations
 from typing import NamedTuple, TypeAlias
 
 from fcgen.importer.write.entries import OptionValue, SpecExpression
@@ -175,22 +175,15 @@ def _conditions(variables: Variables) -> Iterator[tuple[str, Column]]:
         if name not in numbers:
             yield name, column
             yield f"not {name}", tuple(not x for x in column)
-    unequal = {
-        f"{a} != {b}": tuple(map(operator.ne, numbers[a], numbers[b]))
-        for a, b in combinations(numbers, 2)
-    }
-    not_one = {f"{n} != 1": tuple(x != 1 for x in each) for n, each in numbers.items()}
-    yield from (unequal | not_one).items()
+    for a, b in combinations(numbers, 2):
+        yield f"{a} != {b}", tuple(map(operator.ne, numbers[a], numbers[b]))
+    for name, column in numbers.items():
+        yield f"{name} != 1", tuple(x != 1 for x in column)
     for name, column in numbers.items():
         yield f"{name} > 0", tuple(x > 0 for x in column)
-    for a, b in product([each for each in not_one if "stride" in each], unequal):
-        either = tuple(map(operator.or_, not_one[a], unequal[b]))
-        yield f"{a} or {b}", either
-        yield f"{a} and {b}".replace("!=", "=="), tuple(not x for x in either)
 
 
 def _arithmetic(wanted: Column, variables: Variables) -> str | None:
-
     is_whole = all(type(each) is int for each in wanted)
     numbers = [name for name, each in variables.items() if type(each[0]) is not bool]
     points = len(set(wanted))
@@ -261,18 +254,12 @@ def is_long(value: OptionValue) -> bool:
     return is_float and float(f"{value:.12g}") != value
 
 
-def spelt(value: OptionValue, sizes: Mapping[str, int] | None = None) -> OptionValue:
-    """A long float as it was computed, such as `sqrt(6 / fan_in)`; anything else as is."""
+def spelt(value: OptionValue) -> OptionValue:
+    """A long float as it was computed, such as `1 / sqrt(48)`; anything else as is."""
     if not is_long(value):
         return value
     if short := _short(value):
         return float(short)
-    for name, size in (sizes or {}).items():
-        for form in _REAL_FORMS:
-            is_share = "/ {t}" in form.text or "/ sqrt" in form.text
-            constant = _constant(form, (size,), (value,)) if is_share else None
-            if constant and constant.lstrip("-") in ("0", "1", "2", "3", "6"):
-                return _tidied(form.text.format(t=name, c=f"({constant})"))
     if named := _named(value):
         return SpecExpression(named)
     sign = "-" if value < 0 else ""

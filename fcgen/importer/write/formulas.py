@@ -122,16 +122,13 @@ class FormulaTemplate:
         if pattern.count("{}") == len(args) > 0 and not kwargs:
             return pattern.format(*map(self.operand, args))
         x = args[0] if args and isinstance(args[0], TracedTensor) else None
-        is_upcast = (
-            dtype and call.outputs[0].is_wide and not call.name.endswith("_like")
-        )
+        is_like = call.name.endswith("_like")
+        is_upcast = dtype and call.outputs[0].is_wide and not is_like
         if x and is_upcast and not x.is_wide:  # as in `softmax(dtype=torch.float32)`
             args = TracedCall("float", (x,), {}, call.call_site).giving(x), *args[1:]
         text = self._function(call.name, args, kwargs)
         usual = torch.int64 if call.name == "arange" else torch.float32
-        if call.name.endswith("_like"):
-            usual = args[0].dtype
-        if dtype not in (None, usual):
+        if dtype not in (None, args[0].dtype if is_like else usual):
             if dtype not in CASTS:
                 raise Unsupported(f"a formula has no {dtype}")
             return f"{text}.{CASTS[dtype]}()"
@@ -158,9 +155,7 @@ class FormulaTemplate:
                 continue
             is_choice = isinstance(value, ByMode)
             if each.name == "dropout_p" and is_choice and value.in_eval == 0:
-                value = (
-                    value.in_training
-                )  # A formula turns it off in eval mode by itself.
+                value = value.in_training  # A formula turns it off in eval mode.
             items = value if each.variadic else [value]
             is_literal = each.kind in _STRUCTURAL and not is_computed(value)
             text = ", ".join(map(_literal if is_literal else self.operand, items))
@@ -209,15 +204,6 @@ def _traced_back(size: Passed) -> Passed:
     keeps_size = call.name in _KEEP_LEADING_SIZES and call.options is not None
     if keeps_size and isinstance(source, TracedTensor) and not is_last:
         return _traced_back(AxisSize(source, axis))
-    if call.name == "chunk" and isinstance(source, TracedTensor):
-        whole = _traced_back(AxisSize(source, axis))
-        if type(whole) is int:
-            return shape[axis]
-        if (
-            call.kwargs.get("dim", call.args[-1]) in (-1, len(shape) - 1)
-            and not is_last
-        ):
-            return whole
     return size
 
 

@@ -2,15 +2,9 @@
 
 from itertools import accumulate
 
-from fcgen.importer.record.graph import (
-    ModuleTrace,
-    Readers,
-    TracedCall,
-    TracedTensor,
-)
+from fcgen.importer.record.graph import ModuleTrace, Readers, TracedCall, TracedTensor
 from fcgen.importer.write.formulas import PIECES
 from fcgen.importer.write.joins import Joins
-from fcgen.importer.write.simplifying import sample_shape
 from fcgen.importer.write.spellings import variadic
 
 _INLINE_LENGTH = 36  # roughly in characters
@@ -58,9 +52,6 @@ def _inlined(trace: ModuleTrace, readers: Readers) -> set[TracedCall]:
             # Moving past a layer could change the order of random draws.
             is_near = layers_before[reader] == layers_before[call]
             is_short = lengths[call] <= _INLINE_LENGTH or reader.name == "if"
-            # These have forms of their own, which take only named results.
-            is_form = sample_shape(call, trace) and reader.name == "permute"
-            is_form = is_form or (reader.name == "cat" and call.name == "pad")
-            if is_near and is_short and not is_form:
+            if is_near and is_short:
                 inline.add(call)
     return inline

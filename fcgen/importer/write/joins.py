@@ -16,6 +16,7 @@ from fcgen.importer.write.entries import (
     Join,
     MemberOf,
     ResultRef,
+    walk,
     without_defaults,
 )
 from fcgen.importer.write.outlines import outline
@@ -38,8 +39,9 @@ def find_joins(trace: ModuleTrace) -> Joins:
 
 
 def _joined(call: TracedCall) -> tuple[Join, list[TracedTensor]] | None:
+    dim = call.given(1, "dim", 0)
     if call.name in ("cat", "stack"):
-        return Join("concat" if call.name == "cat" else "stack", _dim(call)), list(
+        return Join("concat" if call.name == "cat" else "stack", dim), list(
             call.args[0]
         )
     if call.name == "add" and not call.kwargs:
@@ -48,14 +50,9 @@ def _joined(call: TracedCall) -> tuple[Join, list[TracedTensor]] | None:
         return (Join("add"), terms) if is_even else None
     stack = call.args[0].made_by if call.name in ("sum", "mean") else None
     is_plain = len(call.args) + len(call.kwargs) == 2 and "keepdim" not in call.kwargs
-    if stack and stack.name == "stack" and is_plain and _dim(call) == _dim(stack):
+    if stack and stack.name == "stack" and is_plain and dim == stack.given(1, "dim", 0):
         return Join("add" if call.name == "sum" else "mean"), list(stack.args[0])
     return None
-
-
-def _dim(call: TracedCall) -> int:
-    dim: int = call.args[1] if len(call.args) > 1 else call.kwargs.get("dim", 0)
-    return dim
 
 
 def _terms(total: Passed) -> list[TracedTensor]:
@@ -80,8 +77,9 @@ def fold_joins(body: DraftBody) -> None:
 def _readers(body: DraftBody) -> dict[DraftEntry, set[DraftEntry | None]]:
     found: dict[DraftEntry, set[DraftEntry | None]] = {e: set() for e in body.walk()}
     for entry in body.layers:
-        for ref in (ref for inner in entry.walk() for ref in inner.reads()):
-            if ref.entry in found and ref.entry not in list(entry.walk()):
+        inside = walk([entry])
+        for ref in (ref for each in inside for ref in each.reads()):
+            if ref.entry in found and ref.entry not in inside:
                 found[ref.entry].add(entry)
     for ref in body.outputs:
         found[ref.entry].add(None)
@@ -92,9 +90,8 @@ def _list_name(parts: list[DraftEntry], body: DraftBody) -> str:
     """The name of the list, if these are all its parts, in order."""
     name = parts[0].name.partition(".")[0]
     listed = [each for each in body.layers if each.name.startswith(f"{name}.")]
-    is_whole = [each.name for each in parts] == [
-        f"{name}.{i}" for i in range(len(listed))
-    ]
+    wanted = [f"{name}.{number}" for number in range(len(listed))]
+    is_whole = [each.name for each in parts] == wanted
     is_shared = any("tie" in each.options or each.kind == "use" for each in body.walk())
     return name if is_whole and not is_shared else ""
 
@@ -120,10 +117,7 @@ def _fold_side_by_side(
         return False
     if not all(map(_can_be_formula, others)):  # A second module would add to the keys.
         return False
-    outlines = {
-        outline([x for each in one for x in each.walk()], with_names=False)
-        for one in passes
-    }
+    outlines = {outline(walk(one), with_names=False) for one in passes}
     first = min(body.layers.index(one[0]) for one in passes)
     between = body.layers[first : body.layers.index(join)]
     if len(outlines) > 1 or len(between) != len(parts) + len(others):
@@ -143,7 +137,7 @@ def _fold_side_by_side(
 
 def _can_be_formula(entry: DraftEntry) -> bool:
     if entry.kind not in KINDS:
-        return entry.kind in ("expr", "reshape", "permute")
+        return entry.kind == "expr"
     kind = KINDS[entry.kind]
     defaults = {each.name: each.default for each in kind.options} | {"inplace": False}
     is_plain = not without_defaults(entry.options | {"inplace": False}, defaults)
@@ -171,13 +165,11 @@ def _fold_collected(body: DraftBody, join: DraftEntry, parts: list[DraftEntry]) 
     if not (is_chain and are_blocks and len(outlines) == 1):
         return
     last = parts[-1]
-    repeat = DraftEntry(
-        "repeat", name, parts[0].sources, {"collect": _COLLECTED}, parts
-    )
-    repeat.results, repeat.modules = last.results, last.modules
+    repeat = DraftEntry("repeat", name, parts[0].sources, {"collect": _COLLECTED})
+    repeat.layers, repeat.results, repeat.modules = parts, last.results, last.modules
     body.layers[body.layers.index(last)] = repeat
     body.layers = [each for each in body.layers if each not in parts]
-    body.replace_entry(last, repeat)
+    body.redirect({last: ResultRef(repeat)})
     for each in parts:
         each.name, each.sources = _COLLECTED, ()
     function = "cat" if join.join.how == "concat" else "stack"

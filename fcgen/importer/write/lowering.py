@@ -1,6 +1,5 @@
 """From traces to entries, in the forms that keep every checkpoint key."""
 
-import math
 from collections import Counter
 from collections.abc import Collection
 
@@ -21,8 +20,6 @@ from fcgen.importer.write.formulas import PIECES, FormulaTemplate
 from fcgen.importer.write.inlining import inlined_calls
 from fcgen.importer.write.joins import find_joins
 from fcgen.importer.write.naming import fresh
-from fcgen.importer.write.simplifying import sample_shape
-from fcgen.importer.write.spellings import variadic
 from fcgen.importer.write.state import StateWriter
 
 
@@ -57,9 +54,8 @@ class _Lowering:
             self.names |= {
                 part: f"{prefix}.{key}" for key, part in container.named_children()
             }
-        self.inputs = [
-            DraftEntry("input", results=[x]) for x in dict.fromkeys(trace.inputs)
-        ]
+        given = dict.fromkeys(trace.inputs)
+        self.inputs = [DraftEntry("input", results=[each]) for each in given]
         self.refs = {each.results[0]: ResultRef(each) for each in self.inputs}
         self.tensors: dict[int, DraftEntry] = {}
         self.layers: list[DraftEntry] = []
@@ -72,10 +68,10 @@ class _Lowering:
 
     def body(self) -> DraftBody:
         trace, owner = self.trace, self.trace.module
-        inputs = self.inputs
         is_layer = any(call.module is owner for call in trace.calls)
+        lists = {n for x, n in self.names.items() if isinstance(x, nn.ParameterList)}
         for name, tensor in owner.state_dict(keep_vars=True).items():
-            if "." not in name and not is_layer:
+            if name.rpartition(".")[0] in ("", *lists) and not is_layer:
                 self.tensors[id(tensor)] = self.state.free_tensor(name, tensor)
         for call in trace.calls:
             try:
@@ -87,16 +83,15 @@ class _Lowering:
         # A part may also be held by another, which calls it.
         called = {part for each in self.called for part in each.modules()}
         for child, name in self.names.items():
-            if not is_layer and child not in called and has_state(child):
+            if not (is_layer or child in called or name in lists) and has_state(child):
                 raise Unsupported(
                     f"{name} has weights, but forward never calls it",
                     "import a subclass whose forward calls it, or that removes it",
                 )
-        if not inputs or not outputs:
+        if not self.inputs or not outputs:
             raise Unsupported("a block takes tensors and gives tensors")
-        return DraftBody(
-            trace, inputs, list(self.tensors.values()), self.layers, outputs
-        )
+        tensors = list(self.tensors.values())
+        return DraftBody(trace, self.inputs, tensors, self.layers, outputs)
 
     def find(self, value: TracedTensor) -> ResultRef | MemberOf | None:
         """What holds the tensor, or None if a formula has yet to compute it."""
@@ -119,7 +114,7 @@ class _Lowering:
         raise Unsupported(
             "it reads a tensor that is not an input, a constant, a tensor of this very "
             "module, or a parameter of a layer that it has called",
-            "look for an nn.ParameterList, or a read of another module's weight",
+            "look for a read of another module's weight",
         )
 
     def constant_name(self, tensor: Tensor, label: str) -> str:
@@ -151,9 +146,7 @@ class _Lowering:
         own = (call.module,) if call and call.module else ()
         entry.modules = (*own, *self.modules)
         self.layers.append(entry)
-        self.refs |= {
-            value: ResultRef(entry, part) for part, value in enumerate(results)
-        }
+        self.refs |= {x: ResultRef(entry, part) for part, x in enumerate(results)}
 
     def add(self, call: TracedCall) -> None:
         if call.unsupported:
@@ -170,8 +163,9 @@ class _Lowering:
             sources = tuple(dict(zip(call.trace.inputs, sources, strict=True)).values())
         is_stateful = module is not None and has_state(module)
         if is_stateful and module in self.called:
-            entry = DraftEntry("use", options={"layer": ResultRef(self.called[module])})
-            entry.sources = sources
+            entry = DraftEntry(
+                "use", "", sources, {"layer": ResultRef(self.called[module])}
+            )
         elif call.trace:
             *leading, entry = self.submodule(call, sources)
             if leading:
@@ -203,7 +197,6 @@ class _Lowering:
             options |= self.state.of_layer(call.module)
             weight = getattr(call.module, "weight", None)
             if isinstance(weight, nn.Parameter):
-                entry.fans = {"fan_in": math.prod(weight.shape[1:] or weight.shape)}
                 first = self.weights.setdefault(id(weight), entry)
                 if first is not entry:
                     kept = {k: v for k, v in options.items() if "init.weight" not in k}
@@ -249,31 +242,22 @@ class _Lowering:
         return [entry]
 
     def formula(self, value: TracedTensor) -> DraftEntry:
+        """A sum or a concatenation of whole results has a form of its own."""
         call = value.made_by
         assert call is not None
-        args, text = call.args, FormulaTemplate(self.find)
-        operands = args[0] if call.name == "cat" else args
-        named = [
-            self.refs.get(x) if self.trace.is_batched(x) else None for x in operands
-        ]
-        refs = tuple(each for each in named if each)
-        if call.name == "add" and len(refs) == len(args) == 2 and not call.kwargs:
-            if (args[0].shape, args[0].dtype) == (args[1].shape, args[1].dtype):
+        operands = call.args[0] if call.name == "cat" else call.args
+        are_results = len(operands) > 1 and all(
+            self.trace.is_batched(x) and x in self.refs for x in operands
+        )
+        if are_results:
+            refs = tuple(self.refs[x] for x in operands)
+            are_alike = len({(x.shape, x.dtype) for x in operands}) == 1
+            if call.name == "add" and are_alike and not call.kwargs:
                 return DraftEntry("add", options={"of": refs})
-        elif call.name == "cat" and len(refs) == len(named) > 1:
-            dim = args[1] if len(args) > 1 else call.kwargs.get("dim", 0)
-            dim %= len(value.shape)
-            return DraftEntry("concat", options={"of": refs, "dim": dim})
-        elif call.name == "permute" and args[0] in self.refs and not call.kwargs:
-            dims = tuple(dim % len(value.shape) for dim in variadic(args[1:]))
-            return DraftEntry("permute", "", (self.refs[args[0]],), {"dims": dims})
-        elif (shape := sample_shape(call, self.trace)) and args[0] in self.refs:
-            template = text.operand(shape)
-            given = {ResultRef(each) for each in self.inputs}
-            if all(isinstance(x, int) or x[0] in given for x in text.parts.values()):
-                options = {"formula": template, **text.parts}
-                return DraftEntry("reshape", "", (self.refs[args[0]],), options)
-            text = FormulaTemplate(self.find)
+            if call.name == "cat":
+                dim = call.given(1, "dim", 0) % len(value.shape)
+                return DraftEntry("concat", options={"of": refs, "dim": dim})
+        text = FormulaTemplate(self.find)
         return DraftEntry("expr", options={"formula": text.result(value), **text.parts})
 
 

@@ -10,19 +10,10 @@ from fcgen.compiler.catalog.layers import KINDS
 from fcgen.compiler.diagnostics import NOWHERE, Problem
 from fcgen.compiler.read.spec import Given
 from fcgen.compiler.resolve import names
-from fcgen.importer.record.graph import (
-    has_state,
-)
 from fcgen.importer.write.entries import DraftBody, DraftEntry, OptionValue
 from fcgen.importer.write.outlines import LOOPS
 
 _VAGUE = re.compile(r"(x|y|h|o|t|out|output|result|input|inputs|args|res|tmp)\d*|_.*")
-LOOP_NAMES = {
-    "out_features": "width",
-    "out_channels": "channels",
-    "p": "rate",
-    "num_embeddings": "rows",
-}
 _AXES = {
     1: ("features",),
     2: ("seq", "width"),
@@ -62,8 +53,8 @@ def class_name(wanted: str, taken: set[str]) -> str:
 
 
 def stem(entry: DraftEntry) -> str:
-    if entry.body and entry.body.block:
-        return names.snake_case(entry.body.block.name)
+    if entry.block:
+        return names.snake_case(entry.block.name)
     return (KINDS[entry.kind].stem if entry.kind in KINDS else "") or entry.kind
 
 
@@ -82,7 +73,7 @@ def name_entries(
         says_more = is_allowed(entry.name) and (
             by_position or entry.name != stem(entry)
         )
-        if says_more or (entry.name and has_state(entry.modules[0])):
+        if says_more or entry.has_keys:
             chosen[entry] = entry.name.replace(".", "_")
     if by_position:
         return automatic | chosen, set(chosen)
@@ -92,9 +83,8 @@ def name_entries(
         label = entry.results[0].label if len(entry.results) == 1 else ""
         is_telling = is_allowed(label) and not _VAGUE.fullmatch(label)
         if entry not in chosen and entry in referred and is_telling:
-            while (label := fresh(entry.results[0].label, taken)) in reserved:
-                continue
-            chosen[entry] = label
+            chosen[entry] = fresh(label, taken | reserved)
+            taken.add(chosen[entry])
     clashes = [e for e in layers if e not in chosen and automatic[e] in taken]
     taken |= reserved
     for entry in clashes:
@@ -103,9 +93,9 @@ def name_entries(
     return automatic | chosen, stated
 
 
-def loop_variables(body: DraftBody) -> set[str]:
+def loop_variables(entries: Sequence[DraftEntry]) -> set[str]:
     found = set()
-    for entry in body.walk():
+    for entry in entries:
         if entry.kind in LOOPS:
             items = entry.options.get("for", ())
             found |= {items} if isinstance(items, str) else set(items)

@@ -1,6 +1,5 @@
 """What stands after a kind in a spec, in its shortest form."""
 
-import ast
 from collections.abc import Callable
 
 from fcgen.compiler.catalog.families import POOLS
@@ -33,19 +32,15 @@ def layer_options(entry: DraftEntry, read: NameOf) -> OptionValue:
     return stated[kind.main] if kind.main and list(stated) == [kind.main] else stated
 
 
-def loop_options(
-    options: dict[str, OptionValue], layers: list[LayerItem]
-) -> OptionValue:
+def loop_data(options: dict[str, OptionValue], layers: list[LayerItem]) -> OptionValue:
     options = dict(options)
-    if index := options.pop("index", None):
-        if "times" in options:
-            options = {"for": index, "in": f"range({options.pop('times')})", **options}
-        else:
-            items = options["in"]
-            listed = (
-                items if isinstance(items, str) else f"[{', '.join(map(str, items))}]"
-            )
-            options |= {"for": (index, options["for"]), "in": f"enumerate({listed})"}
+    index = options.pop("index", None)
+    if index and "times" in options:
+        options = {"for": index, "in": f"range({options.pop('times')})", **options}
+    elif index:
+        items = options["in"]
+        listed = items if isinstance(items, str) else f"[{', '.join(map(str, items))}]"
+        options |= {"for": (index, options["for"]), "in": f"enumerate({listed})"}
     return options | {"layers": layers}
 
 
@@ -63,19 +58,9 @@ def mlp_options(
         return None
     if (activation := next(iter(rest.pop(0)))) != "relu":
         mlp["activation"] = activation
-    if (
-        rest
-        and rest[0].keys() == {"dropout"}
-        and not isinstance(rest[0]["dropout"], dict)
-    ):
+    is_dropout = rest and rest[0].keys() == {"dropout"}
+    if is_dropout and not isinstance(rest[0]["dropout"], dict):
         mlp["dropout"] = rest.pop(0)["dropout"]
     if rest:
         return None
     return mlp if len(mlp) > 1 else mlp["hidden"]
-
-
-def listed_items(text: str) -> list[OptionValue]:
-    listed = ast.parse(text, mode="eval").body
-    assert isinstance(listed, ast.List)
-    items = map(ast.unparse, listed.elts)
-    return [int(each) if each.lstrip("-").isdigit() else each for each in items]

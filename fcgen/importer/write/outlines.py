@@ -16,8 +16,12 @@ LOOPS = ("repeat", "parallel")
 _STRUCTURAL = ("frozen", "buffer", "persistent", "dims", "dim", "value")
 
 
-def can_vary(entry: DraftEntry, key: str) -> bool:
-    """Whether a param may stand for this option."""
+def variable_options(entry: DraftEntry) -> list[str]:
+    """The keys of those that a param may stand for."""
+    return [key for key in entry.options if _can_vary(entry, key)]
+
+
+def _can_vary(entry: DraftEntry, key: str) -> bool:
     value, kind = entry.options[key], KINDS.get(entry.kind)
     if entry.kind == "block" or (entry.kind in LOOPS and key == "in"):
         return True
@@ -47,7 +51,7 @@ def outline(
         return tuple(map(plain, value)) if isinstance(value, tuple) else value
 
     def option(entry: DraftEntry, key: str, value: OptionValue) -> Hashable:
-        if not can_vary(entry, key):
+        if not _can_vary(entry, key):
             return key, None if isinstance(value, Estimate) else plain(value)
         if entry.kind in ("block", *LOOPS):  # Their lists may have any length.
             return key
@@ -57,7 +61,7 @@ def outline(
         (
             (entry.kind, plain(entry.sources), len(entry.layers)),
             entry.name if with_names or "." not in entry.name else "",
-            entry.body and entry.body.block,
+            entry.block,
             tuple(option(entry, *each) for each in entry.options.items()),
             tuple((len(each.shape), each.dtype) for each in entry.results),
         )
@@ -66,4 +70,4 @@ def outline(
 
 
 def body_outline(body: DraftBody) -> Hashable:
-    return outline(list(body.walk()), body.outputs)
+    return outline(body.walk(), body.outputs)

@@ -30,9 +30,7 @@ _ARGUMENTS = {
 
 def bound(call: TracedCall) -> dict[str, Passed]:
     assert call.function is not None
-    return dict(
-        inspect.signature(call.function).bind(*call.args, **call.kwargs).arguments
-    )
+    return inspect.signature(call.function).bind(*call.args, **call.kwargs).arguments
 
 
 def read_attention(call: TracedCall, calling: str, readers: Readers) -> None:
@@ -86,10 +84,9 @@ def _padding_within(mask: TracedTensor) -> TracedTensor | None:
 def _as_booleans(mask: Passed) -> Passed:
     """Undo what nn.TransformerEncoder does to a padding mask before its layers run."""
     maker = mask.made_by if isinstance(mask, TracedTensor) else None
-    is_filled = (
-        maker and maker.name == "masked_fill" and maker.args[2:] == (-torch.inf,)
-    )
-    return maker.args[1] if maker and is_filled and _is_zero(maker.args[0]) else mask
+    if maker and maker.name == "masked_fill" and maker.args[2:] == (-torch.inf,):
+        return maker.args[1] if _is_zero(maker.args[0]) else mask
+    return mask
 
 
 def read_recurrent(
@@ -108,11 +105,7 @@ def read_recurrent(
     if not any(each in readers for each in (final, *cell)):
         call.outputs = [sequence]
         return same
-    ends = (
-        _final_states(final, call.options["bidirectional"], readers)
-        if final in readers
-        else []
-    )
+    ends = _final_states(final, call.options["bidirectional"], readers)
     if not ends or same or any(each in readers for each in (sequence, *cell)):
         return same
     call.options["returns"], call.outputs = "last", []
@@ -152,19 +145,16 @@ def _unpack(
         if not pad or pad.name != "pad_packed_sequence" or pad.outputs[1] in readers:
             raise Unsupported("a spec gives a packed result only padded again")
         if not bound(pad).get("total_length"):
-            raise Unsupported("a spec pads to the input's length", "pass total_length")
+            raise Unsupported("a spec pads to the input's length; pass total_length")
         same[pad.outputs[0]] = sequence
     return x, same
 
 
 def _is_zero(state: Passed) -> bool:
-    if not isinstance(state, TracedTensor):
-        return False
-    if state.made_by and state.made_by.name in ("to", "detach", "float"):
-        return _is_zero(state.made_by.args[0])
-    return bool(
-        state.made_by and state.made_by.name in ("zeros", "new_zeros", "zeros_like")
-    )
+    maker = state.made_by if isinstance(state, TracedTensor) else None
+    if maker and maker.name in ("detach", "float"):
+        return _is_zero(maker.args[0])
+    return bool(maker and maker.name in ("zeros", "zeros_like"))
 
 
 def _final_states(
@@ -172,7 +162,7 @@ def _final_states(
 ) -> list[TracedTensor]:
     """The results of `h[-1]`, or of `cat((h[-2], h[-1]), 1)`, if nothing else reads h."""
     count, picked = final.shape[0], {}
-    for reader in readers[final]:
+    for reader in readers.get(final, ()):
         if reader is None:
             return []
         at = reader.args[1] if reader.name == "getitem" else None
@@ -187,11 +177,7 @@ def _final_states(
         return list(picked) if set(picked.values()) == {count - 1} else []
     joins = {reader for value in picked for reader in readers.get(value, ())}
     for join in joins:
-        if (
-            join is None
-            or join.name != "cat"
-            or join.outputs[0].shape[0] != final.shape[1]
-        ):
+        if not (join and join.name == "cat" and join.given(1, "dim") in (1, -1)):
             return []
         if [picked.get(each) for each in join.args[0]] != [count - 2, count - 1]:
             return []

@@ -9,14 +9,12 @@ from fcgen.importer.record.construction import arguments_of
 from fcgen.importer.record.graph import (
     BatchSize,
     ModuleTrace,
-    Passed,
     Readers,
     TracedCall,
     TracedTensor,
     Unsupported,
     is_computed,
     map_leaves,
-    substitute,
 )
 from fcgen.importer.record.layers import (
     function_layer,
@@ -46,16 +44,14 @@ def simplify(trace: ModuleTrace) -> None:
     drop_unread(trace)
     readers, calls = trace.readers(), []
     same: dict[TracedTensor, TracedTensor] = {}
-    for call in trace.calls:
-        call.replace_reads(same)
+    for call in trace.rewriting(same):
+        is_layer = call.module and not (call.unsupported or call.trace or call.options)
         try:
-            if call.module and not (call.unsupported or call.trace or call.options):
-                calls += _as_layer(call, readers, same)
-                continue
+            calls += _as_layer(call, readers, same) if is_layer else [call]
         except Unsupported as error:
-            call.unsupported = "; ".join(filter(None, (error.reason, error.help)))
-        calls.append(call)
-    trace.calls, trace.outputs = calls, substitute(trace.outputs, same)
+            call.unsupported = error.reason
+            calls.append(call)
+    trace.calls = calls
     _cancel_swaps(trace)
     drop_unread(trace)
     readers = trace.readers()
@@ -67,8 +63,7 @@ def simplify(trace: ModuleTrace) -> None:
 def _drop_idle(trace: ModuleTrace) -> None:
     readers = trace.readers()
     same: dict[TracedTensor, TracedTensor] = {}
-    for call in trace.calls:
-        call.replace_reads(same)
+    for call in trace.rewriting(same):
         if call.unsupported or call.module or not call.outputs:
             continue
         if call.name in _LITERALS and not is_computed(call.args[-1]):
@@ -81,7 +76,6 @@ def _drop_idle(trace: ModuleTrace) -> None:
             is_idle = _is_idle(call, readers)
         if is_idle:
             same[call.outputs[0]] = call.reads()[0]
-    trace.outputs = substitute(trace.outputs, same)
 
 
 def _find_own_layer(trace: ModuleTrace) -> None:
@@ -95,8 +89,8 @@ def _find_own_layer(trace: ModuleTrace) -> None:
             call.module, call.args, call.kwargs = module, (call.reads()[0],), {}
             call.function = partial(torch_class(module).forward, module)
             for other in trace.calls:  # as a batch norm counts its batches
-                other.has_effect &= not any(
-                    id(v.contents) in own for v in other.reads()
+                other.has_effect &= own.isdisjoint(
+                    id(x.contents) for x in other.reads()
                 )
 
 
@@ -108,12 +102,10 @@ def _find_own_layer_norm(trace: ModuleTrace) -> None:
             continue
         given = sequences.bound(call)
         weights = {n: given[n].contents for n in ("weight", "bias") if given.get(n)}
-        is_whole = "weight" in own and weights.keys() == own.keys()
-        if (
-            is_whole
-            and all(own[n] is weights[n] for n in own)
-            and own["weight"].ndim == 1
-        ):
+        is_whole = weights.keys() == own.keys() and all(
+            own[n] is weights[n] for n in own
+        )
+        if is_whole and "weight" in own and own["weight"].ndim == 1:
             call.options = {"eps": given.get("eps", 1e-5), "bias": "bias" in own}
             call.module, call.args, call.kwargs = trace.module, (given["input"],), {}
 
@@ -122,9 +114,7 @@ def _drop_unread_constants(call: TracedCall, trace: ModuleTrace) -> None:
     """A mask that became `causal: true` inside need no longer be passed in."""
     readers = trace.readers()
     pairs = list(zip(trace.inputs, call.args, strict=True))
-    kept = [
-        (inner, outer) for inner, outer in pairs if inner.varies or inner in readers
-    ]
+    kept = [(x, outer) for x, outer in pairs if x.varies or x in readers]
     if 0 < len(kept) < len(pairs):
         trace.inputs, call.args = [x for x, _ in kept], tuple(x for _, x in kept)
         trace.takes_tensors = False
@@ -161,9 +151,8 @@ def _as_layer(
 
     if kind.calling == "plain":
         call.args, call.kwargs = tuple(sequences.bound(call).values()), {}
-        if len(call.outputs) > 1 or not all(
-            isinstance(x, TracedTensor) for x in call.args
-        ):
+        takes_tensors = all(isinstance(x, TracedTensor) for x in call.args)
+        if len(call.outputs) > 1 or not takes_tensors:
             raise Unsupported(f"a spec's {kind.name} takes only tensors, and gives one")
         return [call]
     if kind.calling == "cell":
@@ -225,20 +214,22 @@ def _is_swap(call: TracedCall | None) -> bool:
 
 def _cancel_swaps(trace: ModuleTrace) -> None:
     same: dict[TracedTensor, TracedTensor] = {}
-    for call in trace.calls:
-        call.replace_reads(same)
+    for call in trace.rewriting(same):
         if _is_swap(call) and _is_swap(first := call.args[0].made_by):
             same[call.outputs[0]] = first.args[0]
-    trace.outputs = substitute(trace.outputs, same)
 
 
-def sample_shape(call: TracedCall, trace: ModuleTrace) -> tuple[Passed, ...] | None:
-    """What a reshape that keeps the batch first makes of each sample."""
-    if call.name != "reshape" or call.kwargs or not trace.is_batched(call.args[0]):
-        return None
-    first, *rest = variadic(call.args[1:])
-    keeps = first in (-1, BatchSize()) and trace.is_batched(call.outputs[0])
-    return tuple(rest) if keeps and rest else None
+def _flattens(call: TracedCall, trace: ModuleTrace) -> bool:
+    """Whether it is a reshape that makes one row of each sample."""
+    x, shape = call.args[0], call.outputs[0].shape
+    if call.name != "reshape" or call.kwargs or not trace.is_batched(x):
+        return False
+    keeps_batch = variadic(call.args[1:])[0] in (-1, BatchSize())
+    return (
+        keeps_batch
+        and len(x.shape) > 2
+        and shape == (x.shape[0], math.prod(x.shape[1:]))
+    )
 
 
 def _choose_layer(call: TracedCall, trace: ModuleTrace, readers: Readers) -> None:
@@ -246,15 +237,13 @@ def _choose_layer(call: TracedCall, trace: ModuleTrace, readers: Readers) -> Non
     x = call.args[0] if call.args else None
     if not isinstance(x, TracedTensor) or not call.outputs:
         return
-    shape = call.outputs[0].shape
-    is_flat = len(x.shape) > 2 and shape[1:] == (math.prod(x.shape[1:]),)
-    if is_flat and sample_shape(call, trace):
+    if _flattens(call, trace):
         call.name, call.args, call.options = "flatten", (x,), {}
         return
     try:
         layer = function_layer(call)
     except Unsupported as error:
-        call.unsupported = f"{error.reason}; {error.help}"
+        call.unsupported = error.reason
         return
     if layer is None:
         return

@@ -3,12 +3,7 @@
 import torch
 
 from fcgen.compiler.catalog.functions import SYNONYMS
-from fcgen.importer.record.graph import (
-    AxisSize,
-    Passed,
-    TracedCall,
-    TracedTensor,
-)
+from fcgen.importer.record.graph import AxisSize, Passed, TracedCall, TracedTensor
 
 _SPELLINGS = {
     **SYNONYMS,
@@ -21,8 +16,8 @@ _SPELLINGS = {
     "remainder": "mod",
     "concatenate": "cat",
     "logical_not": "invert",
-    "bitwise_and": "and",
-    "bitwise_or": "or",
+    **dict.fromkeys(("bitwise_and", "iand"), "and"),
+    **dict.fromkeys(("bitwise_or", "ior"), "or"),
     "data": "detach",
     "swapaxes": "transpose",
     "clamp_min": "clamp",
@@ -36,8 +31,6 @@ _KEYWORDS = {"axis": "dim", "keepdims": "keepdim", "ord": "p"}
 _IDLE_KEYWORDS = {"device", "inplace", "memory_format", "non_blocking", "_stacklevel"}
 _IDLE_KEYWORDS |= {"requires_grad"}
 _REFLECTED = {"rsub", "rdiv", "rtruediv", "rpow", "rfloordiv", "rmod", "rmatmul"}
-_REFLECTED |= {"radd", "rmul"}
-_IN_PLACE = {"iadd", "isub", "imul", "idiv", "itruediv", "ipow", "iand", "ior"}
 CASTS = {torch.float32: "float", torch.int64: "long", torch.int32: "int"}
 CASTS |= {torch.bool: "bool"}
 
@@ -47,7 +40,6 @@ def respell(call: TracedCall) -> None:
     name = name[2:-2] if name.startswith("__") else name.removesuffix("_")
     if name in _REFLECTED:
         name, call.args = name[1:], call.args[::-1]
-    name = name[1:] if name in _IN_PLACE else name
     name, args = _SPELLINGS.get(name, name), call.args
     kwargs = {_KEYWORDS.get(key, key): value for key, value in call.kwargs.items()}
     for key in _IDLE_KEYWORDS:

@@ -6,9 +6,7 @@ from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
 from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.catalog.tensors import DTYPES
 from fcgen.importer.record.construction import Constructed
-from fcgen.importer.record.graph import (
-    Unsupported,
-)
+from fcgen.importer.record.graph import Unsupported
 from fcgen.importer.record.initialisers import LAYERS_OWN, UNKNOWN, NotedInit
 from fcgen.importer.record.layers import parametrization
 from fcgen.importer.write.computed import computed_options

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from fcgen.importer.record.construction import arguments_of
-from fcgen.importer.record.graph import Unsupported, has_state
+from fcgen.importer.record.graph import Unsupported
 from fcgen.importer.write.entries import (
     DraftBlock,
     DraftBody,
@@ -26,7 +26,7 @@ from fcgen.importer.write.expressions import (
     varies,
 )
 from fcgen.importer.write.naming import fresh, loop_variables, size_names
-from fcgen.importer.write.outlines import can_vary
+from fcgen.importer.write.outlines import variable_options
 
 _WIDTHS = ("out_features", "out_channels", "hidden_size", "dim_feedforward", "groups")
 _WHEN = "when"  # as the key of a slot
@@ -34,23 +34,21 @@ _WHEN = "when"  # as the key of a slot
 
 def unify_model(bodies: Sequence[DraftBody], params: Variables) -> list[Column]:
     """Returns the shape of each input. Raises Unsupported if the params do not suffice."""
-
     used: set[str] = set()
 
-    def general(column: Column, variables: Variables, what: str) -> OptionValue:
+    def general(column: Column, what: str) -> OptionValue:
         if not varies(column):
             return _first(column)
-        if not (found := explain(column, variables)):
+        if not (found := explain(column, params)):
             raise Unsupported(f"fcgen finds no expression for {what}")
         used.update(names_in(found))
         return found
 
-    for row, key, column in _slots(bodies):
-        what = _label(row[0], key)
-        _put(row[0], key, general(column, {**_fans(row, key), **params}, what))
+    for entry, key, column in _slots(bodies):
+        _put(entry, key, general(column, _label(entry, key)))
     _free_names(bodies[0], set(params))
     shapes = [
-        tuple(general(c, params, "an input's size") for c in zip(*each, strict=True))
+        tuple(general(column, "an input's size") for column in zip(*each, strict=True))
         for each in _input_shapes(bodies)
     ]
     if not used >= params.keys():
@@ -66,8 +64,8 @@ def unify_block(
     Its params are the class's own arguments where those explain the differences.
     """
     first = bodies[0]
-    taken = {e.name for e in first.walk() if e.kind == "tensor" or _has_keys(e)}
-    taken |= loop_variables(first)
+    taken = {e.name for e in first.walk() if e.kind == "tensor" or e.has_keys}
+    taken |= loop_variables(first.walk())
     arguments, shapes = varying_arguments(bodies), _input_shapes(bodies)
     sizes, widths = size_names(first, shapes, taken, arguments)
     variables = dict(widths)
@@ -76,12 +74,11 @@ def unify_block(
             is_flag = type(column[0]) is bool and argument in taken
             variables[fresh(f"has_{argument}" if is_flag else argument, taken)] = column
     used: set[str] = set()
-    for row, key, column in _slots(bodies):
-        entry = row[0]
+    for entry, key, column in _slots(bodies):
         if not varies(column):
             _put(entry, key, _as_width(entry, key, column, widths) or _first(column))
             continue
-        found = explain(column, _fans(row, key) | variables)
+        found = explain(column, variables)
         if not found:
             found = SpecExpression(fresh(_param_name(entry, key), taken))
             variables[found] = tuple(_first(column) if x is None else x for x in column)
@@ -120,22 +117,17 @@ def _input_shapes(bodies: Sequence[DraftBody]) -> list[list[tuple[int, ...]]]:
     return [[each.results[0].shape[1:] for each in row] for row in inputs]
 
 
-def _slots(
-    bodies: Sequence[DraftBody],
-) -> Iterator[tuple[tuple[DraftEntry, ...], str, Column]]:
-    """Each option or `when` that may vary, with its entry and its value in each body."""
+def _slots(bodies: Sequence[DraftBody]) -> Iterator[tuple[DraftEntry, str, Column]]:
+    """Each option or `when` of the first body that may vary, with its value in each."""
     rows = list(zip(*(body.walk() for body in bodies), strict=True))
     # Steps that some bodies lack go last, so that they can follow the others' params.
     for row in sorted(rows, key=lambda row: any(each.when is None for each in row)):
-        for key in [key for key in row[0].options if can_vary(row[0], key)]:
-            yield (
-                row,
-                key,
-                tuple(None if e.when is None else e.options[key] for e in row),
-            )
+        for key in variable_options(row[0]):
+            column = tuple(None if e.when is None else e.options[key] for e in row)
+            yield row[0], key, column
     for row in rows:
         is_step = row[0] in bodies[0].layers
-        yield row, _WHEN, tuple(e.when is not None or not is_step for e in row)
+        yield row[0], _WHEN, tuple(e.when is not None or not is_step for e in row)
 
 
 def _put(entry: DraftEntry, key: str, value: OptionValue) -> None:
@@ -148,18 +140,12 @@ def _put(entry: DraftEntry, key: str, value: OptionValue) -> None:
 def spell_constants(body: DraftBody) -> None:
     """Write each long float as it was computed, once nothing compares it any more."""
     for entry in body.walk():
-        for key in [key for key in entry.options if can_vary(entry, key)]:
-            fans = entry.fans if key.startswith("init.") else None
-            entry.options[key] = spelt(entry.options[key], fans)
+        for key in variable_options(entry):
+            entry.options[key] = spelt(entry.options[key])
 
 
 def _first(column: Column) -> OptionValue:
     return next((each for each in column if each is not None), None)
-
-
-def _fans(row: Sequence[DraftEntry], key: str) -> dict[str, Column]:
-    names = row[0].fans if key.startswith("init.") else ()
-    return {name: tuple(each.fans[name] for each in row) for name in names}
 
 
 def _as_width(
@@ -170,11 +156,8 @@ def _as_width(
     is_width = key in _WIDTHS or key.startswith("shape.") or entry.kind == "block"
     for name, sizes in widths.items() if is_width and type(value) is int else ():
         factor, rest = divmod(value, sizes[0])
-        if (
-            not (rest or varies(sizes))
-            and sizes[0] >= 8
-            and factor in (1, 2, 3, 4, 6, 8)
-        ):
+        is_multiple = not rest and factor in (1, 2, 3, 4, 6, 8)
+        if is_multiple and sizes[0] >= 8 and not varies(sizes):
             return SpecExpression(name if factor == 1 else f"{factor} * {name}")
     return None
 
@@ -184,14 +167,10 @@ def _default(column: Column) -> OptionValue:
     return float(f"{commonest:.2g}") if is_long(commonest) else commonest
 
 
-def _has_keys(entry: DraftEntry) -> bool:
-    return bool(entry.name and entry.modules) and has_state(entry.modules[0])
-
-
 def _free_names(body: DraftBody, params: set[str]) -> None:
     """A layer without keys gives up a name that a param has, such as `dropout`."""
     for entry in body.layers:
-        if entry.name in params and not _has_keys(entry):
+        if entry.name in params and not entry.has_keys:
             entry.name = ""
 
 

@@ -6,11 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fcgen.compiler.catalog.layers import KINDS
-from fcgen.importer.record.graph import (
-    Unsupported,
-)
+from fcgen.importer.record.graph import Unsupported
 from fcgen.importer.record.samples import ExampleInput
-from fcgen.importer.write import containers, repeats
+from fcgen.importer.write import containers
 from fcgen.importer.write.blocks import find_blocks, group_alike
 from fcgen.importer.write.entries import (
     DraftBody,
@@ -27,13 +25,8 @@ from fcgen.importer.write.formulas import filled
 from fcgen.importer.write.inits import hoist_init, init_data, tensor_data
 from fcgen.importer.write.layout import LayerItem
 from fcgen.importer.write.naming import class_name, fresh, loop_variables, name_entries
-from fcgen.importer.write.options import (
-    NameOf,
-    layer_options,
-    listed_items,
-    loop_options,
-    mlp_options,
-)
+from fcgen.importer.write.options import NameOf, layer_options, loop_data, mlp_options
+from fcgen.importer.write.repeats import fold_runs
 from fcgen.importer.write.unifying import spell_constants, unify_model
 
 _CHAIN_KEYS = {"params", "input", "layers"}  # all that the sequential style can hold
@@ -59,10 +52,8 @@ def spec_data(
         spell_constants(body)
     init = hoist_init(bodies)
     writers: dict[DraftBody, _BodyWriter] = {}
-    for block in blocks:
-        writers[block.body] = _BodyWriter(
-            block.body, block.sizes, block.params, writers
-        )
+    for each in blocks:
+        writers[each.body] = _BodyWriter(each.body, each.sizes, each.params, writers)
     sizes = [
         tuple(free or size for free, size in zip(each.free, shape, strict=True))
         for each, shape in zip(inputs, shapes, strict=True)
@@ -76,7 +67,7 @@ def spec_data(
         data["outputs"] = dict(zip(output_names, given, strict=True))
     is_whole = only and "." not in only.name and data.keys() <= _CHAIN_KEYS
     if only and is_whole and only.kind == "sequential":
-        spec["style"], data["layers"] = "sequential", model.chain(only)
+        spec["style"], data["layers"] = "sequential", model.chain(only.layers)
         if only.name != "layers":
             spec["container"] = only.name or None
     spec |= {key: data.pop(key) for key in ("params", "input", "inputs") if key in data}
@@ -117,16 +108,14 @@ class _BodyWriter:
     ) -> None:
         self.body, self.params, self.writers = body, params, writers
         self.sizes = dict(zip(body.inputs, sizes, strict=True))
-        self.taken = {
-            *params,
-            *(n for each in sizes for n in each if isinstance(n, str)),
-        }
-        self.taken |= {each.name for each in body.tensors} | loop_variables(body)
+        tensors = {each: each.name.replace(".", "_") for each in body.tensors}
+        taken = {*params, *tensors.values(), *loop_variables(body.walk())}
+        taken |= {name for each in sizes for name in each if isinstance(name, str)}
         referred = {ref.entry for ref in body.outputs if len(body.outputs) > 1}
         for before, entry in zip([None, *body.layers], body.layers, strict=False):
             referred |= {r.entry for r in entry.reads()} - {before}
-        self.names, self.stated = name_entries(body.layers, referred, self.taken, False)
-        self.names |= {each: each.name for each in body.tensors}
+        self.names, self.stated = name_entries(body.layers, referred, taken, False)
+        self.names |= tensors
         # Inside a repeat, `input` is what the pass reads, so the outer one needs a name.
         loops = [each for each in body.walk() if each.kind == "repeat" and each.sources]
         passes = [one for each in loops for one in each.layers]
@@ -135,7 +124,8 @@ class _BodyWriter:
             is_alone = len(body.inputs) == 1 and not is_hidden
             label = each.results[0].label
             label = "x" if label in ("input", "args") else label
-            self.names[each] = "input" if is_alone else fresh(label, self.taken)
+            self.names[each] = "input" if is_alone else fresh(label, taken)
+        fold_runs(body.layers, taken)
 
     def data(self) -> dict[str, OptionValue]:
         body, data = self.body, dict[str, OptionValue]()
@@ -155,12 +145,7 @@ class _BodyWriter:
             data["outputs"] = outputs if len(outputs) > 1 else outputs[0]
         return data
 
-    def chain(self, group: DraftEntry) -> list[OptionValue]:
-        first = group.sources[0]
-        rank = len(first.entry.results[first.part].shape) if first.entry.results else 0
-        return self._chained(repeats.fold_chain(group.layers, rank, self.taken))
-
-    def _chained(self, layers: list[DraftEntry]) -> list[OptionValue]:
+    def chain(self, layers: list[DraftEntry]) -> list[OptionValue]:
         names, stated = name_entries(layers, set(), set(), by_position=True)
         self.names |= names
         return [self._item(entry, None, entry in stated) for entry in layers]
@@ -177,14 +162,10 @@ class _BodyWriter:
         if called.kind == "repeat":
             called = called.layers[0]
         if ref.part and called.kind in KINDS:  # the state of a recurrent layer
-            state = (
-                ("h", "c")[ref.part - len(called.results)]
-                if "lstm" in called.kind
-                else "h"
-            )
-            return f"{self.names[entry]}.{state}"
-        if called.body and called.body.block and len(called.body.outputs) > 1:
-            inner = self.writers[called.body.block.body]
+            is_cell = "lstm" in called.kind and ref.part == len(called.results) - 1
+            return f"{self.names[entry]}.{'c' if is_cell else 'h'}"
+        if called.block and len(called.block.body.outputs) > 1:
+            inner = self.writers[called.block.body]
             part = inner.name_of(inner.body.outputs[ref.part]).split(".")[-1]
             return f"{self.names[entry]}.{part}"
         if entry is previous and entry.kind != "input":
@@ -204,11 +185,8 @@ class _BodyWriter:
             is_held = self.names[entry] == entry.name.replace(".", "_")
             item["name"] = entry.name if is_held else self.names[entry]
         sources = [read(ref) for ref in entry.sources]
-        if (
-            previous
-            and sources
-            and (entry.sources != (ResultRef(previous),) or "." in sources[0])
-        ):
+        reads_previous = not previous or entry.sources == (ResultRef(previous),)
+        if sources and (not reads_previous or "." in sources[0]):
             item["from"] = sources if len(sources) > 1 else sources[0]
         if entry.when is not True:
             item["when"] = entry.when
@@ -231,13 +209,11 @@ class _BodyWriter:
         self, entry: DraftEntry, read: NameOf, previous: DraftEntry | None
     ) -> tuple[str, OptionValue]:
         kind, options = entry.kind, entry.options
-        if entry.body and entry.body.block:
-            return entry.body.block.name, without_defaults(
-                options, entry.body.block.params
-            )
+        if block := entry.block:
+            return block.name, without_defaults(options, block.params)
         match kind:
             case "sequential" | "residual":
-                layers = self.chain(entry)
+                layers = self.chain(entry.layers)
                 only = layers[0] if len(layers) == 1 and kind == "sequential" else {}
                 # A named repeat of one block has the keys of a chain of them.
                 is_one = "repeat" in only and len(only["repeat"]["layers"]) == 1
@@ -247,17 +223,16 @@ class _BodyWriter:
             case "parallel":
                 usual = {"join": "concat", "dim": 1}
                 options = {k: v for k, v in options.items() if v != usual.get(k, ...)}
-                return kind, loop_options(options, self._chained(entry.layers))
+                return kind, loop_data(options, self.chain(entry.layers))
             case "repeat" if entry.sources:  # of one block, outside any chain
-                entry = entry if options else repeats.fold_passes(entry, self.taken)
-                (block,) = entry.layers
-                self.names[block] = block.name
-                item = self._item(block, entry, bool(block.name))
-                return kind, loop_options(entry.options, [item])
+                (one,) = entry.layers
+                self.names[one] = one.name
+                item = self._item(one, entry, bool(one.name))
+                return kind, loop_data(options, [item])
             case "repeat":
-                layers = self._chained(entry.layers)
+                layers = self.chain(entry.layers)
                 mlp = None if "index" in options else mlp_options(options, layers)
-                return ("mlp", mlp) if mlp else (kind, loop_options(options, layers))
+                return ("mlp", mlp) if mlp else (kind, loop_data(options, layers))
             case "use":
                 return kind, self.names[options["layer"].entry]
             case "add" | "concat":
@@ -265,15 +240,12 @@ class _BodyWriter:
                 names = [read(ref) for ref in options["of"]]
                 dim = options.get("dim", 1)
                 return kind, names if dim == 1 else {"of": names, "dim": dim}
-            case "permute":
-                return kind, options["dims"]
-            case "expr" | "reshape":
+            case "expr":
                 # Beside other results, a name says more than `prev`.
                 if previous in self.stated and len(set(entry.reads())) > 1:
                     read = self.name_of
                 parts = {k: self._part(v, read, previous) for k, v in options.items()}
-                text = filled(options["formula"], parts)
-                return kind, text if kind == "expr" else listed_items(text)
+                return kind, filled(options["formula"], parts)
             case "module":
                 args = inner_options(options, "args")
                 given = {"class": options["class"], "args": args}
