@@ -60,22 +60,25 @@ def can_replay(operator: Operator, arguments: Sequence[Any]) -> bool:
     return name in _REPLAYABLE or _is_elementwise(operator)
 
 
-def rearranged(result: Any, operator: Operator, arguments: Sequence[Any]) -> Any:
+def rearranged(result: Any, operator: Operator, args: Sequence[Any], rows: int) -> Any:
     """A result such as (rows, features, 8) with its rows innermost in memory.
 
     Elementwise work on it keeps that layout, and is several times as quick.
     """
     if not (isinstance(result, Tensor) and result.ndim == 3):
         return result
-    sizes = [x.numel() for x in arguments if isinstance(x, Tensor)]
-    if name_of(operator) == "bmm":
-        axis = 1
-    elif _is_elementwise(operator) and max(sizes, default=0) < result.numel():
-        axis = 0
-    else:
+    first, second, last = result.shape
+    if last >= min(_SHORT_AXIS, rows):
         return result
-    is_short = result.shape[2] < min(_SHORT_AXIS, result.shape[axis])
-    return _with_innermost(result, axis) if is_short else result
+    if name_of(operator) == "bmm":
+        return _with_innermost(result, 1) if second > last else result
+    if rows not in (first, second):
+        return result
+    # An operand of the result's size has settled the layout already.
+    operands = (x for x in args if isinstance(x, Tensor))
+    if _is_elementwise(operator) and all(x.numel() < result.numel() for x in operands):
+        return _with_innermost(result, 0 if first == rows else 1)
+    return result
 
 
 def _with_innermost(x: Tensor, axis: int) -> Tensor:
@@ -151,12 +154,17 @@ def _writing_to(
 
 def _laid_out_like(out: Tensor, args: list[Any]) -> tuple[list[Any], list[Kernel]]:
     """Copies of the small operands of a `rearranged` result, and what fills them."""
-    if out.ndim != 3 or out.stride(0) != 1 or out.shape[2] == 1:
+    if out.ndim != 3 or out.shape[2] == 1 or 1 not in out.stride()[:2]:
         return args, []
+    axis = out.stride().index(1)
     operands, copies = list(args), list[Kernel]()
     for number, x in enumerate(args):
-        if isinstance(x, Tensor) and x.shape == (*out.shape[:2], 1) and x.stride(0) > 1:
-            operands[number] = _with_innermost(x, 0)
+        if (
+            isinstance(x, Tensor)
+            and x.shape == (*out.shape[:2], 1)
+            and x.stride(axis) > 1
+        ):
+            operands[number] = _with_innermost(x, axis)
             copies.append(partial(operands[number].copy_, x))
     return operands, copies
 

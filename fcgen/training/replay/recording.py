@@ -80,7 +80,10 @@ def record(model: nn.Module, objective: Objective, batch: Batch) -> Recording:
 def _record(
     model: nn.Module, objective: Objective, batch: Batch, rearranges: bool
 ) -> Recording:
-    recorder, parameters = _Recorder(model, rearranges), trainable(model)
+    recorder, parameters = (
+        _Recorder(model, len(batch.targets), rearranges),
+        trainable(model),
+    )
     given = [recorder.place(x, is_new=True) for x in (*batch.inputs, batch.targets)]
     with preserving_buffers(model), torch_internals.intercepting(recorder.run):
         loss = objective(model(*batch.inputs), batch.targets)
@@ -96,8 +99,8 @@ def _record(
 class _Recorder:
     """It keeps no result alive, so recording takes no more memory than autograd."""
 
-    def __init__(self, model: nn.Module, rearranges: bool) -> None:
-        self.rearranges = rearranges
+    def __init__(self, model: nn.Module, rows: int, rearranges: bool) -> None:
+        self.rows, self.rearranges = rows, rearranges
         self.blocks = WeakKeyDictionary[UntypedStorage, Block]()
         self.calls: list[Call] = []
         self.buffers = {self.place(buffer).block for buffer in model.buffers()}
@@ -131,7 +134,7 @@ class _Recorder:
                     raise Unrecordable
         returned = operator(*args, **kwargs)
         if self.rearranges and not writes:
-            returned = rearranged(returned, operator, args)
+            returned = rearranged(returned, operator, args, self.rows)
         outputs = returned if isinstance(returned, list | tuple) else [returned]
         if not all(x is None or isinstance(x, Tensor) for x in outputs):
             raise Unrecordable  # Python gets a value, and may act on it.
