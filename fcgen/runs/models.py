@@ -22,15 +22,17 @@ from fcgen.training.modules import device_of
 _TRIAL_ROWS = 8
 
 
-def build_model(network: Network, seed: int = 0) -> nn.Module:
+def build_models(network: Network, count: int, seed: int = 0) -> list[nn.Module]:
+    """Their weights are drawn from `seed`, the next seed, and so on."""
     for definition in network.definitions:
         for step in all_steps(definition.steps):
             if isinstance(step.made, CustomDef):
                 _require_module(step.made)
-    source = render(network, "a spec")
-    with own_random_state(torch.device("cpu"), seed):
-        model: nn.Module = construct(source, network.name, network.params)
-    return model
+    source, models = render(network, "a spec"), []
+    for number in range(count):
+        with own_random_state(torch.device("cpu"), seed + number):
+            models.append(construct(source, network.name, network.params))
+    return models
 
 
 def _require_module(custom: CustomDef) -> None:

@@ -11,7 +11,7 @@ from fcgen.data.values import Array
 from fcgen.errors import Refusal
 from fcgen.runs.console import Console
 from fcgen.runs.memory import check_loading_fits
-from fcgen.runs.models import as_one, build_model, outputs_of
+from fcgen.runs.models import as_one, build_models, outputs_of
 from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import mixing_of
 from fcgen.runs.stored import StoredRun
@@ -52,9 +52,8 @@ def load_predictor(run: StoredRun, device: torch.device, console: Console) -> Pr
     if mixing := mixing_of(run.network):  # Only an earlier fcgen trained these.
         console.warn(f"{mixing.message}; {mixing.help}, and train again")
     check_loading_fits(run.path, run.network, len(run.weights))
-    models = []
-    for path in run.weights:
-        model = build_model(run.network)
+    models = build_models(run.network, len(run.weights))
+    for model, path in zip(models, run.weights, strict=True):
         load_weights(model, run.network, path)
-        models.append(model.to(device).eval())
+        model.to(device).eval()
     return Predictor(preparation, models)

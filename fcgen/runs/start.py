@@ -8,6 +8,7 @@ from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.data.apply.table_inputs import TableInputs
 from fcgen.data.cells import shown
 from fcgen.data.dataset.base import Line
+from fcgen.data.read.dates import ORDERS, stated_order
 from fcgen.data.request import Settings
 from fcgen.errors import Refusal
 from fcgen.runs import folder
@@ -29,21 +30,29 @@ class EarlierRun(NamedTuple):
         targets = {column.name.casefold() for column in inputs.targets}
         columns = (*inputs.columns, *inputs.targets)
         types = {column.name.casefold(): column.type for column in columns}
+        missing = {word.casefold() for word in inputs.missing}
         disagrees: dict[str, Callable[[str], bool]] = {
             "target": lambda name: name not in targets,
             "drop": lambda name: name in types,
             "keep": lambda name: name not in types,
             "category": lambda name: types.get(name, "words") != "words",
             "number": lambda name: types.get(name, "number") != "number",
+            "missing": lambda word: word not in missing,
         }
         for key, is_other in disagrees.items():
             for name in getattr(settings, key):
                 if is_other(name.casefold()):
-                    raise Refusal(
-                        f"{key} {shown(name)} disagrees with how the earlier run reads "
-                        "the table",
-                        "leave it out, or train without --weights",
-                    )
+                    raise _disagreement(key, name)
+        orders = {column.order for column in columns if column.order in ORDERS}
+        if settings.dates and orders and stated_order(settings.dates) not in orders:
+            raise _disagreement("dates", settings.dates)
+
+
+def _disagreement(key: str, value: str) -> Refusal:
+    return Refusal(
+        f"{key} {shown(value)} disagrees with how the earlier run reads the table",
+        "leave it out, or train without --weights",
+    )
 
 
 class Start(NamedTuple):

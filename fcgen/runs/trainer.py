@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import cycle
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from fcgen.runs.console import Console
 from fcgen.runs.draft import Draft
 from fcgen.runs.experiments import Experiment
 from fcgen.runs.identity import FORMAT_1, identify
-from fcgen.runs.models import build_model, mixes_samples
+from fcgen.runs.models import build_models, mixes_samples
 from fcgen.runs.progress import Progress
 from fcgen.runs.results import Results, TrainedFold
 from fcgen.runtime.weights import load_weights
@@ -75,19 +76,23 @@ class Trainer:
             for rows in filter(len, fold):
                 yield from take(self.examples, self._at(rows)).tensors
 
-    def _new_model(self, fold: int) -> nn.Module:
-        network, start = self.experiment.network, self.experiment.start
-        model = build_model(network, self.experiment.recipe.seed + fold)
+    def _new_models(self) -> list[nn.Module]:
+        experiment = self.experiment
+        network, start = experiment.network, experiment.start
+        models = build_models(network, len(experiment.folds), experiment.recipe.seed)
         if start:
-            load_weights(model, network, start.weights[fold % len(start.weights)])
+            for model, weights in zip(models, cycle(start.weights)):
+                load_weights(model, network, weights)
         # What a custom module does cannot be read from the spec.
-        if network.has_custom_modules and mixes_samples(model, self.examples.inputs):
+        if network.has_custom_modules and any(
+            mixes_samples(model, self.examples.inputs) for model in models
+        ):
             raise Refusal(
-                f"a custom module of {self.experiment.spec.path} mixes samples in eval "
+                f"a custom module of {experiment.spec.path} mixes samples in eval "
                 "mode, so a row's prediction would depend on the other rows",
                 "look for a batch_first that is not set, or for a dim that is 0",
             )
-        return model
+        return models
 
     def _new_folds(self) -> list[Fold]:
         """The loop gets the scoring rows only if it just records their loss."""
@@ -97,11 +102,11 @@ class Trainer:
         )
         return [
             Fold(
-                self._new_model(number),
+                model,
                 self._at(rows.train),
                 self._at(rows.choosing if chooses else rows.scoring),
             )
-            for number, rows in enumerate(experiment.folds)
+            for model, rows in zip(self._new_models(), experiment.folds, strict=True)
         ]
 
     def train(

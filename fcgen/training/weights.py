@@ -73,10 +73,12 @@ class MovingAverage:
                 # In half precision, a step of a thousandth would be rounded away.
                 precise = torch.promote_types(tensor.dtype, torch.float32)
                 self.tensors[name] = tensor.to(precise, copy=True)
-            else:
+            elif name not in self.weights.buffers:
                 average.lerp_(tensor.to(average), 1 - self.decay)
-                if name in self.weights.buffers:  # A mask's -inf has just become NaN.
-                    self.tensors[name] = average.where(average.isfinite(), tensor)
+            elif not (tensor.is_cpu and tensor.equal(average)):  # Most are constants.
+                average.lerp_(tensor.to(average), 1 - self.decay)
+                # A mask's -inf has just become NaN.
+                self.tensors[name] = average.where(average.isfinite(), tensor)
 
     def copy(self) -> WeightCopy:
         return {name: tensor.clone() for name, tensor in self.tensors.items()}

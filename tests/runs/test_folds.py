@@ -176,6 +176,15 @@ def test_a_run_resumes_in_a_later_fold(fcgen, monkeypatch):
     assert len({Path(r, "metrics.json").read_text() for r in ("run", "unbroken")}) == 1
 
 
+def test_weights_keep_the_order_of_dates(fcgen, trained):
+    write_spec(epochs=1)
+    days = [f"{1 + row % 9}/{1 + row % 7}/2020" for row in range(ROWS)]
+    write_table("data.csv", day=days, **clusters("ab"))
+    trained("--data data.csv --dates day_first")
+    assert fcgen(f"{TRAIN} --weights run --dates day_first -o same").status == 0
+    assert "disagrees" in fcgen(f"{TRAIN} --weights run --dates month_first").err
+
+
 def test_weights_continue_each_fold_with_its_preparation_and_split(fcgen, trained):
     write_spec(epochs=3)
     write_table("data.csv", **clusters("abc"))
@@ -199,6 +208,6 @@ def test_weights_continue_each_fold_with_its_preparation_and_split(fcgen, traine
 
     write_table("more.csv", **clusters("abz"))
     assert '"z"' in fcgen("train net.yaml --data more.csv --weights run").err
-    for option in ("--target size", "--drop colour", "--category size"):
+    for option in ("--target size", "--drop colour", "--category size", "--missing x"):
         assert "disagrees" in fcgen(f"{TRAIN} --weights run {option}").err
     assert "--folds 2" in fcgen(f"{TRAIN} --weights run --folds 3").err
