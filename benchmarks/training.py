@@ -1,9 +1,9 @@
 """Time `fcgen.fit` and `fcgen train` beside other ways to train the same network.
 
-    pip install lightning skorch  # Their columns are left out without them.
-    python benchmarks/training.py [steps] [xor] [process] [--rounds N] [--device cuda]
+    pip install jax optax lightning skorch  # Their columns are left out without them.
+    python benchmarks/training.py [steps] [process] [--rounds N] [--device cuda]
 
-Tools take turns, and each one's fastest round counts. Everything runs on one thread.
+Tools take turns, and each one's fastest round counts. Everything runs on one core.
 """
 
 import argparse
@@ -20,26 +20,22 @@ from pathlib import Path
 
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
     os.environ[variable] = "1"  # The libraries read it when they are imported.
+if hasattr(os, "sched_setaffinity"):  # JAX starts a thread for each core that it sees.
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
 
 import numpy as np  # noqa: E402
-import torch  # noqa: E402
 import training_peers as peers  # noqa: E402
 from training_peers import Job  # noqa: E402
 
-from fcgen import fit  # noqa: E402
-
-XOR = Job((2, 2, 1), 4, 4, 1_000)
 JOBS = [
-    XOR,
-    Job((10, 256, 256, 5), 64, 12_800, 3, batch_norm=True),
-    Job((784, 64, 64, 10), 64, 12_800, 5),
+    Job((2, 2, 1), 4, 4, 1_000),
+    Job((10, 256, 256, 5), 64, 6_400, 2, batch_norm=True),
     Job((30, 48, 3), 16, 4_000, 4),
-    Job((100, 200, 100, 7), 128, 12_800, 4),
-    Job((50, 96, 96, 96, 4), 1_000, 20_000, 5),
-    Job((300, 512, 512, 10), 256, 10_240, 2),
-    Job((256, 1_024, 1_024, 10), 512, 15_360, 1),
+    Job((784, 64, 64, 10), 64, 12_800, 3),
+    Job((60, 256, 256, 256, 2), 256, 12_800, 2),
+    Job((300, 512, 512, 10), 256, 10_240, 1),
 ]
-XOR_SEED = 1
+PROCESS_JOBS = [job._replace(epochs=10) for job in JOBS[2:]]
 
 
 def data(job, test_rows=4_000):
@@ -69,6 +65,12 @@ def race(calls, rounds, clock):
     return times, results
 
 
+def ratio(times, name):
+    """To the first tool's time, for the others."""
+    first = next(iter(times))
+    return "" if name == first else f" ({times[name] / times[first]:.1f}x)"
+
+
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -82,10 +84,11 @@ def heading(title, *columns):
 def steps(rounds, device):
     tools = {
         "fcgen": partial(peers.fcgen, device=device),
-        "fcgen, autograd step": partial(peers.fcgen_autograd, device=device),
+        "fcgen, autograd step": partial(peers.fcgen, device=device, replays=False),
         "Textbook loop": partial(peers.textbook, device=device),
     }
     others = {
+        "JAX": peers.jax,
         "scikit-learn": peers.sklearn,
         "Lightning": peers.lightning,
         "skorch": peers.skorch,
@@ -103,6 +106,9 @@ def steps(rounds, device):
         calls = {name: partial(tool, job, x, y) for name, tool in tools.items()}
         if job.batch_norm:
             calls.pop("scikit-learn", None)
+            calls.pop("JAX", None)
+        if "JAX" in calls:  # Nor is compiling.
+            calls["JAX"]()
         # A tool ends by reading a loss, so a GPU has finished when the clock stops.
         clock = time.process_time if device == "cpu" else time.perf_counter
         times, models = race(calls, rounds, clock)
@@ -112,97 +118,66 @@ def steps(rounds, device):
             score = f"{(outputs.argmax(1) == y_test).mean():.1%}"
             if job.xor:
                 score = f"{((outputs - y_test) ** 2).mean():.3f}"
-            ratio = f" ({seconds / times['fcgen']:.1f}x)" * (name != "fcgen")
-            cells[name] = f"{seconds / job.steps * 1e6:,.0f}{ratio}, {score}"
+            cells[name] = (
+                f"{seconds / job.steps * 1e6:,.0f}{ratio(times, name)}, {score}"
+            )
         row(job, *cells.values())
 
 
-def xor():
-    """The classic recipe, beside the textbook loop and the shortest one possible."""
-    x, y = map(torch.from_numpy, data(XOR)[:2])
+def run(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, check=False, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
 
-    def ours():
-        recipe = {"loss": "mse", "optimizer": {"sgd": 0.1}, "batch_size": "all"}
-        limits = {"epochs": 1_000_000, "stop": {"loss_below": 1e-4}}
-        model = peers.network(XOR, XOR_SEED)
-        return fit(model, x, y, device="cpu", **recipe, **limits).epochs
 
-    def by_hand(batches):
-        model, criterion = peers.network(XOR, XOR_SEED), torch.nn.MSELoss()
-        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
-        for epoch in range(1, 1_000_001):
-            for inputs, targets in batches:
-                optimizer.zero_grad()
-                loss = criterion(model(inputs), targets)
-                loss.backward()
-                optimizer.step()
-            if loss.item() < 1e-4:
-                return epoch
-        return epoch
+def by_command(job, file):
+    spec, out = (
+        file.with_suffix(".json"),
+        Path(tempfile.mkdtemp(dir=file.parent), "run"),
+    )
+    layers = [{"mlp": list(job.widths[1:-1])}, {"linear": job.widths[-1]}]
+    recipe = {"loss": "cross_entropy", "epochs": job.epochs, "batch_size": job.batch}
+    network = {"name": "Net", "input": job.widths[0], "layers": layers}
+    spec.write_text(json.dumps(network | {"train": recipe}))
+    run("-m", "fcgen", "train", spec, "--data", file, "--device", "cpu", "-o", out)
+    return json.loads((out / "metrics.json").read_text())["test"]["accuracy"]
 
-    calls = {
-        "fcgen": ours,
-        "Textbook loop": lambda: by_hand(peers.loader(XOR, *data(XOR)[:2])),
-        "The same without a DataLoader": lambda: by_hand([(x, y)]),
-    }
-    times, epochs = race(calls, 1, time.process_time)
-    heading("XOR to a loss of 1e-4", "Tool", "Epochs", "Seconds", "Times fcgen's")
-    for name, seconds in times.items():
-        ratio = seconds / times["fcgen"]
-        row(name, f"{epochs[name]:,}", f"{seconds:.1f}", f"{ratio:.1f}")
+
+def by_script(name, job, file):
+    return float(run(peers.__file__, name, file, json.dumps(job)))
 
 
 def process():
-    """From start to exit: imports, reading the file, training and scoring."""
-    job = peers.WHOLE_PROCESS
-    spec = {
-        "name": "Net",
-        "input": job.widths[0],
-        "layers": [{"mlp": list(job.widths[1:-1])}, {"linear": job.widths[-1]}],
-        "train": {
-            "loss": "cross_entropy",
-            "epochs": job.epochs,
-            "batch_size": job.batch,
-        },
+    """From start to exit: imports, reading the file, compiling, training and scoring."""
+    tools = {
+        "fcgen.fit": partial(by_script, "fcgen"),
+        "fcgen train": by_command,
+        "Textbook loop": partial(by_script, "textbook"),
     }
-
-    def run(*arguments):
-        command = [sys.executable, *map(str, arguments)]
-        done = subprocess.run(command, check=False, capture_output=True, text=True)
-        if done.returncode:
-            sys.exit(done.stderr)
-        return done.stdout
+    for title, name in {"JAX": "jax", "scikit-learn": "sklearn"}.items():
+        if find_spec(name):
+            tools[title] = partial(by_script, name)
 
     def children():
         return os.times().children_user + os.times().children_system
 
-    with tempfile.TemporaryDirectory() as name:
-        file, spec_file = Path(name, "data.npz"), Path(name, "net.json")
-        keys = ("x_train", "y_train", "x_test", "y_test")
-        np.savez(file, **dict(zip(keys, data(job), strict=True)))
-        spec_file.write_text(json.dumps(spec))
-
-        def ours():
-            out = Path(tempfile.mkdtemp(dir=name), "run")
-            options = ("--data", file, "--device", "cpu", "-o", out)
-            run("-m", "fcgen", "train", spec_file, *options)
-            return json.loads((out / "metrics.json").read_text())["test"]["accuracy"]
-
-        calls = {
-            "fcgen train": ours,
-            "Textbook loop": partial(run, peers.__file__, "textbook", file),
-            "scikit-learn": partial(run, peers.__file__, "sklearn", file),
-        }
-        times, scores = race(calls, 1, children)
-    title = f"Whole process: {job}, {job.rows:,} rows, {job.epochs} epochs"
-    heading(title, "Tool", "Seconds", "Times fcgen's", "Test accuracy")
-    for name, seconds in times.items():
-        ratio = seconds / times["fcgen train"]
-        row(name, f"{seconds:.1f}", f"{ratio:.1f}", f"{float(scores[name]):.1%}")
+    title = "Seconds for a process of ten epochs, (times fcgen's), and test accuracy"
+    heading(title, "Network", "Rows", *tools)
+    for job in PROCESS_JOBS:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "data.npz")
+            keys = ("x_train", "y_train", "x_test", "y_test")
+            np.savez(file, **dict(zip(keys, data(job), strict=True)))
+            calls = {name: partial(tool, job, file) for name, tool in tools.items()}
+            times, scores = race(calls, 1, children)
+        cells = (f"{times[n]:.1f}{ratio(times, n)}, {scores[n]:.1%}" for n in tools)
+        row(job, f"{job.rows:,}", *cells)
 
 
 def main():
-    parts = {"steps": steps, "xor": xor, "process": process}
+    parts = {"steps": steps, "process": process}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; default: all")
     parser.add_argument("--rounds", type=int, default=3, help="for steps")

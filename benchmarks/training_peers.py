@@ -2,11 +2,13 @@
 
 As a script it is the whole process that `fcgen train` is timed against:
 
-    python benchmarks/training_peers.py TOOL DATA.npz
+    python benchmarks/training_peers.py TOOL DATA.npz JOB_AS_JSON
 """
 
+import json
 import sys
 import warnings
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,9 +34,6 @@ class Job(NamedTuple):
     def __str__(self):
         norm = " with batch norm" * self.batch_norm
         return f"{'-'.join(map(str, self.widths))}{norm}, batch {self.batch}"
-
-
-WHOLE_PROCESS = Job((784, 64, 64, 10), 64, 60_000, 10)
 
 
 def network(job, seed=0):
@@ -77,27 +76,24 @@ def predictor(model):
 # Each tool trains, and returns a function from inputs to outputs.
 
 
-def fcgen(job, x, y, device="cpu", loss=None):
+def fcgen(job, x, y, device="cpu", replays=True):
     from fcgen import fit
 
     model = network(job)
+    if not replays:  # A hook keeps any model from being replayed.
+        model.register_forward_hook(lambda *_: None)
     history = fit(
         model,
         x,
         y,
         device=device,
-        loss=loss or ("mse" if job.xor else "cross_entropy"),
+        loss="mse" if job.xor else "cross_entropy",
         optimizer={"sgd": 0.1} if job.xor else "adam",
         epochs=job.epochs,
         batch_size=job.batch,
     )
-    assert (history.step == "dense") == (loss is None and device == "cpu")
+    assert (history.step == "replay") == (replays and device == "cpu")
     return predictor(model)
-
-
-def fcgen_autograd(job, x, y, device="cpu"):
-    """A loss that is given as a callable takes the autograd step."""
-    return fcgen(job, x, y, device, loss=parts(job)[0]())
 
 
 def textbook(job, x, y, device="cpu"):
@@ -181,9 +177,63 @@ def sklearn(job, x, y):
     return net.predict_proba
 
 
+@cache
+def compiled_by_jax(job):
+    """The network, the optimizer, and an epoch as one compiled `lax.scan`."""
+    import jax
+    import optax
+
+    optimizer = optax.sgd(0.1) if job.xor else optax.adam(1e-3)
+
+    def apply(layers, x):
+        for weight, bias in layers[:-1]:
+            x = (jax.nn.sigmoid if job.xor else jax.nn.relu)(x @ weight + bias)
+        x = x @ layers[-1][0] + layers[-1][1]
+        return jax.nn.sigmoid(x) if job.xor else x
+
+    def loss(layers, x, y):
+        classes = optax.softmax_cross_entropy_with_integer_labels
+        return (optax.squared_error if job.xor else classes)(apply(layers, x), y).mean()
+
+    @jax.jit
+    def epoch(layers, state, x, y, order):
+        def step(carried, rows):
+            layers, state = carried
+            value, grads = jax.value_and_grad(loss)(layers, x[rows], y[rows])
+            updates, state = optimizer.update(grads, state)
+            return (optax.apply_updates(layers, updates), state), value
+
+        (layers, state), losses = jax.lax.scan(step, (layers, state), order)
+        return layers, state, losses.mean()
+
+    return apply, optimizer, epoch
+
+
+def jax(job, x, y):
+    """The batch size has to divide the rows. There is no batch norm."""
+    from jax import device_put
+
+    apply, optimizer, epoch = compiled_by_jax(job)
+    rng = np.random.default_rng(0)
+
+    def draw(inputs, *shape):  # as nn.Linear does
+        return np.float32(rng.uniform(-1, 1, shape) / inputs**0.5)
+
+    layers = [(draw(i, i, o), draw(i, o)) for i, o in pairwise(job.widths)]
+    layers, x, y = device_put((layers, x, y))
+    state = optimizer.init(layers)
+    for _ in range(job.epochs):
+        order = rng.permutation(job.rows).reshape(-1, job.batch)
+        layers, state, loss = epoch(layers, state, x, y, order)
+        loss.block_until_ready()
+    return lambda x: np.asarray(apply(layers, x))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    tool = {"sklearn": sklearn, "textbook": textbook}[sys.argv[1]]
-    data = np.load(sys.argv[2])
-    outputs = tool(WHOLE_PROCESS, data["x_train"], data["y_train"])(data["x_test"])
+    name, file, fields = sys.argv[1:]
+    tool = {each.__name__: each for each in (fcgen, jax, sklearn, textbook)}[name]
+    widths, *rest = json.loads(fields)
+    data, job = np.load(file), Job(tuple(widths), *rest)
+    outputs = tool(job, data["x_train"], data["y_train"])(data["x_test"])
     print((outputs.argmax(1) == data["y_test"]).mean())
