@@ -119,8 +119,8 @@ def _train_each(job: Job, processes: Processes, console: Console) -> Run:
         scores[spec.stem] = cast(Metrics, run.metrics)
         del trainer  # Its tensors make room for the next spec's.
     console.say("", *report.describe_scores(scores))
-    if path:
-        named = quote(str(path)) if len(paths) == 1 else "RUN"
+    if job.saves:
+        named = quote(str(paths[0])) if len(paths) == 1 else "RUN"
         console.say(
             "", f"Next: fcgen predict {named} --data FILE (or evaluate, or export)"
         )

@@ -48,9 +48,7 @@ class Objective:
         if self.entry and self.entry.target == "classes":
             if self.expects == "probabilities":
                 output = output.clamp_min(torch.finfo(output.dtype).tiny).log()
-            if output.ndim == 3 and output.shape[:2] == targets.shape[:2]:
-                # A sequence has its classes last, and PyTorch wants them second.
-                output, targets = output.movedim(-1, 1), targets.movedim(-1, 1)
+            output, targets = _classes_second(output, targets)
         loss = self.function(output, targets)
         if self.is_callable and not (isinstance(loss, Tensor) and loss.numel() == 1):
             message = f"the loss {self.name} does not return a tensor of one number"
@@ -123,6 +121,13 @@ def choose_objective(
     )
 
 
+def _classes_second(output: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """A sequence has its classes last, and PyTorch wants them second."""
+    if output.ndim == 3 and output.shape[1] == targets.shape[1]:
+        return output.movedim(-1, 1), targets.movedim(-1, 1)
+    return output, targets
+
+
 def _balanced(loss: Choice[Loss], output: Tensor, targets: Tensor) -> Tensor:
     """Weights under which each class has the same share of the loss."""
     options = {**loss.options, "weight": None, "pos_weight": None}
@@ -130,13 +135,12 @@ def _balanced(loss: Choice[Loss], output: Tensor, targets: Tensor) -> Tensor:
     if loss.entry.target == "binary":
         yes, no = _sum_by_label(targets), _sum_by_label(1 - targets)
         return (no / yes).where((yes > 0) & (no > 0), 1)
-    is_sequence = output.ndim == 3 and output.shape[1] == targets.shape[1]
-    axis = -1 if is_sequence else 1
+    output, targets = _classes_second(output, targets)
     if targets.is_floating_point():
-        counts = targets.movedim(axis, 0).flatten(1).sum(1)
+        counts = targets.movedim(1, 0).flatten(1).sum(1)
     else:
         labels = targets[targets != loss.options["ignore_index"]]
-        counts = labels.bincount(minlength=output.shape[axis]).double()
+        counts = labels.bincount(minlength=output.shape[1]).double()
     return (counts.sum() / (counts.count_nonzero() * counts)).where(counts > 0, 1)
 
 

@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -164,6 +166,7 @@ def test_a_run_resumes_in_a_later_fold(fcgen, monkeypatch):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
+        patched.setattr("fcgen.training.folds.can_fork", lambda: False)
         patched.setattr(Progress, "update", interrupt)
         patched.setattr(trainer, "_CHECKPOINT_SECONDS", 0)
         patched.setattr(trainer, "_CHECKPOINT_SHARE", np.inf)
@@ -174,6 +177,16 @@ def test_a_run_resumes_in_a_later_fold(fcgen, monkeypatch):
     fcgen(f"{TRAIN} -o unbroken")
     assert fold_bytes("run") == fold_bytes("unbroken")
     assert len({Path(r, "metrics.json").read_text() for r in ("run", "unbroken")}) == 1
+
+
+def test_the_command_imports_nothing_slow_that_it_can_do_without(fcgen):
+    write_spec(epochs=1, folds=2)
+    write_table("data.csv", **clusters("ab"))
+    command = [sys.executable, "-X", "importtime", "-m", "fcgen", *TRAIN.split()]
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pyarrow" in imported
+    assert not imported & {"pandas.core", "sympy", "torch._dynamo"}
 
 
 def test_weights_keep_the_order_of_dates(fcgen, trained):

@@ -231,7 +231,7 @@ for optimizer in ["adam", "adamw", "sgd"]:
     for last in [torch.nn.ReLU(), torch.nn.PReLU()]:
         model = torch.nn.Sequential(torch.nn.Linear(1, 1), last)
         fit(model, [[1.0]], [1.0], optimizer=optimizer, scheduler="linear", device="cpu")
-assert "torch._dynamo" not in sys.modules
+assert not {"torch._dynamo", "sympy"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -135,8 +135,9 @@ REPLAYED = {
     "work in place": lambda m, x: m.spare(x.mul_(2)).relu_()[:, None].squeeze(1),
     "a buffer that changes": lambda m, x: x + m.total.add_(0.01),
     "noise": lambda m, x: m.spare(x) + torch.randn_like(x),
-    "a constant": lambda m, x: m.spare(x) * torch.tensor([1, 2, 3, 4, 5]),
-    "indices": lambda m, x: m.spare(x)[:, [4, 0, 0, 1, 2]] * m.gain[x.argmax(1), None],
+    "indices": lambda m, x: (
+        m.spare(x)[:, torch.arange(5) // 2] * m.gain[x.argmax(1), None]
+    ),
     "a choice": lambda m, x: torch.where(x > 0, m.spare(x), 0.5).clamp(max=1),
     "einsum": lambda m, x: torch.einsum("bi,bj,ij->bi", x, m.spare(x), m.spare.weight),
     "a short last axis": lambda m, x: (x[..., None] * m.gain[:2] + 1).cos().sum(2),
@@ -154,6 +155,7 @@ NOT_REPLAYED = {
     "a branch": lambda m, x: m.spare(x) if x.sum() > 0 else x,
     "a number": lambda m, x: x * x.max().item(),
     "a list of numbers": lambda m, x: x * x.tolist()[0][0],
+    "a tensor of numbers": lambda m, x: x * torch.tensor([x.mean()]),
     "a comparison": lambda m, x: x if torch.equal(x[0], x[1]) else -x,
     "a mask": lambda m, x: x * x[x > 0].mean(),
     "a changed weight": lambda m, x: x * m.gain.detach().mul_(0.99),
@@ -171,6 +173,36 @@ def test_code_that_does_the_same_in_each_step_is_replayed(name):
 @pytest.mark.parametrize("name", NOT_REPLAYED)
 def test_other_code_is_run_as_written(name):
     assert_as_by_autograd(Net(NOT_REPLAYED[name]), "autograd")
+
+
+class CountingNorm(nn.BatchNorm1d):
+    calls = 0
+
+    def _check_input_dim(self, x):
+        self.calls += self.training
+
+
+def test_a_method_that_only_pytorch_calls_is_read_too():
+    model = mlp(CountingNorm(8))
+    fit(model, *classes(), epochs=3, batch_size="all")
+    assert model[1].calls == 1 + 3  # The dry run, and the steps.
+
+
+@pytest.mark.parametrize("written", ["dense", "autograd"])
+def test_a_snapshot_of_an_earlier_versions_step_resumes(written):
+    recipe = parse_recipe({"epochs": 3, "ema_decay": 0.5})
+    data, snapshots = Examples.of(*classes()), []
+    unbroken = by_autograd(mlp()) if written == "autograd" else mlp()
+    train(
+        unbroken,
+        data,
+        recipe,
+        device="cpu",
+        on_epoch=lambda t: snapshots.append(t.snapshot()),
+    )
+    snapshots[0].data["identity"]["step"] = written
+    train(resumed := mlp(seed=1), data, recipe, device="cpu", resume=snapshots[0])
+    assert_same(resumed, unbroken)
 
 
 def changed(change):

@@ -18,7 +18,7 @@ Kernel = Callable[[], object]
 _REPLAYABLE = frozenset(
     """
     mm addmm bmm baddbmm mv addmv dot sum mean var var_mean std amax amin max min prod
-    argmax cumsum logsumexp linalg_vector_norm any all cat stack flip roll repeat tril
+    argmax floor_divide cumsum logsumexp linalg_vector_norm any all cat stack flip roll repeat tril
     triu constant_pad_nd copy _to_copy clone where masked_fill fill zero arange eye
     empty empty_like new_empty zeros zeros_like new_zeros ones ones_like new_ones full
     full_like new_full scalar_tensor rand rand_like randn randn_like normal uniform

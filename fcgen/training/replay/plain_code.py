@@ -6,6 +6,7 @@ looks at a tensor's values is mostly found later, by the recording.
 
 import builtins
 import dis
+import re
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType, NoneType
 
@@ -27,6 +28,7 @@ _UNSEEN = {
     *("train", "eval", "apply", "requires_grad_", "retain_grad", "backward", "save"),
     *("manual_seed", "seed", "random", "Generator", "autograd", "utils", "load"),
 }
+_HELPER = re.compile(r"_[a-z]\w*")
 _UNSEEN_PREFIXES = ("__", "register_", "set_", "add_module", "load_")
 
 
@@ -69,6 +71,11 @@ class _Reader:
 
     def _accepts_module(self, module: nn.Module) -> bool:
         self.modules.append(module)
+        for base in type(
+            module
+        ).__mro__:  # Its code calls methods that a subclass replaces.
+            if base is not nn.Module and _is_library(base.__module__):
+                self.attributes.update(filter(_HELPER.fullmatch, vars(base)))
         held = [*module.children(), *module.parameters(False), *module.buffers(False)]
         # PyTorch's own layers call functions that they were given, such as activations.
         held += filter(callable, vars(module).values())

@@ -120,18 +120,22 @@ class _Recorder:
             return [self._with_places(item) for item in value]
         return self.place(value) if isinstance(value, Tensor) else value
 
+    def _may_write(self, name: str, first: object) -> bool:
+        """In place, on a result or a buffer. Any other change could not be undone."""
+        blocks = (place.block for place in places_in(first))
+        return name.endswith("_") and all(
+            b.home is None or b in self.buffers for b in blocks
+        )
+
     def run(self, operator: Operator, args: Any, kwargs: dict[str, Any]) -> object:
         arguments = [self._with_places(value) for value in args]
         keywords = {key: self._with_places(value) for key, value in kwargs.items()}
         read = {place.block for place in places_in([arguments, *keywords.values()])}
+        name = torch_internals.name_of(operator)
         writes = torch_internals.writes_in_place(operator)
-        if "out" in keywords:
-            raise Unrecordable  # It may be resized.
-        if writes:
-            # A change to anything else that outlives the step could not be undone.
-            for place in places_in(arguments[0]):
-                if place.block.home is not None and place.block not in self.buffers:
-                    raise Unrecordable
+        # `torch.tensor([a, b])` reads its items unseen, and only then calls lift_fresh.
+        if name == "lift_fresh" or (writes and not self._may_write(name, arguments[0])):
+            raise Unrecordable
         returned = operator(*args, **kwargs)
         if self.rearranges and not writes:
             returned = rearranged(returned, operator, args, self.rows)
@@ -142,7 +146,7 @@ class _Recorder:
         is_view = not writes and all(
             place.block in read for place in places_in(results)
         )
-        if is_view or torch_internals.name_of(operator) in _VIEWS_IN_PLACE:
+        if is_view or name in _VIEWS_IN_PLACE:
             return returned  # A view needs no work: later places say where it lies.
         if not can_replay(operator, args):
             raise Unrecordable
