@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.data.apply.table_inputs import TableInputs
-from fcgen.data.cells import shown
+from fcgen.data.cells import ORDERS, shown
 from fcgen.data.dataset.base import Line
-from fcgen.data.read.dates import ORDERS, stated_order
+from fcgen.data.read.dates import stated_order
 from fcgen.data.request import Settings
 from fcgen.errors import Refusal
 from fcgen.runs import folder

@@ -51,7 +51,7 @@ def _try_training_calls(x: Tensor) -> None:
         tensors = [[x.clone()], [x], [x.clone()], [x.clone()], [], [one.clone()]]
         settings = {"lr": 0.1, "beta1": 0.9, "beta2": 0.9, "weight_decay": 0, "eps": 1}
         flags = {"amsgrad": False, "maximize": False}
-        fused_adam(tensors, decoupled, settings | flags)
+        fused_adam(tensors, one, decoupled, settings | flags)
     if onednn_is_faster():
         onednn_linear(x, x, row)
 
@@ -89,7 +89,7 @@ def intercepting(
     """Hand each operator to `run`, those that autograd calls in backward too."""
     from torch.utils._python_dispatch import TorchDispatchMode
 
-    class Mode(TorchDispatchMode):
+    class Mode(TorchDispatchMode):  # type: ignore[no-untyped-call]
         @classmethod
         def _should_skip_dynamo(cls) -> bool:
             return False  # To skip torch._dynamo, it would import it.
@@ -135,13 +135,19 @@ def _out_overload(operator: Operator) -> tuple[Operator, str] | None:
 
 def fused_adam(
     tensors: Sequence[list[Tensor]],
+    one: Tensor,
     decoupled: bool,
     settings: Mapping[str, float],
 ) -> None:
     """`torch.optim.adam.adam(fused=True)`, for tensors of one device and dtype.
 
-    `tensors` are that function's six lists. The caller has counted the step in the last.
+    `tensors` are that function's six lists, of which the last counts the steps.
     """
+    steps = tensors[-1]
+    if steps[0].is_cpu:  # A Python number would be wrapped anew for each.
+        torch._foreach_add_(steps, [one] * len(steps))
+    else:
+        torch._foreach_add_(steps, 1)
     kernel: Callable[..., None] = (
         torch._fused_adamw_ if decoupled else torch._fused_adam_
     )

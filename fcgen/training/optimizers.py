@@ -34,7 +34,7 @@ class FunctionalOptimizer(Optimizer):
     replace it, as `weight.data = ...` and an LSTM's `flatten_parameters()` do.
     """
 
-    is_static = False  # Each parameter keeps its data and its gradient, of one dtype.
+    is_static = False  # Each parameter keeps its data and its gradient.
 
     def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
         self.members: list[tuple[Group, Members]] = []
@@ -71,6 +71,7 @@ class Adam(FunctionalOptimizer):
             and all(p.is_contiguous() for p in parameters)
             and all(p.device.type in ("cpu", "cuda") for p in parameters)
         )
+        self.one_dtype = len({p.dtype for p in parameters}) == 1
         self.one = torch.ones((), dtype=torch.float32)
         amsgrad = ["max_exp_avg_sq"] if options["amsgrad"] else []
         for parameter, state in self.state.items():
@@ -88,21 +89,15 @@ class Adam(FunctionalOptimizer):
         return [values, grads, *states]
 
     def update_group(self, options: Group, members: Members) -> None:
-        if self.is_static and self.fused:
-            if "tensors" not in options:
-                for (
-                    _,
-                    state,
-                ) in members:  # They all take every step, so one count serves.
-                    state["step"] = members[0][1]["step"]
-                options["tensors"] = self._tensors(members)
+        if "tensors" in options:
             tensors, fused = options["tensors"], True
         else:
             tensors = self._tensors(members)
             # The fused kernel pairs elements by their place in memory.
-            fused = self.fused and all(
-                x.is_contiguous() for x in tensors[0] + tensors[1]
-            )
+            paired = tensors[0] + tensors[1]
+            fused = self.fused and all(x.is_contiguous() for x in paired)
+            if self.is_static and fused:
+                options["tensors"] = tensors
         decoupled = options["decoupled_weight_decay"]
         settings = {
             "amsgrad": options["amsgrad"],
@@ -113,13 +108,12 @@ class Adam(FunctionalOptimizer):
             "eps": options["eps"],
             "maximize": False,
         }
-        if fused and self.is_static:
+        if fused and self.one_dtype and tensors[0]:
             # `adam` first sorts the tensors by device and dtype, which for a small
             # network takes longer than the update.
-            tensors[-1][0].add_(self.one)
-            torch_internals.fused_adam(tensors, decoupled, settings)
+            torch_internals.fused_adam(tensors, self.one, decoupled, settings)
         else:
-            function = adamw if decoupled else adam
+            function: Callable[..., None] = adamw if decoupled else adam
             function(*tensors, fused=fused, has_complex=self.has_complex, **settings)
 
 

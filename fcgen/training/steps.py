@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from fcgen.compiler.read.recipe import Recipe
+from fcgen.errors import Refusal
 from fcgen.training.batches import Batch, Batches
 from fcgen.training.history import StepName
 from fcgen.training.modules import (
@@ -54,6 +55,11 @@ class AutogradStep(TrainingStep):
             loss = self._loss_with_autocast(batch)
         else:
             loss = self._loss(self.model(*batch.inputs), batch)
+        if not loss.requires_grad:
+            raise Refusal(
+                "the loss depends on no parameter that can train",
+                "look for a frozen layer, a detach or a comparison before the output",
+            )
         self._backward(loss, batch)
         for parameter in self.parameters:  # Most optimizers refuse sparse gradients.
             if (grad := parameter.grad) is not None and grad.is_sparse:

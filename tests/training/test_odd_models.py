@@ -106,6 +106,11 @@ def test_what_cannot_train_as_meant_is_refused(given, cause):
         first_loss(chain(), **given)
 
 
+def test_an_output_that_no_parameter_can_change_is_refused():
+    with pytest.raises(fcgen.Refusal, match="depends on no parameter"):
+        first_loss(Ends(torch.Tensor.detach))
+
+
 def test_tokens_may_be_bytes_and_must_have_a_place():
     def model():
         torch.manual_seed(0)

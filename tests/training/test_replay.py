@@ -1,5 +1,6 @@
 import copy
 import itertools
+import os
 import random
 
 import pytest
@@ -8,11 +9,16 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from fcgen.compiler.emit import render
 from fcgen.compiler.read.recipe import parse_recipe
+from fcgen.errors import Refusal
 from fcgen.runtime import torch_internals
+from fcgen.runtime.loading import load_source
 from fcgen.training import Examples, fit, train
 from fcgen.training.replay import kernels
 from tests.compiler.gallery import models as gallery
+from tests.compiler.language.drawing import draw_spec
+from tests.compiler.language.test_random_specs import FREE, compiled, draw_inputs
 from tests.training.models import assert_same, by_autograd, classes, mlp, random_job
 
 
@@ -76,6 +82,32 @@ def test_generated_models_are_replayed(same_masks, stem):
     model, inputs = gallery.small(stem, batch=11)
     recipe = {"loss": squares, "optimizer": {"sgd": 0.01}, "batch_size": 4}
     assert_as_by_autograd(model.double(), "replay", (inputs, torch.zeros(11)), **recipe)
+
+
+def test_random_specs_are_replayed_as_autograd_runs_them(same_masks):
+    steps = []
+    for seed in range(int(os.environ.get("FCGEN_REPLAYED_SPECS", "60"))):
+        spec = draw_spec(seed)
+        network = compiled(spec).network
+        if not (network and compiled(spec, FREE).network):
+            continue
+        if not 0 < network.parameter_count(trainable=True) < 20_000:
+            continue
+        torch.manual_seed(seed)
+        model = load_source(render(network, "a spec"), network.name)().double()
+        data = tuple(draw_inputs(spec, {}, batch=21)), torch.zeros(21)
+        reference = by_autograd(copy.deepcopy(model))
+        recipe = {"optimizer": {"sgd": 1e-2}, "clip_grad_norm": 1, "batch_size": 9}
+        recipe |= {"loss": squares, "epochs": 2, "device": "cpu"}
+        try:
+            steps.append(fit(model, *data, **recipe).step)
+        except Refusal as refusal:
+            assert "depends on no parameter" in str(refusal)
+            continue
+        if steps[-1] == "replay":
+            fit(reference, *data, **recipe)
+            assert_same(model, reference, 1e-8)
+    assert steps.count("replay") > len(steps) / 4
 
 
 def assert_as_by_autograd(model, step, data=None, **recipe):

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fcgen.runtime import torch_internals
 from fcgen.runtime.torch_internals import Operator, name_of
+from fcgen.training.replay.rearranging import laid_out_like
 
 Kernel = Callable[[], object]
 
@@ -18,12 +19,12 @@ Kernel = Callable[[], object]
 _REPLAYABLE = frozenset(
     """
     mm addmm bmm baddbmm mv addmv dot sum mean var var_mean std amax amin max min prod
-    argmax floor_divide cumsum logsumexp linalg_vector_norm any all cat stack flip roll repeat tril
+    argmax cumsum logsumexp linalg_vector_norm any all cat stack flip roll repeat tril
     triu constant_pad_nd copy _to_copy clone where masked_fill fill zero arange eye
     empty empty_like new_empty zeros zeros_like new_zeros ones ones_like new_ones full
     full_like new_full scalar_tensor rand rand_like randn randn_like normal uniform
     bernoulli index index_put index_select index_add gather scatter scatter_add
-    select slice embedding embedding_dense
+    floor_divide select slice embedding embedding_dense
     _softmax _softmax_backward_data _log_softmax _log_softmax_backward_data
     log_sigmoid_forward nll_loss_forward nll_loss2d_forward
     native_batch_norm native_layer_norm native_group_norm _weight_norm_interface
@@ -42,8 +43,6 @@ _PUBLIC = frozenset(
 _MEAN = 1  # ATen's number for reduction="mean"
 _FILLS = {"ones_like": 1, "zeros_like": 0, "zeros": 0, "new_zeros": 0}
 
-# Vector instructions run along the innermost axis, and one shorter than this wastes them.
-_SHORT_AXIS = 32
 # A call of oneDNN costs more to make than one of torch.mm, so it takes only large
 # products. A fixed rule chooses, not a timing, so that runs repeat.
 ONEDNN_MULTIPLY_ADDS = 2**21
@@ -60,31 +59,6 @@ def can_replay(operator: Operator, arguments: Sequence[Any]) -> bool:
     return name in _REPLAYABLE or _is_elementwise(operator)
 
 
-def rearranged(result: Any, operator: Operator, args: Sequence[Any], rows: int) -> Any:
-    """A result such as (rows, features, 8) with its rows innermost in memory.
-
-    Elementwise work on it keeps that layout, and is several times as quick.
-    """
-    if not (isinstance(result, Tensor) and result.ndim == 3):
-        return result
-    first, second, last = result.shape
-    if last >= min(_SHORT_AXIS, rows):
-        return result
-    if name_of(operator) == "bmm":
-        return _with_innermost(result, 1) if second > last else result
-    if rows not in (first, second):
-        return result
-    # An operand of the result's size has settled the layout already.
-    operands = (x for x in args if isinstance(x, Tensor))
-    if _is_elementwise(operator) and all(x.numel() < result.numel() for x in operands):
-        return _with_innermost(result, 0 if first == rows else 1)
-    return result
-
-
-def _with_innermost(x: Tensor, axis: int) -> Tensor:
-    return x.movedim(axis, -1).contiguous().movedim(-1, axis)
-
-
 def bind(
     operator: Operator,
     args: list[Any],
@@ -98,22 +72,18 @@ def bind(
     if not results:
         if name == "bernoulli_" and _suits_quick_mask(*args):
             return _quick_mask(*args)
-        is_method = name in ("add_", "sub_", "mul_", "div_", "copy_")
-        return [
-            partial(getattr(Tensor, name) if is_method else operator, *args, **kwargs)
-        ]
+        if name in ("add_", "sub_", "mul_", "div_", "copy_"):  # A method is quicker.
+            operator = getattr(Tensor, name)
+        return [partial(operator, *args, **kwargs)]
     copies: list[Kernel] = []
     if len(results) == 1 and (out := results[0]) is not None:
         if "empty" in name:
             return []
-        if (
-            name == "mse_loss"
-            and args[2:] in ([], [_MEAN])
-            and args[0].shape == args[1].shape
-        ):
+        is_mean = name == "mse_loss" and args[2:] in ([], [_MEAN])
+        if is_mean and args[0].shape == args[1].shape:
             return _mean_square(args[0], args[1], out)
         if _is_elementwise(operator):
-            args, copies = _laid_out_like(out, args)
+            args, copies = laid_out_like(out, args)
         if kernel := _writing_to(out, operator, args, kwargs):
             return [*copies, kernel]
 
@@ -152,23 +122,6 @@ def _writing_to(
     return None
 
 
-def _laid_out_like(out: Tensor, args: list[Any]) -> tuple[list[Any], list[Kernel]]:
-    """Copies of the small operands of a `rearranged` result, and what fills them."""
-    if out.ndim != 3 or out.shape[2] == 1 or 1 not in out.stride()[:2]:
-        return args, []
-    axis = out.stride().index(1)
-    operands, copies = list(args), list[Kernel]()
-    for number, x in enumerate(args):
-        if (
-            isinstance(x, Tensor)
-            and x.shape == (*out.shape[:2], 1)
-            and x.stride(axis) > 1
-        ):
-            operands[number] = _with_innermost(x, axis)
-            copies.append(partial(operands[number].copy_, x))
-    return operands, copies
-
-
 def _mean_square(x: Tensor, y: Tensor, out: Tensor) -> list[Kernel]:
     errors = torch.empty(x.shape, dtype=out.dtype)
     flat, count = errors.view(-1), out.new_tensor(errors.numel())
@@ -181,12 +134,8 @@ def _mean_square(x: Tensor, y: Tensor, out: Tensor) -> list[Kernel]:
 
 def _with_tensor_operand(x: Any, other: Any, *rest: Any) -> list[Any]:
     """A Python number would be wrapped anew in each call."""
-    is_number = isinstance(other, int | float)
-    if (
-        is_number
-        and isinstance(x, Tensor)
-        and x.dtype in (torch.float32, torch.float64)
-    ):
+    is_precise = isinstance(x, Tensor) and x.dtype in (torch.float32, torch.float64)
+    if is_precise and isinstance(other, int | float):
         other = torch.tensor(other, dtype=x.dtype)
     return [x, other, *rest]
 
@@ -199,7 +148,7 @@ def _suits_onednn(*operands: Tensor) -> bool:
         and min(len(left), *right.shape) > 1
         and all(x.shape == right.shape[1:] and x.is_contiguous() for x in bias)
         and all(x.is_contiguous() or x.t().is_contiguous() for x in (left, right))
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and torch_internals.onednn_is_faster()
     )
 

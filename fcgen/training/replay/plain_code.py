@@ -28,6 +28,7 @@ _UNSEEN = {
     *("train", "eval", "apply", "requires_grad_", "retain_grad", "backward", "save"),
     *("manual_seed", "seed", "random", "Generator", "autograd", "utils", "load"),
 }
+_LIBRARIES = re.compile(r"math|torch(\.(nn|_C|functional|linalg|special)\b.*)?")
 _HELPER = re.compile(r"_[a-z]\w*")
 _UNSEEN_PREFIXES = ("__", "register_", "set_", "add_module", "load_")
 
@@ -71,9 +72,8 @@ class _Reader:
 
     def _accepts_module(self, module: nn.Module) -> bool:
         self.modules.append(module)
-        for base in type(
-            module
-        ).__mro__:  # Its code calls methods that a subclass replaces.
+        # PyTorch's `forward` calls helper methods, which a subclass may replace.
+        for base in type(module).__mro__:
             if base is not nn.Module and _is_library(base.__module__):
                 self.attributes.update(filter(_HELPER.fullmatch, vars(base)))
         held = [*module.children(), *module.parameters(False), *module.buffers(False)]
@@ -132,15 +132,7 @@ def _unwrapped(member: object) -> object:
 
 
 def _is_library(module: str | None) -> bool:
-    """`torch` and `math`, and their parts that only compute."""
-    parts = (
-        "torch.nn",
-        "torch._C",
-        "torch.functional",
-        "torch.linalg",
-        "torch.special",
-    )
-    return module in ("torch", "math") or (module or "").startswith(parts)
+    return _LIBRARIES.fullmatch(module or "") is not None
 
 
 def _is_unseen(name: str) -> bool:

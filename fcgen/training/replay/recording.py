@@ -12,7 +12,8 @@ from fcgen.runtime.torch_internals import Operator
 from fcgen.training.batches import Batch
 from fcgen.training.modules import preserving_buffers, trainable
 from fcgen.training.objective import Objective
-from fcgen.training.replay.kernels import can_replay, rearranged
+from fcgen.training.replay.kernels import can_replay
+from fcgen.training.replay.rearranging import rearranged
 
 _VIEWS_IN_PLACE = ("squeeze_", "unsqueeze_", "t_", "transpose_", "detach_")
 
@@ -143,9 +144,8 @@ class _Recorder:
         if not all(x is None or isinstance(x, Tensor) for x in outputs):
             raise Unrecordable  # Python gets a value, and may act on it.
         results = [x if x is None else self.place(x, is_new=True) for x in outputs]
-        is_view = not writes and all(
-            place.block in read for place in places_in(results)
-        )
+        blocks = {place.block for place in places_in(results)}
+        is_view = bool(blocks) and blocks <= read and not writes
         if is_view or name in _VIEWS_IN_PLACE:
             return returned  # A view needs no work: later places say where it lies.
         if not can_replay(operator, args):
