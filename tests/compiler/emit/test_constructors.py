@@ -143,3 +143,23 @@ def test_a_rounded_size_is_worked_out_once():
     assert class_of(text)(17).linear2.in_features == 4
     with pytest.raises(ValueError, match="at least 1, got 0"):
         class_of(text)(0)
+
+
+def test_a_size_grows_by_a_sum_without_parentheses():
+    text = """
+        name: Net
+        params: {counts: [1, 2]}
+        input: [4]
+        layers:
+          - repeat: {for: n, in: counts, layers: [expr: "input.repeat(1, len(counts))"]}
+          - repeat:
+              for: n
+              in: counts
+              layers:
+                - {name: a, repeat: {for: m, in: counts, collect: t, layers: [{name: t, when: m > n, tanh: }]}}
+                - concat: [input, a.t]
+          - linear: 1
+    """
+    (line,) = (each for each in lines_of(text) if "*=" in each and "count + 1" in each)
+    assert line == "features *= t_count + 1"
+    assert class_of(text)([1, 3, 2])(torch.ones(2, 4)).shape == (2, 1)

@@ -133,10 +133,9 @@ PAIR = "Pair: {input: [n], layers: [{name: out, linear: 3}, {name: aux, linear: 
 @pytest.mark.parametrize("end", ["expr: pair.out]", "], outputs: pair.out"])
 def test_one_of_several_results_is_returned_without_a_copy(end):
     text = f"{{name: Net, input: [4], blocks: {{{PAIR}}}, layers: [{{name: pair, Pair: }}, {end}}}"
-    lines = source_of(text).splitlines()[-3:]
+    lines = source_of(text).splitlines()[-2:]
     assert [line.strip() for line in lines] == [
-        "out: Tensor",
-        "out, _ = self.pair(x)",
+        "out: Tensor = self.pair(x)[0]",
         "return out",
     ]
     model, x = class_of(text)(), torch.randn(2, 4)

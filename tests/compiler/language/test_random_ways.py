@@ -224,10 +224,7 @@ def check_spec(spec, params, make, outcomes):
         out = model(*inputs)
         assert out._fields == tuple(spec["outputs"])
         assert_same(out, value(list(spec["outputs"].values()), results))
-        if "group_norm" not in str(
-            spec
-        ):  # It refuses a lone sample of one value a group.
-            check_inspection(sized, inputs)
+        check_inspection(sized, inputs)
         for name, method in spec.get("methods", {}).items():
             first, *others = method["from"]
             x = torch.randn_like(results[first])

@@ -90,6 +90,8 @@ def _as_change(statement: Statement) -> Statement:
             factors.count(name) == 1
         ):
             others = tuple(each for each in factors if each is not name)
+            if len(others) == 1 and times == 1:
+                return Update(name, "*", others[0])
             return Update(name, "*", Product(times, others) if others else times)
     return statement
 
@@ -104,7 +106,9 @@ def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
         case _:
             return made
     while following and (added := _added_modules(following[0], made.target)):
-        if made.target in walk(added):  # One item may start as a copy of another.
+        if any(
+            part is made.target for part in walk(added)
+        ):  # One item may start as a copy of another.
             break
         modules += added
         following.popleft()

@@ -19,7 +19,6 @@ from fcgen.compiler.emit.python.layout import METHOD_INDENT, fits_on_a_line
 from fcgen.compiler.emit.python.names import with_names
 from fcgen.compiler.emit.python.statements import (
     Assign,
-    Declare,
     Evaluate,
     If,
     Return,
@@ -125,19 +124,14 @@ class Forward:
             return [*self.statements, Return(returned)]
         if self._is_annotated(returned[0]):
             return [*self.statements, Return(returned[0])]
-        for at, statement in enumerate(self.statements):
-            if self._unpacks(statement, returned[0]):
-                before, after = self.statements[:at], self.statements[at:]
-                declared = Declare(returned[0], TENSOR)
-                return [*before, declared, *after, Return(returned[0])]
+        match self.statements[-1:]:
+            case [Assign(tuple(targets), value)] if returned[0] in targets:
+                picked = Index(value, targets.index(returned[0]))
+                last = Assign(returned[0], picked, TENSOR)
+                if self.variables.is_unpacked(returned[0]):
+                    return [*self.statements[:-1], last, Return(returned[0])]
         out = self.variables.fresh("out")
         return [*self.statements, Assign(out, returned[0], TENSOR), Return(out)]
-
-    def _unpacks(self, statement: Statement, result: Expr) -> bool:
-        match statement:
-            case Assign(tuple(targets)) if result in targets:
-                return self.variables.is_unpacked(result)
-        return False
 
     def _is_annotated(self, value: Expr) -> bool:
         """False for one of several results of a step, which are unpacked."""
