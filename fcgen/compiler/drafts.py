@@ -27,6 +27,7 @@ class _MendedFiles(SpecFiles):
     def __init__(self, files: SpecFiles) -> None:
         super().__init__(files.spec, files.root)
         self.files = files
+        self.reads_unused_blocks = files.reads_unused_blocks
 
     def fetch(self, name: str) -> bytes:
         return mend(self.files.read(name)).data

@@ -274,6 +274,14 @@ def test_completion_knows_the_place(editor, net, typed, wanted, unwanted):
     assert wanted <= offers and not unwanted & offers
 
 
+def test_a_library_s_unused_blocks_are_offered_above_a_half_typed_line(editor, net):
+    net.with_name("parts.yaml").write_text(LIBRARY)
+    text = USER.replace("[Head]", "[relu, He]") + "expect: {"
+    editor.write(net, text)
+    offers = editor.at(net, text.index("He]"), "completion")
+    assert "Head" in [each["label"] for each in offers]
+
+
 def test_quick_fixes(editor, net):
     def fixed(text):
         context = {"diagnostics": editor.check(net, text)}
