@@ -68,9 +68,8 @@ def mend(data: bytes, path: str = "") -> Mended:
         return Mended(data, parse_document(data, path, Mistakes()))
     except Problem as problem:
         line = problem.span.line if problem.span else 1
-        attempts = (
-            _attempts(Source(data), line) if problem.code == "yaml-syntax" else ()
-        )
+        is_syntax = problem.code == "yaml-syntax"
+    attempts = _attempts(Source(data), line) if is_syntax else ()
     return first_readable(attempts, path) or Mended(data, Located(None, start_of(path)))
 
 
