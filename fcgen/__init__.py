@@ -1,6 +1,6 @@
 """Turn a short YAML spec into PyTorch source, with every shape checked."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Diagnostic",
     "Refusal",
