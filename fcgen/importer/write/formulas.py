@@ -204,6 +204,12 @@ def _traced_back(size: Passed) -> Passed:
     keeps_size = call.name in _KEEP_LEADING_SIZES and call.options is not None
     if keeps_size and isinstance(source, TracedTensor) and not is_last:
         return _traced_back(AxisSize(source, axis))
+    if call.name == "chunk" and isinstance(source, TracedTensor):
+        whole = _traced_back(AxisSize(source, axis))
+        if type(whole) is int:
+            return shape[axis]
+        if call.given(2, "dim") in (-1, len(shape) - 1) and not is_last:
+            return whole
     return size
 
 

@@ -52,6 +52,7 @@ def _inlined(trace: ModuleTrace, readers: Readers) -> set[TracedCall]:
             # Moving past a layer could change the order of random draws.
             is_near = layers_before[reader] == layers_before[call]
             is_short = lengths[call] <= _INLINE_LENGTH or reader.name == "if"
-            if is_near and is_short:
+            # A `concat` takes only named results.
+            if is_near and is_short and (reader.name, call.name) != ("cat", "pad"):
                 inline.add(call)
     return inline
