@@ -14,11 +14,10 @@ from fcgen.evolve.versions import read_source
 from fcgen.project.checking import refuse_unknown
 from fcgen.runtime.sizes import sized_networks
 
-WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
-
-
 if TYPE_CHECKING:
     from fcgen.evolve.rekeying import Rekeyed
+
+WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin")
 
 
 def migrate(
@@ -39,8 +38,8 @@ def migrate(
     if os.path.lexists(out):
         message = f"{out} exists, and migrate never overwrites"
         raise Refusal(message, "choose a new name")
-    sources = read_source(old), read_source(new)
-    was, now = (source.compile(overrides) for source in sources)
+    first, second = read_source(old), read_source(new)
+    was, now = first.compile(overrides), second.compile(overrides)
     pair = Pair(was.require(), now.require())
     refuse_unknown(set(was.unused_overrides).intersection(now.unused_overrides))
     try:
@@ -57,10 +56,11 @@ def migrate(
     if not is_exact and not (mapping := map_keys_partly(pair.old, pair.new)):
         message = f"no layer of {old} has the place and shape of one in {new}"
         raise Refusal(message, "fcgen diff shows what changed")
-    trials = sized_networks(
-        was.require(), lambda sizes: sources[0].compile({**overrides, **sizes})
-    )
-    sized = next(trials)
+    sized = was.require()
+    if sized.free_sizes:
+        sized = next(
+            sized_networks(sized, lambda sizes: first.compile({**overrides, **sizes}))
+        )
 
     from fcgen.evolve.rekeying import SavedWeights, write_rekeyed
 

@@ -1,6 +1,6 @@
 """Rewriting a checkpoint's keys, and trying the new one before it is kept.
 
-Only one model exists at a time, and it shares its memory with the checkpoint.
+Besides the checkpoint, only one model is in memory at a time.
 """
 
 import shutil
@@ -52,15 +52,13 @@ def write_rekeyed(
 
     The old network must have been given values for its free sizes.
     """
+    state, outside = _read(saved)
     model = _model(old)
-    load_state(model, old, _read(saved)[0], saved.path, share=True)
+    load_state(model, old, state, saved.path)  # A copy, as running it may change them.
     recorded = record_outputs(model, old) if is_exact else None
-    old_keys = set(model.state_dict())
+    wrapper = wrapper_prefix(state, model.state_dict(keep_vars=True))
     del model
 
-    # Running a model may change its weights, so they are read again.
-    state, outside = _read(saved)
-    wrapper = wrapper_prefix(state, old_keys)
     state = with_tied({key.removeprefix(wrapper): x for key, x in state.items()}, old)
     sources = _spelt_out(mapping, state)
     model = _model(new)

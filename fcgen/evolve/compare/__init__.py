@@ -12,7 +12,7 @@ from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import arguments
 from fcgen.evolve.compare.changes import (
-    Change,
+    LayerChange,
     TensorChange,
     layer_changes,
     tensor_changes,
@@ -31,7 +31,7 @@ class SpecComparison(NamedTuple):
     old: Network
     new: Network
     judgement: Judgement
-    layers: list[Change]
+    layers: list[LayerChange]
     tensors: list[TensorChange]
     # The arguments that the judgement is about, where it is not about the defaults.
     arguments: dict[str, Value]
@@ -48,7 +48,7 @@ def compare(
     judgement, at, tried = pair.judgement, dict[str, Value](), 0
     restoring = {}
     if judgement.verdict is not Verdict.COMPATIBLE:
-        restoring = _restoring(was, now, new, given)
+        restoring = _restoring(pair, new, given)
     elif found := _unlike_variant(pair, old, new, given):
         judgement, at, pair = found
     elif vary:
@@ -59,16 +59,27 @@ def compare(
 
 
 def _restoring(
-    was: Network, now: Network, new: Version, given: Mapping[str, Value]
+    first: Pair, new: Version, given: Mapping[str, Value]
 ) -> dict[str, Value]:
+    was, now = first.networks
     values = {k: v for k, v in was.params.items() if now.params.get(k, v) != v}
     if not values:
         return {}
+    judgement, _ = _trial(first, was, new, {**given, **values})
+    return values if judgement.verdict is Verdict.COMPATIBLE else {}
+
+
+def _trial(
+    first: Pair, was: Network, new: Version, values: Mapping[str, Value]
+) -> tuple[Judgement, Pair]:
+    """Against the new spec with these values. If it refuses them, the pair is `first`."""
     try:
-        verdict = Pair(was, new({**given, **values})).judgement.verdict
-    except SpecError:
-        return {}
-    return values if verdict is Verdict.COMPATIBLE else {}
+        pair = Pair(was, new(values))
+    except SpecError as error:
+        fault = next(d for d in error.diagnostics if d.severity == "error")
+        reason = f"{fault.path} has an error on line {fault.line}: {fault.message}"
+        return Judgement(Verdict.INCOMPATIBLE, (reason,)), first
+    return pair.judgement, pair
 
 
 def _unlike_variant(
@@ -85,19 +96,10 @@ def _unlike_variant(
             was = old({**given, **values})
         except SpecError:
             continue  # It does not go with what is set.
-        try:
-            pair = Pair(was, new({**given, **values}))
-        except SpecError as error:
-            return _refused(error), values, first
-        if pair.judgement.verdict is not Verdict.COMPATIBLE:
-            return pair.judgement, values, pair
+        judgement, pair = _trial(first, was, new, {**given, **values})
+        if judgement.verdict is not Verdict.COMPATIBLE:
+            return judgement, values, pair
     return None
-
-
-def _refused(error: SpecError) -> Judgement:
-    fault = next(d for d in error.diagnostics if d.severity == "error")
-    reason = f"{fault.path} has an error on line {fault.line}: {fault.message}"
-    return Judgement(Verdict.INCOMPATIBLE, (reason,))
 
 
 def _vary(
@@ -118,16 +120,13 @@ def _vary(
         except SpecError:
             continue  # Nobody has a checkpoint of it.
         tried += 1
-        try:
-            now = new({**given, **{renamed.get(k, k): v for k, v in values.items()}})
-        except SpecError as error:
-            return _refused(error), values, tried, first
-        pair = Pair(was, now)
-        if pair.judgement.verdict is not Verdict.COMPATIBLE:
-            return pair.judgement, values, tried, pair
-        layers += sum(1 for _ in now.root.walk())
-        ran[0].update(_spans(was))
-        ran[1].update(_spans(now))
+        passed = {renamed.get(name, name): value for name, value in values.items()}
+        judgement, pair = _trial(first, was, new, {**given, **passed})
+        if judgement.verdict is not Verdict.COMPATIBLE:
+            return judgement, values, tried, pair
+        layers += sum(1 for _ in pair.networks[1].root.walk())
+        for spans, network in zip(ran, pair.networks, strict=True):
+            spans.update(_spans(network))
     varied = networks[0].params.keys() - given.keys()
     varied |= {renamed.get(name, name) for name in varied}
     reached = [arguments.within_reach(network, varied) for network in networks]

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator
 from difflib import SequenceMatcher
-from typing import Literal, NamedTuple, TypedDict
+from typing import TypedDict
 
 from fcgen.compiler.analysis.modes import eval_options, passes_on
 from fcgen.compiler.catalog.forms import ONLY_PARAMETERS
@@ -18,17 +18,18 @@ from fcgen.compiler.resolve.definitions import (
 from fcgen.compiler.resolve.network import Network, Node, Stored
 from fcgen.compiler.symbolic import Value, show
 from fcgen.evolve.compare import operations
-from fcgen.evolve.compare.graph import ValueGraph, Vertex
+from fcgen.evolve.compare.graph import ValueGraph
 from fcgen.evolve.compare.verdict import Pair
+from fcgen.views.notation import formula_text
 
 _MOST_ALIGNED = 1000  # layers; aligning takes the square of their number
 
 
-class Detail(NamedTuple):
+class OptionChange(TypedDict):
     what: str
-    old: str | Node | None  # a Node stands for its type or formula
-    new: str | Node | None
-    in_eval: bool = True  # false where no loaded model's output depends on it
+    old: str | None
+    new: str | None
+    in_eval: bool  # false where no loaded model's output depends on it
 
 
 class TensorChange(TypedDict):
@@ -37,14 +38,36 @@ class TensorChange(TypedDict):
     new: str | None
 
 
-class Change(NamedTuple):
-    kind: Literal["added", "removed", "renamed", "changed"]
-    old: Node | None
-    new: Node | None
-    details: tuple[Detail, ...] = ()
+class LayerChange(TypedDict):
+    change: str  # added, removed, renamed or changed
+    old: str | None
+    new: str | None
+    type: str
+    details: list[OptionChange]
 
 
-def layer_changes(pair: Pair) -> list[Change]:
+def _detail(
+    what: str, old: str | None, new: str | None, in_eval: bool = True
+) -> OptionChange:
+    return {"what": what, "old": old, "new": new, "in_eval": in_eval}
+
+
+def _change(
+    kind: str, was: Node | None, now: Node | None, details: list[OptionChange]
+) -> LayerChange:
+    leaf = now or was
+    assert leaf is not None
+    old, new = (each.path if each else None for each in (was, now))
+    return LayerChange(change=kind, old=old, new=new, type=_type(leaf), details=details)
+
+
+def _type(leaf: Node) -> str:
+    return (
+        formula_text(leaf) if leaf.form == "formula" else leaf.torch_class or leaf.title
+    )
+
+
+def layer_changes(pair: Pair) -> list[LayerChange]:
     partners = _match(pair)
     now_at = {was.path: now.path for now, was in partners.items()}
     inputs = zip(pair.old.network.inputs, pair.new.network.inputs, strict=False)
@@ -52,32 +75,34 @@ def layer_changes(pair: Pair) -> list[Change]:
     kept, paired = set(now_at.values()), set(partners.values())
     old_inits = _initializers(pair.old.network)
     new_inits = _initializers(pair.new.network)
-    changes = [Change("removed", n, None) for n in pair.old.leaves if n not in paired]
+    changes = [
+        _change("removed", n, None, []) for n in pair.old.leaves if n not in paired
+    ]
     for now in pair.new.leaves:
         if (was := partners.get(now)) is None:
-            changes.append(Change("added", None, now))
+            changes.append(_change("added", None, now, []))
             continue
         details = [
             *_operation_details(pair, was, now),
             *_stored_details(was, now, now_at),
         ]
         if (upcasts := _upcasts(was.made_by)) != _upcasts(now.made_by):
-            details.append(Detail("upcasts", str(upcasts), str(_upcasts(now.made_by))))
+            details.append(_detail("upcasts", str(upcasts), str(_upcasts(now.made_by))))
         before, after = _sources(pair.old, was), _sources(pair.new, now)
         # What an added or a removed layer does to its neighbours goes without saying.
         if now_at.keys() >= set(before) and kept >= set(after):
             order = sorted if operations.commutes(now) else list
             if order(now_at[each] for each in before) != order(after):
-                details.append(Detail("reads", ", ".join(before), ", ".join(after)))
+                details.append(_detail("reads", ", ".join(before), ", ".join(after)))
         if was.stored and now.stored:
             first, second = old_inits.get(_place(was)), new_inits.get(_place(now))
             if first != second:
-                details.append(Detail("init", first, second, in_eval=False))
+                details.append(_detail("init", first, second, in_eval=False))
         has_keys = now.stored or (now.form == "custom" and not now.reuses)
         if has_keys and was.path != now.path:
-            changes.append(Change("renamed", was, now, tuple(details)))
+            changes.append(_change("renamed", was, now, details))
         elif details:
-            changes.append(Change("changed", was, now, tuple(details)))
+            changes.append(_change("changed", was, now, details))
     return changes
 
 
@@ -138,11 +163,8 @@ def _match(pair: Pair) -> dict[Node, Node]:
         new[:] = [leaf for leaf in new if leaf not in partners]
 
     def action(leaf: Node) -> Hashable:
-        return (
-            leaf.torch_class
-            if passes_on(leaf, training=False)
-            else values[leaf].operation
-        )
+        is_idle = passes_on(leaf, training=False)
+        return leaf.torch_class if is_idle else values[leaf].operation
 
     old, new = list(pair.old.leaves), list(pair.new.leaves)
     join(old, new, lambda leaf: (pair.numbers[values[leaf]], action(leaf)))
@@ -166,29 +188,24 @@ def _match(pair: Pair) -> dict[Node, Node]:
 
 def _likeness(leaf: Node) -> Hashable:
     """One layer put in the place of another like it reads as a change."""
-    return (
-        leaf.torch_class
-        if leaf.stored
-        else (leaf.form, passes_on(leaf, training=False))
-    )
+    if leaf.stored:
+        return leaf.torch_class
+    return leaf.form, passes_on(leaf, training=False)
 
 
 def _sources(graph: ValueGraph, leaf: Node) -> list[str]:
-    reads: list[Vertex] = [graph.value_of[each] for each in operations.operands(leaf)]
-    return [each.label for each in reads]
+    return [graph.value_of[each].label for each in operations.operands(leaf)]
 
 
-def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
+def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[OptionChange]:
     if now.form == "formula" == was.form:
-        one, other = (
-            pair.old.value_of[was.outputs[0]],
-            pair.new.value_of[now.outputs[0]],
-        )
+        one = pair.old.value_of[was.outputs[0]]
+        other = pair.new.value_of[now.outputs[0]]
         passes = passes_on(was, training=False) and passes_on(now, training=False)
         if not passes and one.operation != other.operation:
-            yield Detail("formula", was, now)
+            yield _detail("formula", _type(was), _type(now))
     elif (was.torch_class or was.title) != (now.torch_class or now.title):
-        yield Detail("type", was, now)
+        yield _detail("type", _type(was), _type(now))
     else:
         old, new = dict(was.options), dict(now.options)
         evaluated = [old, new]
@@ -198,7 +215,7 @@ def _operation_details(pair: Pair, was: Node, now: Node) -> Iterator[Detail]:
             in_eval = key in evaluated[0] or key in evaluated[1]
             first, second = evaluated if in_eval else (old, new)
             if first.get(key) != second.get(key):
-                yield Detail(key, _shown(old.get(key)), _shown(new.get(key)), in_eval)
+                yield _detail(key, _shown(old.get(key)), _shown(new.get(key)), in_eval)
 
 
 def _shown(value: Value | TensorType | dict[str, object] | list[object]) -> str:
@@ -207,22 +224,24 @@ def _shown(value: Value | TensorType | dict[str, object] | list[object]) -> str:
     return repr(value) if isinstance(value, dict | list) else show(value)
 
 
-def _stored_details(was: Node, now: Node, now_at: dict[str, str]) -> Iterator[Detail]:
-    def partner(leaf: Node) -> str | None:
-        tied = (e.shares.rpartition(".")[0] for e in leaf.stored if e.shares)
-        return (
-            leaf.reuses if leaf.reuses and leaf.form != "formula" else next(tied, None)
-        )
-
-    before, after = partner(was), partner(now)
+def _stored_details(
+    was: Node, now: Node, now_at: dict[str, str]
+) -> Iterator[OptionChange]:
+    before, after = _shares_with(was), _shares_with(now)
     if (before and now_at.get(before, before)) != after and now.form != "formula":
-        yield Detail("shares weights with", before, after)
+        yield _detail("shares weights with", before, after)
     if was.parametrization != now.parametrization:
-        yield Detail(
+        yield _detail(
             "parametrize", was.parametrization or None, now.parametrization or None
         )
     if _frozen(was) != _frozen(now):
-        yield Detail("frozen", _frozen(was), _frozen(now), in_eval=False)
+        yield _detail("frozen", _frozen(was), _frozen(now), in_eval=False)
+
+
+def _shares_with(leaf: Node) -> str | None:
+    if leaf.reuses and leaf.form != "formula":
+        return leaf.reuses
+    return next((e.shares.rpartition(".")[0] for e in leaf.stored if e.shares), None)
 
 
 def _upcasts(made_by: Application | int) -> int:

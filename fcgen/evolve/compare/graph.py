@@ -145,26 +145,22 @@ class ValueGraph:
 
 
 def number(
-    old: ValueGraph,
-    new: ValueGraph,
-    weight: Callable[[str], Hashable],
-    new_weight: Callable[[str], Hashable] | None = None,
+    old: ValueGraph, new: ValueGraph, describe: Callable[[Vertex], Hashable]
 ) -> dict[Vertex, int]:
-    """A number for each value of both graphs: the same for those that are sure to be
-    equal, if `weight` gives the same for keys that hold equal tensors.
-
-    `new_weight` stands in for it in the new graph.
-    """
+    """A number for each value of both graphs: the same for those that have the same
+    description, and read values with the same numbers."""
     known: dict[Hashable, int] = {}
     numbers: dict[Vertex, int] = {}
-    for graph, tensor in ((old, weight), (new, new_weight or weight)):
-        for value in graph.values:
-            reads = [numbers[each] for each in value.reads]
-            if value.commutes:
-                reads.sort()
-            identity = value.operation, tuple(reads), tuple(map(tensor, value.keys))
-            numbers[value] = known.setdefault(identity, len(known))
+    for value in (*old.values, *new.values):
+        reads = [numbers[each] for each in value.reads]
+        identity = describe(value), *(sorted(reads) if value.commutes else reads)
+        numbers[value] = known.setdefault(identity, len(known))
     return numbers
+
+
+def without_weights(value: Vertex) -> Hashable:
+    """Values that this describes alike are equal, given the right weights."""
+    return value.operation, len(value.keys)
 
 
 def _overwrites(leaves: list[Node], root: Node) -> bool:

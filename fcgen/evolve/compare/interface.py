@@ -1,11 +1,11 @@
 """What callers rely on besides the values of `forward`: names, defaults and methods."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 
 from fcgen.compiler.resolve.network import Network, Node
 from fcgen.compiler.symbolic import Size
 from fcgen.compiler.symbolic.nodes import Symbol
-from fcgen.evolve.compare.graph import ValueGraph, number
+from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
 
 
 def signature_faults(old: Network, new: Network) -> Iterator[str]:
@@ -33,17 +33,25 @@ def method_faults(
             continue
         was = ValueGraph(old.network, {}, method)
         now = ValueGraph(new.network, sizes, other)
-        numbers = number(
-            was,
-            now,
-            lambda key: old.tensors.get(key, key),
-            lambda key: sources.get(key) or old.tensors.get(key, key),
-        )
-        before, after = ([numbers[v] for v in each.outputs] for each in (was, now))
         if len(method.inputs) != len(other.inputs):
             yield f"the method {name} takes other arguments"
-        elif before != after:
+        elif not _compute_alike(was, now, sources):
             yield f"the method {name} computes something else"
+
+
+def _compute_alike(
+    was: ValueGraph, now: ValueGraph, sources: Mapping[str, str]
+) -> bool:
+    loaded = set(now.values)
+
+    def describe(value: Vertex) -> Hashable:
+        moved = sources if value in loaded else {}
+        return value.operation, *(
+            moved.get(k) or was.tensors.get(k, k) for k in value.keys
+        )
+
+    numbers = number(was, now, describe)
+    return [numbers[v] for v in was.outputs] == [numbers[v] for v in now.outputs]
 
 
 def _paired_methods(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 from fcgen.compiler.resolve.network import Result
-from fcgen.evolve.compare.graph import ValueGraph, Vertex, number
+from fcgen.evolve.compare.graph import ValueGraph, Vertex, number, without_weights
 from fcgen.text import listed
 
 
@@ -14,7 +14,7 @@ class NoMapping(Exception):
 
 def map_keys(old: ValueGraph, new: ValueGraph) -> dict[str, str]:
     """Layers are matched by their place in the graph alone, never by name or shape."""
-    forms = number(old, new, lambda key: None)
+    forms = number(old, new, without_weights)
     if [forms[each] for each in old.outputs] != [forms[each] for each in new.outputs]:
         raise NoMapping("the two networks do not compute the same, whatever the keys")
     sources: dict[str, str] = {}  # between tensors, each known by its first key

@@ -45,7 +45,11 @@ class Pair:
             *signature_faults(old, new),
         ]
         tensors = self.old.tensors
-        self.numbers = number(self.old, self.new, lambda key: tensors.get(key, key))
+        self.numbers = number(
+            self.old,
+            self.new,
+            lambda v: (v.operation, *(tensors.get(k, k) for k in v.keys)),
+        )
 
     def mapping(self) -> dict[str, str]:
         """The old key for each new one. Raises NoMapping."""
@@ -88,14 +92,11 @@ class Pair:
         # A custom module may hold any key below its own name.
         hidden = tuple(key[:-1] for key in old | new if key.endswith(ANY_KEY))
         known = [key for key in old | new if not key.startswith(hidden)]
+        both = [key for key in known if key in old and key in new]
         faults = {
             "they lack": [key for key in known if key not in old],
             "the model no longer has": [key for key in known if key not in new],
-            "the shape differs for": [
-                key
-                for key in known
-                if key in old and old[key] != new.get(key, old[key])
-            ],
+            "the shape differs for": [key for key in both if old[key] != new[key]],
         }
         customs = [
             key.removesuffix(ANY_KEY)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from os.path import commonprefix
 
-from fcgen.evolve.compare.changes import TensorChange
-from fcgen.evolve.diff.report import LayerChange, OptionChange, Report
+from fcgen.evolve.compare.changes import LayerChange, OptionChange, TensorChange
+from fcgen.evolve.diff.report import Report
 from fcgen.text import counted, short
 
 _MOST_CHANGES = 40

@@ -6,29 +6,14 @@ from typing import Literal, TypedDict
 from fcgen.compiler.emit.python.layout import show_parameter
 from fcgen.compiler.emit.signatures import parameter
 from fcgen.compiler.pipeline import VARIANT
-from fcgen.compiler.resolve.network import Network, Node
+from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
 from fcgen.evolve.compare import SpecComparison, assignments
 from fcgen.evolve.compare.arguments import renamed_params
-from fcgen.evolve.compare.changes import Change, Detail, TensorChange
+from fcgen.evolve.compare.changes import LayerChange, TensorChange
 from fcgen.evolve.compare.verdict import Verdict
 from fcgen.text import counted
-from fcgen.views.notation import formula_text, shape_text
-
-
-class OptionChange(TypedDict):
-    what: str
-    old: str | None
-    new: str | None
-    in_eval: bool
-
-
-class LayerChange(TypedDict):
-    change: str
-    old: str | None
-    new: str | None
-    type: str
-    details: list[OptionChange]
+from fcgen.views.notation import shape_text
 
 
 class Report(TypedDict):
@@ -102,37 +87,12 @@ def compared(comparison: SpecComparison, old: str, new: str) -> Report:
         "arguments": comparison.arguments,
         "reasons": list(judgement.reasons),
         "notes": list(_notes(comparison)),
-        "layers": [_change(each) for each in comparison.layers],
+        "layers": comparison.layers,
         "tensors": comparison.tensors,
         "parameters": {side: n.parameter_count() for side, n in networks.items()},
         "constructor": {side: _constructor(n) for side, n in networks.items()},
         "forward": {side: _forward(n) for side, n in networks.items()},
     }
-
-
-def _change(change: Change) -> LayerChange:
-    node = change.new or change.old
-    assert node is not None
-    return {
-        "change": change.kind,
-        "old": change.old.path if change.old else None,
-        "new": change.new.path if change.new else None,
-        "type": _described(node),
-        "details": [_detail(each) for each in change.details],
-    }
-
-
-def _detail(detail: Detail) -> OptionChange:
-    old, new = (
-        _described(v) if isinstance(v, Node) else v for v in (detail.old, detail.new)
-    )
-    return {"what": detail.what, "old": old, "new": new, "in_eval": detail.in_eval}
-
-
-def _described(node: Node) -> str:
-    return (
-        formula_text(node) if node.form == "formula" else node.torch_class or node.title
-    )
 
 
 def _constructor(network: Network) -> str:
