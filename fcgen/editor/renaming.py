@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from fcgen.compiler.catalog.training.groups import is_in_group
 from fcgen.compiler.read.lines import Edit
 from fcgen.compiler.resolve.network import Network, Result
 from fcgen.editor.drafts import Draft
@@ -109,7 +110,7 @@ def _meaning(network: Network, old: str, new: str) -> list[object]:
         text = f"{[str(each.type) for each in node.outputs]} {options}"
         meaning.append((node.form, node.torch_class, edges, either.sub("", text)))
     for group in (network.train or {}).get("param_groups", ()):
-        meaning.append([f".{group}." in f".{key}." for key in _keys(network)])
+        meaning.append([is_in_group(key, group) for key in _keys(network)])
     return meaning
 
 

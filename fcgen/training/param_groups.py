@@ -7,12 +7,10 @@ from torch import Tensor, nn
 
 from fcgen.compiler.catalog.families import NORMS
 from fcgen.compiler.catalog.layers import KINDS
+from fcgen.compiler.catalog.training.groups import ALL_NORMS, is_in_group, why_empty
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
-from fcgen.text import suggest
 from fcgen.training.parametrized import orthogonal_parameters
-
-ALL_NORMS = "norms"
 
 
 class ParamGroup(NamedTuple):
@@ -41,16 +39,12 @@ def param_groups(
 
 def _named(model: nn.Module, name: str) -> list[Tensor]:
     by_key = dict(model.named_parameters(remove_duplicate=False))
-    found: list[Tensor] = [p for key, p in by_key.items() if f".{name}." in f".{key}."]
+    if problem := why_empty(name, by_key):
+        raise Refusal(*problem)
+    found: list[Tensor] = [p for key, p in by_key.items() if is_in_group(key, name)]
     if name == ALL_NORMS:
         kinds = (kind for kind in KINDS.values() if kind.family in NORMS)
         classes = tuple(getattr(nn, k.torch_class) for k in kinds if k.torch_class)
         norms = (module for module in model.modules() if isinstance(module, classes))
         return found + [p for norm in norms for p in norm.parameters()]
-    if not found and name != "bias":  # These two suit any model.
-        parts = dict.fromkeys(part for key in by_key for part in key.split("."))
-        raise Refusal(
-            f"param_groups names {name}, which is in no parameter's key",
-            suggest(name, [ALL_NORMS, *(p for p in parts if not p.isdigit())], "names"),
-        )
     return found

@@ -20,6 +20,7 @@ LOSS_MISMATCH = Code("loss-mismatch", "failing")
 DISTORTED_OUTPUT = Code("distorted-output", "warning")
 NO_GRADIENT = Code("no-gradient", "warning")
 CANNOT_LEARN = Code("cannot-learn", "failing")
+EMPTY_GROUP = Code("empty-group", "warning")
 CONFLICT = Code("option-conflict", "error")
 
 _HOLDS: dict[Range, str] = {
@@ -252,5 +253,17 @@ def _may_learn_elsewhere(graph: Graph) -> bool:
     )
 
 
-CODES = (LOSS_MISMATCH, DISTORTED_OUTPUT, NO_GRADIENT, CANNOT_LEARN)
-CHECKS = (_loss, _batches_of_one, _gradients)
+def _param_groups(graph: Graph) -> Iterator[Finding]:
+    names = (graph.spec.train or {}).get("param_groups")
+    if not names or graph.network.has_custom_modules:  # Their keys are not known.
+        return
+    from fcgen.compiler.catalog.training import groups
+
+    keys = [entry.key for entry in graph.network.state() if not entry.buffer]
+    for name in names:
+        if problem := groups.why_empty(name, keys):
+            yield EMPTY_GROUP.at(graph.spec.train_spans["param_groups"], *problem)
+
+
+CODES = (LOSS_MISMATCH, DISTORTED_OUTPUT, NO_GRADIENT, CANNOT_LEARN, EMPTY_GROUP)
+CHECKS = (_loss, _batches_of_one, _gradients, _param_groups)
