@@ -25,6 +25,8 @@ def position_of(graph: Graph, feature: Category, cells: str) -> str:
     positions = similar_positions(feature.values, list(map(tidy, listed)))
     loose = dict(zip(listed, positions, strict=True))
     length = 1 + max(len(word.split()) for word in listed)
+    # The operators on text fail on no rows, so they get a spare one.
+    cells = graph.op("Concat", cells, graph.constant([[""]], object), axis=0)
     cells = _respaced(graph, cells, length)
     found = _look_up(graph, _lower(graph, cells), loose, length)
 
@@ -36,7 +38,8 @@ def position_of(graph: Graph, feature: Category, cells: str) -> str:
         own = _look_up(graph, cells, exact, length)
         is_unknown = graph.op("Equal", own, graph.constant(UNKNOWN, np.int64))
         found = graph.op("Where", is_unknown, found, own)
-    return found
+    start, end = (graph.constant([at], np.int64) for at in (0, -1))
+    return graph.op("Slice", found, start, end)
 
 
 def spellings_of(feature: Category) -> list[str]:

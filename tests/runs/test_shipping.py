@@ -102,6 +102,7 @@ def test_the_three_agree_on_blanks_and_unseen_words(fcgen, target, spec, folds):
     assert "shop: string [rows]" in exported.out, exported.err
     onnx.checker.check_model("run.onnx", full_check=True)
     prediction, *probabilities = onnx_outputs(new)
+    assert {len(output) for output in onnx_outputs(new[:0])} == {0}
     printed = fcgen("predict run --data new.csv")
     np.testing.assert_array_equal(
         api.load_run("run").predict("new.csv"), run.predict(new)
