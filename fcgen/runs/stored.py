@@ -30,7 +30,23 @@ class StoredRun(NamedTuple):
     def metrics(self) -> dict[str, Any]:
         path = self.path / folder.METRICS
         with reading(path):
-            return dict(json.loads(path.read_bytes()))
+            metrics = dict(json.loads(path.read_bytes()))
+            _check_numbers(metrics)
+        return metrics
+
+
+def _check_numbers(metrics: dict[str, Any]) -> None:
+    """Raises one of the signs of damage, unless the scores can be printed."""
+    baseline, spread = metrics["baseline"], metrics.get("spread", {})
+    tables = [metrics["validation"], baseline["validation"], spread]
+    tables += [each.get("test", {}) for each in (metrics, baseline)]
+    scores = [x for table in tables for x in table.values() if x is not None]
+    counts = [metrics["parameters"], metrics["rows"]["validation"]]
+    for value in (*scores, *counts, metrics.get("split_seed", 0)):
+        if not isinstance(value, int | float):
+            raise TypeError(f"{value!r} is not a number")
+    if "answer" not in baseline or spread.keys() - metrics["validation"].keys():
+        raise ValueError("a score is missing")
 
 
 def read_run(run: Path) -> StoredRun:

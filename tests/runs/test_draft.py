@@ -1,5 +1,6 @@
 """RUN.partial, and how it becomes RUN."""
 
+import json
 import os
 from pathlib import Path
 
@@ -78,3 +79,21 @@ def test_a_folder_that_was_filled_during_training_is_kept(fcgen, monkeypatch):
     assert "the run is in" in fcgen(TRAIN).err
     assert os.listdir("run") == ["mine"]
     assert Path("run.partial/run/weights.safetensors").exists()
+
+
+def test_damaged_scores_are_named(fcgen, trained):
+    metrics = trained()
+    damages = [
+        {"validation": {"loss": "low", "accuracy": 1}},
+        {"validation": {"loss": 1}},
+        {"baseline": metrics["baseline"] | {"test": {"accuracy": "poor"}}},
+        {"spread": "small"},
+        {"parameters": "many"},
+        {"rows": {}},
+        {"split_seed": "x"},
+    ]
+    for damage in damages:
+        Path("run/metrics.json").write_text(json.dumps(metrics | damage))
+        for options in ("-o run --resume", "--weights run"):
+            outcome = fcgen(f"train net.yaml --data data.csv {options}")
+            assert outcome.status == 1 and "metrics.json is damaged" in outcome.err
