@@ -14,7 +14,9 @@ from fcgen.data.values import Array
 from fcgen.errors import Refusal
 from fcgen.runs import scores
 from fcgen.runs.console import Console
+from fcgen.runs.identity import sample_checksum
 from fcgen.runs.predictor import Predictor
+from fcgen.runs.preparation import Preparation
 from fcgen.runs.scores import Comparison
 from fcgen.runs.tasks import answers_for
 from fcgen.text import counted
@@ -55,6 +57,13 @@ def evaluate(
             raise Refusal("--importance shuffles columns, and arrays have none")
         report["importance"] = _importance(inputs, data, found, compared)
 
+    if _has_training_rows(predictor.preparation, data):
+        console.warn(
+            f"{name} has the rows that trained this run, which flatter its score; use "
+            "new rows, or the validation score that train gave"
+        )
+        if predictor.preparation.data_rows == len(data.answers.values):
+            surprises.far.clear()  # A held-out row may be far, but in the same units.
     for warning in surprises.warnings():
         console.warn(warning)
     if lost := len(answers.values) - len(rows):
@@ -65,6 +74,15 @@ def evaluate(
             "see: wrong for accuracy and precision, and left out of the rest"
         )
     return report
+
+
+def _has_training_rows(preparation: Preparation, data: Labelled) -> bool:
+    """Whether it is the training file, in any format, or that with rows added."""
+    count = preparation.data_rows
+    if not 0 < count <= len(data.answers.values):
+        return False
+    found = sample_checksum(count, lambda few: (x[few] for x in data.x))
+    return found == preparation.data_checksum
 
 
 def _measures(found: Comparison) -> Evaluation:

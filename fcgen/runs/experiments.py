@@ -13,9 +13,11 @@ from fcgen.compiler.read.recipe import Choice, Recipe, parse_recipe
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Value
 from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.targets import Classes
 from fcgen.data.dataset.base import Dataset, Fitted, Line
 from fcgen.errors import Refusal
+from fcgen.runs.identity import sample_checksum
 from fcgen.runs.inputs import check_inputs, input_sizes, settable, wanted_by
 from fcgen.runs.outputs import check_output, output_sizes, without_axis
 from fcgen.runs.preparation import Preparation
@@ -128,6 +130,10 @@ def make_experiment(
         for name, value in network.params.items()
         if name in spec.assignments or name in sizes
     }
+    data_rows = len(answers.values)
+    data_checksum = sample_checksum(
+        data_rows, lambda few: dataset.encode(fitted.inputs, few, False, Surprises())
+    )
     return Experiment(
         spec,
         network,
@@ -146,6 +152,8 @@ def make_experiment(
             task.target,
             spec.variant,
             by_time=dataset.times is not None,
+            data_rows=data_rows,
+            data_checksum=data_checksum,
         ),
         answers,
         test,

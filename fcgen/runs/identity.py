@@ -1,15 +1,17 @@
-"""Checksums of what a run must share with the one that it resumes."""
+"""Checksums by which a run knows the one that it resumes, and its own data."""
 
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
 from fcgen.compiler.read.document import parse_document
 from fcgen.compiler.read.located import Mistakes
 from fcgen.compiler.symbolic import Value
+from fcgen.data.values import Array, Indices
 
 Identity = dict[str, str]
 
@@ -17,6 +19,7 @@ Identity = dict[str, str]
 # the same, and so says nothing.
 _OF_SPEC = "spec-"
 FORMAT_1: Identity = {"began": "format 1"}  # marks what resumes a run of that format
+_SAMPLED_ROWS = 64
 
 
 def identify(
@@ -58,6 +61,12 @@ def differences(stored: Identity, current: Identity) -> list[str]:
     compared = ["network"] if knows_network(stored) else []
     compared += ["recipe", "data", "weights"]
     return [key for key in compared if stored.get(key) != current.get(key)]
+
+
+def sample_checksum(count: int, encode: Callable[[Indices], Iterable[Array]]) -> str:
+    """Of the inputs of a few rows, spread evenly over the first `count`."""
+    rows = np.linspace(0, count - 1, min(count, _SAMPLED_ROWS)).astype(np.int64)
+    return _checksum(x.tobytes() for x in encode(rows))
 
 
 def _checksum(parts: Iterable[bytes | memoryview]) -> str:

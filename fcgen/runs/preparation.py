@@ -29,6 +29,9 @@ class Preparation:
     """The one that it was trained as. Its values are among `params`."""
     by_time: bool = False
     """Whether each fold trained on the rows before its own, so the last knows most."""
+    data_rows: int = 0
+    data_checksum: str = ""
+    """The training file's length and its `sample_checksum`, unless the run is older."""
 
     @classmethod
     def of(cls, run: StoredRun) -> "Preparation":
@@ -44,6 +47,8 @@ class Preparation:
                 target,
                 data.get("variant"),
                 data.get("by_time", False),
+                int(data.get("data_rows", 0)),
+                data.get("data_checksum", ""),
             )
 
     def to_json(self, spec: str, folds: int) -> str:

@@ -85,3 +85,42 @@ def test_rows_that_cannot_be_scored_are_counted(fcgen, trained):
     write_table("data.csv", x=[0.5, 3.5], other=[1, 2])
     outcome = fcgen("evaluate run --data data.csv")
     assert outcome.status and '"y"' in outcome.err
+
+
+def test_the_training_file_is_known_even_with_rows_added(fcgen, trained):
+    write_spec(epochs=1)
+    columns = {**COLUMNS, "y": NOISY}
+    write_table("data.csv", **columns)
+    trained("--data data.csv --target y")
+    write_table("more.csv", **{k: np.r_[x, x[:9]] for k, x in columns.items()})
+    # As there are few values, new rows have the very inputs of old ones.
+    write_table("new.csv", **{k: np.r_[x[1:], x] for k, x in columns.items()})
+    write_table("few.csv", **{k: x[:9] + 1 for k, x in columns.items()})
+    for name, is_known in {
+        "data": True,
+        "more": True,
+        "new": False,
+        "few": False,
+    }.items():
+        outcome = fcgen(f"evaluate run --data {name}.csv")
+        assert outcome.status == 0, outcome.err
+        assert ("rows that trained this run" in outcome.err) == is_known, name
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npz"])
+def test_a_rare_value_that_training_saw_is_no_surprise(fcgen, trained, suffix):
+    y, rare = np.random.default_rng(1).normal(size=2000), np.zeros(2000)
+
+    def save(name, value):
+        rare[7] = value
+        if suffix == "csv":
+            write_table(f"{name}.csv", near=y.round(1), rare=rare, y=y)
+        else:
+            np.savez(f"{name}.npz", x=np.c_[y.round(1), rare], y=y)
+
+    save("data", -5)  # 45 deviations from the mean
+    save("new", -500)
+    write_spec(epochs=1, folds=2, batch_size=500)
+    trained(f"--data data.{suffix}" + (" --target y" if suffix == "csv" else ""))
+    assert fcgen(f"predict run --data data.{suffix}").err == ""
+    assert "1 value far outside" in fcgen(f"predict run --data new.{suffix}").err

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fcgen.data.apply.features import FAR, Surprises
+from fcgen.data.apply.features import FAR, Surprises, far_beyond
 from fcgen.data.values import LARGEST, Array
 from fcgen.errors import Refusal
 
@@ -31,6 +31,8 @@ class ArrayInputs:
     dtype: str = "float32"
     """Any but a float type is taken as it is: such values are tokens or flags."""
     pixels: bool = False
+    far: float = FAR
+    """The deviations beyond which a value is a surprise."""
 
     def encode(
         self, x: Array, path: Path, surprises: Surprises, rows: Array | None = None
@@ -73,11 +75,11 @@ class ArrayInputs:
     def _scale(self, piece: Array, out: Array, surprises: Surprises) -> None:
         center, scale = self.along_axis
         np.divide(piece - center, scale, out=out)
-        if not -FAR <= out.min() <= out.max() <= FAR:  # NaN fails this, too.
+        if not -self.far <= out.min() <= out.max() <= self.far:  # NaN fails this, too.
             missing = np.isnan(out)
             out[missing] = 0
             surprises.missing["x"] += int(missing.sum())
-            surprises.far["x"] += int((np.abs(out) > FAR).sum())
+            surprises.far["x"] += int((np.abs(out) > self.far).sum())
 
     def _check_brightness(self, x: Array, path: Path) -> None:
         """Pixels are saved from 0 to 255 or from 0 to 1, and one is not the other."""
@@ -142,7 +144,9 @@ def fit_arrays(x: Array, train: Array, axis: int, dtype: str) -> ArrayInputs:
         along = center.reshape((-1,) + (1,) * (x.ndim - axis - 2))
         scale = np.sqrt(_mean((np.square(p - along) for p in pieces()), others))
         scale[~(scale > 1e-12 * np.abs(center))] = 1
-    return ArrayInputs(shape, axis, center.tolist(), scale.tolist())
+        lowest = reduce(np.fmin, (np.fmin.reduce(p, others) for p in pieces()))
+        far = far_beyond((np.stack([lowest, high]) - center) / scale)
+    return ArrayInputs(shape, axis, center.tolist(), scale.tolist(), far=far)
 
 
 def _mean(pieces: Iterator[Array], axes: tuple[int, ...]) -> Array:

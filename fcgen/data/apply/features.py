@@ -60,6 +60,8 @@ class Number:
     scale: float
     flag: bool = False
     """Whether a second input is 1 for a blank."""
+    far: float = FAR
+    """The deviations beyond which a value is a surprise."""
 
     @property
     def width(self) -> int:
@@ -79,7 +81,7 @@ class Number:
             out[:, 1] = blank
         else:
             surprises.missing[self.name] += int(blank.sum())
-        surprises.far[self.name] += int((np.abs(scaled) > FAR).sum())
+        surprises.far[self.name] += int((np.abs(scaled) > self.far).sum())
 
 
 @dataclass(frozen=True)
@@ -166,3 +168,8 @@ def standardising(values: Floats) -> tuple[float, float]:
         return 0.0, 1.0
     constant = values.min() == values.max()
     return float(values.mean()), 1.0 if constant else float(values.std()) or 1.0
+
+
+def far_beyond(scaled: Array) -> float:
+    """What is a surprise after training on these values, whose tail may be long."""
+    return max(FAR, 2 * float(np.nanmax(np.abs(scaled))))

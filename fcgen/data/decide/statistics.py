@@ -4,7 +4,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fcgen.data.apply.features import Category, Cycle, Feature, Number, standardising
+from fcgen.data.apply.features import (
+    Category,
+    Cycle,
+    Feature,
+    Number,
+    far_beyond,
+    standardising,
+)
 from fcgen.data.cells import shown_list
 from fcgen.data.decide.decisions import CONSTANT, Decision, merged_counts
 from fcgen.data.read.dates import calendar_parts
@@ -65,9 +72,9 @@ def _number(name: str, values: Floats, style: Style) -> Learned:
         remark += f"; {missing:,} missing, "
         remark += "marked by an input" if flag else f"filled with {fill:.4g}"
     left_out = CONSTANT if present.min() == present.max() else ""
-    return Learned(
-        [Number(name, fill, center, scale, flag)], "number", remark, left_out
-    )
+    far = far_beyond((present - center) / scale)
+    feature = Number(name, fill, center, scale, flag, far)
+    return Learned([feature], "number", remark, left_out)
 
 
 def _date(name: str, moments: Floats) -> Learned:
