@@ -49,8 +49,13 @@ def files_changed(params: lsp.DidChangeWatchedFilesParams) -> None:
             server.check_soon()
 
 
-def _draft(document: lsp.TextDocumentIdentifier) -> Draft | None:
-    return server.files.draft(path_of(document.uri))
+@server.feature(lsp.SHUTDOWN)
+def shut_down(_: None) -> None:
+    server.cancel_check()
+
+
+def _draft(document: lsp.TextDocumentIdentifier, in_full: bool = False) -> Draft | None:
+    return server.files.draft(path_of(document.uri), in_full)
 
 
 def _mention(document: lsp.TextDocumentIdentifier, at: lsp.Position) -> Mention | None:
@@ -80,9 +85,7 @@ def inlay_hints(params: lsp.InlayHintParams) -> list[lsp.InlayHint] | None:
 
 @server.feature(lsp.TEXT_DOCUMENT_HOVER)
 def hovered(params: lsp.HoverParams) -> lsp.Hover | None:
-    if not (
-        draft := server.files.draft(path_of(params.text_document.uri), in_full=True)
-    ):
+    if not (draft := _draft(params.text_document, in_full=True)):
         return None
     offset = server.positions(draft.path).offset(params.position)
     text = hover.hover(draft, server.files.drafts(in_full=True), offset)

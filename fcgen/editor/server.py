@@ -65,7 +65,9 @@ class Server(LanguageServer):
         self.files = Workspace()
         self._uris: dict[str, str] = {}  # of open files, as the editor spells them
         self._versions: dict[str, int] = {}  # by URI
-        self._published: set[str] = set()
+        self._published: set[str] = set()  # the URIs that show any diagnostic
+        self._shown: list[list[Diagnostic]] = []  # for each spec
+        self._had_includes = False
         self._timer: asyncio.TimerHandle | None = None
 
     def uri_of(self, path: str) -> str:
@@ -101,9 +103,12 @@ class Server(LanguageServer):
     def check_soon(self) -> None:
         self._later(_GATHERING, self._check)
 
-    def _later(self, delay: float, work: Callable[[], None]) -> None:
+    def cancel_check(self) -> None:
         if self._timer:
             self._timer.cancel()
+
+    def _later(self, delay: float, work: Callable[[], None]) -> None:
+        self.cancel_check()
         self._timer = asyncio.get_running_loop().call_later(delay, work)
 
     def _check(self) -> None:
@@ -111,16 +116,21 @@ class Server(LanguageServer):
         self._later(_PAUSE, self._check_in_full)
 
     def _check_in_full(self) -> None:
-        before = [draft.diagnostics for draft in self.files.drafts()]
         drafts = self.files.drafts(in_full=True)
-        if [draft.diagnostics for draft in drafts] != before:
+        has_news = [draft.diagnostics for draft in drafts] != self._shown
+        if has_news:
             self._publish()
-        # An editor asks again by itself only for the hints of the file that changed.
-        if drafts and self.can("workspace.inlay_hint.refresh_support"):
+        # An editor asks again by itself for the hints of the file that changed. A refresh
+        # has it ask every server about every file, so LSP wants that to be rare.
+        has_includes = any(draft.files.wanted for draft in drafts)
+        may_be_stale = has_news or has_includes or self._had_includes
+        self._had_includes = has_includes
+        if may_be_stale and self.can("workspace.inlay_hint.refresh_support"):
             self.workspace_inlay_hint_refresh(None)
 
     def _publish(self) -> None:
         drafts = self.files.drafts()
+        self._shown = [draft.diagnostics for draft in drafts]
         by_path: dict[str, dict[str, Diagnostic]] = {each.path: {} for each in drafts}
         # Several specs may meet those of one library.
         for each in (found for draft in drafts for found in draft.diagnostics):

@@ -52,7 +52,9 @@ class Editor:
         threading.Thread(target=self._listen, daemon=True).start()
         self.count = 0
         self.texts, self.diagnostics, self.messages = {}, {}, []
-        self.ask("initialize", processId=None, rootUri=None, capabilities=capabilities)
+        self.capabilities = self.ask(
+            "initialize", processId=None, rootUri=None, capabilities=capabilities
+        )["capabilities"]
         self.tell("initialized")
 
     def _listen(self):
@@ -91,6 +93,9 @@ class Editor:
 
     def quit(self):
         self.ask("shutdown")
+        return self.exit()
+
+    def exit(self):
         self._send(method="exit")
         self.process.stdin.close()
         return self.process.wait(PATIENCE)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -62,6 +63,13 @@ def test_a_variant_is_checked_once_the_typing_pauses(editor, net):
     ]
     editor.receive()
     assert any("in the variant bad" in d["message"] for d in editor.diagnostics[net])
+
+
+def test_a_hover_before_the_pause_hides_no_error(editor, net):
+    editor.check(net, NET + "variants: {bad: {width: 0}}")
+    editor.at(net, 0, "hover")
+    while not any("variant bad" in d["message"] for d in editor.diagnostics[net]):
+        editor.receive()
 
 
 def test_an_edit_elsewhere_leaves_a_variant_s_error_in_place(editor, net):
@@ -298,18 +306,39 @@ def test_quick_fixes(editor, net):
 def test_what_an_editor_says_it_can_do_is_used(net):
     editor = Editor(
         general={"positionEncodings": ["utf-8"]},
-        workspace={
-            "inlayHint": {"refreshSupport": True},
-            "didChangeWatchedFiles": {"dynamicRegistration": True},
-        },
+        workspace={"didChangeWatchedFiles": {"dynamicRegistration": True}},
     )
     [watching] = editor.receive()["params"]["registrations"]
     assert watching["method"] == "workspace/didChangeWatchedFiles"
     text = "{doc: 😀, name: Net, input: [4], layers: [rleu]}"
     [found] = editor.check(net, text)
     assert found["range"]["start"]["character"] == text.encode().index(b"rleu")
-    assert editor.receive()["method"] == "workspace/inlayHint/refresh"
+    assert editor.capabilities["positionEncoding"] == "utf-8"
+    sync = editor.capabilities["textDocumentSync"]
+    assert (sync["openClose"], sync["change"]) == (True, 1)  # whole texts
     assert editor.quit() == 0
+
+
+def test_all_hints_are_refreshed_only_where_files_bear_on_each_other(net):
+    def is_silent():
+        time.sleep(0.6)  # past the pause
+        return editor.inbox.empty()
+
+    def wait_for_refresh():
+        while editor.receive()["method"] != "workspace/inlayHint/refresh":
+            pass
+
+    editor = Editor(workspace={"inlayHint": {"refreshSupport": True}})
+    editor.check(net.with_name("parts.yaml"), LIBRARY)
+    assert is_silent()
+    editor.write(net, USER)
+    wait_for_refresh()
+    editor.close(net)  # The library's hints go with it.
+    wait_for_refresh()
+    editor.check(net, USER)
+    editor.ask("shutdown")
+    assert is_silent()
+    assert editor.exit() == 0
 
 
 def run_python(code):
