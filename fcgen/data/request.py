@@ -80,6 +80,7 @@ class DataRequest(NamedTuple):
     source: Source
     test: Source | None = None
     settings: Settings = Settings()
+    by_old_rules: bool = False  # see `Reading`
 
 
 class NewData(NamedTuple):

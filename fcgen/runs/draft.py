@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +18,6 @@ from fcgen.project.files import write_atomically
 from fcgen.runs import folder
 from fcgen.runs.identity import (
     Identity,
-    began_in_format_1,
     differences,
     knows_network,
     network_checksum,
@@ -76,21 +75,21 @@ def _header(run: Path) -> Any:
         return json.loads(file.metadata()["fcgen"])
 
 
-def has_format_1(run: Path) -> bool:
-    """Whether a run was started before blanks and dates became inputs."""
-    with suppress(OSError, *_DAMAGE):
+def began_as(run: Path, holds: Callable[[Identity], bool]) -> bool:
+    """Whether a run was started, and with an identity of which that holds."""
+    with suppress(OSError, ValueError, *_DAMAGE):
         if folder.is_finished(run):
             stored = json.loads((run / folder.METRICS).read_bytes())
         else:
             stored = _header(run)
-        return began_in_format_1(stored["identity"])
+        return holds(dict(stored["identity"]))
     return False  # There is none, or opening it will say what is wrong.
 
 
 def began_on_cpu(run: Path) -> bool:
     with suppress(OSError, *_DAMAGE):
-        first = _snapshots(_header(run), {})[0]
-        return bool(first.data["identity"]["device"] == "cpu")
+        folds = _snapshots(_header(run), {}).values()
+        return any(each.data["identity"]["device"] == "cpu" for each in folds)
     return False
 
 

@@ -30,10 +30,8 @@ def export_run(run: Path, out: Path) -> Graph:
     if mixing := mixing_of(stored.network):
         raise mixing
     predictor = load_predictor(stored, torch.device("cpu"), SilentConsole())
-    preparation, trial = (
-        predictor.preparation,
-        make_trial(predictor.preparation.inputs, predictor.model),
-    )
+    preparation = predictor.preparation
+    trial = make_trial(preparation.inputs, predictor.model)
     target, sample = preparation.target, preparation.tensors(trial.encoded)
 
     graph = Graph()

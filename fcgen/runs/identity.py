@@ -19,6 +19,7 @@ Identity = dict[str, str]
 # the same, and so says nothing.
 _OF_SPEC = "spec-"
 FORMAT_1: Identity = {"began": "format 1"}  # marks what resumes a run of that format
+NEW_RULES: Identity = {"reading": "2"}  # marks a run whose data is not `by_old_rules`
 _SAMPLED_ROWS = 64
 
 
@@ -55,6 +56,10 @@ def knows_network(identity: Identity) -> bool:
 
 def began_in_format_1(identity: Identity) -> bool:
     return not knows_network(identity) or FORMAT_1.items() <= identity.items()
+
+
+def began_by_old_rules(identity: Identity) -> bool:
+    return not NEW_RULES.items() <= identity.items()
 
 
 def differences(stored: Identity, current: Identity) -> list[str]:

@@ -20,8 +20,9 @@ from fcgen.errors import Refusal, UsageError
 from fcgen.project.checking import refuse_unknown
 from fcgen.runs import folder, report
 from fcgen.runs.console import Console, SilentConsole
-from fcgen.runs.draft import Checkpoint, Draft, began_on_cpu, has_format_1, open_draft
+from fcgen.runs.draft import Checkpoint, Draft, began_as, began_on_cpu, open_draft
 from fcgen.runs.experiments import Experiment, make_experiment
+from fcgen.runs.identity import began_by_old_rules, began_in_format_1
 from fcgen.runs.memory import check_training_fits
 from fcgen.runs.metrics import Metrics
 from fcgen.runs.predictor import Predictor
@@ -87,7 +88,9 @@ def _train_each(job: Job, processes: Processes, console: Console) -> Run:
     specs = _read_specs(job, paths, start)
     console.show([warning for spec in specs for warning in spec.warnings])
     earlier = start.run if start else None
-    request = _request(job, specs)
+    resumed = [path for path in paths if path and job.resume]
+    by_old_rules = any(began_as(path, began_by_old_rules) for path in resumed)
+    request = _request(job, specs)._replace(by_old_rules=by_old_rules)
     if earlier:
         earlier.check_settings(request.settings)
     dataset = open_dataset(request, earlier.preparation.inputs if earlier else None)
@@ -96,11 +99,10 @@ def _train_each(job: Job, processes: Processes, console: Console) -> Run:
         console.warn(warning)
     # On the same data, an earlier run's split keeps its validation rows unseen.
     seed = earlier.split_seed if earlier else parse_recipe(specs[0].train).seed
+    of_format_1 = [path for path in resumed if began_as(path, began_in_format_1)]
     # A mistake in the last spec should not wait for the others to train.
     experiments = [
-        make_experiment(
-            spec, dataset, seed, start, bool(job.resume and path and has_format_1(path))
-        )
+        make_experiment(spec, dataset, seed, start, path in of_format_1)
         for spec, path in zip(specs, paths, strict=True)
     ]
     for experiment in experiments:

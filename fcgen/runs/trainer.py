@@ -17,7 +17,7 @@ from fcgen.errors import Refusal
 from fcgen.runs.console import Console
 from fcgen.runs.draft import Draft
 from fcgen.runs.experiments import Experiment
-from fcgen.runs.identity import FORMAT_1, identify
+from fcgen.runs.identity import FORMAT_1, NEW_RULES, identify
 from fcgen.runs.models import build_models, mixes_samples
 from fcgen.runs.progress import Progress
 from fcgen.runs.results import Results, TrainedFold
@@ -58,6 +58,8 @@ class Trainer:
         )
         if experiment.began_in_format_1:
             self.identity |= FORMAT_1
+        if not dataset.request.by_old_rules:
+            self.identity |= NEW_RULES
         self._checkpoint_due = 0.0
 
     def _encode(

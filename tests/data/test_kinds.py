@@ -354,7 +354,9 @@ def test_options_add_to_the_spec_and_win_over_it():
     assert spec.overridden_by(Settings()) == spec and spec.target == ("3",)
 
 
-@pytest.mark.parametrize("name", ["sold_on", "OrderDate"])
+@pytest.mark.parametrize(
+    "name", ["sold_on", "OrderDate", "date_of_birth", "created_at"]
+)
 @pytest.mark.parametrize("form", ["%F", "%F %R"])
 def test_serial_numbers_under_the_name_of_a_date_are_dates(tmp_path, name, form):
     written = [m.strftime(form) for m in MOMENTS]
@@ -369,11 +371,34 @@ def test_serial_numbers_under_the_name_of_a_date_are_dates(tmp_path, name, form)
 
 
 @pytest.mark.parametrize(
-    ("name", "first"), [("salary", 45_000), ("paid_to_date", 45_000), ("date", 19_000)]
+    "name",
+    [
+        *("salary", "paid_to_date", "salary_at_hire_date", "BalanceOnDueDate"),
+        *("add_on", "speed_at", "due_date_balance", "date_price", "days_since_dob"),
+    ],
 )
-def test_other_numbers_are_no_serial_dates(tmp_path, name, first):
-    path = table(tmp_path, **{name: cycle(first, first + 90, first + 7)})
+def test_amounts_are_no_serial_dates(tmp_path, name):
+    path = table(tmp_path, **{name: cycle(45_000, 45_090, 45_007)})
     assert decided(path).startswith(f"{name} number")
+
+
+def test_days_since_1970_are_no_serial_dates(tmp_path):
+    path = table(tmp_path, date=cycle(19_000, 19_090, 19_007))
+    assert decided(path).startswith("date number")
+
+
+def test_nines_among_serial_dates_are_blanks(tmp_path):
+    others = [45_000 + 7 * row % 400 for row in range(1, ROWS)]
+    expected = prepare(table(tmp_path, date=["", *others]))[2]
+    path = table(tmp_path, date=[99_999, *others])
+    _, fitted, x = prepare(path)
+    assert x.tolist() == expected.tolist() == applied(fitted.inputs, path)[0].tolist()
+
+
+def test_dates_that_all_mean_never_are_left_out(tmp_path):
+    assert (
+        prepare(table(tmp_path, end=cycle("9999-12-31")))[1].lines[1][1] == "left out"
+    )
 
 
 @pytest.mark.parametrize(

@@ -187,6 +187,8 @@ def test_the_index_that_pandas_saves_is_no_input_and_no_target(tmp_path, levels)
     frame.to_parquet(path)
     np.testing.assert_array_equal(prepare(path)[2], expected)
     np.testing.assert_array_equal(prepare(path, drop=len(COLUMNS))[2], expected)
+    as_before = read_table(path, Reading(by_old_rules=True))
+    assert len(as_before.names) == len(COLUMNS) + levels
 
 
 def test_only_the_named_levels_of_an_index_are_columns():
@@ -204,6 +206,8 @@ def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
     book.save(tmp_path / "t.xlsx")
     found = read_table(tmp_path / "t.xlsx", Reading(["city"]))
     assert found.text(0) == ["Oslo", "Oslo", "", "Rome"]
+    as_before = read_table(tmp_path / "t.xlsx", Reading(["city"], by_old_rules=True))
+    assert as_before.text(0) == ["Oslo", "", "", "Rome"]
 
 
 def test_a_header_that_is_two_rows_tall_is_one_header(tmp_path):

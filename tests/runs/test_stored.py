@@ -67,10 +67,32 @@ def test_a_run_resumes_on_the_cpu_if_it_began_there(fcgen, monkeypatch):
     assert resumed.status == 0 and "Resuming" in resumed.out
 
 
-def test_a_stored_checkpoint_resumes_twice(fcgen, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
+def interrupt(*_):
+    raise KeyboardInterrupt
 
+
+def test_a_stored_checkpoint_reads_its_dates_as_it_began_to(fcgen, monkeypatch):
+    """Its table has serial numbers, 9999-12-31, an open century and a cell that is no date."""
+    train = "train odd_dates.yaml --data odd_dates_table.csv --target y --resume"
+    assert "century" in fcgen(f"{train} -o new").err
+    train += " -o odd_dates"
+    with monkeypatch.context() as patched:
+        patched.setattr(Progress, "update", interrupt)
+        assert fcgen(train).status == 130
+    assert "Resuming after epoch 2." in fcgen(train).out
+    assert "finished already" in fcgen(train).out
+    predicted = fcgen("predict odd_dates --data odd_dates_table.csv")
+    assert_predicts(predicted, "odd_dates", 1e-3)
+
+
+def test_a_new_run_resumes_by_the_rules_of_today(fcgen):
+    train = "train odd_dates.yaml --data odd_dates_table.csv --target y -o new --resume"
+    train += " --drop born --drop due"
+    assert fcgen(train).status == 0
+    assert "finished already" in fcgen(train).out
+
+
+def test_a_stored_checkpoint_resumes_twice(fcgen, monkeypatch):
     train = f"train classifier/spec.yaml {CLASSIFY} -o interrupted --resume"
     with monkeypatch.context() as patched:
         patched.setattr(Progress, "update", interrupt)

@@ -26,9 +26,8 @@ class Surprises:
     def add_unknown(self, name: str, word: str, rows: int) -> None:
         seen = self.unknown.setdefault(name, Counter())
         if word not in seen and len(seen) >= _MOST_UNKNOWN:
-            word = next(
-                iter(seen)
-            )  # Only the total is shown, and memory must not grow.
+            # Only the total is shown, and memory must not grow.
+            word = next(iter(seen))
         seen[word] += rows
 
     def warnings(self) -> list[str]:

@@ -13,13 +13,13 @@ from fcgen.data.read.archives import is_npz
 from fcgen.data.read.dates import stated_order
 from fcgen.data.read.sources import read_table
 from fcgen.data.read.table import Reading, Table
-from fcgen.data.request import DataRequest, Settings, Source
+from fcgen.data.request import DataRequest
 from fcgen.errors import UsageError
 
 
 def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
     """With `stored`, nothing is decided again: the data is read as a run's was."""
-    source, test, settings = request
+    source, test, settings = request.source, request.test, request.settings
     if test is not None and is_npz(test) != is_npz(source):
         raise UsageError(
             "one of --data and --test is an NPZ file and the other a table",
@@ -32,7 +32,7 @@ def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
     if isinstance(stored, TableInputs):
         settings = settings._replace(target=tuple(t.name for t in stored.targets))
         reading = stored.reading(settings.encoding, settings.sheet)
-        decided = decide_table(_read(source, reading, settings), settings, stored)
+        decided = decide_table(_read(request, reading), settings, stored)
     else:
         decided = decide_table(read_requested(request), settings)
     return TableDataset(request, decided)
@@ -41,9 +41,10 @@ def open_dataset(request: DataRequest, stored: Inputs | None = None) -> Dataset:
 def read_requested(request: DataRequest) -> Table:
     given = request.settings
     reading = Reading(given.columns(), None, given.encoding, given.sheet, given.missing)
-    return _read(request.source, reading, given)
+    return _read(request, reading)
 
 
-def _read(source: Source, reading: Reading, settings: Settings) -> Table:
-    order = stated_order(settings.dates)
-    return replace(read_table(source, reading), date_order=order)
+def _read(request: DataRequest, reading: Reading) -> Table:
+    order = stated_order(request.settings.dates)
+    reading = reading._replace(by_old_rules=request.by_old_rules)
+    return replace(read_table(request.source, reading), date_order=order)

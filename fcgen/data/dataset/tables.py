@@ -98,9 +98,7 @@ class TableDataset(Dataset):
         return found + [hint for hint in splits if hint]
 
     def fit(self, wanted: Wanted, rows: Indices) -> Fitted:
-        takes_dates = not wanted.plain and (
-            None in wanted.shape or len(wanted.takes) > 1
-        )
+        takes_dates = None in wanted.shape or len(wanted.takes) > 1
         for each in self.decisions:
             if each.refusal and takes_dates:
                 raise each.refusal

@@ -10,7 +10,7 @@ from fcgen.data.apply.columns import Column, date_fault, is_among
 from fcgen.data.cells import is_missing_number, shown
 from fcgen.data.decide.column_types import Typed, sample_of
 from fcgen.data.decide.names import names_a_date
-from fcgen.data.read.dates import Dates, is_moment
+from fcgen.data.read.dates import SERIAL_OF_1970, Dates, is_moment
 from fcgen.data.read.table import Table
 from fcgen.data.values import Floats
 from fcgen.errors import Refusal
@@ -49,6 +49,8 @@ def type_as_dates(table: Table, column: int) -> Typed:
             f"{shown(name)} may have its year first or last",
             f"pass --dates year_first or --dates {order.replace(' ', '_')}",
         )
+    if table.by_old_rules:
+        return Typed(Column(name, "date", order=order), values, order or "")
     _refuse_open_century(table, column, values)
     days = np.floor(values)
     blanks = {word: day for word, day in _NO_DATES.items() if day in days}
@@ -71,13 +73,16 @@ def _refuse_open_century(table: Table, column: int, values: Floats) -> None:
             )
 
 
-def numbers_as_dates(table: Table, column: int, numbers: Floats) -> Typed | None:
+def numbers_as_dates(table: Table, column: int, numbers: Typed) -> Typed | None:
     """Dates such as 20240131; or, under a date's name, a spreadsheet's 45322."""
-    name, low, high = table.names[column], np.nanmin(numbers), np.nanmax(numbers)
+    name = table.names[column]
+    low, high = np.nanmin(numbers.values), np.nanmax(numbers.values)
+    are_serials = _LATEST_SERIAL[0] < high < _LATEST_SERIAL[1] and names_a_date(name)
     with suppress(Refusal):  # Then they are numbers after all.
         if _COMPACT_DATES[0] < low and high < _COMPACT_DATES[1]:
             return type_as_dates(table, column)
-        if _LATEST_SERIAL[0] < high < _LATEST_SERIAL[1] and names_a_date(name):
-            serials = Column(name, "date", order="serial numbers")
+        if are_serials and not table.by_old_rules:
+            blanks = tuple(each - SERIAL_OF_1970 for each in numbers.column.blanks)
+            serials = Column(name, "date", blanks=blanks, order="serial numbers")
             return Typed(serials, serials.moments(table, column), "serial numbers")
     return None

@@ -74,10 +74,10 @@ def _dates(table: Table, column: int, forced: bool) -> Decision:
         if forced:
             raise
         help = f"{refusal.help}; --drop {quote(name)} leaves the column out"
-        why = "dates that cannot all be read"
-        return Decision(
-            Column(name, "date"), None, why, refusal=Refusal(refusal.message, help)
-        )
+        unread = Decision(Column(name, "date"), None, "dates that cannot all be read")
+        if table.by_old_rules:
+            return unread
+        return unread._replace(refusal=Refusal(refusal.message, help))
     plain = Decision(typed.column, None, "dates or times, and the input size is fixed")
     if forced:  # Under `keep`, a spec of a fixed size gets the dates as words.
         plain = _words(table, column, "", forced)
@@ -100,7 +100,7 @@ def _numbers(table: Table, column: int, typed: Typed) -> Decision:
     if are_whole:
         is_unnamed = table.has_header and not table.header[column]
         number = number._replace(left_out=_row_id(name, values, distinct, is_unnamed))
-    if dates := numbers_as_dates(table, column, present):
+    if dates := numbers_as_dates(table, column, typed):
         return Decision(dates.column, dates.values, "", dates.remark, plain=number)
     if not are_whole:
         return number

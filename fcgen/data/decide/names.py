@@ -12,6 +12,8 @@ _SUBJECTS = (
     "user",
 )
 _DATES = ("date", "datetime", "birthdate", "birthday", "dob")
+_PREPOSITIONS = ("at", "by", "for", "from", "of", "on", "per", "since", "to", "until")
+_PARTICIPLES = ("born", "bought", "built", "due", "paid", "seen", "sent", "sold")
 _TIMES = (
     *("date", "day", "epoch", "hour", "month", "ms", "period", "quarter", "seconds"),
     *("step", "t", "time", "timestamp", "ts", "week", "year", "yr"),
@@ -46,10 +48,18 @@ def names_a_subject(name: str) -> bool:
 
 
 def names_a_date(name: str) -> bool:
-    """As do order_date and sold_on, but not sales_to_date or cost_per_day."""
-    words = _words(name)
-    is_dated = words[-1] in ("on", "at") or not set(words).isdisjoint(_DATES)
-    return words == ["day"] or (is_dated and "to" not in words[:-1])
+    """As do order_date, date_of_birth and sold_on; not pay_at_start_date or add_on."""
+    match _words(name):
+        case ["day"] | ["date", "of", _]:
+            return True
+        case ["date", event] | [*_, event, "on" | "at"] if _is_participle(event):
+            return True
+        case words:
+            return words[-1] in _DATES and set(words[1:]).isdisjoint(_PREPOSITIONS)
+
+
+def _is_participle(word: str) -> bool:
+    return word in _PARTICIPLES or (word.endswith("ed") and not word.endswith("eed"))
 
 
 def names_a_time(name: str) -> bool:

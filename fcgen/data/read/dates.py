@@ -32,7 +32,7 @@ _NAMED = re.compile(
     r"(?:(\d\d?)(?:st|nd|rd|th)?,?[- /])?(\d{4}|\d\d)"
 )
 _SERIAL = re.compile(r"[0-9]{5}([.,][0-9]+)?")  # Spreadsheets count days from 1900.
-_SERIAL_OF_1970 = 25_569
+SERIAL_OF_1970 = 25_569
 _SECONDS_A_DAY = 86_400
 _EPOCH = date(1970, 1, 1)
 
@@ -117,7 +117,7 @@ def is_moment(word: str, stated: Order | None = None) -> bool:
 def parse_day(word: str, order: Order | None) -> float | None:
     """The days since 1970 of 2024-01-31, 31.01.2024, Jan 31, 2024 and the like."""
     if order == "serial numbers" and _SERIAL.fullmatch(word):
-        return float(word.replace(",", ".")) - _SERIAL_OF_1970
+        return float(word.replace(",", ".")) - SERIAL_OF_1970
     if found := _YEAR_FIRST.fullmatch(word):
         year, _, month, day = found.groups()[:4] if found[1] else found.groups()[4:]
         is_fraction = day is None and found[2] == "."

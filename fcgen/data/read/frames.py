@@ -1,7 +1,7 @@
 """Tables whose columns have types: Parquet files, and pandas, Polars and Arrow tables."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcgen.data.cells import tidy
-from fcgen.data.read.table import Cells, Table, check_width
+from fcgen.data.read.table import Cells, Reading, Table, check_width
 from fcgen.data.request import source_name
 from fcgen.errors import Refusal, UsageError
 
@@ -22,7 +22,7 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")  # as pandas saves one
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
-def parquet_pieces(path: Path, wanted: Collection[str]) -> Iterator[Table]:
+def parquet_pieces(path: Path, reading: Reading) -> Iterator[Table]:
     from pyarrow.parquet import ParquetFile  # Only these files pay for the import.
 
     with path.open("rb") as file:
@@ -37,16 +37,14 @@ def parquet_pieces(path: Path, wanted: Collection[str]) -> Iterator[Table]:
             check_width(str(path), width)
             step = max(_FEWEST_ROWS, _PIECE // width)
             for batch in parquet.iter_batches(step, use_threads=False):
-                batch.validate(
-                    full=True
-                )  # The reader does not check that text is UTF-8.
-                yield _table(str(path), pa.Table.from_batches([batch]), done, wanted)
+                batch.validate(full=True)  # Only this checks that text is UTF-8.
+                yield _table(str(path), pa.Table.from_batches([batch]), done, reading)
                 done += len(batch)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise Refusal(f"{path} cannot be read as Parquet: {error}") from None
 
 
-def read_frame(frame: Any, wanted: Collection[str]) -> Table:
+def read_frame(frame: Any, reading: Reading) -> Table:
     if not hasattr(frame, "__arrow_c_stream__") or not hasattr(frame, "columns"):
         raise UsageError(
             f"data cannot be a {type(frame).__name__}",
@@ -59,7 +57,7 @@ def read_frame(frame: Any, wanted: Collection[str]) -> Table:
         help = "cast that column to a plain type, or leave it out of the table"
         raise Refusal(f"{name} has a type that Arrow lacks: {error}", help) from None
     check_width(name, table.num_columns)
-    return _table(name, table, 0, wanted)
+    return _table(name, table, 0, reading)
 
 
 def _from_pandas(frame: Any) -> Any:
@@ -82,12 +80,12 @@ def _from_series(series: Any) -> Cells:
     return pa.array(series.astype("string"), from_pandas=True)
 
 
-def _table(name: str, table: Any, above: int, wanted: Collection[str]) -> Table:
-    """An index without a name only numbers the rows, and is no column unless `wanted`."""
+def _table(name: str, table: Any, above: int, reading: Reading) -> Table:
+    """An index without a name only numbers the rows, and is no column unless asked for."""
     header = ["" if n == "__index_level_0__" else tidy(n) for n in table.column_names]
     while len(header) > 1 and _UNNAMED_INDEX.fullmatch(table.column_names[-1]):
         last = len(header) - 1
-        if (header[last] or str(last)) in wanted:
+        if reading.by_old_rules or (header[last] or str(last)) in reading.names:
             break
         table, header = table.remove_column(last), header[:last]
     lines = np.arange(above + 1, above + len(table) + 1)

@@ -33,7 +33,9 @@ def read_pieces(source: Source, reading: Reading) -> Iterator[Table]:
     for piece in _pieces(source, reading):
         if piece.rows:
             rows += piece.rows
-            yield replace(piece, missing=reading.blanks)
+            yield replace(
+                piece, missing=reading.blanks, by_old_rules=reading.by_old_rules
+            )
     if not rows:
         message = f"{source_name(source)} has no rows of data"
         raise Refusal(message, "export the data again")
@@ -41,7 +43,7 @@ def read_pieces(source: Source, reading: Reading) -> Iterator[Table]:
 
 def _pieces(source: Source, reading: Reading) -> Iterable[Table]:
     if not isinstance(source, Path):
-        return [read_frame(source, reading.names)]
+        return [read_frame(source, reading)]
     suffix = source.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise Refusal(
@@ -49,7 +51,7 @@ def _pieces(source: Source, reading: Reading) -> Iterable[Table]:
             "save the data as CSV, TSV, .xlsx, Parquet or NPZ",
         )
     if suffix in _PARQUET:
-        return parquet_pieces(source, reading.names)
+        return parquet_pieces(source, reading)
     if suffix in _WORKBOOKS:
         return _without_empty_end([read_workbook(source, reading)])
     return _without_empty_end(text_pieces(source, reading))

@@ -27,6 +27,9 @@ class Reading(NamedTuple):
     encoding: str | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()  # more values that mean a blank
+    # To resume a run that began before these rules: a merged cell holds for each row, a
+    # saved index is no column, and those of `date_types` on serials, blanks and refusals.
+    by_old_rules: bool = False
 
     @property
     def blanks(self) -> frozenset[str]:
@@ -51,6 +54,7 @@ class Table:
     """The columns that the source itself types as categories."""
     date_order: Order | None = None
     """As the user has stated it."""
+    by_old_rules: bool = False
     notes: tuple[str, ...] = ()
     is_last: bool = False
     """Whether it ends a text file or a sheet, where people add a row of totals."""

@@ -28,7 +28,7 @@ def read_workbook(path: Path, reading: Reading) -> Table:
     try:
         with path.open("rb") as file:
             sheet = _sheet(path, CalamineWorkbook.from_filelike(file), reading)
-            rows = _rows(sheet)
+            rows = sheet.to_python() if reading.by_old_rules else _rows(sheet)
     except CalamineError as error:
         message = f"{path} cannot be read as a workbook: {error}"
         raise Refusal(message, "save it again as .xlsx, or as CSV") from None
@@ -93,10 +93,8 @@ def _column(cells: Sequence[object], blanks: Collection[str]) -> Cells:
     others = {word for word in map(tidy, texts) if word.casefold() not in blanks}
     has_numbers = any(number is not None for number in numbers)
     if has_numbers and all(map(is_missing_number, others)):
-        floats = pa.array(
-            np.array(numbers, np.float64), from_pandas=True
-        )  # NaN is null.
-        return pa.chunked_array([floats])
+        floats = np.array(numbers, np.float64)
+        return pa.chunked_array([pa.array(floats, mask=np.isnan(floats))])
     return pa.chunked_array([[_text(cell) or None for cell in cells]], pa.string())
 
 
