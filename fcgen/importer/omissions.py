@@ -59,7 +59,8 @@ def omission_notes(
         "these attributes, which forward sets": [
             key
             for key, now in attributes(model).items()
-            if key.rpartition(".")[0] in modules and _differ(before.get(key, []), now)
+            if key.rpartition(".")[0] in modules
+            and _marks(before.get(key, [])) != _marks(now)
         ],
     }
     return [
@@ -136,5 +137,5 @@ def attributes(model: nn.Module) -> Attributes:
     return found
 
 
-def _differ(was: list[tuple[object, int]], now: list[tuple[object, int]]) -> bool:
-    return [(id(x), writes) for x, writes in was] != [(id(x), n) for x, n in now]
+def _marks(parts: list[tuple[object, int]]) -> list[tuple[int, int]]:
+    return [(id(part), writes) for part, writes in parts]

@@ -22,7 +22,7 @@ def computed_options(tensor: TracedTensor) -> dict[str, OptionValue] | None:
         text = template.result(_respelt(tensor))
     except Unsupported:
         return None
-    expr = filled(text, {name: str(part) for name, part in template.parts.items()})
+    expr = filled(text, template.parts)
     spec = {"name": "Net", "input": 1, "layers": ["identity"]}
     spec["tensors"] = {"computed": {"expr": expr, "buffer": True}}
     is_valid = compile_bytes(json.dumps(spec).encode(), "spec.json").network

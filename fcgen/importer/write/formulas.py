@@ -217,11 +217,11 @@ def _literal(value: Passed) -> str:
     return repr(list(value) if isinstance(value, tuple) else value)
 
 
-def filled(template: str, parts: Mapping[str, str]) -> str:
+def filled(template: str, parts: Mapping[str, object]) -> str:
     """The formula with its parts put in, and no more brackets than it needs."""
 
     class Fill(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.expr:
-            return ast.parse(parts.get(node.id, node.id), mode="eval").body
+            return ast.parse(str(parts.get(node.id, node.id)), mode="eval").body
 
     return unparsed(Fill().visit(ast.parse(template, mode="eval")))

@@ -28,9 +28,8 @@ def group_containers(trace: ModuleTrace) -> None:
                 if part_calls := _calls_into(trace, part):
                     _move_residuals_inside(trace, part_calls if is_chain(part) else [])
                     _group(trace, f"{name}.{item}", part, part_calls)
-            if not _is_straight(trace, child) and not any(
-                call.module is child for call in trace.calls
-            ):
+            is_called = any(call.module is child for call in trace.calls)
+            if not (is_called or _is_straight(trace, child)):
                 trace.inlined_containers.append(child)
                 continue
         _group(trace, name, child, _calls_into(trace, child))
@@ -43,9 +42,8 @@ def _calls_into(trace: ModuleTrace, container: nn.Module) -> list[TracedCall]:
         return []
     inside.difference_update(trace.module.children())
     part_calls = [call for call in trace.calls if call.module in inside]
-    return (
-        part_calls if any(n.module and has_state(n.module) for n in part_calls) else []
-    )
+    has_keys = any(each.module and has_state(each.module) for each in part_calls)
+    return part_calls if has_keys else []
 
 
 def _move_residuals_inside(trace: ModuleTrace, part_calls: list[TracedCall]) -> None:
@@ -59,10 +57,9 @@ def _move_residuals_inside(trace: ModuleTrace, part_calls: list[TracedCall]) -> 
             continue
         inner, x, result = call.trace, call.args[0], call.outputs[0]
         total, *others = readers.get(result, [None])
-        is_sum = (
-            total and total.is_function and total.name == "add" and not total.kwargs
-        )
-        if total and is_sum and not others and total.args in ((x, result), (result, x)):
+        if not total or others or not total.is_function or total.kwargs:
+            continue
+        if total.name == "add" and total.args in ((x, result), (result, x)):
             total.replace_reads({x: inner.inputs[0], result: inner.outputs[0]})
             call.outputs, total.outputs = total.outputs, []
             call.outputs[0].made_by = call
@@ -109,10 +106,8 @@ def _group(
             )
             return
     inner, own = ModuleTrace(container, calls=members, has_forward=False), set(members)
-    container_call = TracedCall(
-        type(container).__name__, (), {}, part_calls[0].call_site
-    )
-    container_call.module, container_call.trace = container, inner
+    whole = TracedCall(type(container).__name__, (), {}, part_calls[0].call_site)
+    whole.module, whole.trace = container, inner
     state = set(map(id, (*container.parameters(), *container.buffers())))
     entering: dict[TracedTensor, TracedTensor] = {}
     for call in members:
@@ -121,7 +116,7 @@ def _group(
                 copy = TracedTensor(value.shape, value.dtype, label=value.label)
                 entering.setdefault(value, copy)
         call.replace_reads(entering)
-    container_call.args, inner.inputs = tuple(entering), list(entering.values())
+    whole.args, inner.inputs = tuple(entering), list(entering.values())
     readers = trace.readers()
     inner.outputs = [
         value
@@ -131,7 +126,7 @@ def _group(
     ] or members[-1].outputs
     if members[-1].trace and set(inner.outputs) <= set(members[-1].outputs):
         inner.outputs = list(members[-1].outputs)  # A repeat gives all that it carries.
-    leaving = {value: container_call.giving(value) for value in inner.outputs}
+    leaving = {value: whole.giving(value) for value in inner.outputs}
 
     last = trace.calls.index(members[-1])
     early = [call for call in trace.calls[:last] if call not in after]
@@ -139,6 +134,6 @@ def _group(
     late = [call for call in trace.calls if call not in placed]
     for call in late:
         call.replace_reads(leaving)
-    trace.calls = [*early, container_call, *late]
+    trace.calls = [*early, whole, *late]
     trace.outputs = substitute(trace.outputs, leaving)
     group_containers(inner)

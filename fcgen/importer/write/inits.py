@@ -26,9 +26,8 @@ def hoist_init(bodies: Iterable[DraftBody]) -> dict[str, OptionValue]:
                 by_kind.setdefault(entry.kind, []).append(entry)
     hoisted: dict[str, OptionValue] = {}
     for kind, entries in by_kind.items():
-        for name in dict.fromkeys(
-            n for e in entries for n in inner_options(e.options, "init")
-        ):
+        names = (name for e in entries for name in inner_options(e.options, "init"))
+        for name in dict.fromkeys(names):
             key = f"init.{name}"
             having = [entry for entry in entries if _has_parameter(entry, name)]
             inits = [
@@ -59,11 +58,8 @@ def init_data(options: dict[str, OptionValue], key: str) -> OptionValue:
     given = inner_options(options, key)
     if scheme.name == "constant":
         return given["val"]
-    stated = {
-        each.name: given[each.name]
-        for each in scheme.options
-        if given[each.name] != each.default
-    }
+    stated = without_defaults(given, {x.name: x.default for x in scheme.options})
+    stated = dict(reversed(stated.items()))  # They were noted last first.
     return {scheme.name: stated} if stated else scheme.name
 
 
@@ -71,9 +67,7 @@ def tensor_data(entry: DraftEntry) -> dict[str, OptionValue]:
     options = entry.options
     data: dict[str, OptionValue]
     if "formula" in options:
-        data = {
-            "expr": filled(options["formula"], {k: str(v) for k, v in options.items()})
-        }
+        data = {"expr": filled(options["formula"], options)}
     elif "value" in options:
         data = {"value": options["value"]}
     else:

@@ -57,9 +57,7 @@ def _flow(value: Any, in_flow: bool = True) -> str:
 def _holds_layers(value: Any) -> bool:
     if isinstance(value, dict):
         return any(map(_holds_layers, value.values()))
-    return isinstance(value, list) and any(
-        isinstance(each, LayerItem) for each in value
-    )
+    return isinstance(value, list) and any(type(each) is LayerItem for each in value)
 
 
 def _is_short(layers: Any) -> bool:

@@ -134,8 +134,8 @@ class _Lowering:
             entry = DraftEntry("expr", options={"formula": "_0", "_0": found})
         else:
             entry = self.formula(value)
-            if value.made_by in self.joins:
-                entry.join = self.joins[value.made_by][0]
+        if value.made_by in self.joins:
+            entry.join, _ = self.joins[value.made_by]
         self.append(entry, value.made_by, [value])
         return self.refs[value]
 
@@ -173,15 +173,12 @@ class _Lowering:
                 return
         else:
             entry = self.layer(call, sources)
-        if module is self.trace.module or module is None or entry.kind == "use":
-            pass
-        elif module in self.names:
-            if is_stateful or self.call_counts[module] == 1:
+        if module is not None and module not in self.called:
+            self.called[module] = entry
+            if module in self.names and (is_stateful or self.call_counts[module] == 1):
                 entry.name = self.names[module]
-        elif is_stateful:
-            raise Unsupported("it calls a module with weights that is not its own")
-        if module is not None:
-            self.called.setdefault(module, entry)
+            elif is_stateful and module is not self.trace.module:
+                raise Unsupported("it calls a module with weights that is not its own")
         if entry.kind == "identity" and not containers.is_chain(self.trace.module):
             self.refs[call.outputs[0]] = entry.sources[0]
         else:

@@ -70,10 +70,8 @@ def name_entries(
     for entry in layers:
         counts[stem(entry)] += 1
         automatic[entry] = names.numbered(stem(entry), counts[stem(entry)])
-        says_more = is_allowed(entry.name) and (
-            by_position or entry.name != stem(entry)
-        )
-        if says_more or entry.has_keys:
+        says_more = by_position or entry.name != stem(entry)
+        if entry.has_keys or (says_more and is_allowed(entry.name)):
             chosen[entry] = entry.name.replace(".", "_")
     if by_position:
         return automatic | chosen, set(chosen)

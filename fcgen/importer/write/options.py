@@ -18,9 +18,7 @@ NameOf = Callable[[ResultRef], str]
 
 def layer_options(entry: DraftEntry, read: NameOf) -> OptionValue:
     kind = KINDS[entry.kind]
-    stated = without_defaults(
-        entry.options, {each.name: each.default for each in kind.options}
-    )
+    stated = without_defaults(entry.options, {x.name: x.default for x in kind.options})
     is_pool = kind.family in POOLS
     if is_pool and stated.get("stride") == stated.get("kernel_size"):
         stated.pop("stride", None)

@@ -42,6 +42,16 @@ def simplify(trace: ModuleTrace) -> None:
     _find_own_layer(trace)
     _find_own_layer_norm(trace)
     drop_unread(trace)
+    _read_layers(trace)
+    _cancel_swaps(trace)
+    drop_unread(trace)
+    readers = trace.readers()
+    for call in trace.calls:
+        if not (call.unsupported or call.module):
+            _choose_layer(call, trace, readers)
+
+
+def _read_layers(trace: ModuleTrace) -> None:
     readers, calls = trace.readers(), []
     same: dict[TracedTensor, TracedTensor] = {}
     for call in trace.rewriting(same):
@@ -52,12 +62,6 @@ def simplify(trace: ModuleTrace) -> None:
             call.unsupported = error.reason
             calls.append(call)
     trace.calls = calls
-    _cancel_swaps(trace)
-    drop_unread(trace)
-    readers = trace.readers()
-    for call in trace.calls:
-        if not (call.unsupported or call.module):
-            _choose_layer(call, trace, readers)
 
 
 def _drop_idle(trace: ModuleTrace) -> None:
@@ -247,13 +251,19 @@ def _choose_layer(call: TracedCall, trace: ModuleTrace, readers: Readers) -> Non
         return
     if layer is None:
         return
-    if call.name in FUNCTIONS:
-        reader, *others = readers.get(call.outputs[0], [None])
-        is_operand = reader and not others and not reader.module
-        is_operand = is_operand and reader and reader.name not in (*KINDS, "reshape")
-        after_layer = x.made_by and (x.made_by.module or x.made_by.options is not None)
-        is_gate = reader and x in reader.reads()
-        if not trace.is_batched(x) or (is_operand and (is_gate or not after_layer)):
-            return
-    call.name, call.options = layer[0].name, layer[1]
-    call.args, call.kwargs = (x,), {}
+    if call.name in FUNCTIONS and _suits_a_formula(call, trace, readers):
+        return
+    kind, call.options = layer
+    call.name, call.args, call.kwargs = kind.name, (x,), {}
+
+
+def _suits_a_formula(call: TracedCall, trace: ModuleTrace, readers: Readers) -> bool:
+    """As `sigmoid` does in `x * sigmoid(x)`, and `relu` after a linear does not."""
+    x = call.args[0]
+    if not trace.is_batched(x):
+        return True
+    reader, *others = readers.get(call.outputs[0], [None])
+    if not reader or others or reader.module or reader.name in (*KINDS, "reshape"):
+        return False
+    follows_layer = x.made_by and not x.made_by.is_function
+    return x in reader.reads() or not follows_layer

@@ -134,6 +134,5 @@ def _literal(tensor: Tensor) -> OptionValue:
     """Nested tuples of the shortest numbers that give the same float32."""
     if tensor.ndim:
         return tuple(map(_literal, tensor))
-    return (
-        float(str(tensor.numpy()[()])) if tensor.is_floating_point() else tensor.item()
-    )
+    number = tensor.numpy()[()]
+    return float(str(number)) if tensor.is_floating_point() else number.item()
