@@ -8,7 +8,7 @@ from fcgen.data.dataset.base import Dataset, Line
 from fcgen.runs.metrics import Metrics, ScoresBySplit
 from fcgen.runs.scores import Scores
 from fcgen.runs.splits import FoldRows
-from fcgen.text import counted, listed, printable, short, width
+from fcgen.text import counted, joined, listed, printable, short, width
 from fcgen.training import History
 
 _MOST_LINES = 200
@@ -52,6 +52,10 @@ def describe_training(histories: Sequence[History]) -> list[str]:
         return outcomes
     if len(set(outcomes)) == 1:
         return [f"Each fold: {outcomes[0]}"]
+    if all(history.stopped == "epochs" and not history.goal for history in histories):
+        kept = joined([f"{x.kept_epoch or x.epochs:,}" for x in histories], "and")
+        epochs = counted(histories[0].epochs, "epoch")
+        return [f"Each fold: Trained for {epochs}. Kept the weights of epochs {kept}."]
     return [f"Fold {number}: {each}" for number, each in enumerate(outcomes, 1)]
 
 

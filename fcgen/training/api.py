@@ -1,6 +1,7 @@
 """`fcgen.fit`: the training loop for any module, from Python."""
 
 import warnings
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -97,4 +98,4 @@ def _read_recipe(
     recipe = parse_recipe({**written, **given})
     for key, problem in conflicts(recipe):
         raise UsageError(f"{key}: {problem.message}", problem.help)
-    return recipe
+    return replace(recipe, folds=1)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.read.recipe import Recipe
+from fcgen.training.candidates import choose_epochs
 from fcgen.training.devices import current_processes, useful_threads
 from fcgen.training.dry_run import dry_run
 from fcgen.training.examples import Examples
@@ -68,8 +69,11 @@ def train_folds(
         )
 
     if (cores := _cores_for(folds, examples, recipe, device)) > 1:
-        return _side_by_side(folds, train_fold, cores, on_epoch, dict(resume))
-    return _in_turn(len(folds), train_fold, on_epoch, dict(resume))
+        histories = _side_by_side(folds, train_fold, cores, on_epoch, dict(resume))
+    else:
+        histories = _in_turn(len(folds), train_fold, on_epoch, dict(resume))
+    choose_epochs([fold.model for fold in folds], histories)
+    return histories
 
 
 def _cores_for(

@@ -6,6 +6,7 @@ from typing import Literal
 
 from fcgen.text import counted
 from fcgen.training.objective import Objective
+from fcgen.training.weights import WeightCopy
 
 StopReason = Literal["epochs", "loss_below", "patience", "diverged"]
 StepName = Literal["replay", "autograd"]
@@ -23,6 +24,8 @@ class History:
     kept_epoch: int | None = None  # set if the model went back to this epoch's weights
     heeds_validation: bool = True  # or else its losses are only recorded
     divergence: str = ""  # what stopped being finite, when, and what to try
+    # The weights of earlier epochs, until the other folds have chosen among them.
+    candidates: dict[int, WeightCopy] = field(default_factory=dict)
 
     @property
     def epochs(self) -> int:

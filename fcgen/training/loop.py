@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import torch
@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from fcgen.compiler.read.recipe import Recipe
 from fcgen.errors import Refusal
 from fcgen.training.batches import Batches
+from fcgen.training.candidates import candidate_epochs
 from fcgen.training.configure import Setup, choose_step, configure
 from fcgen.training.devices import (
     choose_device,
@@ -123,6 +124,7 @@ class Training:
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
         self.best_weights_epoch = 0
+        self.candidate_epochs = candidate_epochs(recipe)
         self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
@@ -158,7 +160,10 @@ class Training:
         # it ended with are untried, and may be ruined already.
         weights_before = None if self.heeded else self._result()
         loss = self._mean(self.train_epoch(), self.batches)
-        tried = self._validate_result(self.validation) if self.validation else loss
+        tried = loss
+        if self.validation:
+            with self._holding_result():
+                tried = self._validate(self.validation)
         watched = tried if self.heeded else loss
         if not (math.isfinite(loss) and math.isfinite(tried)):
             if math.isfinite(loss):
@@ -175,6 +180,12 @@ class Training:
         history.loss.append(loss)
         if self.validation:
             history.validation_loss.append(tried)
+        if epoch in self.candidate_epochs:
+            with self._holding_result():
+                tensors = named_tensors(self.model).items()
+                history.candidates[epoch] = {
+                    name: x.detach().to("cpu", copy=True) for name, x in tensors
+                }
         history.stopped = self._reason_to_stop(epoch, loss)
         if history.stopped:
             self._share_buffers()
@@ -213,15 +224,17 @@ class Training:
         if self.average:
             refresh_spectral_norms(self.model)
 
-    def _validate_result(self, batches: Batches) -> float:
+    @contextmanager
+    def _holding_result(self) -> Iterator[None]:
+        """For a while, the model has the average of its weights, if one is kept."""
         if not self.average:
-            return self._validate(batches)
+            yield
+            return
         self._share_buffers()
         trained = self.weights.copy()
         self._load_result(self.average.tensors)
-        loss = self._validate(batches)
+        yield
         self.weights.load(trained)
-        return loss
 
     @torch.no_grad()
     def _validate(self, batches: Batches) -> float:
@@ -311,6 +324,7 @@ class Training:
                 "best_weights": self.best_weights,
                 "best_weights_epoch": self.best_weights_epoch,
                 "average": self.average.tensors if self.average else {},
+                "candidates": {str(n): x for n, x in history.candidates.items()},
                 "optimizer": self.optimizer.states(),
                 "epochs": history.epochs,
                 "best_epoch": history.best_epoch,
@@ -323,9 +337,7 @@ class Training:
 
     def restore(self, snapshot: Snapshot) -> None:
         identity = snapshot.data.get("identity", {})
-        if (
-            identity.get("step") == "dense"
-        ):  # Earlier versions' step had the same state.
+        if identity.get("step") == "dense":  # That earlier step had the same state.
             identity = identity | {"step": "replay"}
         for key, value in self._identity().items():
             if identity.get(key) != value:
@@ -343,6 +355,7 @@ class Training:
         history.loss = state["loss"].tolist()
         history.validation_loss = state["validation_loss"].tolist()
         history.best_epoch = state["best_epoch"]
+        history.candidates = {int(n): x for n, x in state.get("candidates", {}).items()}
         # Snapshots of fcgen 0.1 hold the best weights only under `patience`.
         if state["best_weights"]:
             self.best_weights = state["best_weights"]

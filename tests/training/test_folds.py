@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import signal
+from copy import deepcopy
 
 import pytest
 import torch
@@ -75,6 +76,43 @@ def test_each_fold_ends_as_if_it_were_fitted_alone():
             **RECIPE,
         )
         torch.testing.assert_close(found[seed], model.state_dict())
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_each_fold_ends_at_the_epoch_that_the_others_choose(request, cores):
+    if cores == 2:
+        request.getfixturevalue("two_cores")()
+    noise = torch.randint(3, Y.shape, generator=torch.Generator().manual_seed(0))
+    recipe = {"epochs": 24, "optimizer": {"adam": 0.02}, "ema_decay": 0.5}
+
+    def new_wide_folds():
+        folds = new_folds()
+        layers = (nn.Linear(X.shape[1], 64), nn.ReLU(), nn.Linear(64, 3))
+        return [fold._replace(model=deepcopy(nn.Sequential(*layers))) for fold in folds]
+
+    def run(resume):
+        folds, breaks = new_wide_folds(), []
+        histories = train_folds(
+            folds,
+            Examples.of(X, noise),
+            parse_recipe(recipe | {"folds": 3, "candidate_epochs": 6}),
+            device=torch.device("cpu"),
+            on_epoch=lambda fold, history, snapshots: breaks.append(snapshots()),
+            resume=resume,
+        )
+        return [fold.model.state_dict() for fold in folds], histories, breaks
+
+    found, histories, breaks = run({})
+    curves = torch.tensor([history.validation_loss for history in histories])[:, 3::4]
+    for seed, (model, train, _) in enumerate(new_wide_folds()):
+        others = curves.sum(0) - curves[seed]
+        epochs = 4 + 4 * int((others <= 1.05 * others.min()).nonzero().max())
+        assert histories[seed].kept_epoch == epochs < 24
+        shorter = recipe | {"epochs": epochs}
+        fit(model, X[train], noise[train], seed=seed, device="cpu", **shorter)
+        torch.testing.assert_close(found[seed], model.state_dict())
+    for snapshots in (breaks[len(breaks) // 2], breaks[-1]):
+        torch.testing.assert_close(run(snapshots)[0], found, rtol=0, atol=0)
 
 
 def test_a_break_after_any_epoch_changes_nothing():

@@ -48,6 +48,7 @@ class Recipe:
     precision: Literal["float32", "bfloat16"]
     seed: int
     folds: int
+    candidate_epochs: int
     loss_below: float | None
     patience: int | None
 

@@ -57,6 +57,12 @@ RECIPE_OPTIONS = (
         1,
         "How many models fcgen train makes, each scored on the rows that it left out.",
     ),
+    Option(
+        "candidate_epochs",
+        SIZE,
+        1,
+        "Each fold ends at one of this many epochs, which the other folds choose.",
+    ),
 )
 
 STOP_OPTIONS = (
