@@ -344,7 +344,8 @@ def choose(condition: Value, then: Value, otherwise: Value) -> Value:
             f"one branch gives {describe(types[0])}, the other {describe(types[1])}",
             "give both branches the same type",
         )
-    return Conditional(condition, then, otherwise, type_)
+    chosen = Conditional(condition, then, otherwise, type_)
+    return truth(chosen) if type_ is bool else chosen  # `a if a else b` is `a or b`.
 
 
 def extreme(function: Literal["min", "max"], left: Value, right: Value) -> Value:

@@ -101,13 +101,21 @@ def _joined(op: LogicalOperator, parts: Sequence[Value]) -> Value:
 
 
 def _as_choice(tree: Value) -> Value:
-    """`a or b` as `a if a else b`, so that `int(flag or 4)` is refused for its mixed
-    types. Of those, `or` keeps only the truth, and `int` would make that 1."""
-    if not isinstance(tree, Logical):
-        return tree
-    left, right = _as_choice(tree.left), _as_choice(tree.right)
-    branches = (left, right) if tree.operator == "or" else (right, left)
-    return Conditional(tree.left, *branches)
+    """With `a if a else b` for each `a or b` that may be its value.
+
+    Of a boolean and a number, `or` keeps only the truth, which would make
+    `int(flag or 4)` 1. As a choice it is refused for its mixed types.
+    """
+    match tree:
+        case Logical("or", left, right):
+            return Conditional(left, _as_choice(left), _as_choice(right))
+        case Logical("and", left, right):
+            return Conditional(left, _as_choice(right), _as_choice(left))
+        case Conditional(condition, then, otherwise):
+            return Conditional(condition, _as_choice(then), _as_choice(otherwise))
+        case Index(tuple(items), at):
+            return Index(tuple(map(_as_choice, items)), at)
+    return tree
 
 
 def _convert(tree: ast.AST | None, depth: int) -> Value:
@@ -147,7 +155,7 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
             parts = [inner(each) for each in values]
             return _joined("and" if isinstance(connective, ast.And) else "or", parts)
         case ast.Compare(left, ops, rest) if all(type(o) in _COMPARISONS for o in ops):
-            sides = [inner(side) for side in (left, *rest)]
+            sides = [_as_choice(inner(side)) for side in (left, *rest)]
             signs = [_COMPARISONS[type(each)] for each in ops]
             return _joined("and", list(map(Comparison, signs, sides, sides[1:])))
         case ast.IfExp(test, body, orelse):

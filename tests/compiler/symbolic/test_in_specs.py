@@ -24,6 +24,8 @@ ARGUMENTS = [
         "int(on or off)",
         "int(on and off or count > 1)",
         "2 if on and count or ratio else 5",
+        "2 if (on and off) == off else 5",
+        "2 if (count or 0.5) > 1 else 5",
         "int(10.0 ** 30 / 1e29)",
     ],
 )
@@ -35,7 +37,13 @@ def test_a_size_and_a_factor_are_pythons(text):
         assert model(**arguments)(torch.ones(1, 4)).tolist() == [[value] * (1 + value)]
 
 
-@pytest.mark.parametrize("text", ["on and 3", "off or 4", "on and 8 or off"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("on and 3", "off or 4", "on and 8 or off"),
+        *("(off or 4) if on else off", "[on, off or 4][1]", "(on and count) == on"),
+    ],
+)
 @pytest.mark.parametrize("layer", ["linear: 'int({})'", "expr: 'prev * int({})'"])
 def test_an_integer_is_not_made_of_a_boolean_or_a_number(layer, text):
     assert codes(spec("[4]", layer.format(text), PARAMS)) == ["bad-expression"]
@@ -54,3 +62,8 @@ def test_either_number_is_a_float_if_one_is(factor):
 def test_a_condition_on_two_numbers_reads_as_it_was_written(layer):
     text = spec("[4]", layer.format("count and ratio"), PARAMS)
     assert " if count and ratio else " in source_of(text).replace("self.", "")
+
+
+def test_a_comparison_of_conditions_reads_as_it_was_written():
+    text = spec("[4]", "linear: 2 if (on or off) == off else 3", PARAMS)
+    assert "2 if (on or off) == off else 3" in source_of(text)
