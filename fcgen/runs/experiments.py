@@ -18,7 +18,13 @@ from fcgen.data.apply.targets import Classes
 from fcgen.data.dataset.base import Dataset, Fitted, Line
 from fcgen.errors import Refusal
 from fcgen.runs.identity import sample_checksum
-from fcgen.runs.inputs import check_inputs, input_sizes, settable, wanted_by
+from fcgen.runs.inputs import (
+    check_inputs,
+    check_same_inputs,
+    input_sizes,
+    settable,
+    wanted_by,
+)
 from fcgen.runs.outputs import check_output, output_sizes, without_axis
 from fcgen.runs.preparation import Preparation
 from fcgen.runs.specs import TrainableSpec, mixing_of
@@ -81,6 +87,7 @@ def make_experiment(
     rows = preparing_rows(dataset, folds)
     if earlier := start and start.run:
         stored = earlier.preparation
+        check_same_inputs(spec, stored.inputs)
         fitted = Fitted(stored.inputs, stored.shape, earlier.columns)
     else:
         fitted = dataset.fit(wanted_by(spec)._replace(plain=began_in_format_1), rows)

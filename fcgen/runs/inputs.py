@@ -6,6 +6,7 @@ from fcgen.compiler.analysis.axes import takes_channels_first
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.symbolic import Size, Value
 from fcgen.compiler.symbolic.nodes import FunctionCall, Symbol
+from fcgen.data.apply.stored import Inputs
 from fcgen.data.apply.table_inputs import TableInputs, main_input
 from fcgen.data.dataset.base import Fitted, Wanted
 from fcgen.errors import Refusal
@@ -34,6 +35,18 @@ def wanted_by(spec: TrainableSpec) -> Wanted:
     return Wanted(str(spec.path), shape, taken.dtype, channels_first, takes)
 
 
+def check_same_inputs(spec: TrainableSpec, earlier: Inputs) -> None:
+    """Two inputs must be those of the run that the spec continues, in their order."""
+    takes = table_inputs(spec.network)
+    given = earlier.takes if isinstance(earlier, TableInputs) else ("x",)
+    if takes != given and max(len(takes), len(given)) > 1:
+        raise Refusal(
+            f"{spec.path} takes {' and '.join(takes)}, but the earlier run took "
+            f"{' and '.join(given)}",
+            "give the spec the same inputs in that order, or train without --weights",
+        )
+
+
 def input_sizes(spec: TrainableSpec, fitted: Fitted) -> dict[str, Value]:
     """The params and free sizes that the data sets."""
     network, sizes = spec.network, dict[str, Value]()
@@ -53,7 +66,7 @@ def check_inputs(spec: TrainableSpec, network: Network, fitted: Fitted) -> None:
             raise Refusal(
                 f"{spec.path} takes an input of {each.type}, but a sample has the "
                 f"shape {list(shape)}",
-                "" if each.type.is_float else help,
+                f"give {each.label} that shape" if each.type.is_float else help,
             )
 
 

@@ -98,3 +98,29 @@ def test_numbers_and_flags_go_to_the_inputs_of_those_names(fcgen, trained, first
     assert params == {"in_numbers": 2, "in_flags": 4}
     refused = fcgen("train net.yaml --data data.csv --drop size --drop is_new")
     assert "takes flags, but data.csv has no category" in refused.err
+    fixed = fcgen(f"train net.yaml --data data.csv --set in_{first}=9")
+    assert f"takes {first} of [9], but data.csv gives" in fixed.err
+
+
+def test_weights_continue_only_with_the_same_inputs_in_order(fcgen):
+    specs = {
+        "pair": ("numbers: [1], flags: [1]", "cat([numbers, flags], dim=1)"),
+        "swapped": ("flags: [1], numbers: [1]", "cat([numbers, flags], dim=1)"),
+        "one": ("x: [2]", "x * 2"),
+    }
+    for name, (inputs, formula) in specs.items():
+        layers = f"[expr: '{formula}', linear: 1]"
+        Path(name + ".yaml").write_text(
+            f"{{name: Net, inputs: {{{inputs}}}, layers: {layers}, train: {{epochs: 1}}}}"
+        )
+    x, y = np.random.default_rng(0).normal(size=(2, 40))
+    write_table("data.csv", a=x, is_new=np.arange(40) % 2, y=y)
+    for earlier in ("pair", "one"):
+        assert fcgen(f"train {earlier}.yaml --data data.csv -o {earlier}").status == 0
+        for name in specs:
+            outcome = fcgen(f"train {name}.yaml --data data.csv --weights {earlier}")
+            assert (
+                outcome.status
+                == ("earlier run took" in outcome.err)
+                == (name != earlier)
+            )

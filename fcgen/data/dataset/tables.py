@@ -205,6 +205,12 @@ def _misfit(wanted: Wanted, usual: Fitted, name: str) -> Refusal:
             f"{name} has no column to learn from{reasons}",
             "add one, or use one that was left out with --keep COLUMN",
         )
+    if len(wanted.takes) > 1:
+        return Refusal(
+            f"{wanted.spec} takes {main_input(wanted.takes)} of {wanted.show()}, but "
+            f"{name} gives {usual.shape[0]:,} a row{reasons}",
+            "write that size, or make it a param, which the data then sets",
+        )
     if len(wanted.shape) > 1:
         count = len(usual.lines)
         side = math.isqrt(count)
