@@ -12,7 +12,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fcgen.compiler.read.scalars import scalar_value
-from fcgen.data.apply.answers import Answers
+from fcgen.data.apply.answers import Answers, from_array
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.dataset.base import Line, Wanted
 from fcgen.data.dataset.opening import read_requested
@@ -95,7 +95,14 @@ def template_for_arrays(path: Path) -> str:
         return "cnn"
     if np.array_equal(x, y):
         return "autoencoder"
-    return "regressor" if y.dtype.kind == "f" and (y % 1).any() else "classifier"
+    answers = from_array("y", y)
+    rows = answers.known_rows()
+    distinct = np.unique(answers.values[rows])
+    # With no name to go by, any count of classes passes if they are numbered in turn.
+    are_numbered = not answers.shape and any(
+        np.array_equal(distinct, np.arange(len(distinct)) + first) for first in (0, 1)
+    )
+    return "classifier" if are_numbered or _are_classes(answers, rows) else "regressor"
 
 
 def _evident_target(table: Table) -> str:

@@ -87,6 +87,10 @@ def test_parameters_need_no_sample(run):
         (IMAGES, LABELS, "conv2d"),
         (IMAGES[:, 0], LABELS, "cross_entropy"),
         (IMAGES[:, 0], IMAGES[:, 1, 0], "Predicts a number"),
+        (IMAGES[:, 0], np.arange(40) ** 2, "Predicts a number"),
+        (IMAGES[:, 0], np.arange(40) % 13, "cross_entropy"),
+        (IMAGES[:, 0], np.r_[np.nan, LABELS[1:]], "cross_entropy"),
+        (IMAGES[:, 0], np.eye(2)[LABELS], "cross_entropy"),
         (IMAGES.reshape(40, 64), IMAGES.reshape(40, 64), "encoder"),
     ],
 )
