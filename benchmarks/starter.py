@@ -60,20 +60,10 @@ def measure(tool, table, folder, seed, cores):
         if tool == "fcgen":
             template = "classifier" if has_classes else "regressor"
             init = ["-m", "fcgen", "init", "net.yaml", "--data", train]
-            timed(
-                [*init, "--target", table["target"], "--template", template], scratch, 1
-            )
-            command = [
-                "-m",
-                "fcgen",
-                "train",
-                "net.yaml",
-                "--data",
-                train,
-                "--test",
-                test,
-            ]
-            command += ["--seed", seed, "--device", "cpu", "-o", "run"]
+            init += ["--target", table["target"], "--template", template]
+            timed(init, scratch, 1)
+            command = ["-m", "fcgen", "train", "net.yaml", "--data", train]
+            command += ["--test", test, "--seed", seed, "--device", "cpu", "-o", "run"]
             cost = timed(command, scratch, cores)
             run = fcgen.load_run(Path(scratch, "run"))
             found = run.predict_proba(test) if has_classes else run.predict(test)

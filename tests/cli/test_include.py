@@ -248,3 +248,13 @@ def test_a_library_is_parsed_once_for_all_who_include_it(project, run, monkeypat
     assert run("build").status == 0
     assert parsed == [str(Path("specs/parts/cell.yaml"))]
     assert "class Spare(" in Path("generated/withSpare.py").read_text()
+
+
+def test_an_edit_to_a_library_is_seen_in_the_same_process(project):
+    write(project, network("parts/cell.yaml", "Cell"))
+    for activation, codes in (("relu", []), ("rellu", ["unknown-kind"]), ("relu", [])):
+        write(
+            "specs/parts/cell.yaml",
+            f"blocks:\n  Cell: {CELL.replace('relu', activation)}",
+        )
+        assert [code for *_, code in found(project)] == codes

@@ -129,9 +129,8 @@ class Includer:
         if self.values > limits.NODES:
             return  # That was reported.
         try:
-            document, values = _read_once(data, path) or _read(
-                data, path, self.mistakes
-            )
+            flawless = _parsed_once(data, path)
+            document, values = flawless or _parsed(data, path, self.mistakes)
         except Problem as problem:
             problem.span = problem.span or start_of(path)
             raise
@@ -166,7 +165,7 @@ class Includer:
         )
 
 
-def _read(data: bytes, path: str, mistakes: Mistakes) -> tuple[Document | None, int]:
+def _parsed(data: bytes, path: str, mistakes: Mistakes) -> tuple[Document | None, int]:
     """The document, unless it is mistaken as a whole, and the number of its values."""
     root = parse_document(data, path, mistakes)
     document = None if root.value is MISTAKEN else Document(root, mistakes)
@@ -174,11 +173,14 @@ def _read(data: bytes, path: str, mistakes: Mistakes) -> tuple[Document | None, 
 
 
 @lru_cache(maxsize=limits.INCLUDED_FILES)
-def _read_once(data: bytes, path: str) -> tuple[Document | None, int] | None:
-    """For all the specs that include it. None if it has anything to report to each."""
+def _parsed_once(data: bytes, path: str) -> tuple[Document | None, int] | None:
+    """For all the specs that include it, so nothing may change its values.
+
+    None if it has anything to report to each.
+    """
     mistakes = Mistakes()
     with suppress(Problem):
-        found = _read(data, path, mistakes)
+        found = _parsed(data, path, mistakes)
         if not (list(mistakes) or mistakes.suspicions):
             return found
     return None
@@ -197,9 +199,8 @@ def leave_out_unused(own: Document, included: Sequence[Document]) -> None:
     while waiting and unreached:
         located = waiting.pop()
         waiting += located.parts()
-        for word in (
-            [located.value] if type(located.value) is str else located.mapping()
-        ):
+        words = [located.value] if type(located.value) is str else located.mapping()
+        for word in words:
             waiting += unreached.pop(word, ())
     for document in included:
         blocks = document.own_blocks.items()

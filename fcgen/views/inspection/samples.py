@@ -23,9 +23,8 @@ from fcgen.views.notation import shape_text
 _EXAMPLE = (
     "write numbers, as in 1,2,3 or '[[1, 2], [3, 4]]', or name a .npy or .json file"
 )
-_GAP = re.compile(
-    r"(?<=[\d.\]])\s+(?=[-+\d.\[])"
-)  # between numbers, as NumPy prints them
+# Between numbers, as NumPy prints them.
+_GAP = re.compile(r"(?<=[\d.\]])\s+(?=[-+\d.\[])")
 
 
 def read_sample(texts: Sequence[str], network: Network) -> dict[str, Tensor]:
