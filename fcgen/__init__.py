@@ -40,9 +40,17 @@ else:
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
+        from fcgen.errors import EXTRA_OF, how_to_install
+
         if name not in _HOMES:
             raise AttributeError(f"module 'fcgen' has no attribute {name!r}")
-        return getattr(import_module(_HOMES[name]), name)
+        try:
+            return getattr(import_module(_HOMES[name]), name)
+        except ModuleNotFoundError as error:
+            if extra := EXTRA_OF.get(error.name):
+                help = how_to_install(extra)
+                error.add_note(f"fcgen.{name} needs the {extra} extra: {help}")
+            raise
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

@@ -1,4 +1,11 @@
-"""What is raised when input other than a spec cannot be used."""
+"""What is raised when input other than a spec cannot be used, or an extra is missing."""
+
+_EXTRAS = {
+    "train": "torch numpy safetensors pyarrow python_calamine filelock",
+    "export": "onnx onnxruntime onnxscript",
+    "lsp": "pygls lsprotocol",
+}
+EXTRA_OF = {name: extra for extra, names in _EXTRAS.items() for name in names.split()}
 
 
 class Refusal(ValueError):
@@ -15,3 +22,7 @@ class Refusal(ValueError):
 
 class UsageError(Refusal):
     """A wrong argument, or a file that cannot be opened. Exit status 2."""
+
+
+def how_to_install(extra: str) -> str:
+    return f'pip install "fcgen[{extra}] @ git+URL", or ".[{extra}]" in a clone'

@@ -1,4 +1,4 @@
-"""fcgen as others get it: installed far from the checkout, without torch."""
+"""fcgen as others get it: installed far from the checkout, with each extra and without."""
 
 import os
 import shutil
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tomllib
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def call(*command, cwd, status=0, **variables):
         command,
         cwd=cwd,
         env=inherited | variables,
+        stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -58,16 +60,28 @@ def test_every_folder_of_code_is_listed_as_a_package():
     assert set(project["tool"]["setuptools"]["packages"]) == expected
 
 
+@pytest.fixture(params=["wheel", "git"])
+def url(request, repository, tmp_path):
+    if request.param == "git":
+        # An older pip takes no extras with a URL that lacks a host.
+        return f"git+file://localhost{repository}"
+    call(sys.executable, "-m", "pip", "wheel", "--no-deps", repository, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("fcgen-*.whl")
+    return wheel.as_uri()
+
+
+def lend_torch(environment):
+    """Link to this process's torch, as the one on PyPI brings gigabytes of CUDA."""
+    (packages,) = environment.glob("lib/*/site-packages")
+    torch = distribution("torch")
+    for name in {file.parts[0] for file in torch.files} - {".."}:
+        (packages / name).symlink_to(torch.locate_file(name))
+
+
 @pytest.mark.online
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_builds_specs(repository, tmp_path, source):
-    requirement = f"git+{repository.as_uri()}"
-    if source == "wheel":
-        pip = [sys.executable, "-m", "pip"]
-        call(*pip, "wheel", "--no-deps", repository, cwd=tmp_path)
-        (requirement,) = tmp_path.glob("fcgen-*.whl")
-    fcgen = environment_with(requirement, tmp_path / "venv") / "fcgen"
-    work = tmp_path / "work"
+def test_an_installed_copy_does_the_job_of_each_extra(url, tmp_path):
+    programs = environment_with(url, tmp_path / "venv")
+    fcgen, work = programs / "fcgen", tmp_path / "work"
     work.mkdir()
 
     call(fcgen, "init", "--template", "cnn", cwd=work)
@@ -75,9 +89,25 @@ def test_an_installed_copy_builds_specs(repository, tmp_path, source):
     assert "class CNN(nn.Module):" in (work / "generated/cnn.py").read_text()
     call(fcgen, "build", ROOT / "specs", "-o", ROOT / "generated", "--check", cwd=work)
 
-    (work / "data.csv").write_text("x,y\n1,2\n")
-    arguments = ["train", "specs/cnn.yaml", "--data", "data.csv"]
-    assert "train extra" in call(fcgen, *arguments, cwd=work, status=2)
+    examples = ROOT / "examples"
+    train = ["train", examples / "deliveries.yaml", "--epochs", "1", "-o", "run"]
+    train += ["--data", examples / "deliveries.csv", "--target", "arrival"]
+    jobs = {
+        "train": train,
+        "export": ["export", "run", "-o", "run.onnx"],
+        "lsp": ["lsp"],
+    }
+    for extra, arguments in jobs.items():
+        assert f"{extra} extra" in call(fcgen, *arguments, cwd=work, status=2)
+    script = "import fcgen; fcgen.load_run"
+    assert "train extra" in call(programs / "python", "-c", script, cwd=work, status=1)
+
+    lend_torch(programs.parent)
+    for extra, arguments in jobs.items():
+        requirement = f"fcgen[{extra}] @ {url}"
+        call(programs / "pip", "install", "--no-compile", requirement, cwd=work)
+        call(fcgen, *arguments, cwd=work)
+    assert (work / "run.onnx").is_file()
 
 
 @pytest.mark.online

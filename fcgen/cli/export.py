@@ -22,6 +22,8 @@ def export(
     variant: Variant = None,
 ) -> None:
     """Write an ONNX file, checked against the model in onnxruntime."""
+    import onnx  # noqa: F401  Before torch, so that the extra that is named brings both.
+
     if source.is_dir():
         if weights or assignments or variant:
             raise UsageError(

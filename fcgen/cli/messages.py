@@ -6,26 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from fcgen.compiler.diagnostics import Diagnostic, SpecError
-from fcgen.errors import Refusal, UsageError
+from fcgen.errors import EXTRA_OF, Refusal, UsageError, how_to_install
 from fcgen.text import printable
 
 if TYPE_CHECKING:
     from fcgen.compiler.pipeline import Compilation
     from fcgen.compiler.resolve.network import Network
-
-TRAIN_EXTRA = (
-    "torch",
-    "numpy",
-    "safetensors",
-    "pyarrow",
-    "python_calamine",
-    "filelock",
-)
-_EXTRA_OF = {
-    **dict.fromkeys(TRAIN_EXTRA, "train"),
-    **dict.fromkeys(("onnx", "onnxruntime", "onnxscript"), "export"),
-    **dict.fromkeys(("pygls", "lsprotocol"), "lsp"),
-}
 
 
 def explain(error: Exception) -> int:
@@ -37,10 +23,9 @@ def explain(error: Exception) -> int:
         case Refusal():
             say_lines(f"error: {error}")
             return 2 if isinstance(error, UsageError) else 1
-        case ModuleNotFoundError(name=str(name)) if extra := _EXTRA_OF.get(name):
+        case ModuleNotFoundError(name=str(name)) if extra := EXTRA_OF.get(name):
             message = f"this command needs the {extra} extra: {name} is not installed"
-            help = f'in a clone of fcgen, run pip install ".[{extra}]"'
-            return explain(UsageError(message, help))
+            return explain(UsageError(message, how_to_install(extra)))
         case BrokenPipeError():  # The reader has seen enough, as `head` does.
             return 1
         case OSError():

@@ -101,7 +101,7 @@ def test_a_stored_checkpoint_resumes_twice(fcgen, monkeypatch):
     assert_predicts(fcgen("predict interrupted --data new.csv"), "classifier", 1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:filled")
+@pytest.mark.filterwarnings("ignore:filled", "ignore:table.csv has the rows")
 @pytest.mark.parametrize(
     ("name", "measure"), [("classifier", "loss"), ("regressor", "rmse")]
 )
