@@ -48,7 +48,9 @@ def diff(
 
 
 def migrate(
-    old: Annotated[Path, argument("OLD", "The spec that the weights fit.")],
+    old: Annotated[
+        Path, argument("OLD", "The spec that the weights fit, or their run.")
+    ],
     new: Annotated[Path, argument("NEW", "The spec as it is now.")],
     weights: Annotated[Path, argument("WEIGHTS", "A .safetensors or .pt state dict.")],
     out: Annotated[Path, option("-o --out FILE", "A new .safetensors or .pt file.")],
@@ -80,9 +82,22 @@ def migrate(
     """
     from fcgen.evolve import migration
 
-    overrides = parse_overrides(assignments, variant)
+    overrides, run = parse_overrides(assignments, variant), None
+    if old.is_dir():
+        from fcgen.runs.stored import read_run
+
+        stored = read_run(old)
+        run = migration.Trained(stored.spec_path, stored.params)
     done = migration.migrate(
-        old, new, weights, out, overrides, partial=partial, key=key, prefix=prefix
+        old,
+        new,
+        weights,
+        out,
+        overrides,
+        run=run,
+        partial=partial,
+        key=key,
+        prefix=prefix,
     )
     moved = [f"{was} -> {now}" for now, was in done.sources.items() if was != now]
     if done.has_equal_outputs:

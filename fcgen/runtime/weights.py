@@ -191,7 +191,8 @@ def load_state(
             said = [" ".join(str(error).split())[:200]]
     raise Refusal(
         f"{path} does not fit {network.name}: {'; '.join(said)}",
-        "use the spec that it was saved from, and --set any param that differed",
+        "use the spec that it was saved from, and --set any param that differed; for "
+        "a changed model, fcgen migrate --partial carries over what fits",
     )
 
 
