@@ -49,7 +49,7 @@ def check_spec(path):
 
 
 def check_command(command, shown, capsys):
-    """`shown` is stdout, or stderr if there is none. A line of `...` skips any text."""
+    """`shown` is stdout, and may go on with stderr. A line of `...` skips any text."""
     program, *arguments = shlex.split(command)
     if program != "fcgen":
         subprocess.run(command, shell=True, check=True, capture_output=True)
@@ -59,14 +59,14 @@ def check_command(command, shown, capsys):
     out, err = capsys.readouterr()
     shows_findings = shown and arguments[0] in ("validate", "diff")
     assert status == 0 or shows_findings, f"{command}\n{out}{err}"
-    printed = (out or err).strip()
+    texts = [shown or "...", out, out + err]
     if arguments[0] in ("train", "predict"):
         # Trained numbers differ a little between processors.
-        number = r" *\d[\d.]*(e-\d+)?"
-        printed, shown = (re.sub(number, "#", each) for each in (printed, shown))
-    parts = re.split(r"(?m)^\.\.\.$", shown or "...")
-    pattern = ".*".join(re.escape(part.strip()) for part in parts)
-    assert re.fullmatch(pattern, printed, re.DOTALL), f"{command}\n{printed}"
+        texts = [re.sub(r" *\d[\d.]*(e-\d+)?", "#", text) for text in texts]
+    expected, *printed = (text.strip() for text in texts)
+    parts = re.split(r"(?m)^\.\.\.$", expected)
+    pattern = re.compile(".*".join(re.escape(p.strip()) for p in parts), re.DOTALL)
+    assert any(map(pattern.fullmatch, printed)), f"{command}\n{out}{err}"
 
 
 @each_page

@@ -1,4 +1,4 @@
-"""The last section of docs/adopting.md, on the published weights."""
+"""The last section of docs/evolving.md, on the published weights."""
 
 import json
 import re
@@ -18,14 +18,13 @@ pytestmark = pytest.mark.online
 
 
 def test_resnet18_learns_ten_classes_and_its_trunk_stays(run, tmp_path, monkeypatch):
-    section = (ROOT / "docs/adopting.md").read_text().partition("## 6. ")[2]
+    section = (ROOT / "docs/evolving.md").read_text().partition("## Fine-tuning")[2]
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL))
     monkeypatch.chdir(tmp_path)
     shutil.copy(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"), ".")
     Path("specs").mkdir()
-    original = Path(shutil.copy(ROOT / "specs/resnet18.yaml", "specs")).read_text()
-    start = original.partition("\nlayers:")[0].replace("1000", "10")
-    Path("specs/pets.yaml").write_text(f"{start}\n{blocks['yaml']}")
+    shutil.copy(ROOT / "specs/resnet18.yaml", "specs")
+    Path("specs/pets.yaml").write_text(blocks["yaml"])
     random = np.random.default_rng(0)
     labels = np.arange(200) % 10
     images = random.normal(size=(10, 3, 32, 32))[labels]
