@@ -48,3 +48,12 @@ def test_a_brief_check_shows_what_the_full_one_does(spec):
         brief, full = (Draft(str(spec), data, {}, each) for each in (True, False))
         assert brief.diagnostics == full.diagnostics
         assert list(hints(brief, [])) == list(hints(full, []))
+
+
+@pytest.mark.parametrize(
+    "rest", ["train: {param_groups: {cells.4: {lr: 0.1}}}", "expect: {parameters: 100}"]
+)
+def test_a_brief_check_finds_no_fault_in_what_concerns_a_late_pass(net, rest):
+    layers = "[{name: cells, repeat: {times: 5, layers: [linear: 4, relu]}}]"
+    data = f"name: Net\ninput: [4]\nlayers: {layers}\n{rest}".encode()
+    assert Draft(str(net), data, {}, is_brief=True).diagnostics == []

@@ -90,6 +90,9 @@ def _resolve(
     names = _model_names(spec, overrides, findings)
     # A `use` is held against its first call pass by pass, and so needs them all.
     is_brief = is_brief and not any(s.reuses for s in steps_within(plan.steps, set()))
+    # So does a group of parameters that names a pass, such as `h.11`.
+    groups = (spec.train or {}).get("param_groups") or ()
+    is_brief = is_brief and not any(char.isdigit() for char in "".join(groups))
     instances = InstanceBuilder(spec, findings, progress, is_brief)
     root = None if spec.model.broken else instances.model(plan, names)
     requirements = state_requirements(instances.requirements, findings)
