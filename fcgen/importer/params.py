@@ -58,14 +58,20 @@ class ParamSearch:
             return self._checked_spec(names, names) if names else None
         except Unsupported:
             pass  # Find which of them are to blame.
-        best, kept = None, list[str]()
+        kept: list[str] = []
         for name in names:
             try:
-                best = self._checked_spec([*kept, name], [name])
+                self._checked_spec([*kept, name], [name])
                 kept.append(name)
             except Unsupported as error:
                 self.fixed[name] = error.reason
-        return best
+        # Each param may have changed the expressions of those before it.
+        while kept:
+            try:
+                return self._checked_spec(kept, kept)
+            except Unsupported as error:
+                self.fixed[kept.pop()] = error.reason
+        return None
 
     def _explore(self, name: str) -> _Explored:
         value = self.draft.arguments[name]
@@ -135,7 +141,7 @@ class ParamSearch:
         if len(names) > 1:
             variations.append(combined([each.first for each in explored], given))
         drafts = [self.draft, *(draft for each in explored for draft in each.drafts)]
-        spec = write_spec(self.traced, drafts, names)
+        spec, known = write_spec(self.traced, drafts, names), len(drafts)
         corrections: list[Variation] = []
         while failure := self._first_failure(spec, variations):
             # The values at which it fails show what the drafts so far did not.
@@ -149,6 +155,7 @@ class ParamSearch:
                 spec = write_spec(self.traced, drafts, names)
             except Unsupported:
                 raise error from None
+        explored[-1].drafts.extend(drafts[known:])  # for specs with further params
         return spec
 
     def _first_failure(

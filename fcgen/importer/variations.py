@@ -38,6 +38,7 @@ def other_values(
             edges = [1, max(1, value - 1)]
         case int():
             others = [value // 2, value * 3 // 2, value * 3 // 4, 2 * value, 3 * value]
+            edges = [2 * value]  # past a floor, as in `max(8, width // 16)`
         case [*items] if items and all(type(x) in (int, float) for x in items):
             longer = [*items, items[-1], items[-1]]
             others = [

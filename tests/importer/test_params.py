@@ -135,6 +135,34 @@ def test_a_projection_that_equal_sizes_do_without():
     assert_same(Net(13, 13), text, torch.randn(4, 13), features=13, width=13)
 
 
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")
+@pytest.mark.parametrize(
+    ("width", "narrow"), [(8, lambda n: n // 4), (96, lambda n: max(10, n // 16))]
+)
+def test_each_param_holds_once_another_has_been_given_up(width, narrow):
+    def make(width, odd=50, classes=2):
+        sizes = [3, width, narrow(width), odd // 7 * 7 + odd % 2, classes]
+        return nn.Sequential(*(nn.Linear(*pair) for pair in pairwise(sizes)))
+
+    text, spec, _ = with_params(make, "3", width=width, odd=50, classes=2)
+    assert list(spec["params"]) == (["width", "classes"] if width == 8 else ["classes"])
+    other = {"width": 400} if "width" in spec["params"] else {}
+    assert_same(make(other.get("width", width)), text, torch.randn(4, 3), **other)
+
+
+def test_linears_on_pooled_channels_leave_an_image_channels_first():
+    class Excite(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.fc = nn.Linear(3, 3)
+
+        def forward(self, x):
+            return x * self.fc(x.mean((2, 3)))[:, :, None, None]
+
+    _, spec, _ = with_params(lambda: nn.Sequential(Excite()), "3,5,5")
+    assert spec["blocks"]["Excite"]["input"] == ["channels", "height", "width"]
+
+
 def test_a_wrong_fit_cannot_hide_behind_a_weight_of_zero():
     class Gated(nn.Module):
         def __init__(self, scale):

@@ -101,12 +101,13 @@ def loop_variables(entries: Sequence[DraftEntry]) -> set[str]:
     return found
 
 
-def _kinds(body: DraftBody) -> Iterator[Kind]:
+def _layers(body: DraftBody) -> Iterator[tuple[Kind, int]]:
+    """The kind of each, at any depth, and the rank of its result."""
     for entry in body.walk():
         if entry.body:
-            yield from _kinds(entry.body)
+            yield from _layers(entry.body)
         elif entry.kind in KINDS:
-            yield KINDS[entry.kind]
+            yield KINDS[entry.kind], len(entry.results[0].shape)
 
 
 def size_names(
@@ -120,10 +121,10 @@ def size_names(
     A width takes the name of a constructor's argument that equals it. Also returns,
     for each name that counts features, its value in each use.
     """
-    kinds = list(_kinds(body))
-    is_1d = any(kind.spatial_axes == 1 for kind in kinds)
-    has_linear = any(kind.family is Family.LINEAR for kind in kinds)
-    is_last = has_linear and all(kind.spatial_axes < 2 for kind in kinds)
+    layers = list(_layers(body))
+    is_1d = any(kind.spatial_axes == 1 for kind, _ in layers)
+    is_last = any(kind.family is Family.LINEAR and rank == 4 for kind, rank in layers)
+    is_last &= all(kind.spatial_axes < 2 for kind, _ in layers)
     named: dict[tuple[str, tuple[int, ...]], str] = {}
     sizes: list[tuple[str, ...]] = []
     widths = {}
