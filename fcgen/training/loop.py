@@ -24,7 +24,12 @@ from fcgen.training.devices import (
 )
 from fcgen.training.examples import Examples
 from fcgen.training.history import History, StopReason
-from fcgen.training.modules import checking_tokens, evaluating, named_tensors
+from fcgen.training.modules import (
+    checking_tokens,
+    evaluating,
+    named_tensors,
+    start_training,
+)
 from fcgen.training.optimizers import (
     FUNCTIONAL,
     ScheduledOptimizer,
@@ -34,7 +39,12 @@ from fcgen.training.param_groups import ParamGroup, param_groups
 from fcgen.training.parametrized import refresh_spectral_norms
 from fcgen.training.snapshot import Snapshot
 from fcgen.training.steps import TrainingStep
-from fcgen.training.weights import MovingAverage, WeightCopy, Weights
+from fcgen.training.weights import (
+    MovingAverage,
+    WeightCopy,
+    Weights,
+    split_flat_state,
+)
 
 EpochCallback = Callable[["Training"], None]
 
@@ -65,17 +75,20 @@ def train(
     with ExitStack() as stack:
         stack.enter_context(own_random_state(device, recipe.seed))
         stack.enter_context(torch.enable_grad())
+        # The caller's autocast would hand each step the first one's cast weights.
+        stack.enter_context(
+            torch.autocast(device.type, enabled=False, cache_enabled=False)
+        )
         stack.enter_context(without_order_warning())
         model.to(device)
         if isinstance(recipe.loss, nn.Module):
             recipe.loss.to(device)
-        if not model.training:  # Else a part that was put in eval mode stays so.
-            model.train()
+        start_training(model)
         with threads_for(0):
             processes = current_processes(device)
             setup = configure(model, examples, validation, recipe, processes)
         stack.enter_context(threads_for(setup.multiply_adds))
-        # A run goes on with the step that it began with, whose state the snapshot holds.
+        # A run that began by autograd goes on so, with the same masks for dropout.
         began_with = resume.data.get("identity", {}).get("step") if resume else None
         step = choose_step(model, setup, recipe, may_replay=began_with != "autograd")
         stack.callback(step.close)
@@ -337,15 +350,15 @@ class Training:
 
     def restore(self, snapshot: Snapshot) -> None:
         identity = snapshot.data.get("identity", {})
-        if identity.get("step") == "dense":  # That earlier step had the same state.
-            identity = identity | {"step": "replay"}
         for key, value in self._identity().items():
-            if identity.get(key) != value:
+            if key != "step" and identity.get(key) != value:
                 raise Refusal(
                     f"the run to resume had a different {key}",
                     "resume it with the spec, data, device and processes that it had",
                 )
         state, history = snapshot.state(self.processes.device), self.history
+        if self.step.flat is None and identity["step"] != "autograd":
+            split_flat_state(state, self.weights.parameters)
         self.weights.load(state["weights"])
         if self.average:
             self.average.tensors = state["average"]

@@ -45,7 +45,20 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         yield
     finally:
         for module, mode in modes:
+            if (
+                module.training != mode
+            ):  # Its `train` may have more to undo than a flag.
+                module.train(mode)
+        for module, mode in modes:
             module.training = mode
+
+
+def start_training(model: nn.Module) -> None:
+    """A part that was put in eval mode stays so, unless the whole model is in it."""
+    held = [m for m in model.modules() if model.training and not m.training]
+    model.train()
+    for module in held:
+        module.training = False
 
 
 @contextmanager

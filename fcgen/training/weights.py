@@ -1,10 +1,14 @@
 """Copies of a model's weights: to go back to, and their moving average."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from fcgen.errors import Refusal
 from fcgen.training.devices import has_room
 from fcgen.training.modules import named_tensors
+from fcgen.training.optimizers import FUNCTIONAL
 
 _FLAT = "(flat)"  # the name of the replay step's one tensor of all parameters
 
@@ -55,6 +59,31 @@ class Weights:
         tensors = named_tensors(self.model) | self.parameters
         for name, value in copy.items():
             tensors[name].detach().copy_(value)
+
+
+def split_flat_state(state: dict[str, Any], parameters: dict[str, Tensor]) -> None:
+    """Make a snapshot's state over for a step that keeps the parameters apart."""
+    sizes = [parameter.numel() for parameter in parameters.values()]
+
+    def parts(flat: Tensor) -> list[Tensor]:
+        if flat.ndim == 0:  # A count of steps.
+            return [flat.clone() for _ in sizes]
+        if flat.numel() != sum(sizes):
+            raise Refusal(
+                "the run to resume trained other parameters",
+                "resume it with the versions of fcgen and torch that it had",
+            )
+        pairs = zip(torch.split(flat, sizes), parameters.values(), strict=True)
+        return [part.view_as(parameter) for part, parameter in pairs]
+
+    for copy in (state["best_weights"], state["average"]):
+        if _FLAT in copy:
+            copy.update(zip(parameters, parts(copy.pop(_FLAT)), strict=True))
+    if len(state["optimizer"]) == 1 and state["identity"]["optimizer"] in FUNCTIONAL:
+        split = {name: parts(x) for name, x in state["optimizer"][0].items()}
+        state["optimizer"] = [
+            {name: each[i] for name, each in split.items()} for i in range(len(sizes))
+        ]
 
 
 class MovingAverage:

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 import fcgen
+from tests.training.models import assert_same, classes, mlp
 
 X = torch.randn(40, 4, generator=torch.Generator().manual_seed(0))
 Y = X[:, :3].argmax(1)
@@ -124,3 +125,45 @@ def test_tokens_may_be_bytes_and_must_have_a_place():
             refused := model(), validation=(torch.tensor([0, 0, -1]), Y[:3]), inputs=Y
         )
     assert torch.equal(refused[0].weight, model()[0].weight)
+
+
+class Adapted(nn.Linear):
+    """Like a LoRA layer, it adds its change to a frozen weight for eval mode."""
+
+    def __init__(self):
+        super().__init__(8, 8)
+        self.requires_grad_(False)
+        self.change, self.merged = nn.Parameter(torch.zeros(8, 8)), False
+
+    def train(self, mode=True):
+        if self.merged == mode:
+            self.weight.data += -self.change.data if mode else self.change.data
+            self.merged = not mode
+        return super().train(mode)
+
+    def forward(self, x):
+        y = super().forward(x)
+        return y if self.merged else y + x @ self.change.T
+
+
+class HoldingNorms(nn.Sequential):
+    def train(self, mode=True):
+        super().train(mode)
+        self[0].eval()
+        return self
+
+
+def test_a_models_own_train_method_switches_its_mode():
+    model = mlp(Adapted(), HoldingNorms(nn.BatchNorm1d(8)))
+    fcgen.fit(model, *classes(), epochs=2, validation=classes())
+    assert model[1].change.any() and model[1].merged
+    assert model[2][0].num_batches_tracked == 0
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_the_callers_autocast_changes_nothing(precision):
+    inside, outside = mlp(), mlp()
+    with torch.autocast("cpu"):
+        fcgen.fit(inside, *classes(), epochs=2, precision=precision, device="cpu")
+    fcgen.fit(outside, *classes(), epochs=2, precision=precision, device="cpu")
+    assert_same(inside, outside)

@@ -1,7 +1,9 @@
 import copy
+import functools
 import itertools
 import os
 import random
+from typing import NamedTuple
 
 import pytest
 import safetensors.torch
@@ -9,6 +11,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+import fcgen
 from fcgen.compiler.emit import render
 from fcgen.compiler.read.recipe import parse_recipe
 from fcgen.errors import Refusal
@@ -128,6 +131,7 @@ class Net(nn.Module):
         self.gain, self.shift = (nn.Parameter(torch.rand(5)) for _ in range(2))
         self.register_buffer("total", torch.zeros(()))
         self.function, self.calls, self.log = function, 0, []
+        self.moments = (torch.zeros(5).double(), torch.ones(5).double())
         self.double()
 
     def forward(self, x):
@@ -144,6 +148,37 @@ COUNTER, LOG = itertools.count(), []
 def logged(x):
     LOG.append(1)
     return x
+
+
+@functools.wraps(functional.relu)
+def disguised(x):
+    return logged(x)
+
+
+class Logger(NamedTuple):
+    def note(self, x):
+        return logged(x)
+
+
+LOGGER = Logger()
+
+
+def scaled_if_possible(m, x):
+    try:
+        return x * x.max().item()
+    except:  # noqa: E722
+        return x
+
+
+def changed_through_a_view(m, x):
+    waves = x[..., None] * m.gain[:2]
+    waves.reshape(-1).relu_()
+    return waves.sum(2)
+
+
+def changed_in_a_copy(m, x):
+    waves = x[..., None] * m.gain[:2]
+    return waves.permute(1, 2, 0).contiguous().relu_().sum(1).T + waves.sum(2)
 
 
 class Halved(torch.autograd.Function):
@@ -174,6 +209,7 @@ REPLAYED = {
     "einsum": lambda m, x: torch.einsum("bi,bj,ij->bi", x, m.spare(x), m.spare.weight),
     "a short last axis": lambda m, x: (x[..., None] * m.gain[:2] + 1).cos().sum(2),
     "a view of one": lambda m, x: x + (x[..., None] * m.gain[:2]).view(-1).mean(),
+    "a change in a copy": changed_in_a_copy,
     "a gate": lambda m, x: functional.glu(torch.cat([x, m.spare(x)], 1)),
     "no gradient": lambda m, x: m.spare(x).detach() * m.gain / 3 - 1,
     "whole numbers": lambda m, x: m.spare(x) + (x.long() * 2 + 1) / 4,
@@ -182,6 +218,14 @@ NOT_REPLAYED = {
     "a count": lambda m, x: x * min(m.count(), 1),
     "a list": lambda m, x: m.log.append(1) or x,
     "a global list": lambda m, x: logged(x),
+    "a wrapper of torch's function": lambda m, x: disguised(x),
+    "a named tuple's method": lambda m, x: LOGGER.note(x),
+    "a change through a view": changed_through_a_view,
+    "a caught error": scaled_if_possible,
+    "a function for each value": lambda m, x: x.clone().apply_(abs),
+    "statistics that are no buffers": lambda m, x: functional.batch_norm(
+        x, *m.moments, training=m.training
+    ),
     "an iterator": lambda m, x: x + 0 * next(COUNTER),
     "Python's random": lambda m, x: x + 0 * random.random(),
     "a branch": lambda m, x: m.spare(x) if x.sum() > 0 else x,
@@ -218,6 +262,46 @@ def test_a_method_that_only_pytorch_calls_is_read_too():
     model = mlp(CountingNorm(8))
     fit(model, *classes(), epochs=3, batch_size="all")
     assert model[1].calls == 1 + 3  # The dry run, and the steps.
+
+
+class Shuffled(nn.Sequential):
+    def __iter__(self):
+        return iter(random.sample(list(self.children()), len(self)))
+
+
+class Annealed(nn.Dropout):
+    def train(self, mode=True):
+        self.p *= 0.9
+        return super().train(mode)
+
+
+@pytest.mark.parametrize("layer", [Shuffled(nn.ReLU(), nn.Tanh()), Annealed()])
+def test_code_that_forward_does_not_name_counts_too(layer):
+    assert fit(mlp(layer), *classes(), epochs=1).step == "autograd"
+
+
+def test_validation_sees_the_weights_through_an_attribute_that_views_them():
+    def validation_loss(model):
+        model.transposed = model.spare.weight.T
+        return fit(model, *classes(), epochs=3, validation=classes()).validation_loss
+
+    model = Net(lambda m, x: m.spare(x) @ m.transposed)
+    expected = validation_loss(by_autograd(copy.deepcopy(model)))
+    assert validation_loss(model) == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", {"sgd": {"momentum": 0.9}}, "rmsprop"])
+def test_autograd_resumes_a_run_that_can_no_longer_be_replayed(optimizer):
+    recipe = {"epochs": 4, "ema_decay": 0.5, "stop": {"patience": 9}, "folds": 2}
+    recipe = parse_recipe(recipe | {"optimizer": optimizer, "candidate_epochs": 2})
+    data, snapshots = Examples.of(*classes()), []
+    run = functools.partial(train, recipe=recipe, validation=data, device="cpu")
+    unbroken = mlp(nn.LayerNorm(8)).double()
+    run(unbroken, data, on_epoch=lambda t: snapshots.append(t.snapshot()))
+    for snapshot in snapshots:
+        resumed = by_autograd(mlp(nn.LayerNorm(8), seed=1).double())
+        assert run(resumed, data, resume=snapshot).step == "autograd"
+        assert_same(resumed, unbroken, 1e-9)
 
 
 @pytest.mark.parametrize("written", ["dense", "autograd"])
@@ -262,7 +346,7 @@ def test_hooks_and_shared_memory_take_the_autograd_step(change):
     assert fit(changed(change), *classes(), epochs=1).step == "autograd"
 
 
-@pytest.mark.parametrize("chance", [0.01, 0.5, 0.9, 0.99])
+@pytest.mark.parametrize("chance", [0.01, 0.5, 0.9, 0.98, 0.99])
 def test_a_quick_mask_keeps_each_value_by_the_chance_and_on_its_own(chance):
     torch.manual_seed(0)
     mask = torch.empty(100_001, 4)
@@ -278,6 +362,16 @@ def test_a_norm_in_eval_mode_holds_its_statistics_and_takes_single_rows():
     model = mlp(nn.BatchNorm1d(8).eval())
     assert fit(model, *classes(), epochs=1, batch_size=1, device="cpu").step == "replay"
     assert model[1].num_batches_tracked == 0 and not model[1].running_mean.any()
+
+
+def test_a_specs_frozen_norm_is_replayed(tmp_path):
+    (spec := tmp_path / "spec.yaml").write_text(
+        "name: Net\ninput: [5]\nlayers:\n"
+        "  - {batch_norm: {}, frozen: true}\n  - linear: 3\n"
+    )
+    model = fcgen.load(spec)().double()
+    assert_as_by_autograd(model, "replay", validation=classes())
+    assert not any(m.running_mean.any() for m in model.children() if [*m.buffers()])
 
 
 def test_a_global_hook_sees_every_step():

@@ -24,10 +24,16 @@ _EFFECTS = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL", "IMPOR
 # Ways to read values or their layout, or to change things, that no operator shows.
 _UNSEEN = {
     *("tolist", "numpy", "tensor_split", "data", "grad", "untyped_storage", "storage"),
-    *("as_strided", "stride", "is_contiguous"),
+    *("as_strided", "stride", "is_contiguous", "data_ptr", "apply_", "map_", "map2_"),
     *("train", "eval", "apply", "requires_grad_", "retain_grad", "backward", "save"),
-    *("manual_seed", "seed", "random", "Generator", "autograd", "utils", "load"),
+    *("manual_seed", "seed", "initial_seed", "random", "Generator", "autograd"),
+    *("utils", "load"),
 }
+# Any other special method, such as `__iter__`, may run in a step without being named.
+_SPECIAL_OUTSIDE_STEPS = {
+    *("__init__", "__repr__", "__deepcopy__", "__getstate__", "__setstate__"),
+}
+_SWITCHES = ("train", "eval")
 _LIBRARIES = re.compile(r"math|torch(\.(nn|_C|functional|linalg|special)\b.*)?")
 _HELPER = re.compile(r"_[a-z]\w*")
 _UNSEEN_PREFIXES = ("__", "register_", "set_", "add_module", "load_")
@@ -48,7 +54,7 @@ class _Reader:
         self.attributes = {"forward"}  # that the code reads, from whatever object
 
     def accepts(self, value: object) -> bool:
-        if isinstance(value, tuple):
+        if type(value) is tuple or isinstance(value, torch.Size):
             return all(map(self.accepts, value))
         if isinstance(value, Tensor):
             is_ordinary = type(value) in (Tensor, nn.Parameter)
@@ -59,7 +65,7 @@ class _Reader:
             return _is_library(value.__name__)
         if isinstance(value, _CONSTANTS) or any(value is each for each in _BUILTINS):
             return True
-        if callable(value) and _is_library(getattr(value, "__module__", None)):
+        if callable(value) and _is_library(_defining_module(value)):
             return not _is_unseen(getattr(value, "__name__", ""))
         if isinstance(value, FunctionType):
             return self._is_known(value) or self._accepts_function(value)
@@ -78,12 +84,15 @@ class _Reader:
                 self.attributes.update(filter(_HELPER.fullmatch, vars(base)))
         held = [*module.children(), *module.parameters(False), *module.buffers(False)]
         # PyTorch's own layers call functions that they were given, such as activations.
-        held += filter(callable, vars(module).values())
+        held += [
+            x for n, x in vars(module).items() if callable(x) and n not in _SWITCHES
+        ]
         return (
             not torch_internals.has_hooks(module)
             and not isinstance(module, torch.jit.ScriptModule)
             and "forward" not in vars(module)
-            and type(module).__call__ is nn.Module.__call__
+            and not any(map(_has_special_methods, _own_classes(module)))
+            and _only_switches_mode(module)
             and all(map(self.accepts, held))
         )
 
@@ -110,12 +119,40 @@ class _Reader:
         while names := self.attributes - done:
             done |= names
             for module in list(self.modules):
-                own = [c for c in type(module).__mro__ if not _is_library(c.__module__)]
-                spaces = [vars(module), *map(vars, own)]
+                spaces = [vars(module), *map(vars, _own_classes(module))]
                 found = (space[n] for space in spaces for n in names & space.keys())
                 if not all(self.accepts(_unwrapped(member)) for member in found):
                     return False
         return not any(map(_is_unseen, done))
+
+
+def _own_classes(module: nn.Module) -> list[type]:
+    classes = type(module).__mro__
+    return [c for c in classes if c is not object and not _is_library(c.__module__)]
+
+
+def _has_special_methods(own: type) -> bool:
+    methods = {name for name, member in vars(own).items() if callable(member)}
+    return any(name.startswith("__") for name in methods - _SPECIAL_OUTSIDE_STEPS)
+
+
+def _only_switches_mode(module: nn.Module) -> bool:
+    """Validation calls `train` and `eval`, which could set what `forward` reads."""
+    spaces = [vars(module), *map(vars, _own_classes(module))]
+    for method in (space[n] for space in spaces for n in _SWITCHES if n in space):
+        function = method if isinstance(method, FunctionType) else type(method).__call__
+        if not isinstance(function, FunctionType):
+            return False
+        if any(each.opname in _EFFECTS for each in _instructions(function.__code__)):
+            return False
+    return True
+
+
+def _defining_module(function: object) -> str | None:
+    """`functools.wraps` copies `__module__`, and leaves the globals."""
+    if isinstance(function, FunctionType):
+        return function.__globals__.get("__name__")
+    return getattr(function, "__module__", None)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

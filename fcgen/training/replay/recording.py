@@ -22,6 +22,10 @@ class Unrecordable(Exception):
     """The step does something that a replay would not repeat."""
 
 
+class _NeedsOwnLayout(Unrecordable):
+    """The step might do something else with its results rearranged."""
+
+
 class Block:
     """Stands for the storage of a tensor and its views."""
 
@@ -57,9 +61,8 @@ class Recording(NamedTuple):
     batch: list[Place]  # the inputs, then the targets
     calls: list[Call]
     loss: Place
-    parameters: dict[
-        Tensor, tuple[Place, Place]
-    ]  # that get a gradient: value, gradient
+    # The value and the gradient of each parameter that gets one.
+    parameters: dict[Tensor, tuple[Place, Place]]
 
 
 def places_in(value: object) -> Iterator[Place]:
@@ -74,21 +77,23 @@ def record(model: nn.Module, objective: Objective, batch: Batch) -> Recording:
     """Run a step on `batch` without changing the model."""
     try:
         return _record(model, objective, batch, rearranges=True)
-    except RuntimeError:  # The model's code may `view` a result that was rearranged.
+    except (_NeedsOwnLayout, RuntimeError):  # `view` raises on a rearranged result.
         return _record(model, objective, batch, rearranges=False)
 
 
 def _record(
     model: nn.Module, objective: Objective, batch: Batch, rearranges: bool
 ) -> Recording:
-    recorder, parameters = (
-        _Recorder(model, len(batch.targets), rearranges),
-        trainable(model),
-    )
+    recorder = _Recorder(model, len(batch.targets), rearranges)
+    parameters = trainable(model)
     given = [recorder.place(x, is_new=True) for x in (*batch.inputs, batch.targets)]
     with preserving_buffers(model), torch_internals.intercepting(recorder.run):
         loss = objective(model(*batch.inputs), batch.targets)
         grads = torch.autograd.grad(loss, parameters, allow_unused=True)
+    if (
+        recorder.error
+    ):  # The code caught it, and may take another way with other values.
+        raise recorder.error
     places = {
         parameter: (recorder.place(parameter), recorder.place(grad))
         for parameter, grad in zip(parameters, grads, strict=True)
@@ -104,6 +109,9 @@ class _Recorder:
         self.rows, self.rearranges = rows, rearranges
         self.blocks = WeakKeyDictionary[UntypedStorage, Block]()
         self.calls: list[Call] = []
+        self.error: Exception | None = None
+        self.has_rearranged = False
+        self.masks: set[Block] = set()  # of dropout
         self.buffers = {self.place(buffer).block for buffer in model.buffers()}
 
     def place(self, tensor: Tensor, is_new: bool = False) -> Place:
@@ -121,25 +129,40 @@ class _Recorder:
             return [self._with_places(item) for item in value]
         return self.place(value) if isinstance(value, Tensor) else value
 
-    def _may_write(self, name: str, first: object) -> bool:
-        """In place, on a result or a buffer. Any other change could not be undone."""
-        blocks = (place.block for place in places_in(first))
-        return name.endswith("_") and all(
-            b.home is None or b in self.buffers for b in blocks
-        )
+    def _check_write(self, name: str, written: object) -> None:
+        blocks = {place.block for place in places_in(written)} - self.buffers
+        if any(block.home is not None for block in blocks):
+            raise Unrecordable  # Only a buffer's change is undone after the recording.
+        if name == "bernoulli_":
+            self.masks |= blocks
+        # The layout decides whether `reshape` copies, and so what a change reaches.
+        if self.has_rearranged and not blocks <= self.masks:
+            raise _NeedsOwnLayout
 
     def run(self, operator: Operator, args: Any, kwargs: dict[str, Any]) -> object:
+        try:
+            return self._run(operator, args, kwargs)
+        except Exception as error:
+            self.error = error
+            raise
+
+    def _run(self, operator: Operator, args: Any, kwargs: dict[str, Any]) -> object:
         arguments = [self._with_places(value) for value in args]
         keywords = {key: self._with_places(value) for key, value in kwargs.items()}
         read = {place.block for place in places_in([arguments, *keywords.values()])}
         name = torch_internals.name_of(operator)
         writes = torch_internals.writes_in_place(operator)
         # `torch.tensor([a, b])` reads its items unseen, and only then calls lift_fresh.
-        if name == "lift_fresh" or (writes and not self._may_write(name, arguments[0])):
+        if name == "lift_fresh" or (writes and not name.endswith("_")):
             raise Unrecordable
-        returned = operator(*args, **kwargs)
+        if writes:
+            self._check_write(name, arguments[0])
+        elif name == "native_batch_norm" and args[5]:  # Its schema admits no change.
+            self._check_write(name, arguments[3:5])
+        returned = computed = operator(*args, **kwargs)
         if self.rearranges and not writes:
-            returned = rearranged(returned, operator, args, self.rows)
+            returned = rearranged(computed, operator, args, self.rows)
+            self.has_rearranged |= returned is not computed
         outputs = returned if isinstance(returned, list | tuple) else [returned]
         if not all(x is None or isinstance(x, Tensor) for x in outputs):
             raise Unrecordable  # Python gets a value, and may act on it.

@@ -38,7 +38,10 @@ def replay_step(
 
 
 def _can_be_flat(model: nn.Module) -> bool:
-    parameters, tensors = trainable(model), [*model.parameters(), *model.buffers()]
+    parameters, tensors = trainable(model), {*model.parameters(), *model.buffers()}
+    # An attribute that views a parameter would stay behind in its old memory.
+    for module in model.modules():
+        tensors.update(x for x in vars(module).values() if isinstance(x, Tensor))
     return (
         {p.dtype for p in parameters} in ({torch.float32}, {torch.float64})
         and all(x.layout == torch.strided for x in tensors)
