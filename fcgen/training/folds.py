@@ -27,7 +27,9 @@ FoldCallback = Callable[[int, History, Callable[[], Snapshots]], None]
 FoldTraining = Callable[[int, EpochCallback], History]
 
 _SNAPSHOT_SECONDS = 1.0
-_COPIES_OF_DATA = 2**30  # in bytes, for the workers together
+_SPARE_MEMORY = 2**30  # in bytes, for the workers together
+# A worker's gradients, averages and best weights, and then a snapshot of those.
+_COPIES_OF_WEIGHTS = 16
 
 
 class Fold(NamedTuple):
@@ -81,7 +83,10 @@ def _cores_for(
 ) -> int:
     """More than one only where each fold would use a single thread in any case."""
     size = sum(tensor.nbytes for tensor in examples.tensors)
-    cores = min(torch.get_num_threads(), len(folds), _COPIES_OF_DATA // (2 * size))
+    tensors = named_tensors(folds[0].model).values()
+    size += _COPIES_OF_WEIGHTS * sum(x.numel() * x.itemsize for x in tensors)
+    # Toward the end, there are up to two workers for each core.
+    cores = min(torch.get_num_threads(), len(folds), _SPARE_MEMORY // (2 * size))
     alone = device.type == "cpu" and current_processes(device).size == 1
     # What other code does beside training would be lost with the worker.
     if cores < 2 or not (alone and can_fork() and is_plain(folds[0].model)):

@@ -1,10 +1,12 @@
 """Running several trainings at once, each in a forked process with one thread."""
 
 import multiprocessing
+import os
 import pickle
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -41,9 +43,10 @@ def in_workers(
             while waiting and min(len(running), len(waiting)) < cores:
                 number, work = waiting.pop(0)
                 receiver, sender = context.Pipe(duplex=False)
-                arguments = work, sender, [receiver, *running]
+                process = context.Process(
+                    target=_work, args=(work, sender), daemon=True
+                )
                 with sender:
-                    process = context.Process(target=_work, args=arguments, daemon=True)
                     process.start()
                 running[receiver] = number, process
             for ready in wait(list(running)):
@@ -73,12 +76,17 @@ def _join(worker: BaseProcess) -> None:
         )
 
 
-def _work(work: Work, sender: Connection, receivers: list[Connection]) -> None:
-    # The parent ends its workers. If it is killed, their next message finds no reader.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    for receiver in receivers:
-        receiver.close()
+def _end_with_parent() -> None:
+    """An orphan would train on, and hold the lock on the run that it inherited."""
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def _work(work: Work, sender: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     torch.set_num_threads(1)
 
     def send(message: object) -> None:
@@ -88,4 +96,6 @@ def _work(work: Work, sender: Connection, receivers: list[Connection]) -> None:
     try:
         work(send)
     except Exception as error:  # noqa: BLE001  The parent raises it.
+        if not isinstance(error, Refusal):  # Pickling drops the traceback.
+            error.add_note(traceback.format_exc())
         send(error)

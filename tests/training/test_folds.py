@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import signal
+import time
 from copy import deepcopy
 
 import pytest
@@ -158,6 +159,42 @@ def test_an_error_on_either_side_ends_every_worker(two_cores, monkeypatch):
     with pytest.raises(Refusal, match="ended with status -9"):
         list(in_workers([lambda _: os.kill(os.getpid(), signal.SIGKILL)], 2))
     assert not multiprocessing.active_children()
+
+
+def test_workers_end_with_a_parent_that_is_killed(two_cores):
+    def work(send):
+        send(None)
+        time.sleep(30)
+
+    def parent():
+        messages = in_workers([work, work], 2)
+        next(messages), next(messages)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    receiver, inherited = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=parent)
+    with receiver:
+        with inherited:
+            process.start()
+        assert receiver.poll(10)  # The pipe ends once no process holds it.
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+
+
+def test_a_workers_error_says_where_it_arose(two_cores):
+    def divide(_):
+        return 1 / 0
+
+    with pytest.raises(ZeroDivisionError, match="in divide"):
+        list(in_workers([divide], 2))
+
+
+def test_folds_of_a_model_with_many_weights_train_in_turn(two_cores, monkeypatch):
+    two_cores()
+    monkeypatch.setattr("fcgen.training.folds._SPARE_MEMORY", 8 * (X.nbytes + Y.nbytes))
+    workers = set()
+    trained(lambda *_: workers.update(multiprocessing.active_children()))
+    assert not workers
 
 
 def test_scoring_rows_do_not_choose_where_a_diverged_fold_goes_back_to():
