@@ -51,7 +51,8 @@ def _try_training_calls(x: Tensor) -> None:
         tensors = [[x.clone()], [x], [x.clone()], [x.clone()], [], [one.clone()]]
         settings = {"lr": 0.1, "beta1": 0.9, "beta2": 0.9, "weight_decay": 0, "eps": 1}
         flags = {"amsgrad": False, "maximize": False}
-        fused_adam(tensors, one, decoupled, settings | flags)
+        count_step(tensors[-1], one)
+        fused_adam(tensors, decoupled, settings | flags)
     if onednn_is_faster():
         onednn_linear(x, x, row)
 
@@ -133,21 +134,20 @@ def _out_overload(operator: Operator) -> tuple[Operator, str] | None:
     return None
 
 
+def count_step(counts: list[Tensor], one: Tensor) -> None:
+    if counts[0].is_cpu:  # A Python number would be wrapped anew for each.
+        torch._foreach_add_(counts, [one] * len(counts))
+    else:
+        torch._foreach_add_(counts, 1)
+
+
 def fused_adam(
-    tensors: Sequence[list[Tensor]],
-    one: Tensor,
-    decoupled: bool,
-    settings: Mapping[str, float],
+    tensors: Sequence[list[Tensor]], decoupled: bool, settings: Mapping[str, float]
 ) -> None:
     """`torch.optim.adam.adam(fused=True)`, for tensors of one device and dtype.
 
-    `tensors` are that function's six lists, of which the last counts the steps.
+    `tensors` are that function's six lists. The last must count this step already.
     """
-    steps = tensors[-1]
-    if steps[0].is_cpu:  # A Python number would be wrapped anew for each.
-        torch._foreach_add_(steps, [one] * len(steps))
-    else:
-        torch._foreach_add_(steps, 1)
     kernel: Callable[..., None] = (
         torch._fused_adamw_ if decoupled else torch._fused_adam_
     )

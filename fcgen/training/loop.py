@@ -128,7 +128,7 @@ class Training:
         if step.flat is not None and is_flat:
             groups = [ParamGroup([step.flat], groups[0].options)]
         self.optimizer = ScheduledOptimizer(
-            recipe, groups, len(self.batches.sizes), is_static=step.flat is not None
+            recipe, groups, len(self.batches.sizes), is_replay=step.name == "replay"
         )
         self.weights = Weights(model, step.flat, self.processes.device)
         self.average: MovingAverage | None = None

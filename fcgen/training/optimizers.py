@@ -8,6 +8,7 @@ those classes imports torch._dynamo, which takes as long as importing torch, and
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -30,11 +31,9 @@ _ADAM_STATE = ("exp_avg", "exp_avg_sq", "max_exp_avg_sq", "step")
 class FunctionalOptimizer(Optimizer):
     """Works element by element, so it can take many parameters as one flat tensor.
 
-    Unless `is_static`, a parameter's data is looked up in each step: a `forward` may
-    replace it, as `weight.data = ...` and an LSTM's `flatten_parameters()` do.
+    A parameter's data is looked up in each step: a `forward` may replace it, as
+    `weight.data = ...` and an LSTM's `flatten_parameters()` do.
     """
-
-    is_static = False  # Each parameter keeps its data and its gradient.
 
     def __init__(self, groups: list[Group], options: dict[str, Any]) -> None:
         self.members: list[tuple[Group, Members]] = []
@@ -89,32 +88,54 @@ class Adam(FunctionalOptimizer):
         return [values, grads, *states]
 
     def update_group(self, options: Group, members: Members) -> None:
-        if "tensors" in options:
-            tensors, fused = options["tensors"], True
-        else:
-            tensors = self._tensors(members)
-            # The fused kernel pairs elements by their place in memory.
-            paired = tensors[0] + tensors[1]
-            fused = self.fused and all(x.is_contiguous() for x in paired)
-            if self.is_static and fused:
-                options["tensors"] = tensors
+        tensors, settings = self._tensors(members), _adam_settings(options)
         decoupled = options["decoupled_weight_decay"]
-        settings = {
-            "amsgrad": options["amsgrad"],
-            "beta1": options["betas"][0],
-            "beta2": options["betas"][1],
-            "lr": options["lr"],
-            "weight_decay": options["weight_decay"],
-            "eps": options["eps"],
-            "maximize": False,
-        }
+        # The fused kernel pairs elements by their place in memory.
+        fused = self.fused and all(x.is_contiguous() for x in tensors[0] + tensors[1])
         if fused and self.one_dtype and tensors[0]:
             # `adam` first sorts the tensors by device and dtype, which for a small
             # network takes longer than the update.
-            torch_internals.fused_adam(tensors, self.one, decoupled, settings)
+            torch_internals.count_step(tensors[-1], self.one)
+            torch_internals.fused_adam(tensors, decoupled, settings)
         else:
             function: Callable[..., None] = adamw if decoupled else adam
             function(*tensors, fused=fused, has_complex=self.has_complex, **settings)
+
+
+class ReplayAdam(Adam):
+    """The replay step keeps all data and gradients in place, and fills each every time.
+
+    So the lists are made once, and one count of steps serves all parameters.
+    """
+
+    @cached_property
+    def fixed(self) -> tuple[Tensor, list[tuple[Group, list[list[Tensor]]]]]:
+        """Made for the first step, by when a resumed run has its state."""
+        count = next(iter(self.state.values()))["step"]
+        for state in self.state.values():
+            state["step"] = count
+        return count, [(group, self._tensors(each)) for group, each in self.members]
+
+    def update(self, closure: Closure) -> float | Tensor:
+        loss = closure()
+        count, groups = self.fixed
+        count.add_(self.one)
+        for options, tensors in groups:
+            decoupled = options["decoupled_weight_decay"]
+            torch_internals.fused_adam(tensors, decoupled, _adam_settings(options))
+        return loss
+
+
+def _adam_settings(options: Group) -> dict[str, Any]:
+    return {
+        "amsgrad": options["amsgrad"],
+        "beta1": options["betas"][0],
+        "beta2": options["betas"][1],
+        "lr": options["lr"],
+        "weight_decay": options["weight_decay"],
+        "eps": options["eps"],
+        "maximize": False,
+    }
 
 
 class SGD(FunctionalOptimizer):
@@ -158,12 +179,14 @@ class ScheduledOptimizer:
     """An optimizer with its scheduler. `step(closure)` returns the closure's loss."""
 
     def __init__(
-        self, recipe: Recipe, groups: list[ParamGroup], batches: int, is_static: bool
+        self, recipe: Recipe, groups: list[ParamGroup], batches: int, is_replay: bool
     ) -> None:
         choice = recipe.optimizer
         given = [{"params": each.parameters, **each.options} for each in groups]
         self.optimizer: Optimizer
-        if choice.name in FUNCTIONAL:
+        if is_replay and FUNCTIONAL.get(choice.name) is Adam:
+            self.optimizer = ReplayAdam(given, dict(choice.options))
+        elif choice.name in FUNCTIONAL:
             self.optimizer = FUNCTIONAL[choice.name](given, dict(choice.options))
         else:
             optimizer_class = getattr(torch.optim, choice.entry.torch_class)
@@ -180,7 +203,6 @@ class ScheduledOptimizer:
         self._update: Callable[[Any], float | Tensor] = self.optimizer.step
         if isinstance(self.optimizer, FunctionalOptimizer):
             self._update = self.optimizer.update
-            self.optimizer.is_static = is_static
         if not (self.batch_scheduler or self.warmup_steps):
             self.step = self._update
 

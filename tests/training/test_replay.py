@@ -358,6 +358,25 @@ def test_a_quick_mask_keeps_each_value_by_the_chance_and_on_its_own(chance):
     assert (mask.T.corrcoef() - torch.eye(4)).abs().max() < 0.015
 
 
+def test_quick_masks_differ_by_layer_and_step_and_follow_the_seed():
+    masks = torch.empty(2, 10_000)
+    operator = torch.ops.aten.bernoulli_.float
+    layers = [kernels.bind(operator, [mask, 0.5], {}, [])[0] for mask in masks]
+
+    def epoch(seed):
+        torch.manual_seed(seed)
+        steps = []
+        for _ in range(2):
+            for layer in layers:
+                layer()
+            steps.append(masks.clone())
+        return torch.cat(steps)
+
+    first, second = epoch(1), epoch(2)
+    assert (torch.cat([first, second]).corrcoef() - torch.eye(8)).abs().max() < 0.04
+    assert torch.equal(epoch(1), first)
+
+
 def test_a_norm_in_eval_mode_holds_its_statistics_and_takes_single_rows():
     model = mlp(nn.BatchNorm1d(8).eval())
     assert fit(model, *classes(), epochs=1, batch_size=1, device="cpu").step == "replay"
