@@ -2,6 +2,7 @@
 
 That release made the files here, which are never made again: `models.jsonl` has a spec
 a line, with its checkpoint's keys and its outputs, and `pickles` has whole models.
+`later_models.jsonl` has examples with loops that came after it, in their first wording.
 """
 
 import json
@@ -16,7 +17,11 @@ from tests.stored.fingerprint import load_waves, outputs_of
 from tests.tools import class_of
 
 HERE = Path(__file__).parent
-MODELS = [json.loads(line) for line in (HERE / "models.jsonl").read_text().splitlines()]
+MODELS = [
+    json.loads(line)
+    for name in ("models.jsonl", "later_models.jsonl")
+    for line in (HERE / name).read_text().splitlines()
+]
 
 
 def check_outputs(model, stored):
@@ -26,7 +31,7 @@ def check_outputs(model, stored):
 
 @pytest.mark.parametrize("stored", MODELS, ids=lambda stored: stored["id"])
 def test_a_stored_spec_loads_its_checkpoint(stored):
-    model = class_of(stored["spec"], stored["style"])()
+    model = class_of(stored["spec"], stored["style"])(**stored.get("params", {}))
     assert list(model.state_dict()) == list(stored["keys"])
     load_waves(model, stored["keys"])
     check_outputs(model, stored)
