@@ -106,9 +106,7 @@ def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
         case _:
             return made
     while following and (added := _added_modules(following[0], made.target)):
-        if any(
-            part is made.target for part in walk(added)
-        ):  # One item may start as a copy of another.
+        if made.target in walk(added):  # One item may start as a copy of another.
             break
         modules += added
         following.popleft()
