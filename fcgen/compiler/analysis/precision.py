@@ -23,6 +23,7 @@ from fcgen.compiler.resolve.definitions import (
 from fcgen.compiler.resolve.network import Network
 from fcgen.compiler.resolve.plan import Ref, Step
 from fcgen.compiler.symbolic import Value
+from fcgen.compiler.symbolic.algebra import truth
 
 # Stands for a layer's weights, or the caller: whatever goes there has the model's dtype.
 _MODEL_DTYPE = Ref("model dtype", "tensor")
@@ -98,10 +99,9 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
                 yield from map(read, reads, body.inputs)
             yield from map(_Edge, body.outputs, gives)
             yield from (_Edge(ref, _MODEL_DTYPE) for ref in body.kept)
-            is_repeat = isinstance(made, RepeatDef) and not body.is_parallel
-            if is_repeat:
+            if isinstance(made, RepeatDef) and not body.is_parallel:
                 yield from map(_Edge, body.outputs, body.inputs)
-            if is_repeat or called.step.entry.kind == "residual":
+            if _may_have_no_pass(called) or called.step.entry.kind == "residual":
                 yield from map(read, reads, gives)
         elif not isinstance(made, FormulaDef):
             target = gives[0] if _is_weightless(called) else _MODEL_DTYPE
@@ -110,6 +110,13 @@ def _edges(steps: list[StepDef]) -> Iterator[_Edge]:
                 ref for key, ref in called.step.named_reads.items() if "state" in key
             )
             yield from (read(ref, _MODEL_DTYPE) for ref in state)
+
+
+def _may_have_no_pass(step: StepDef) -> bool:
+    """Such a repeat gives the very tensor that it reads."""
+    if not isinstance(step.made, RepeatDef) or step.step.is_parallel:
+        return False
+    return truth(step.made.items) is not True
 
 
 def _is_weightless(step: StepDef) -> bool:

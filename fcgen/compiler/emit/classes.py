@@ -6,11 +6,11 @@ from fcgen.compiler.emit.constructor.attributes import write_attributes
 from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.guards import write_guards
 from fcgen.compiler.emit.constructor.modules import ModuleWriter
-from fcgen.compiler.emit.constructor.weights import write_buffer
 from fcgen.compiler.emit.forward.method import Forward, batch_check
 from fcgen.compiler.emit.forward.submethods import method_units
 from fcgen.compiler.emit.forward.values import Attributes
 from fcgen.compiler.emit.python.code import (
+    SELF,
     TENSOR,
     ClassCode,
     FunctionCode,
@@ -19,14 +19,21 @@ from fcgen.compiler.emit.python.code import (
 )
 from fcgen.compiler.emit.python.imports import unshadowed
 from fcgen.compiler.emit.python.names import Names
-from fcgen.compiler.emit.python.statements import Assign, Return, Statement
+from fcgen.compiler.emit.python.statements import (
+    Assign,
+    Declare,
+    Evaluate,
+    If,
+    Return,
+    Statement,
+)
 from fcgen.compiler.emit.signatures import describe_method
 from fcgen.compiler.emit.units import File, InnerClass, Unit
 from fcgen.compiler.emit.variants import class_method
 from fcgen.compiler.resolve.list_types import sizes_behind
 from fcgen.compiler.symbolic import Expr, show
 from fcgen.compiler.symbolic.bindings import first_binding
-from fcgen.compiler.symbolic.nodes import Name, Role, Symbol, call
+from fcgen.compiler.symbolic.nodes import Attribute, Name, Not, Role, Symbol, call
 
 
 def named_class(
@@ -52,18 +59,36 @@ def with_attributes(file: File, unit: Unit) -> tuple[ClassCode, InnerClass]:
     for value, attribute in attributes.stored.items():
         builder.add(Assign(on_self(attribute), builder.lower(value)))
     if attributes.dtype_buffer:
-        one = call("torch.ones", ())
-        write_buffer(builder, attributes.dtype_buffer, one, persistent=False)
+        builder.add(Declare(on_self(attributes.dtype_buffer), TENSOR))
+        builder.add(_register_anchor(attributes.dtype_buffer))
     write_attributes(ModuleWriter(file, unit, builder))
     constructor, names = as_function(unit, builder, file.class_names)
     arguments = {passed.get(each, each): name for each, name in names.items()}
     methods = list(as_init(constructor))
+    if attributes.dtype_buffer:
+        methods.append(_restore_anchor(attributes.dtype_buffer))
     docs = {each.name.value: each.doc for each in unit.owner.plan.methods}
     for name, each in written.items():
         doc = describe_method(each.unit, docs[name]) if name in docs else ""
         methods.append(each.method(name, arguments)._replace(doc=doc))
     inner = InnerClass("", tuple(arguments), written["forward"].values.passed_sizes)
     return ClassCode("", tuple(map(unshadowed, methods))), inner
+
+
+def _register_anchor(name: str) -> Statement:
+    one = call("torch.ones", ())
+    return Evaluate(call(on_self("register_buffer"), name, one, persistent=False))
+
+
+def _restore_anchor(name: str) -> FunctionCode:
+    """An earlier release may have written the same class without the buffer."""
+    body: list[Statement] = [
+        Evaluate(call(Attribute(call("super"), "__setstate__"), Name("state"))),
+        If(Not(call("hasattr", SELF, name)), [_register_anchor(name)], []),
+    ]
+    parameters = FunctionParameter("self"), FunctionParameter("state", Name("object"))
+    doc = "Opens a model that was pickled without this buffer."
+    return FunctionCode("__setstate__", parameters, None, body, doc)
 
 
 def _with_container(file: File, unit: Unit, container: str) -> ClassCode:

@@ -1,6 +1,7 @@
 """Counts, positions and upcast values keep their precision in any model."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -47,6 +48,15 @@ SPECS = {
             {{expr: sin(prev), when: waves}}, layer_norm, linear: 4]}}"""
         for is_on in ("true", "false")
     },
+    **{
+        f"a repeat in a chain, before {after}": TIMES
+        + f"""style: sequential, layers: [{ANGLES},
+            repeat: {{times: 2, layers: [expr: sin(prev)]}}, {after}]}}"""
+        for after in ("linear: 4", "flatten")
+    },
+    "a repeat with weights in a chain": TIMES
+    + f"""params: {{width: 4}}, style: sequential, layers: [{ANGLES},
+        repeat: {{for: w, in: [width, 4], layers: [expr: sin(prev), linear: w]}}]}}""",
     "a layer on integers": TIMES + "layers: [expr: 'prev[:, None]', tanh, linear: 4]}",
     "timesteps through blocks": TIMES
     + f"""blocks: {{
@@ -152,3 +162,17 @@ def test_a_block_that_only_computes_keeps_no_buffer_for_the_dtype():
     model, x = make().half(), torch.ones(3, 4, dtype=torch.half)
     assert list(model.buffers()) == []
     assert torch.equal(model(x), torch.sin(1 + torch.arange(4) / 5).half().expand(3, 4))
+
+
+def test_a_pickle_from_before_a_class_kept_its_dtype_opens():
+    model = class_of(SPECS["timesteps in a chain"])()
+    (steps,) = draw(TIMES)
+    expected, keys = model(steps), list(model.state_dict())
+    buffers = [key.rpartition(".") for key, _ in model.named_buffers()]
+    assert buffers
+    for path, _, name in buffers:
+        delattr(model.get_submodule(path), name)
+    opened = pickle.loads(pickle.dumps(model))
+    assert torch.equal(opened(steps), expected)
+    assert list(opened.state_dict()) == keys
+    assert pickle.loads(pickle.dumps(opened.half()))(steps).dtype == torch.half

@@ -5,7 +5,7 @@ from fcgen.compiler.catalog.inits import SCHEMES
 from fcgen.compiler.emit.constructor.builder import Builder
 from fcgen.compiler.emit.constructor.calls import written_arguments
 from fcgen.compiler.emit.constructor.computed import computed_value
-from fcgen.compiler.emit.python.code import SELF, TENSOR, on_self, own_tensor
+from fcgen.compiler.emit.python.code import SELF, TENSOR, own_tensor
 from fcgen.compiler.emit.python.statements import (
     Assert,
     Assign,
@@ -56,7 +56,8 @@ def write_tensor(builder: Builder, tensor: TensorDef) -> None:
     value = builder.lower(_first_value(tensor))
     if initializer.weight.buffer:
         options = {} if tensor.persistent else {"persistent": False}
-        write_buffer(builder, tensor.name, value, **options)
+        builder.add(Declare(holder, TENSOR))
+        builder.call_method(SELF, "register_buffer", tensor.name, value, **options)
     elif isinstance(holder, Index):
         if holder.at == 0:
             builder.add(Assign(holder.of, call("nn.ParameterList")))
@@ -65,11 +66,6 @@ def write_tensor(builder: Builder, tensor: TensorDef) -> None:
         builder.add(Assign(holder, call("nn.Parameter", value)))
     if initializer.scheme is not None and not _filling(initializer):
         _initialise(builder, holder, initializer)
-
-
-def write_buffer(builder: Builder, name: str, value: Value, **options: Value) -> None:
-    builder.add(Declare(on_self(name), TENSOR))
-    builder.call_method(SELF, "register_buffer", name, value, **options)
 
 
 def _first_value(tensor: TensorDef) -> Value:

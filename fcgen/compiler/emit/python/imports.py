@@ -63,7 +63,7 @@ def ambiguity_codes(file: Iterable[Code]) -> list[str]:
 
 def calls_untyped(names: Container[str]) -> bool:
     """Whether a strict type checker would refuse a call, as PyTorch has no hints for it."""
-    return "torch._assert" in names
+    return "torch._assert" in names or "hasattr" in names  # as in `__setstate__`
 
 
 def import_sections(names: Iterable[str]) -> list[list[str]]:
