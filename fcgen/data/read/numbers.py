@@ -121,6 +121,11 @@ def _possible_marks(sample: list[str]) -> list[DecimalMark]:
     for mark in MARKS:
         if sample and all(map(_CLEAR[mark].fullmatch, sample[:3] + sample[-3:])):
             return [mark]
+    for mark, other in (MARKS, MARKS[::-1]):
+        # Among plain numbers, the first that reads only one way spares parsing the rest.
+        is_plain = all(map(re.compile(_PLAIN[mark]).match, sample))
+        if is_plain and any(parse_number(tidy(cell), other) is None for cell in sample):
+            return [mark]
     cells = {cell for cell in map(tidy, sample) if not is_missing_number(cell)}
     read = [sum(parse_number(c, mark) is not None for c in cells) for mark in MARKS]
     if 2 * max(read) <= len(cells):
