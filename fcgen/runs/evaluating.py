@@ -8,7 +8,7 @@ import numpy as np
 
 from fcgen.data.apply.features import Surprises
 from fcgen.data.apply.new_data import Labelled, labelled
-from fcgen.data.apply.table_inputs import TableInputs
+from fcgen.data.apply.table_inputs import TableInputs, named_values
 from fcgen.data.request import NewData
 from fcgen.data.values import Array
 from fcgen.errors import Refusal
@@ -114,13 +114,18 @@ def _importance(
     random = np.random.default_rng(0)
     shuffles = min(_MOST_SHUFFLES, math.ceil(_SHUFFLED_ROWS / rows))
     orders = [random.permutation(rows) for _ in range(shuffles)]
+    blocks = {f.name: data.x[number][:, part] for f, number, part in inputs.places()}
     harm = {}
     for column in inputs.columns:
-        features, errors = inputs.features_of(column), []
+        names, errors = named_values(column, np.empty(0)), []
+        kept = {name: blocks[name].copy() for name in names if name in blocks}
+        # In place, as to encode every column again for each would take far longer.
         for order in orders:
-            shuffled = {name: data.values[name][order] for name in features}
-            encoded = inputs.encode(data.values | shuffled, Surprises())
-            errors.append(_error(compared(encoded)))
+            for name, block in kept.items():
+                blocks[name][:] = block[order]
+            errors.append(_error(compared(data.x)))
+        for name, block in kept.items():
+            blocks[name][:] = block
         harm[column.name] = float(np.mean(errors)) - unshuffled
     return dict(sorted(harm.items(), key=lambda item: -item[1]))
 

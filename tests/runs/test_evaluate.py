@@ -1,9 +1,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
+import fcgen as api
 from tests.runs.samples import ROWS, write_spec, write_table
 
 DRAW = np.random.default_rng(0)
@@ -124,3 +126,26 @@ def test_a_rare_value_that_training_saw_is_no_surprise(fcgen, trained, suffix):
     trained(f"--data data.{suffix}" + (" --target y" if suffix == "csv" else ""))
     assert fcgen(f"predict run --data data.{suffix}").err == ""
     assert "1 value far outside" in fcgen(f"predict run --data new.{suffix}").err
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_importance_is_the_harm_of_shuffling_a_column_of_the_table(fcgen):
+    rows = 5000  # enough for one shuffle
+    draw = np.random.default_rng(2)
+    days, shop = draw.integers(0, 400, rows), draw.integers(0, 3, rows)
+    table = pd.DataFrame(
+        {
+            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D"),
+            "shop": np.array(["a", "b", "c"])[shop],
+            "size": np.where(days % 9, draw.normal(size=rows), np.nan),
+            "y": days / 100 + shop + draw.normal(size=rows),
+        }
+    )
+    write_spec(epochs=1, batch_size=500)
+    run, new = api.train("net.yaml", table[:900], target="y"), table[::-1]
+    report = run.evaluate(new, importance=True)
+    order = np.random.default_rng(0).permutation(rows)
+    for name in ("sold", "shop", "size"):
+        shuffled = new.assign(**{name: new[name].to_numpy()[order]})
+        fall = report["r2"] - run.evaluate(shuffled)["r2"]
+        assert report["importance"][name] == pytest.approx(fall, abs=1e-6)

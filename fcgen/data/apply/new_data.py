@@ -13,7 +13,7 @@ from fcgen.data.read.sources import read_pieces, read_table
 from fcgen.data.read.table import Table
 from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import NewData, Source, source_name
-from fcgen.data.values import Array, Values
+from fcgen.data.values import Array
 from fcgen.errors import Refusal
 
 _MOST_ROWS = 2**16
@@ -28,7 +28,6 @@ class Piece(NamedTuple):
 class Labelled(NamedTuple):
     x: tuple[Array, ...]
     answers: Answers
-    values: dict[str, Values]  # of each feature of a table
 
 
 def check_form(inputs: Inputs, source: Source) -> None:
@@ -66,12 +65,11 @@ def labelled(inputs: Inputs, data: NewData, surprises: Surprises) -> Labelled:
     if isinstance(inputs, ArrayInputs):
         assert is_npz(source)
         x, y = Archive(source).pair("x", "x_test", "x_train")
-        return Labelled((inputs.encode(x, source, surprises),), from_array("y", y), {})
+        return Labelled((inputs.encode(x, source, surprises),), from_array("y", y))
     table = read_table(source, inputs.reading(encoding, sheet))
     surprises.notes += table.notes
     refuse_labelled_total(table, _known_words(inputs))
-    values = inputs.read(table)
-    return Labelled(inputs.encode(values, surprises), inputs.answers(table), values)
+    return Labelled(inputs.encode(inputs.read(table), surprises), inputs.answers(table))
 
 
 def _known_words(inputs: TableInputs) -> set[str]:

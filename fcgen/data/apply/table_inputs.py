@@ -1,5 +1,6 @@
 """All that was decided about a table, applied to rows of any table."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -148,9 +149,13 @@ class TableInputs(TableReader):
         parts = ("numbers", "flags") if input == "floats" else (input,)
         return [each for each in self.features if _input_for(each) in parts]
 
-    def features_of(self, column: Column) -> list[str]:
-        names = named_values(column, np.empty(0))
-        return [feature.name for feature in self.features if feature.name in names]
+    def places(self) -> Iterator[tuple[Feature, int, slice]]:
+        """Each feature, the number of its input of the network, and its part of that."""
+        for number, input in enumerate(self.takes):
+            start = 0
+            for feature in self.features_in(input):
+                yield feature, number, slice(start, start + feature.width)
+                start += feature.width
 
     def read(self, table: Table) -> dict[str, Values]:
         """The values of each feature."""
@@ -167,15 +172,14 @@ class TableInputs(TableReader):
     ) -> tuple[Array, ...]:
         """These rows, or else all, as an array for each input of the network."""
         count = len(values[self.features[0].name] if rows is None else rows)
-        encoded = []
-        for input in self.takes:
-            dtype = np.int64 if input == "codes" else np.float32
-            out = np.empty((count, self.width_of(input)), dtype)
-            start = 0
-            for feature in self.features_in(input):
-                own = values[feature.name]
-                block = out[:, start : start + feature.width]
-                feature.write(own if rows is None else own[rows], block, surprises)
-                start += feature.width
-            encoded.append(out)
-        return tuple(encoded)
+        encoded = tuple(
+            np.empty(
+                (count, self.width_of(input)),
+                np.int64 if input == "codes" else np.float32,
+            )
+            for input in self.takes
+        )
+        for feature, number, part in self.places():
+            own = values[feature.name] if rows is None else values[feature.name][rows]
+            feature.write(own, encoded[number][:, part], surprises)
+        return encoded
