@@ -4,7 +4,7 @@ import gc
 import sys
 from contextlib import suppress
 
-_RUN_MODELS_ON_FILES = (["train"], ["predict"], ["evaluate"])
+_RUN_MODELS_ON_FILES = (["train"], ["predict"], ["evaluate"], ["export"])
 
 
 def run() -> int:

@@ -49,10 +49,11 @@ def export_run(run: Path, out: Path) -> Graph:
         _add_quantity(graph, target, outputs)
     content = graph.to_bytes(preparation.model, properties)
 
-    for rows in (slice(None), slice(1)):
-        feeds = {name: x[rows] for name, x in trial.feeds.items()}
+    batches = slice(None), slice(1)
+    feeds = ({name: x[rows] for name, x in trial.feeds.items()} for rows in batches)
+    for rows, exported in zip(batches, run_graph(content, *feeds), strict=True):
         expected = predictor.outputs([x[rows] for x in trial.encoded], "made-up data")
-        _check(target, run_graph(content, feeds), expected)
+        _check(target, exported, expected)
     write_atomically(out, content)
     return graph
 

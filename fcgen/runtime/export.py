@@ -82,6 +82,6 @@ def _port(name: str, result: Result) -> Port:
 def _check(graph: Graph, content: bytes, recorded: Recorded) -> None:
     for inputs, outputs in recorded:
         feeds = {p.name: x.numpy() for p, x in zip(graph.inputs, inputs, strict=True)}
-        exported = run_graph(content, feeds)
+        [exported] = run_graph(content, feeds)
         for port, got, own in zip(graph.outputs, exported, outputs, strict=True):
             check_agreement(port.name, got, own.numpy())

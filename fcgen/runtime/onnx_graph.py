@@ -187,14 +187,15 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
-def run_graph(content: bytes, feeds: Mapping[str, Array]) -> list[Array]:
+def run_graph(content: bytes, *feeds: Mapping[str, Array]) -> list[list[Array]]:
+    """The outputs for each of `feeds`. To load a large graph takes seconds."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL
     try:
         session = onnxruntime.InferenceSession(
             content, options, providers=["CPUExecutionProvider"]
         )
-        return list(session.run(None, feeds))
+        return [list(session.run(None, each)) for each in feeds]
     except Exception as error:  # noqa: BLE001  Its errors share no other base.
         raise Refusal(
             f"onnxruntime cannot run the export: {reason(error)}",

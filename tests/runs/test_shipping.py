@@ -138,7 +138,7 @@ def test_onnx_knows_the_spellings_that_python_knows():
     found = onnx_words.position_of(graph, feature, given)
     graph.output(Port("position", np.int64, ["rows", 1]), found)
     feeds = {"c": np.array(cells + unknown, object)[:, None]}
-    [positions] = run_graph(graph.to_bytes("Words", {}), feeds)
+    [[positions]] = run_graph(graph.to_bytes("Words", {}), feeds)
     assert (positions + 1).tolist() == expected.tolist()
 
 
