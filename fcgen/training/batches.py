@@ -1,6 +1,7 @@
 """The batches that are drawn from the data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor
 
 from fcgen.training.devices import Processes, has_room
 from fcgen.training.examples import Examples
+
+_BYTES_GATHERED_AT_ONCE = 2**24
 
 
 class Batch(NamedTuple):
@@ -61,8 +64,31 @@ class Batches:
     def shuffled(self, seed: int) -> Iterable[Batch]:
         if len(self.sizes) == 1:
             return self.in_order()
+        return self._split(self._order(seed))
+
+    def shuffled_views(self, seed: int) -> Iterable[Batch]:
+        """As `shuffled`, and quicker, for a step that copies each batch to its own memory."""
+        if self._only_batch:
+            return self._only_batch
+        if sum(x.nbytes for x in self.tensors) > _BYTES_GATHERED_AT_ONCE:
+            return self.shuffled(seed)
+        order = self._order(seed)
+        *inputs, targets = [
+            torch.split(x.index_select(0, order), self.sizes) for x in self.tensors
+        ]
+        weights: Sequence[float] = self.sizes
+        if self.row_weights is not None:
+            parts = torch.split(self.row_weights[order], self.sizes)
+            weights = [part.sum().item() for part in parts]
+        return map(Batch, zip(*inputs, strict=True), targets, weights, weights)
+
+    @cached_property
+    def _only_batch(self) -> list[Batch]:
+        return list(self.in_order()) if len(self.sizes) == 1 else []
+
+    def _order(self, seed: int) -> Tensor:
         self.generator.manual_seed(seed)
-        return self._split(torch.randperm(self.rows, generator=self.generator))
+        return torch.randperm(self.rows, generator=self.generator)
 
     def first(self, rows: int) -> Batch:
         return self._take(torch.arange(rows, device=self.storage))

@@ -123,12 +123,13 @@ class Training:
             recipe.loss_below,
             heeds_validation=heeds_validation,
         )
+        is_replay = step.name == "replay"
         groups = param_groups(model, step.parameters, recipe)
         is_flat = len(groups) == 1 and recipe.optimizer.name in FUNCTIONAL
         if step.flat is not None and is_flat:
             groups = [ParamGroup([step.flat], groups[0].options)]
         self.optimizer = ScheduledOptimizer(
-            recipe, groups, len(self.batches.sizes), is_replay=step.name == "replay"
+            recipe, groups, len(self.batches.sizes), is_replay
         )
         self.weights = Weights(model, step.flat, self.processes.device)
         self.average: MovingAverage | None = None
@@ -141,9 +142,9 @@ class Training:
         self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
-        # The replay step copies its inputs, so one full batch serves each epoch.
-        reuses = step.name == "replay" and len(self.batches.sizes) == 1
-        self.only_batch = list(self.batches.in_order()) if reuses else None
+        self.shuffled = (
+            self.batches.shuffled_views if is_replay else self.batches.shuffled
+        )
 
     def run(self, on_epoch: EpochCallback | None) -> None:
         """Train to the end. A refusal leaves the model with the weights it came with."""
@@ -211,8 +212,7 @@ class Training:
 
     def train_epoch(self) -> float | Tensor:
         """The weighted sum of the batches' losses. It never waits for the device."""
-        epoch = len(self.history.loss)
-        batches = self.only_batch or self.batches.shuffled(self.first_seed - epoch)
+        batches = self.shuffled(self.first_seed - self.history.epochs)
         update, gradients = self.optimizer.step, self.step.gradients
         total: float | Tensor = 0.0
         self.saw_every_row = True

@@ -40,23 +40,21 @@ class Weights:
         self.stays_on_device = has_room(device, 16 * size)
 
     def changing(self) -> dict[str, Tensor]:
-        """The tensors that training may change."""
+        """The tensors that training may change, detached."""
         tensors = dict(self.parameters)
         for name, (owner, attribute) in self.buffers.items():
             if (buffer := getattr(owner, attribute)) is not None:
                 tensors[name] = buffer
-        return tensors
+        return {n: x.detach() if x.requires_grad else x for n, x in tensors.items()}
 
     def copy(self) -> WeightCopy:
-        return {name: self._copy(tensor) for name, tensor in self.changing().items()}
-
-    def _copy(self, tensor: Tensor) -> Tensor:
-        if tensor.requires_grad:
-            tensor = tensor.detach()
-        return tensor.clone() if self.stays_on_device else tensor.cpu()
+        copy_of = Tensor.clone if self.stays_on_device else Tensor.cpu
+        return {name: copy_of(tensor) for name, tensor in self.changing().items()}
 
     def load(self, copy: WeightCopy) -> None:
-        tensors = named_tensors(self.model) | self.parameters
+        tensors = self.changing()
+        if copy.keys() - tensors.keys():  # A snapshot has every tensor by its own name.
+            tensors |= named_tensors(self.model)
         for name, value in copy.items():
             tensors[name].detach().copy_(value)
 
@@ -93,7 +91,6 @@ class MovingAverage:
         self.weights, self.decay = weights, decay
         self.tensors: WeightCopy = {}
 
-    @torch.no_grad()
     def update(self) -> None:
         for name, tensor in self.weights.changing().items():
             if not (tensor.is_floating_point() or tensor.is_complex()):
