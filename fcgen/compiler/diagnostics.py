@@ -1,6 +1,7 @@
 """What went wrong and where, as data. `fcgen.views` prints it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -154,6 +155,14 @@ class Findings:
     ) -> None:
         place = problem.span or span
         self.add(place, problem.code, problem.message, problem.help, notes)
+
+    @contextmanager
+    def catching(self, span: Span, notes: Iterable[str] = ()) -> Iterator[None]:
+        """Add the Problem that the block raises, and go on after the block."""
+        try:
+            yield
+        except Problem as problem:
+            self.add_problem(problem, span, notes)
 
     def add_lint(
         self,

@@ -99,10 +99,7 @@ def _with_container(file: File, unit: Unit, container: str) -> ClassCode:
     ((ref, type_),) = unit.inputs.items()
     x = "x" if ref.name == "input" else ref.name
     out = Name(Names([x]).fresh("out"))
-    body: list[Statement] = [
-        Assign(out, call(holder, Name(x)), TENSOR),
-        Return(out),
-    ]
+    body: list[Statement] = [Assign(out, call(holder, Name(x)), TENSOR), Return(out)]
     if unit.checks_batch:
         body.insert(0, batch_check(x, type_))
     parameters = (FunctionParameter("self"), FunctionParameter(x, TENSOR))
@@ -117,9 +114,8 @@ def _bare_sequential(file: File, unit: Unit) -> FunctionCode:
     if unit.checks_batch:
         (type_,) = unit.inputs.values()
         hook = snippets.BATCH_HOOK._replace(body=(batch_check("x", type_),))
-        builder.call_method(
-            holder, "register_forward_pre_hook", call(file.snippet(hook))
-        )
+        check = call(file.snippet(hook))
+        builder.call_method(holder, "register_forward_pre_hook", check)
     builder.add(Return(builder.take_back(holder)))
     function, _ = as_function(unit, builder, file.class_names)
     return unshadowed(function._replace(returns=Name("nn.Sequential")))
@@ -136,16 +132,12 @@ def _guarded_builder(file: File, unit: Unit) -> Builder:
 def _pass_in_sizes(unit: Unit, builder: Builder) -> dict[Symbol, Expr]:
     """An argument for each input size that an earlier loop has already worked out."""
     passed: dict[Symbol, Expr] = {}
-    for type_ in unit.inputs.values() if unit.role in ("body", "parallel") else ():
-        for size in type_.shape:
-            value = size if (sizes := sizes_behind(size)) is None else sizes
-            if (
-                isinstance(value, Expr)
-                and (binding := first_binding(value)) is not None
-            ):
-                role = Role.SIZE if sizes is None else Role.LOOP
-                symbol = Symbol(
-                    show(binding), role, value.type, f"passed {len(passed)}"
-                )
-                builder.known[value], passed[symbol] = symbol, value
+    if unit.role not in ("body", "parallel"):
+        return passed
+    for size in (size for type_ in unit.inputs.values() for size in type_.shape):
+        sizes = sizes_behind(size)
+        value, role = (size, Role.SIZE) if sizes is None else (sizes, Role.LOOP)
+        if isinstance(value, Expr) and (binding := first_binding(value)) is not None:
+            symbol = Symbol(show(binding), role, value.type, f"passed {len(passed)}")
+            builder.known[value], passed[symbol] = symbol, value
     return passed

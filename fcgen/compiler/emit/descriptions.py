@@ -1,7 +1,7 @@
 """Names and first lines for classes that the spec does not name or describe."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 
 from fcgen.compiler.analysis.casts import moves_values
@@ -15,10 +15,12 @@ from fcgen.compiler.resolve.definitions import (
     CallDef,
     CustomDef,
     FormulaDef,
+    GroupDef,
     LayerDef,
     StepDef,
     all_steps,
 )
+from fcgen.text import joined
 
 _LONGEST_LINE = 78
 _MOST_LISTED = 4
@@ -55,7 +57,7 @@ def clearer_name(defined: StepDef) -> str | None:
     has_lone_letter = any(len(word) == 1 and word.isascii() for word in words)
     if defined.step.form == "formula" or not has_lone_letter:
         return None
-    match _main_steps([defined])[:1]:
+    match _main_steps(list(filter(_class_of, all_steps([defined]))))[:1]:
         case [StepDef(made=LayerDef() as layer)] if layer.kind.family in MAIN_FAMILIES:
             return MAIN_FAMILIES[layer.kind.family] + "Block"
     return None
@@ -70,10 +72,9 @@ def first_line(unit: Unit, noun: str) -> str:
         if kind in ("reshape", "permute"):
             return FORMS[kind].doc
         return f"{_what_it_does(unit)}, in an nn.Sequential."
-    if _is_chain(unit):
-        chain = " -> ".join(map(_class_of, unit.steps))
-        if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE:
-            return f"{chain}."
+    chain = " -> ".join(map(_class_of, unit.steps))
+    if len(unit.steps) > 1 and len(chain) < _LONGEST_LINE and _is_chain(unit):
+        return f"{chain}."
     steps = list(all_steps(unit.steps))
     modules = list(filter(_class_of, steps))
     if not modules and any(each.step.reuses for each in steps):
@@ -85,9 +86,9 @@ def first_line(unit: Unit, noun: str) -> str:
         name = _class_of(modules[0])
         return f"One {name}{'' if name.endswith('Layer') else ' layer'}{ending}"
     classes = list(dict.fromkeys(map(_class_of, modules)))
-    main = list(dict.fromkeys(map(_class_of, _main_steps(unit.steps))))
+    main = list(dict.fromkeys(map(_class_of, _main_steps(modules))))
     for listed in (classes, main, [*main[:2], "other"], [main[0], "other"]):
-        line = f"A {noun} of {with_and(listed)} layers{ending}"
+        line = f"A {noun} of {joined(listed, 'and')} layers{ending}"
         if len(listed) <= _MOST_LISTED and len(line) <= _LONGEST_LINE:
             break
     return line
@@ -96,10 +97,6 @@ def first_line(unit: Unit, noun: str) -> str:
 def _camel_case(text: str) -> str:
     words = text.replace("mlp", "MLP").split("_")
     return "".join(word[:1].upper() + word[1:] for word in words)
-
-
-def with_and(words: Sequence[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
 
 
 def _class_of(defined: StepDef) -> str:
@@ -116,19 +113,17 @@ def _class_of(defined: StepDef) -> str:
     return ""
 
 
-def _main_steps(steps: Iterable[StepDef]) -> list[StepDef]:
+def _main_steps(modules: list[StepDef]) -> list[StepDef]:
     """The blocks and main layers; or else all modules."""
-    modules = list(filter(_class_of, all_steps(steps)))
-    main = [each for each in modules if _is_main(each)]
-    return main or modules
+    return list(filter(_is_main, modules)) or modules
 
 
 def _is_main(defined: StepDef) -> bool:
     if isinstance(defined.made, LayerDef):
         return defined.made.kind.family in MAIN_FAMILIES
-    return defined.step.form != "choice" or any(
-        map(_is_main, [*all_steps([defined])][1:])
-    )
+    if isinstance(defined.made, GroupDef):  # For `layer: PARAM`, any choice counts.
+        return any(map(_is_main, defined.made.steps))
+    return True
 
 
 def _is_chain(unit: Unit) -> bool:
@@ -163,7 +158,7 @@ def _what_it_does(unit: Unit) -> str:
     if len(names) > _MOST_LISTED:
         names[_MOST_LISTED - 1 :] = ["more"]
     if names:
-        return f"Applies {with_and(names)}"
+        return f"Applies {joined(names, 'and')}"
     return "Does arithmetic on its input" if computing else "Picks or rearranges values"
 
 

@@ -10,12 +10,7 @@ from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.emit import signatures
 from fcgen.compiler.emit.classes import named_class, with_attributes
 from fcgen.compiler.emit.descriptions import class_name, clearer_name, first_line
-from fcgen.compiler.emit.python.code import (
-    TENSOR,
-    Code,
-    Snippet,
-    fingerprint,
-)
+from fcgen.compiler.emit.python.code import TENSOR, Code, Snippet, fingerprint
 from fcgen.compiler.emit.python.names import AMBIGUOUS, Names
 from fcgen.compiler.emit.python.statements import Declare
 from fcgen.compiler.emit.snippets import NAMED_TUPLE
@@ -53,9 +48,8 @@ class SourceFile:
         self.aliases: dict[str, str] = {}  # each name that pickles hold, to its class's
         self.defined: dict[Step, StepDef] = {}
         self.types: dict[Ref, TensorType] = {}
-        self.class_names = Names(
-            IN_GENERATED_CODE, {d.name for d in network.definitions}
-        )
+        classes = {each.name for each in network.definitions}
+        self.class_names = Names(IN_GENERATED_CODE, classes)
         arguments = {a.name for d in network.definitions for a in d.arguments}
         self._new_names = Names(self.class_names, arguments, _NO_CLASS_NAMES)
         self._inner: dict[Step, InnerClass] = {}
@@ -166,10 +160,8 @@ class SourceFile:
 
     def _index(self, definition: Definition) -> None:
         self.types |= definition.inputs
-        for ref, tensor in zip(
-            definition.plan.tensors, definition.tensors, strict=True
-        ):
-            self.types[ref] = tensor.type
+        tensors = zip(definition.plan.tensors, definition.tensors, strict=True)
+        self.types.update((ref, tensor.type) for ref, tensor in tensors)
         for each in all_steps(definition.steps):
             self.defined[each.step] = each
             self.types.update(zip(each.step.gives, each.outputs, strict=True))

@@ -4,15 +4,16 @@ import textwrap
 from collections.abc import Iterable
 
 from fcgen.compiler.catalog.tensors import TensorType
-from fcgen.compiler.emit.descriptions import first_line, with_and
+from fcgen.compiler.emit.descriptions import first_line
 from fcgen.compiler.emit.python.code import FunctionParameter
 from fcgen.compiler.emit.units import Unit
 from fcgen.compiler.resolve.definitions import Argument, Choices, Definition
 from fcgen.compiler.resolve.plan import Ref
-from fcgen.compiler.symbolic import Expr, show, show_shape
+from fcgen.compiler.symbolic import Expr, Size, show, show_shape
 from fcgen.compiler.symbolic.bindings import first_binding
 from fcgen.compiler.symbolic.nodes import Fold, Index, Name, Symbol, symbols_in
 from fcgen.compiler.symbolic.types import ListOf, Row, Type
+from fcgen.text import joined
 
 _WIDTH = 80
 _LONGEST_SIZE = 32
@@ -56,9 +57,8 @@ def describe_method(unit: Unit, doc: str) -> str:
     }
     shapes = _shapes(unit, [types[ref] for ref in unit.outputs])
     if not (doc := doc.strip()):
-        takes, gives = (
-            with_and([ref.name for ref in side]) for side in (unit.inputs, unit.outputs)
-        )
+        takes = joined([ref.name for ref in unit.inputs], "and")
+        gives = joined([ref.name for ref in unit.outputs], "and")
         doc = textwrap.fill(f"Runs the layers from {takes} to {gives}.", _WIDTH - 4)
     return f"{doc}\n\n{shapes}"
 
@@ -109,18 +109,19 @@ def _arguments(definition: Definition) -> list[str]:
 
 def _shape(type_: TensorType, input: TensorType | None = None) -> str:
     """A size that is too long to spell out is named after the input's, if it can be."""
-    sizes = []
-    for axis, size in enumerate(type_.shape):
+    shape = show_shape(type_.shape if input is None else _brief_sizes(type_, input))
+    return shape if type_.is_float else f"{shape} {type_.dtype}"
+
+
+def _brief_sizes(type_: TensorType, input: TensorType) -> list[Size]:
+    sizes = list(type_.shape)
+    for axis, size in enumerate(sizes):
         binding = first_binding(size)
-        if input is not None and isinstance(binding, Fold):
+        if isinstance(binding, Fold):
             name = show(binding)  # That of its dimension, which the input's may have.
             is_taken = any(each.id == name for each in symbols_in(input.shape))
-            size = Name(f"out_{name}" if is_taken else name)
-        elif input is not None and (
-            binding is not None or len(show(size)) > _LONGEST_SIZE
-        ):
-            was = input.shape[axis] if len(input.shape) == len(type_.shape) else None
-            size = Name(f"out_{was.id}" if isinstance(was, Symbol) else "size")
-        sizes.append(size)
-    shape = show_shape(sizes)
-    return shape if type_.is_float else f"{shape} {type_.dtype}"
+            sizes[axis] = Name(f"out_{name}" if is_taken else name)
+        elif binding is not None or len(show(size)) > _LONGEST_SIZE:
+            was = input.shape[axis] if len(input.shape) == len(sizes) else None
+            sizes[axis] = Name(f"out_{was.id}" if isinstance(was, Symbol) else "size")
+    return sizes

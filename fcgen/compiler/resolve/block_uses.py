@@ -15,12 +15,13 @@ from fcgen.compiler.resolve.signature import (
     like_default,
     size_names,
     written_sizes,
+    wrong_type,
 )
 from fcgen.compiler.symbolic import BATCH, Value, equal, is_free, show, show_shape
 from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Role, Symbol, type_of
-from fcgen.compiler.symbolic.types import Row, describe, fits, is_list, item_type
+from fcgen.compiler.symbolic.types import Row, fits, is_list, item_type
 from fcgen.text import suggest
 
 
@@ -59,12 +60,9 @@ def _quote_words(given: Given, default: Value, scope: Scope) -> Given:
         if type(value) is tuple and type(like) is tuple and like:
             last = len(like) - 1
             return tuple(quote(v, like[min(i, last)]) for i, v in enumerate(value))
-        if (
-            isinstance(like, str)
-            and isinstance(value, str)
-            and value not in scope.names
-        ):
-            return repr(value) if value.replace("-", "_").isidentifier() else value
+        is_word = isinstance(value, str) and value.replace("-", "_").isidentifier()
+        if is_word and isinstance(like, str) and value not in scope.names:
+            return repr(value)
         return value
 
     return Given(quote(given.value, default), given.span)
@@ -161,10 +159,9 @@ def define_call(
         return TensorType(tuple(map(share, shape)), type_.dtype)
 
     check_block_inputs(source, site, list(map(in_caller, block.inputs.values())))
-    call = CallDef(
-        block, tuple(values[each.symbol] for each in block.arguments), values
-    )
-    return call, tuple(in_caller(type_) for _, type_ in block.outputs)
+    arguments = tuple(values[each.symbol] for each in block.arguments)
+    outputs = tuple(in_caller(type_) for _, type_ in block.outputs)
+    return CallDef(block, arguments, values), outputs
 
 
 def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
@@ -179,9 +176,7 @@ def _passed(argument: Argument, value: Value, scope: Scope) -> Value:
     if isinstance(argument.type, Row) and is_list(type_of(value)):
         value = scope.expand(value, len(argument.type.items))
     if not fits(type_of(value), argument.type):
-        message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
-        help = "give a value like its default, or write the default as a float"
-        raise Problem("wrong-type", message, help)
+        raise wrong_type(argument, value, ", or write the default as a float")
     if isinstance(value, str):
         check_choice(argument.name, value, argument.words)
     return value

@@ -58,9 +58,8 @@ from fcgen.compiler.symbolic.bindings import share
 from fcgen.compiler.symbolic.evaluation import bind_targets, choose_size
 from fcgen.compiler.symbolic.nodes import Role, Symbol
 
-_LONGEST_SIZE = (
-    120  # past this, a layer's size gets a variable, so that the next stays short
-)
+# Past this, a layer's size gets a variable, so that the next stays short.
+_LONGEST_SIZE = 120
 # What a step makes, or for a `use` the second call of its layer; and its results.
 _Outcome = tuple[Made | StepDef, tuple[TensorType, ...]] | None
 
@@ -169,12 +168,10 @@ class DefinitionBuilder:
     def _steps(self, listed: list[Step], frame: _SymbolicFrame) -> tuple[StepDef, ...]:
         defined = []
         for step in listed:
-            refs = step.all_reads
-            inputs = [frame.types[ref] for ref in refs if ref in frame.types]
-            is_known = len(inputs) == len(refs) and all(
-                ref in frame.types for ref in step.lists.values()
-            )
-            each = self._step(step, inputs if is_known else None, frame)
+            refs, inputs = step.all_reads, None
+            if all(ref in frame.types for ref in (*refs, *step.lists.values())):
+                inputs = [frame.types[ref] for ref in refs]
+            each = self._step(step, inputs, frame)
             if each is not None:
                 defined.append(each)
                 frame.defined[step] = each, frame
@@ -304,15 +301,13 @@ class DefinitionBuilder:
         if step.entry.init or step.entry.parametrize or spec.has_inits:
             starts = initializers.resolve_initializers(step, site, frame.scope, spec)
             for key in keys_for(spec.file.init, step.entry.kind, site.torch_class):
-                self.initialised.setdefault(key, set()).update(
-                    w.name for w in site.weights
-                )
+                names = self.initialised.setdefault(key, set())
+                names.update(each.name for each in site.weights)
         if step.tie in frame.defined:
             theirs = frame.defined[step.tie][0].made
             assert isinstance(theirs, LayerDef)
-            initializers.check_tie(
-                step, site, initializers.weight_shape(theirs.weights)
-            )
+            shape = initializers.weight_shape(theirs.weights)
+            initializers.check_tie(step, site, shape)
         weights = tuple(site.weights)
         layer = LayerDef(step.kind, site.torch_class, site.options, weights, starts)
         return layer, (type_, *(site.final_state[part] for part in step.state))

@@ -8,9 +8,10 @@ from fcgen.compiler.resolve.definitions import CustomArgument, CustomDef
 from fcgen.compiler.resolve.names import is_identifier
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.resolve.scope import Scope
+from fcgen.compiler.resolve.shorthands import names_in
 from fcgen.compiler.resolve.steps import check_batched
 from fcgen.compiler.symbolic import Value
-from fcgen.compiler.symbolic.nodes import Name, symbols_in, walk
+from fcgen.compiler.symbolic.nodes import symbols_in
 from fcgen.compiler.symbolic.parser import parse
 
 
@@ -49,8 +50,8 @@ def _custom_argument(given: Given, scope: Scope) -> CustomArgument:
         parsed = parse(value) if isinstance(value, str) else None
     except Problem:
         return value
-    names = {part.id for part in walk(parsed) if isinstance(part, Name)}
-    if isinstance(parsed, str) or not names.isdisjoint(scope.names.keys() - {"batch"}):
+    known = scope.names.keys() - {"batch"}
+    if isinstance(parsed, str) or not known.isdisjoint(names_in(parsed)):
         computed = scope.compute(given, "an argument")
         if scope.usage:
             scope.usage.word_uses.leave_open(symbols_in(computed))

@@ -133,7 +133,7 @@ class Carried(NamedTuple):
     variable: Symbol
     start: Size
     step: Size
-    after: Size
+    after: Size = 0  # its value after the last pass, once that is worked out
 
 
 class RepeatDef(NamedTuple):

@@ -62,24 +62,22 @@ def connect_layer(step: Step, space: Namespace) -> None:
         help = f"give its state as an option, beside hidden_size: `state: {state}`"
         raise Problem("input-count", message, help, step.entry.sources[1].span)
     connect_inputs(step, space, *step.kind.inputs)
-    if step.kind.calling != "plain":
-        for option in step.kind.options:
-            if option.accepts.result and (given := step.entry.options.get(option.name)):
-                if space.by_position:
-                    raise not_a_chain(option.name, given.span)
-                if option.accepts.length:
-                    step.named_reads |= _state_pair(given, space)
-                else:
-                    step.named_reads[option.name] = _read(space, given)
+    for option in step.kind.options:
+        if option.accepts.result and (given := step.entry.options.get(option.name)):
+            if space.by_position:
+                raise not_a_chain(option.name, given.span)
+            if option.accepts.length:
+                step.named_reads |= _state_pair(given, space)
+            else:
+                step.named_reads[option.name] = _read(space, given)
 
 
 def _state_pair(given: Given, space: Namespace) -> dict[str, Ref]:
     h, c = (_read(space, Given(name, given.span)) for name in given.value)
     if h.is_optional != c.is_optional:
         message = f"only one of {h.name} and {c.name} may be None"
-        raise Problem(
-            "may-be-none", message, "make both optional, or neither", given.span
-        )
+        help = "make both optional, or neither"
+        raise Problem("may-be-none", message, help, given.span)
     return {"state": h, "cell_state": c}
 
 
@@ -114,32 +112,29 @@ def connect_formula(step: Step, space: Namespace) -> None:
             raise space.unknown(id, span)
         return Name(id)
 
-    def read_parameter(id: str, ref: Ref) -> Name:
+    def read_held(id: str, ref: Ref) -> Name:
+        """A list or a parameter of an earlier layer."""
         if space.by_position:
             raise not_a_chain(f"reading {id}", span)
-        step.tensors[id] = reads.setdefault(ref, len(reads))
-        return Name(id)
-
-    def read_list(id: str, ref: Ref) -> Value:
-        if space.by_position:
-            raise not_a_chain(f"reading {id}", span)
-        step.lists[id] = ref
+        if ref.origin == "list":
+            step.lists[id] = ref
+        else:
+            step.tensors[id] = reads.setdefault(ref, len(reads))
         return Name(id)
 
     def visit(part: Expr) -> Value:
         match part:
             case Attribute(Name(layer), id) if ref := space.collected(f"{layer}.{id}"):
-                return read_list(f"{layer}.{id}", ref)
+                return read_held(f"{layer}.{id}", ref)
             case Name(id) if entry.kind == "concat" and (ref := space.collected(id)):
-                return Starred(read_list(id, ref))
+                return Starred(read_held(id, ref))
             case FunctionCall(Attribute(of, method), arguments):
-                return call(
-                    Attribute(rewrite(of, visit), method), *rewrite(arguments, visit)
-                )
+                function = Attribute(rewrite(of, visit), method)
+                return call(function, *rewrite(arguments, visit))
             case Attribute(Name(layer), state) if space.is_state(layer, state):
                 return resolve_name(f"{layer}.{state}")
             case Attribute() if ref := find_parameter(part, space, span):
-                return read_parameter(show(part), ref)
+                return read_held(show(part), ref)
             case Attribute(Name(layer), output) if space.gives_several(layer):
                 return resolve_name(f"{layer}.{output}")
             case Name(id):
@@ -198,9 +193,8 @@ def connect_use(step: Step, space: Namespace) -> None:
         )
         help = "move it and its `when` into a block, and use the block"
         raise Problem("bad-use", message, help, given.span)
-    if bodies and (
-        target.named_reads or (target.form == "repeat" and not target.is_plain)
-    ):
+    is_loop = target.form == "repeat" and not target.is_plain
+    if bodies and (is_loop or target.named_reads):
         message = f"{target.name} takes more than one call, so a loop cannot use it"
         help = "move it into a block, and use the block"
         raise Problem("bad-use", message, help, given.span)

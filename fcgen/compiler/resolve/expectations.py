@@ -13,15 +13,13 @@ def check_expectations(
     network: Network, expectations: dict[str, Given], scope: Scope, findings: Findings
 ) -> None:
     for key, given in expectations.items():
-        try:
+        with findings.catching(given.span):
             if key == "output":
                 _check_output(network, given, scope)
             else:
                 count = scope.read(given, COUNT, key)
                 assert isinstance(count, int)
                 _check_count(network, key, count)
-        except Problem as problem:
-            findings.add_problem(problem, given.span)
 
 
 def _check_output(network: Network, given: Given, scope: Scope) -> None:

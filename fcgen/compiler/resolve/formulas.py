@@ -25,7 +25,6 @@ from fcgen.compiler.catalog.functions.operands import (
 )
 from fcgen.compiler.catalog.functions.operators import OPERATORS, SUM_OF_RESULTS
 from fcgen.compiler.catalog.functions.scalars import combine, compute, only_scalars
-from fcgen.compiler.catalog.functions.traits import Traits, traits
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
@@ -52,8 +51,6 @@ from fcgen.compiler.symbolic.nodes import (
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
 
-__all__ = ["Formula", "Traits", "check_spelling", "resolve_formula", "traits"]
-
 _MODULES = ("torch", "F", "math")
 _FUNCTIONS = (*FUNCTIONS, *SYNONYMS, *functions.FUNCTIONS)
 _CONSTANTS = {"pi": functions.PI, "inf": math.inf}
@@ -78,16 +75,14 @@ def resolve_formula(
 ) -> Formula:
     """`tensors` gives the place in `site.inputs` of each name that is a tensor."""
     result = _Reader(site, tensors, names, context, collected).read(parsed)
-    if not isinstance(result, Tensor):
-        raise bad_expression(
-            f"{site.kind} must give a tensor, not {result}",
-            _how_to_pick(result)
-            if isinstance(result, Pieces)
-            else "pick one by its place, or join them with cat or stack"
-            if isinstance(result, Tensors)
-            else "read an input or an earlier layer, such as prev",
-        )
-    return Formula(result.type, result.code, result.made_by)
+    if isinstance(result, Tensor):
+        return Formula(result.type, result.code, result.made_by)
+    help = "read an input or an earlier layer, such as prev"
+    if isinstance(result, Pieces):
+        help = _how_to_pick(result)
+    elif isinstance(result, Tensors):
+        help = "pick one by its place, or join them with cat or stack"
+    raise bad_expression(f"{site.kind} must give a tensor, not {result}", help)
 
 
 def _how_to_pick(pieces: Pieces) -> str:
@@ -253,11 +248,8 @@ class _Reader(NamedTuple):
                 raise Problem("rank-mismatch", message, "use transpose or permute")
             shape = (*x.shape[:-2], x.shape[-1], x.shape[-2])
             swap = Application("transpose", {"input": x, "dim0": -2, "dim1": -1}, (x,))
-            return Tensor(
-                x.type._replace(shape=shape),
-                Attribute(x.code, id),
-                made_by=swap,
-            )
+            type_ = x.type._replace(shape=shape)
+            return Tensor(type_, Attribute(x.code, id), made_by=swap)
         if isinstance(x, Pieces) and id in x.names:
             type_ = x.pick(x.names.index(id))
             return Tensor(type_, Attribute(x.code, id), made_by=x.made_by)
@@ -340,18 +332,15 @@ class _Reader(NamedTuple):
         if not isinstance(place, Scalar) or type(place.value) is not int:
             message = f"a piece is picked by a constant integer, not by {show(at)}"
             raise Problem("bad-argument", message, "write [0], [1] and so on")
-        return Tensor(
-            whole.pick(place.value),
-            Index(whole.code, place.code),
-            made_by=whole.made_by,
-        )
+        code = Index(whole.code, place.code)
+        return Tensor(whole.pick(place.value), code, made_by=whole.made_by)
 
-    def _choice(self, test: Value, *trees: Value) -> Operand:
+    def _choice(self, test: Value, then: Value, otherwise: Value) -> Operand:
         (condition,) = only_scalars("if", [self.read(test)])
         if type(decided := truth(condition.value)) is bool:
-            taken, other = trees if decided else trees[::-1]
+            taken, other = (then, otherwise) if decided else (otherwise, then)
             return self._chosen(self.read(taken), other)
-        return either(self.site, condition, *map(self._branch, trees))
+        return either(self.site, condition, self._branch(then), self._branch(otherwise))
 
     def _branch(self, tree: Value) -> Branch:
         site = Site(self.site.kind, self.site.inputs, {}, self.site.labels)

@@ -82,6 +82,8 @@ class NodeFields(TypedDict, total=False):
     children: tuple[Node, ...]
     collected: tuple[tuple[Result, ...], ...]
     methods: tuple[Node, ...]
+    suspicions: tuple[Suspicion, ...]
+    cost: Callable[[], Size] | None
 
 
 class Place:
@@ -107,8 +109,6 @@ class Place:
         form: NodeForm,
         outputs: tuple[Result, ...],
         title: str = "",
-        suspicions: tuple[Suspicion, ...] = (),
-        cost: Callable[[], Size] | None = None,
         **fields: Unpack[NodeFields],
     ) -> Node:
         entry, frame = self.step.entry, self.frame
@@ -122,8 +122,6 @@ class Place:
             outputs,
             ignore=frame.ignore,
             callers=frame.callers,
-            suspicions=suspicions,
-            cost=cost,
             **fields,
         )
 
@@ -135,8 +133,9 @@ class Place:
         **fields: Unpack[NodeFields],
     ) -> Node:
         result = Result(self.path, type_, "node", next(iter(self.inputs), None))
-        suspicions, cost = tuple(self.site.suspicions), self.site.multiply_adds
-        return self.node(form, (result,), title, suspicions, cost, **fields)
+        fields["suspicions"] = tuple(self.site.suspicions)
+        fields["cost"] = self.site.multiply_adds
+        return self.node(form, (result,), title, **fields)
 
 
 def with_values(note: str, values: dict[str, Value]) -> str:

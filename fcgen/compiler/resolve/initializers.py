@@ -78,13 +78,10 @@ def resolve_initializers(
         chosen = own.get(name) or init_by_kind(spec, step.entry, site.torch_class, name)
         if chosen:
             # A bias has no fans of its own: PyTorch bounds it by its weight's.
-            sized_by = (
-                weight if len(weight.shape) > 1 else weights.get("weight", weight)
-            )
+            matrix = weight if len(weight.shape) > 1 else weights.get("weight", weight)
             try:
-                initializers.append(
-                    _initializer(chosen, weight, sized_by.shape, site, scope)
-                )
+                made = _initializer(chosen, weight, matrix.shape, site, scope)
+                initializers.append(made)
             except Problem as problem:
                 problem.span = problem.span or chosen.span
                 site.problems.append(problem)
@@ -102,9 +99,8 @@ def tensor_initializer(tensor: FreeTensor, site: Site, scope: Scope) -> Initiali
         shape = scope.shape(tensor.shape, "a tensor's size")
     elif tensor.init.value is not None:
         value, shape = _literal(tensor.init.value, scope, items)
-        return Initializer(
-            Weight(tensor.name.value, shape, buffer=tensor.buffer), None, {}, value
-        )
+        weight = Weight(tensor.name.value, shape, buffer=tensor.buffer)
+        return Initializer(weight, None, {}, value)
     else:
         help = "give it a shape, or a value"
         raise Problem("missing-key", f"{tensor.name.value} has no shape", help)
@@ -160,8 +156,8 @@ def _literal(
 def require_shape(
     site: Site, shape: Shape, weight: Weight, what: str, code: ErrorCode
 ) -> None:
-    same = len(shape) == len(weight.shape)
-    for condition in map(equal, shape, weight.shape) if same else (False,):
+    has_rank = len(shape) == len(weight.shape)
+    for condition in (has_rank, *map(equal, shape, weight.shape)):
         site.require(
             condition,
             code,

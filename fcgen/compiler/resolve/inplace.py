@@ -41,9 +41,8 @@ def limit_inplace(definitions: Sequence[Definition], root: Node) -> None:
 
 def _inplace(step: StepDef) -> bool:
     made = step.made
-    return (
-        isinstance(made, LayerDef) and made.options.get("inplace", False) is not False
-    )
+    options = made.options if isinstance(made, LayerDef) else {}
+    return options.get("inplace", False) is not False
 
 
 def _varies(step: StepDef) -> bool:

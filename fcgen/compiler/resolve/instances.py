@@ -60,29 +60,18 @@ class InstanceBuilder:
             frame = frame.inside(self.spec.container.value or "", by_position=True)
         inputs = self.progress.inputs
         for ref, input in zip(plan.inputs, source.inputs, strict=False):
-            try:
+            with self.findings.catching(input.shape.span):
                 type_ = signature.input_type(input, frame.scope)
                 inputs.append(Result(ref.name, type_, "input"))
                 frame.results[ref] = inputs[-1]
-            except Problem as problem:
-                self.findings.add_problem(problem, input.shape.span)
         inside = self._contents(plan, frame)
         frame.called.clear()  # It holds the frame itself, which is slow to collect.
         if inside is None:
             return None
         outputs, fields = inside
-        name, span = plan.name, source.name.span
-        root = Node(
-            "block",
-            name,
-            "",
-            name,
-            span,
-            tuple(inputs),
-            outputs,
-            ignore=ignore,
-            **fields,
-        )
+        name, span = source.name
+        root = Node("block", name, "", name, span, tuple(inputs), outputs, **fields)
+        root.ignore = ignore
         return presence.without(root, self.absent) if self.absent else root
 
     def _method(self, method: MethodPlan, frame: Frame) -> Node:
@@ -113,7 +102,7 @@ class InstanceBuilder:
         methods = () if self.failed or self.findings.errors else plan.methods
         return tuple(frame.results[ref] for ref in plan.outputs), {
             "options": tuple((k, frame.scope.names[k]) for k in plan.source.params),
-            "stored": tuple(stored),
+            "stored": stored,
             "children": children,
             "methods": tuple(self._method(each, frame) for each in methods),
         }
@@ -180,10 +169,8 @@ class InstanceBuilder:
             if frame.scope.condition(entry.when, "when", True):
                 node = self._run(place)
                 if entry.when and node:
-                    before = read[step.passes_on].type
-                    steps.check_kept(
-                        "a layer with `when`", before, node.outputs[0].type
-                    )
+                    before, after = read[step.passes_on], node.outputs[0]
+                    steps.check_kept("a layer with `when`", before.type, after.type)
                 if step.needs and node:
                     node = presence.marked(node, place)
             else:
@@ -262,9 +249,7 @@ class InstanceBuilder:
         span = step.entry.span
         note = f"in {plan.name}, used as {place.path} on {self.spec.line(span)}"
         file = self.spec.files[plan.source.name.span.path]
-        left_out = zip(
-            plan.inputs[len(place.inputs) :], declared[len(place.inputs) :], strict=True
-        )
+        left_out = list(zip(plan.inputs, declared, strict=True))[len(place.inputs) :]
         absent = [Result(ref.name, type_, "input") for ref, type_ in left_out]
         self.absent.update(absent)
         inner = Frame(
@@ -283,16 +268,16 @@ class InstanceBuilder:
             return None
         outputs, fields = inside
         node = place.node("block", outputs, **fields)
-        return replace(node, ignore=inner.ignore) if file.ignore else node
+        node.ignore = inner.ignore
+        return node
 
     def _body(
         self, body: Body, inputs: tuple[Result, ...], frame: Frame
     ) -> tuple[tuple[Node, ...], tuple[Result, ...] | None]:
         frame.results.update(zip(body.inputs, inputs, strict=True))
         nodes = self._steps(body.steps, frame, by_name=not body.is_one_block)
-        if all(
-            r in frame.results or r in frame.lists for r in (*body.outputs, *body.kept)
-        ):
+        given = *body.outputs, *body.kept
+        if all(ref in frame.results or ref in frame.lists for ref in given):
             return nodes, tuple([frame.results[ref] for ref in body.outputs])
         return nodes, None
 

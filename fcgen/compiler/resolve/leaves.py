@@ -1,7 +1,6 @@
 """The nodes that compute something themselves: layers, formulas and custom modules."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import initializers, steps
@@ -12,8 +11,7 @@ from fcgen.compiler.resolve.loop_edges import PASSES, way_to_join
 from fcgen.compiler.resolve.network import Node, Result, Stored
 from fcgen.compiler.resolve.parametrizing import stored_weights
 from fcgen.compiler.resolve.reuse import tied
-from fcgen.compiler.symbolic import Value
-from fcgen.compiler.symbolic.nodes import Name, walk
+from fcgen.compiler.resolve.shorthands import names_in
 
 
 def layer(place: Place, spec: Spec) -> Node | None:
@@ -56,16 +54,15 @@ def formula(place: Place) -> Node:
     lists = {k: KnownList(k, frame.lists[ref], inputs) for k, ref in step.lists.items()}
     type_, code, made_by = steps.run_formula(step, place.site, scope, lists)
     place.inputs = tuple(inputs)
-    used = _names_in(place.step.formula)
+    used = names_in(step.formula)
     values = tuple((k, scope.names[k]) for k in used if k in scope.names)
-    is_module = place.frame.positions is not None
     return place.leaf(
         "formula",
         type_,
         formula=code,
         made_by=made_by,
         options=values,
-        is_module=is_module,
+        is_module=frame.positions is not None,
     )
 
 
@@ -80,11 +77,6 @@ def join(parallel: Place, ends: Sequence[Result]) -> Node:
     return place.leaf(
         "formula", type_, title=how, formula=code, made_by=made_by, is_module=False
     )
-
-
-@lru_cache(maxsize=1024)  # Every pass of a repeat has the same formulas.
-def _names_in(formula: Value) -> tuple[str, ...]:
-    return tuple(part.id for part in walk(formula) if isinstance(part, Name))
 
 
 def custom(place: Place) -> Node:

@@ -4,7 +4,7 @@ from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Entry, Given
 from fcgen.compiler.resolve.namespace import Namespace, not_a_chain
 from fcgen.compiler.resolve.plan import Ref, Step
-from fcgen.compiler.resolve.shorthands import parse_given
+from fcgen.compiler.resolve.shorthands import names_in, parse_given
 from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -151,6 +151,5 @@ def spelling_help(formula: Value, space: Namespace) -> str:
 
 
 def _is_place(at: Value, space: Namespace) -> bool:
-    names = (each.id for each in walk(at) if isinstance(each, Name))
     is_one = at is not None and not isinstance(at, (tuple, Slice))
-    return is_one and not any(map(space.has, names))
+    return is_one and not any(map(space.has, names_in(at)))

@@ -74,9 +74,8 @@ def _steps_between(
     """The results that the outputs need, and the steps that compute them, in order."""
     needed, chosen = dict.fromkeys(outputs), []
     for step in reversed(steps):
-        if any(
-            ref in needed and ref not in inputs for ref in (*step.gives, *step.collects)
-        ):
+        results = *step.gives, *step.collects
+        if any(ref in needed and ref not in inputs for ref in results):
             chosen.append(step)
             needed.update(dict.fromkeys(step.depends_on))
     return needed, chosen[::-1]

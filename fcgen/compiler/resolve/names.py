@@ -191,11 +191,8 @@ def check_item(given: Given) -> None:
     holder, item = split_item(given)
     check_attribute(holder, "a list of layers")
     if item in DICT_ATTRIBUTES:
-        raise _bad_name(
-            Given(item, given.span),
-            "nn.ModuleDict has an attribute of that name",
-            "a layer",
-        )
+        why = "nn.ModuleDict has an attribute of that name"
+        raise _bad_name(Given(item, given.span), why, "a layer")
     if not re.fullmatch("0|[1-9][0-9]{0,8}", item):
         check_attribute(Given(item, given.span), "a layer")
 
@@ -210,7 +207,8 @@ def check_listed(given: Given, before: str, is_buffer: bool) -> None:
         raise _bad_name(given, why, "a buffer", f"name it {result_name(given)}")
     if item != str(due):
         why = "the items of an nn.ParameterList stand in a row, counted from 0"
-        raise _bad_name(given, why, "a tensor", f"name it {holder.value}.{due}")
+        help = f"name it {holder.value}.{due}, or move it to its place in the row"
+        raise _bad_name(given, why, "a tensor", help)
 
 
 def check_class(given: Given, what: str) -> None:

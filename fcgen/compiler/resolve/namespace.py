@@ -1,6 +1,7 @@
 """The results and layers that one list of layers can name."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
 from fcgen.compiler.diagnostics import Problem, Span
 from fcgen.compiler.resolve.final_state import result_or_state
@@ -22,14 +23,14 @@ class Namespace:
     def __init__(
         self,
         results: dict[str, Ref],
-        prev: Ref,
+        prev: tuple[Ref, ...],
         values: Collection[str],
         by_position: bool,
         body: Body | None = None,
         outer: "Namespace | None" = None,
     ) -> None:
         self.results = results
-        self.prev: tuple[Ref, ...] = body.inputs if body else (prev,)  # maybe several
+        self.prev = prev  # the results of the step before, or else the inputs
         self.values = values  # params, sizes and loop variables
         self.by_position = by_position
         self.body = body
@@ -51,9 +52,6 @@ class Namespace:
         return name == "prev" or any(
             name in space.steps or name in space.results for space in self._chain()
         )
-
-    def has_layer(self, name: str) -> bool:
-        return any(name in space.steps for space in self._chain())
 
     def find(self, name: str) -> Step | None:
         return next((s.steps[name] for s in self._chain() if name in s.steps), None)
@@ -77,12 +75,15 @@ class Namespace:
         own, _, part = name.partition(".")
         step = self.find(own) if part else None
         ref = next((r for r in step.collects if r.name == part), None) if step else None
-        for space in self._chain() if ref else ():
-            if own in space.steps:
-                break
-            assert space.body is not None and ref is not None
-            space.body.outer_results[ref] = None
+        if ref is not None:
+            for body in self._bodies_up_to(own):
+                body.outer_results[ref] = None
         return ref
+
+    def _bodies_up_to(self, layer: str) -> list[Body]:
+        """The bodies between here and the list that holds the layer."""
+        inside = takewhile(lambda space: layer not in space.steps, self._chain())
+        return [space.body for space in inside if space.body]
 
     def result(self, name: str, span: Span) -> Ref:
         """The result that the name reads, noted in each body that it is brought into."""
@@ -113,11 +114,8 @@ class Namespace:
 
     def layer(self, name: str, span: Span) -> tuple[Step, list[Body]]:
         """The earlier layer of that name, and the bodies between here and there."""
-        bodies: list[Body] = []
-        for space in self._chain():
-            if name in space.steps:
-                return space.steps[name], bodies
-            bodies += [space.body] if space.body else []
+        if step := self.find(name):
+            return step, self._bodies_up_to(name)
         own, _, part = name.partition(".")
         if part and self.find(own):
             help = f"only all of {own} runs again; make {part} a layer or a block of its own"

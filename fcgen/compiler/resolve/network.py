@@ -58,9 +58,7 @@ class Stored(NamedTuple):
     frozen: bool  # training does not change it
     shares: str | None  # the key of the earlier entry that is the same tensor
     dtype: str = "float32"  # of a free tensor
-    unsaved: Value = (
-        None  # for a buffer outside the state_dict, what decides its values
-    )
+    unsaved: Value = None  # outside the state_dict: what decides the buffer's values
 
     @property
     def size(self) -> int:

@@ -18,10 +18,8 @@ def plan_outputs(
             block.output_names[0].span, "name-clash", message, "rename the class"
         )
     for name in block.output_names:
-        try:
+        with findings.catching(name.span):
             names.check_field(name)
-        except Problem as problem:
-            findings.add_problem(problem, name.span)
     return tuple(_output(each, space, findings) for each in block.outputs) or space.prev
 
 

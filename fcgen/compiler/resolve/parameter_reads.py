@@ -21,7 +21,7 @@ _PARAMETER = re.compile("weight|bias")
 def find_parameter(tree: Attribute, space: Namespace, span: Span) -> Ref | None:
     """The parameter that the dotted name stands for; None if it is anything else."""
     first, *parts = _dotted(tree)
-    if not (parts and space.has_layer(first)) or _OF_TENSORS.intersection(parts):
+    if not (parts and space.find(first)) or _OF_TENSORS.intersection(parts):
         return None
     step, bodies = space.layer(first, span)
     if len(step.gives) > 1 and parts in ([each.name] for each in step.gives):

@@ -8,8 +8,7 @@ from fcgen.compiler.catalog.site import Site, Weight
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.resolve.definitions import Initializer
 from fcgen.compiler.resolve.plan import Step
-from fcgen.compiler.symbolic import Value, invert
-from fcgen.compiler.symbolic.algebra import truth
+from fcgen.compiler.symbolic import Condition, Value, invert
 
 _WITH_MATRICES = (Family.LINEAR, Family.BILINEAR, Family.CONVOLUTION, Family.EMBEDDING)
 
@@ -32,14 +31,14 @@ def check_layer(step: Step, site: Site, initializers: Iterable[Initializer]) -> 
     name = step.entry.parametrize.value
     # A row of zeros has no direction, and is orthogonal to nothing.
     options = ("max_norm",) if name == "spectral_norm" else ("max_norm", "padding_idx")
-    unmet = {option: site.options.get(option) is None for option in options}
-    conditions = unmet | {"sparse": invert(truth(site.options.get("sparse", False)))}
-    for option, is_unset in conditions.items():
+    unset: dict[str, Condition] = {k: site.options.get(k) is None for k in options}
+    unset["sparse"] = invert(site.options.get("sparse", False))
+    for option, is_unset in unset.items():
         message = f"{name} cannot go with {option}"
         help = "remove one of the two"
         site.require(is_unset, "option-conflict", message, help, silent=message)
-    for each in initializers if name != "orthogonal" else ():
-        if each.weight.name == "weight":
+    for each in initializers:
+        if each.weight.name == "weight" and name != "orthogonal":
             _check_start(name, each, site)
 
 
@@ -50,7 +49,7 @@ def _check_start(name: str, initializer: Initializer, site: Site) -> None:
     help = "start the weight with other values"
     by_row = name == "weight_norm"
     rows = value if by_row and isinstance(value, tuple) else (value,)
-    if scheme in ("zeros", "sparse" if by_row else "") or any(map(_is_zero, rows)):
+    if scheme == "zeros" or (by_row and scheme == "sparse") or any(map(_is_zero, rows)):
         raise Problem("bad-init", message, help)
     if by_row and scheme in ("eye", "dirac"):
         has_no_spare_rows = weight.shape[0] <= weight.shape[1]

@@ -47,15 +47,12 @@ class Passes:
     def widen(self, outputs: Sequence[TensorType], scope: Scope) -> bool:
         """Whether the guess was wrong, so that the body has to be walked again."""
         count = len(self._variables)
-        for number, (input, output) in enumerate(
-            zip(self.inputs, outputs, strict=True)
-        ):
+        for number, output in enumerate(outputs):
+            first, input = self.firsts[number], self.inputs[number]
             steps.check_kept("a repeat", input, output)
             owner = f"{self.owner} tensor {number}"
             changed = {
-                axis: loops.carried_symbol(
-                    self.step, self.firsts[number], axis, owner, scope
-                )
+                axis: loops.carried_symbol(self.step, first, axis, owner, scope)
                 for axis, size in enumerate(output.shape)
                 if size != input.shape[axis] and (number, axis) not in self._variables
             }
@@ -147,7 +144,7 @@ class Passes:
 
     def _carry(self, variable: Symbol, start: Value, step: Value) -> Value:
         """The variable after the loop. It comes first, as it reads the others' old values."""
-        own = Carried(variable, cast(Size, start), cast(Size, step), 0)
+        own = Carried(variable, cast(Size, start), cast(Size, step))
         variables, starts, each, _ = zip(own, *self._sizes, strict=True)
         after = fold(variables, self.targets, starts, self.items, each)[0]
         self.carried.insert(0, own._replace(after=after))

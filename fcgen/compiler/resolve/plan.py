@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from fcgen.compiler.catalog.kind import Kind
 from fcgen.compiler.diagnostics import Span
@@ -91,11 +91,9 @@ class Step:
     @property
     def key(self) -> str:
         """Its part of a checkpoint key, where keys go by name."""
-        return (
-            f"{self.holder.name}.{self.holder.items[self]}"
-            if self.holder
-            else self.name
-        )
+        if self.holder is None:
+            return self.name
+        return f"{self.holder.name}.{self.holder.items[self]}"
 
     @property
     def all_reads(self) -> tuple[Ref, ...]:
@@ -139,14 +137,13 @@ class Step:
     def is_plain(self) -> bool:
         """Whether `module(*reads)` is all that it takes to call it."""
         if self.kind is not None:
-            causal = self.entry.options.get("causal")
-            masked = bool(self.named_reads or (causal and causal.value is not False))
             calling = self.kind.calling
             if calling == "cell":
                 return len(self.kind.state) == 1 and not self.named_reads
-            return calling == "plain" or (
-                calling in ("encoder", "decoder") and not masked
-            )
+            if calling in ("encoder", "decoder"):
+                causal = self.entry.options.get("causal")
+                return not self.named_reads and (not causal or causal.value is False)
+            return calling == "plain"
         if self.body is not None:
             if self.body.is_parallel or self.collects or len(self.gives) > 1:
                 return False
@@ -206,19 +203,14 @@ class Body:
         return None
 
 
-class MethodPlan:
+class MethodPlan(NamedTuple):
     """The steps of a class that lead from some of its results to others."""
 
-    def __init__(
-        self,
-        name: Given,
-        doc: str,
-        inputs: tuple[Ref, ...],
-        outputs: tuple[Ref, ...],
-        steps: list[Step],
-    ) -> None:
-        self.name, self.doc = name, doc
-        self.inputs, self.outputs, self.steps = inputs, outputs, steps
+    name: Given
+    doc: str
+    inputs: tuple[Ref, ...]
+    outputs: tuple[Ref, ...]
+    steps: list[Step]
 
 
 @dataclass(eq=False, repr=False)

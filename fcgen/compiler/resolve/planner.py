@@ -62,10 +62,8 @@ class _Planner:
         **kwargs: _Rest.kwargs,
     ) -> None:
         """Run the check, and report what it raises as a mistake in `given`."""
-        try:
+        with self.findings.catching(given.span):
             check(given, *args, **kwargs)
-        except Problem as problem:
-            self.findings.add_problem(problem, given.span)
 
     def duplicate(self, name: str, span: Span, first: Span) -> None:
         message = f"{name} is given twice, on lines {first.line} and {span.line}"
@@ -81,9 +79,8 @@ class _Planner:
 
     def block(self, name: str, span: Span) -> Plan:
         if name in self.open_blocks:
-            cycle = " -> ".join(
-                [*self.open_blocks[self.open_blocks.index(name) :], name]
-            )
+            start = self.open_blocks.index(name)
+            cycle = " -> ".join([*self.open_blocks[start:], name])
             help = "a block cannot contain itself; use a repeat for copies"
             raise Problem("block-cycle", f"blocks use each other: {cycle}", help, span)
         if len(self.open_blocks) >= limits.NESTING:
@@ -113,7 +110,7 @@ class _Planner:
         )
         first = inputs[0] if inputs else Ref("input", "input")
         results = {ref.name: ref for ref in (first, *inputs, *tensors)}
-        space = Namespace(results, first, {*block.params, *sizes}, by_position)
+        space = Namespace(results, (first,), {*block.params, *sizes}, by_position)
         steps = self.steps(block.layers, space, taken, repeats=0)
         outputs = plan_outputs(block, space, self.classes, self.findings)
         if by_position:
@@ -121,11 +118,10 @@ class _Planner:
         count = 1 + sum(step.size for step in steps)
         plan = Plan(block, inputs, tensors, steps, outputs, by_position, count)
         # What a layer with a mistake reads is not known.
-        for method in () if any(s.form == "broken" for s in steps) else block.methods:
-            try:
-                plan.methods.append(plan_method(method, plan, space))
-            except Problem as problem:
-                self.findings.add_problem(problem, method.name.span)
+        if all(step.form != "broken" for step in steps):
+            for method in block.methods:
+                with self.findings.catching(method.name.span):
+                    plan.methods.append(plan_method(method, plan, space))
         return plan
 
     def tensors(self, block: Block, taken: dict[str, Span]) -> tuple[Ref, ...]:
@@ -162,15 +158,10 @@ class _Planner:
         taken: dict[str, Span],
         repeats: int,
     ) -> list[Step]:
-        given = {
-            name: entry.name.span
-            for entry in entries
-            if entry.name
-            for name in (
-                names.result_name(entry.name),
-                names.split_item(entry.name)[0].value,
-            )
-        }
+        given: dict[str, Span] = {}
+        for written in filter(None, (entry.name for entry in entries)):
+            holder, _ = names.split_item(written)
+            given[names.result_name(written)] = given[holder.value] = written.span
         space.later = given
         counts: Counter[str] = Counter()
         holders: dict[str, Holder] = {}
@@ -244,7 +235,7 @@ class _Planner:
             entry = expand_mlp(entry)
         step = Step(entry, form, name, gives=(Ref(name, "step"),))
         step.kind = KINDS.get(entry.kind) if form == "layer" else None
-        try:
+        with self.findings.catching(entry.span):
             optional.split_condition(step, space)
             if form in ("group", "repeat"):
                 self.open_body(step, space, repeats)
@@ -255,8 +246,6 @@ class _Planner:
                 optional.check_reads(step, space)
                 _measure_depth(step)
                 return step
-        except Problem as problem:
-            self.findings.add_problem(problem, entry.span)
         step.form = "broken"
         # Where it surely reads the result before it, later layers can still be checked.
         is_simple = entry.name is None and not entry.sources and len(space.prev) == 1
@@ -308,7 +297,7 @@ class _Planner:
 
     def open_choices(self, step: Step, space: Namespace) -> None:
         input = Ref("input", "input")
-        inner = Namespace({"input": input}, input, space.values, False)
+        inner = Namespace({"input": input}, (input,), space.values, False)
         steps = [self.step(entry, step.name, inner, 0) for entry in step.entry.layers]
         body = Body((input,), by_position=True, is_flat=False, is_parallel=False)
         body.steps = steps
@@ -336,7 +325,7 @@ class _Planner:
         body = Body(inputs, by_position, by_position and is_repeat, is_parallel)
         body.given = space.given.union(step.needs)
         results = {"input": body.input}
-        inner = Namespace(results, body.input, values, by_position, body, space)
+        inner = Namespace(results, inputs, values, by_position, body, space)
         if is_repeat:
             repeats += 1
         body.steps = self.steps(entry.layers, inner, {}, repeats)
@@ -348,11 +337,9 @@ class _Planner:
 def _measure_depth(step: Step) -> None:
     """A constructor follows sizes into its blocks, and Python nests only 20 loops."""
     container = step.body or step.block
+    depth = step.reuses.depth if step.reuses else 0
     if container is not None:
-        inside = container.steps
-    else:
-        inside = [step.reuses] if step.reuses else []
-    depth = max((each.depth for each in inside), default=0)
+        depth = max((each.depth for each in container.steps), default=0)
     if step.form == "repeat":
         depth += 1
     if step.entry.when or step.needs:

@@ -55,9 +55,7 @@ def without(root: Node, absent: Collection[Result]) -> Node:
 
     def pruned(node: Node) -> Node:
         inputs = present(node.inputs)
-        otherwise = (
-            passed_on.get(node.otherwise, node.otherwise) if node.otherwise else None
-        )
+        otherwise = node.otherwise and passed_on.get(node.otherwise, node.otherwise)
         if otherwise and any(each in absent for each in node.needs):
             if makes_its_result(node):
                 passed_on[node.outputs[0]] = otherwise

@@ -35,7 +35,7 @@ def unreadable_sizes(
 def _naming(
     sizes: Collection[Symbol], method: str, steps: Iterable[StepDef]
 ) -> Iterator[Problem]:
-    for each in all_steps(steps) if sizes else ():
+    for each in all_steps(steps):
         if not isinstance(each.made, FormulaDef) or each.by_position:
             continue
         conditions = tuple(guard.condition for guard in each.made.assertions)

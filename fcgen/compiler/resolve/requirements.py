@@ -90,10 +90,8 @@ class _Allowed:
             candidates = (
                 r + k for k in range(0, period, self.period) for r in self.remainders
             )
-            self.period, self.remainders = (
-                period,
-                [r for r in candidates if holds(r + period)],
-            )
+            self.remainders = [r for r in candidates if holds(r + period)]
+            self.period = period
         else:
             self.others.append(condition)
 

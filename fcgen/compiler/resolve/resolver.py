@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fcgen.compiler import limits
 from fcgen.compiler.catalog.options import SIZE
-from fcgen.compiler.diagnostics import FROM_SET, Findings, Problem
+from fcgen.compiler.diagnostics import FROM_SET, Findings
 from fcgen.compiler.read.spec import Spec
 from fcgen.compiler.resolve import signature
 from fcgen.compiler.resolve.classes import DefinitionBuilder
@@ -106,9 +106,8 @@ def _resolve(
     model.variants = resolve_variants(spec, model, findings)
     used = dict.fromkeys(s.block for s in steps_within(plan.steps, set()) if s.block)
     definitions = (*filter(None, map(classes.define, used)), model)
-    accepted = [signature.defaults(spec.model)]
-    if stored:
-        accepted.append(names)
+    defaults = signature.defaults(spec.model)
+    accepted = [defaults, names] if stored else [defaults]
     suspicions = [
         *check_inits(spec.file.init, classes.initialised, findings),
         *check_assumptions(definitions, accepted, names, findings),
@@ -129,14 +128,11 @@ def _resolve(
     )
     # A stored run does not record the free sizes under which its expectations held.
     if not stored:
-        params = {name: names[name] for name in spec.model.params}
-        claims = [(dict[str, Value](), spec.expect)]
-        claims += [
-            (model.variants[k], each.expect) for k, each in spec.variants.items()
-        ]
-        for values, expect in claims:
-            if params == signature.defaults(spec.model) | values:
-                check_expectations(network, expect, Scope(names), findings)
+        if network.params == defaults:
+            check_expectations(network, spec.expect, Scope(names), findings)
+        for name, variant in spec.variants.items():
+            if network.params == defaults | model.variants[name]:
+                check_expectations(network, variant.expect, Scope(names), findings)
     return network
 
 
@@ -148,16 +144,14 @@ def _model_names(
     sizes = signature.size_names(model)
     names |= {name: Symbol(name, Role.FREE, int, model.name.value) for name in sizes}
     for name, value in overrides.items():
-        try:
-            if name in model.params:
+        if param := model.params.get(name):
+            with findings.catching(param.default.span, [FROM_SET]):
                 typed = signature.like_default(name, value, names[name])
-                check_choice(name, typed, model.params[name].choices)
+                check_choice(name, typed, param.choices)
                 names[name] = typed
-            elif name in sizes:
+        elif name in sizes:
+            with findings.catching(sizes[name].span, [FROM_SET]):
                 names[name] = Scope({}).check(value, SIZE, name)
-        except Problem as problem:
-            given = sizes[name] if name in sizes else model.params[name].default
-            findings.add_problem(problem, given.span, [FROM_SET])
     return names
 
 
@@ -167,8 +161,6 @@ def _check_overrides(
     """The class fixes a list's length where that decides a rank."""
     for argument in model.arguments:
         if argument.name in overrides:
-            try:
+            span = spec.model.params[argument.name].default.span
+            with findings.catching(span, [FROM_SET]):
                 signature.check_length(argument, overrides[argument.name])
-            except Problem as problem:
-                span = spec.model.params[argument.name].default.span
-                findings.add_problem(problem, span, [FROM_SET])

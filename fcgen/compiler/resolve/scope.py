@@ -41,11 +41,9 @@ class Scope:
         return Scope(self.names | names, self.usage, self.guards)
 
     def for_formulas(self) -> Context:
-        return (
-            Context(self.expand, self.usage.feeds)
-            if self.usage
-            else Context(self.expand)
-        )
+        if self.usage:
+            return Context(self.expand, self.usage.feeds)
+        return Context(self.expand)
 
     def compute(self, given: Given, what: str = "") -> Value:
         """The value of an expression. With `what`, it must be known when constructing."""
@@ -117,10 +115,7 @@ class Scope:
             return None
         if self.usage and (accepts.scalar or accepts.words):
             self.usage.feeds(value, accepts.scalar or str, accepts.words)
-        is_many = type(value) is tuple or (
-            isinstance(value, Expr) and is_list(value.type)
-        )
-        if is_many and accepts.length:
+        if accepts.length and is_list(type_of(value)):
             length = None if accepts.length == ANY_LENGTH else accepts.length
             items = self.expand(value, length)
             if length not in (None, len(items)):

@@ -1,6 +1,7 @@
 """The forms that are short for others: `mlp` for a repeat, and four for an `expr`."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
@@ -12,6 +13,7 @@ from fcgen.compiler.symbolic.nodes import (
     Name,
     StarredIfList,
     call,
+    walk,
 )
 from fcgen.compiler.symbolic.parser import parse
 
@@ -34,6 +36,11 @@ def parse_nested(value: Value) -> Value:
     if isinstance(value, str):
         return parse(value)
     return tuple(map(parse_nested, value)) if type(value) is tuple else value
+
+
+@lru_cache(maxsize=1024)  # Every pass of a repeat has the same formulas.
+def names_in(parsed: Value) -> tuple[str, ...]:
+    return tuple(part.id for part in walk(parsed) if isinstance(part, Name))
 
 
 def expand_mlp(entry: Entry) -> Entry:

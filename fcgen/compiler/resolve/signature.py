@@ -80,5 +80,9 @@ def _as_ints(type_: Type) -> Type:
 
 def check_length(argument: Argument, value: Value) -> None:
     if not fits(_as_ints(type_of(value)), _as_ints(argument.type)):
-        message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
-        raise Problem("wrong-type", message, "give a value like its default")
+        raise wrong_type(argument, value)
+
+
+def wrong_type(argument: Argument, value: Value, more_help: str = "") -> Problem:
+    message = f"{argument.name} is {describe(argument.type)}, got {show(value)}"
+    return Problem("wrong-type", message, f"give a value like its default{more_help}")

@@ -42,10 +42,8 @@ def run_layer(step: Step, site: Site, scope: Scope) -> TensorType | None:
     """The layer's result; None if its options, or the site's inputs, are not known."""
     kind = step.kind
     assert kind is not None
-    if (
-        not read_options(kind.options, step.entry.options, scope, site)
-        or not site.inputs
-    ):
+    has_options = read_options(kind.options, step.entry.options, scope, site)
+    if not (has_options and site.inputs):
         return None
     if not kind.takes_unbatched:
         check_batched(site)
@@ -99,7 +97,7 @@ def misspelt(step: Step, scope: Scope) -> Iterator[Problem]:
 
 
 def _expressions(init: Init) -> Iterator[Given]:
-    for option in SCHEMES[init.scheme].options if init.scheme else ():
+    for option in SCHEMES[init.scheme or "zeros"].options:
         if option.name in init.options and not option.accepts.words:
             yield init.options[option.name]
 

@@ -16,9 +16,9 @@ from fcgen.compiler.resolve.initializers import require_shape, tensor_initialize
 from fcgen.compiler.resolve.names import result_name
 from fcgen.compiler.resolve.network import Stored
 from fcgen.compiler.resolve.scope import SHAPE, Scope
-from fcgen.compiler.resolve.shorthands import parse_given
+from fcgen.compiler.resolve.shorthands import names_in, parse_given
 from fcgen.compiler.symbolic import Value, is_free, product
-from fcgen.compiler.symbolic.nodes import Name, call, walk
+from fcgen.compiler.symbolic.nodes import call
 
 _IN_CONSTRUCTOR = "a tensor is computed once, from params and the tensors before it"
 
@@ -37,17 +37,13 @@ def resolve_tensors(
         try:
             if tensor.formula is None:
                 resolved[name] = _filled(tensor, scope)
-            elif failed.isdisjoint(_names_in(tensor.formula)):
+            elif failed.isdisjoint(names_in(parse_given(tensor.formula))):
                 resolved[name] = _computed(tensor, tensor.formula, resolved, scope)
         except Problem as problem:
             report(problem, (tensor.formula or tensor.name).span)
         if name not in resolved:
             failed.add(name)
     return resolved
-
-
-def _names_in(formula: Given) -> list[str]:
-    return [part.id for part in walk(parse_given(formula)) if isinstance(part, Name)]
 
 
 def _filled(tensor: FreeTensor, scope: Scope) -> TensorDef:
@@ -112,7 +108,7 @@ def _tensors_read(
     formula: Given, earlier: Mapping[str, TensorDef], scope: Scope
 ) -> dict[str, TensorDef]:
     """The earlier tensors that it names. Any other name must be known by now."""
-    names = _names_in(formula)
+    names = names_in(parse_given(formula))
     for id in names:
         if id in earlier and id in scope.names:
             message = f"{id} is both a tensor and a param or a size"
@@ -157,7 +153,7 @@ def _check_role(tensor: FreeTensor, type_: TensorType, is_random: bool) -> None:
 
 def stored_entries(
     tensors: Mapping[str, TensorDef], prefix: str, frozen: bool
-) -> list[Stored]:
+) -> tuple[Stored, ...]:
     """For tensors that were resolved with numbers."""
     are_all_saved = all(each.persistent for each in tensors.values())
     contents = {} if are_all_saved else _contents(tensors)
@@ -174,7 +170,7 @@ def stored_entries(
         for each in tensors.values()
     )
     # As in a state_dict: parameters, buffers, and then lists, which are modules.
-    return sorted(entries, key=lambda e: ("." in e.key[len(prefix) :], e.buffer))
+    return tuple(sorted(entries, key=lambda e: ("." in e.key[len(prefix) :], e.buffer)))
 
 
 def _contents(tensors: Mapping[str, TensorDef]) -> dict[str, Value]:

@@ -104,11 +104,9 @@ class Usage:
         for variable, items in self._loops.items():
             fed, sources = self._scalars.get(variable, set()), symbols_in(items)
             floats = any(self._scalars.get(each) == {float} for each in sources)
-            type_ = (
-                _as_floats(variable.type)
-                if floats and int not in fed
-                else variable.type
-            )
+            type_ = variable.type
+            if floats and int not in fed:
+                type_ = _as_floats(type_)
             found.append(Argument(variable, type_, None, self._words.get(variable, ())))
         return tuple(found)
 

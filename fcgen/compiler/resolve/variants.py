@@ -5,10 +5,10 @@ from fcgen.compiler.read.spec import Given, Spec, Variant
 from fcgen.compiler.resolve import names, signature
 from fcgen.compiler.resolve.definitions import Definition
 from fcgen.compiler.resolve.guards.choices import check_choice
-from fcgen.compiler.symbolic import Value, show
+from fcgen.compiler.symbolic import Value
 from fcgen.compiler.symbolic.algebra import coerce
 from fcgen.compiler.symbolic.nodes import type_of
-from fcgen.compiler.symbolic.types import describe, fits
+from fcgen.compiler.symbolic.types import fits
 from fcgen.text import short, suggest
 
 
@@ -19,15 +19,11 @@ def resolve_variants(
     resolved: dict[str, dict[str, Value]] = {}
     for name, variant in spec.variants.items():
         resolved[name] = {}
-        try:
+        with findings.catching(variant.name.span):
             _check_name(variant, spec, model)
-        except Problem as problem:
-            findings.add_problem(problem, variant.name.span)
         for param, given in variant.values.items():
-            try:
+            with findings.catching(given.span):
                 resolved[name][param] = _value(param, given, model)
-            except Problem as problem:
-                findings.add_problem(problem, given.span)
     return resolved
 
 
@@ -37,11 +33,10 @@ def _check_name(variant: Variant, spec: Spec, model: Definition) -> None:
         others[spec.container.value] = "the container"
     names.check_member(variant.name, "variant", model.plan, others)
     if spec.style == "sequential" and spec.container.value is None:
-        message = (
-            "a variant is a class method, and with container: null there is no class"
-        )
         raise Problem(
-            "not-a-chain", message, "name a container, or remove the variants"
+            "not-a-chain",
+            "a variant is a class method, and with container: null there is no class",
+            "name a container, or remove the variants",
         )
 
 
@@ -53,7 +48,6 @@ def _value(name: str, given: Given, model: Definition) -> Value:
     argument = next(each for each in model.arguments if each.name == name)
     value = signature.like_default(name, given.value, params[name].default.value)
     if not fits(type_of(value), argument.type):
-        message = f"{name} is {describe(argument.type)}, got {show(value)}"
-        raise Problem("wrong-type", message, "give a value like its default")
+        raise signature.wrong_type(argument, value)
     check_choice(name, value, argument.one_of or argument.words)
     return coerce(value, argument.type)

@@ -11,8 +11,8 @@ import torch
 
 from fcgen.compiler.analysis.casts import Precision, with_casts
 from fcgen.compiler.catalog.functions.operands import Tensor
+from fcgen.compiler.catalog.functions.traits import traits
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve.formulas import traits
 from fcgen.compiler.symbolic import BATCH
 from fcgen.compiler.symbolic.evaluation import substitute
 from tests.compiler.formulas.drawing import FREE, PARAMS, draw_inputs, draw_step

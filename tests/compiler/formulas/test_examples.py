@@ -12,9 +12,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from fcgen.compiler.analysis.casts import with_casts
 from fcgen.compiler.catalog.functions import FUNCTIONS
 from fcgen.compiler.catalog.functions.operands import Tensor
+from fcgen.compiler.catalog.functions.traits import traits
 from fcgen.compiler.catalog.tensors import TensorType
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.resolve.formulas import traits
 from fcgen.compiler.symbolic import BATCH, show
 from fcgen.compiler.symbolic.evaluation import substitute
 from fcgen.compiler.symbolic.nodes import Name, call

@@ -18,9 +18,10 @@ _INDENT = METHOD_INDENT + 4  # with room for the names that locals are yet to ge
 
 def write_attributes(writer: ModuleWriter) -> None:
     unit = writer.unit
-    for tensor in unit.owner.tensors if unit.role == "named" else ():
-        write_guards(writer.builder, tensor.guards, tensor.name)
-        write_tensor(writer.builder, tensor)
+    if unit.role == "named":
+        for tensor in unit.owner.tensors:
+            write_guards(writer.builder, tensor.guards, tensor.name)
+            write_tensor(writer.builder, tensor)
     for defined in unit.steps:
         if defined.made is None or isinstance(defined.made, FormulaDef):
             writer.guard(defined, defined.when)

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from fcgen.compiler.emit.constructor.locals import Local
 from fcgen.compiler.emit.python.lists import as_iterable, as_python
 from fcgen.compiler.emit.python.statements import Assign, Evaluate, For, If, Statement
-from fcgen.compiler.symbolic import Expr, Size, Value, choose, maximum
+from fcgen.compiler.resolve.definitions import Carried
+from fcgen.compiler.symbolic import Expr, Value, choose, maximum
 from fcgen.compiler.symbolic.bindings import innermost_first
 from fcgen.compiler.symbolic.evaluation import bind_targets, substitute
 from fcgen.compiler.symbolic.functions import index
@@ -87,32 +88,28 @@ class Builder:
 
     @contextmanager
     def loop(
-        self,
-        targets: Targets,
-        items: Value,
-        variables: Sequence[Symbol] = (),
-        starts: Sequence[Size] = (),
-        steps: Sequence[Size] = (),
+        self, targets: Targets, items: Value, carried: Sequence[Carried] = ()
     ) -> Iterator[list[Symbol]]:
-        """Write under a `for`, and carry the variables from each pass to the next."""
+        """Write under a `for`. It yields the local that holds each carried size."""
         source = as_iterable(self._replace(items))
-        own: dict[int, Symbol] = {}
-        places = _first_alike(variables, starts, steps)
-        for at in dict.fromkeys(places):
-            own[at] = self._local(variables[at].id, variables[at].type)
-            self.add(Assign(own[at], _growable(self.lower(starts[at]))))
-        carried = [own[at] for at in places]
+        firsts = [next(e for e in carried if _are_alike(size, e)) for size in carried]
+        own: dict[Carried, Symbol] = {}
+        for size in dict.fromkeys(firsts):
+            own[size] = self._local(size.variable.id, size.variable.type)
+            self.add(Assign(own[size], _growable(self.lower(size.start))))
+        held = [own[size] for size in firsts]
         body: list[Statement] = []
         with self.inside(body):
             for each in targets if isinstance(targets, tuple) else (targets,):
                 authored = Local(is_authored=True)
                 self.known[each] = self._local(each.id, each.type, authored)
             loop = For(self.lower(targets), source, body)
-            self.known.update(zip(variables, carried, strict=True))
-            yield carried
+            for size, local in zip(carried, held, strict=True):
+                self.known[size.variable] = local
+            yield held
             sizes, values = list[Symbol](), list[Value]()
-            for at, local in own.items():
-                value = self.lower(steps[at])
+            for size, local in own.items():
+                value = self.lower(size.step)
                 if local.type is not int:  # No other variable reads a list.
                     body.append(Assign(local, value))
                     continue
@@ -182,28 +179,17 @@ class Builder:
         """A size after a loop that ran elsewhere, such as inside a block."""
         if (closed := _closed_form(fold, fold.targets in self.counted)) is not None:
             return self._let(fold.variables[fold.pick].id, closed)
-        with self.loop(
-            fold.targets, fold.items, fold.variables, fold.starts, fold.steps
-        ) as carried:
-            return carried[fold.pick]
+        carried = list(map(Carried, fold.variables, fold.starts, fold.steps))
+        with self.loop(fold.targets, fold.items, carried) as held:
+            return held[fold.pick]
 
 
-def _first_alike(
-    variables: Sequence[Symbol], starts: Sequence[Size], steps: Sequence[Size]
-) -> list[int]:
-    """For each size, the first that starts and changes alike, as a square's sides do."""
-
-    def are_alike(one: int, other: int) -> bool:
-        if starts[one] != starts[other] or variables[one].type is not int:
-            return False
-        return bool(
-            substitute(steps[one], {variables[one]: variables[other]}) == steps[other]
-        )
-
-    return [
-        next((other for other in range(one) if are_alike(one, other)), one)
-        for one in range(len(variables))
-    ]
+def _are_alike(one: Carried, other: Carried) -> bool:
+    """Whether two sizes start and change alike, as a square's sides do."""
+    if one is other or one.start != other.start or one.variable.type is not int:
+        return one is other
+    renamed: Value = substitute(one.step, {one.variable: other.variable})
+    return renamed == other.step
 
 
 def _growable(value: Value) -> Value:

@@ -29,17 +29,17 @@ def write_guards(
     builder: Builder, guards: Iterable[Guard], owner: str = "", when: Condition = True
 ) -> None:
     """`owner` names the step in the message, and `when` is its condition."""
-    for guard in guards if when is not False else ():
+    if when is False:
+        return
+    for guard in guards:
         message = guard.message_at(owner)
         if when is True and not guard.loops and _is_rounded(guard.shown):
             builder.name_size(guard.shown)
-        with ExitStack() as inside:
+        with ExitStack() as loops:
             for item, items in guard.loops:
-                inside.enter_context(builder.loop(item, items))
-            inside.enter_context(
-                builder.provided(all_of((when, invert(guard.condition))))
-            )
-            builder.add(Raise("ValueError", (message, *_values(builder, guard))))
+                loops.enter_context(builder.loop(item, items))
+            with builder.provided(all_of((when, invert(guard.condition)))):
+                builder.add(Raise("ValueError", (message, *_values(builder, guard))))
 
 
 def _is_rounded(value: Value) -> TypeGuard[Expr]:
@@ -71,12 +71,13 @@ def checks_first(
     """The statements, with the checks that read only arguments moved to the top."""
 
     def is_check(statement: Statement) -> bool:
-        if not isinstance(statement, If | For | Raise):
-            return False
-        inside = list(flattened([statement]))
-        own = symbols_in(tuple(e.targets for e in inside if isinstance(e, For)))
-        return all(isinstance(each, If | For | Raise) for each in inside) and not any(
-            each in locals for each in symbols_in(all_values([statement])) - own
-        )
+        own: set[Symbol] = set()
+        for each in flattened([statement]):
+            if isinstance(each, For):
+                own |= symbols_in(each.targets)
+            elif not isinstance(each, (If, Raise)):
+                return False
+        read = symbols_in(all_values([statement])) - own
+        return not any(each in locals for each in read)
 
     return sorted(statements, key=lambda each: not is_check(each))

@@ -106,8 +106,8 @@ def _filled_at_once(made: Assign, following: deque[Statement]) -> Assign:
         case _:
             return made
     while following and (added := _added_modules(following[0], made.target)):
-        if made.target in walk(added):  # One item may start as a copy of another.
-            break
+        if container == "nn.ParameterList" and made.target in set(walk(added)):
+            break  # This item starts from an earlier one.
         modules += added
         following.popleft()
     if container in ("nn.ModuleList", "nn.ParameterList") and modules:

@@ -58,7 +58,7 @@ def prune(
             size = _size_set_by(each, locals)
             matters = size is None or size in read
         if matters:
-            read |= symbols_in(all_values([each]))
+            read |= symbols_in(own_values(each))
             kept.append(each)
     return kept[::-1]
 

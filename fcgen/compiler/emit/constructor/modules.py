@@ -23,12 +23,7 @@ from fcgen.compiler.resolve.definitions import (
 from fcgen.compiler.resolve.names import stem
 from fcgen.compiler.resolve.plan import Step
 from fcgen.compiler.symbolic import Condition, Expr, Value, any_of, is_free
-from fcgen.compiler.symbolic.nodes import (
-    Attribute,
-    Conditional,
-    Fold,
-    call,
-)
+from fcgen.compiler.symbolic.nodes import Attribute, Conditional, Fold, call
 from fcgen.compiler.symbolic.types import Row
 
 IDENTITY = call("nn.Identity")
@@ -51,10 +46,8 @@ class ModuleWriter:
 
     def settle_sizes(self, defined: StepDef) -> None:
         """Work out sizes after a loop or a choice here, where a reader expects them."""
-        if (
-            not isinstance(defined.made, LayerDef | FormulaDef)
-            or defined.when is not True
-        ):
+        is_simple = isinstance(defined.made, (LayerDef, FormulaDef))
+        if not is_simple or defined.when is not True:
             for type_ in defined.outputs:
                 self.builder.lower(tuple(s for s in type_.shape if not is_free(s)))
 
@@ -149,10 +142,8 @@ class ModuleWriter:
             self.guard(defined)
         elif _is_loop_here(defined):
             looped = needs_loop(self.file, defined, self.unit)
-            chain = Chain(
-                builder, holder, "nn.ModuleList" if looped else "nn.Sequential"
-            )
-            self._add_passes(defined, chain)
+            class_name = "nn.ModuleList" if looped else "nn.Sequential"
+            self._add_passes(defined, Chain(builder, holder, class_name))
         else:
             builder.add(Assign(holder, self._call(defined)))
         if isinstance(made, LayerDef):
@@ -200,9 +191,8 @@ class ModuleWriter:
         if defined.when is False:
             self._add_placeholders(defined, chain, key)
         elif self.is_one_call(defined):
-            chain.add(
-                self.call_or_identity(defined), key, draws=not _is_weightless(defined)
-            )
+            module = self.call_or_identity(defined)
+            chain.add(module, key, draws=not _is_weightless(defined))
         elif defined.when is not True:
             chain.flush()
             with self.builder.provided(defined.when) as statement:
@@ -234,12 +224,7 @@ class ModuleWriter:
         assert isinstance(repeat, RepeatDef) and body is not None
         self.guard(defined)
         chain.flush()
-        variables = tuple(each.variable for each in repeat.carried)
-        starts = tuple(each.start for each in repeat.carried)
-        steps = tuple(each.step for each in repeat.carried)
-        with self.builder.loop(
-            repeat.targets, repeat.items, variables, starts, steps
-        ) as held:
+        with self.builder.loop(repeat.targets, repeat.items, repeat.carried) as held:
             if body.is_flat or body.is_one_block:
                 spliced = defined if defined.step.is_spliced else None
                 self._add_steps(repeat.steps, chain, spliced)
@@ -266,10 +251,9 @@ def _is_loop_here(defined: StepDef) -> bool:
 
 
 def _is_weightless(defined: StepDef) -> bool:
-    made = defined.made
-    return (
-        not made.weights if isinstance(made, LayerDef) else isinstance(made, FormulaDef)
-    )
+    if isinstance(defined.made, LayerDef):
+        return not defined.made.weights
+    return isinstance(defined.made, FormulaDef)
 
 
 def _frozen_with(inner: StepDef, outer: StepDef) -> StepDef:

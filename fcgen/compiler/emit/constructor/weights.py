@@ -99,9 +99,8 @@ def _initialise(builder: Builder, tensor: Expr, initializer: Initializer) -> Non
         arguments = written_arguments(scheme.options, initializer.options)
         made = call(f"nn.init.{scheme.function}", tensor, *arguments)
     elif isinstance(initializer.value, tuple):
-        copy = call(
-            Attribute(tensor, "copy_"), builder.lower(_literal(initializer.value))
-        )
+        values = builder.lower(_literal(initializer.value))
+        copy = call(Attribute(tensor, "copy_"), values)
         builder.add(With(call("torch.no_grad"), [Evaluate(copy)]))
         return
     else:

@@ -8,7 +8,7 @@ from fcgen.compiler.emit.python.statements import Assign, If, Return, Statement
 from fcgen.compiler.emit.units import File
 from fcgen.compiler.resolve.definitions import LayerDef
 from fcgen.compiler.symbolic import Expr, Value
-from fcgen.compiler.symbolic.nodes import Attribute, Name, call
+from fcgen.compiler.symbolic.nodes import Name, call
 
 # PyTorch's keywords for: the causal mask, its flag, and each option that names a mask.
 _KEYWORDS = {
@@ -42,9 +42,8 @@ def adapter(file: File, layer: LayerDef) -> Snippet:
         name += "State" if layer.options["returns"] == "last" else "Output"
     elif layer.kind.calling == "cell":
         name += "Output"
-    forward, out = Attribute(call("super"), "forward"), Name("out")
-    site = LayerCall(SELF, forward, [Name("x")], {}, _named, lambda value: value)
-    code = call_layer(file, layer, site)
+    site = LayerCall(SELF, [Name("x")], {}, _named, lambda value: value)
+    code, out = call_layer(file, layer, site), Name("out")
     body = (*code.before, Assign(out, code.result, TENSOR), Return(out))
     return snippets.ADAPTER._replace(name=name, base=layer.torch_class, body=body)
 

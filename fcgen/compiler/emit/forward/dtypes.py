@@ -29,22 +29,19 @@ class Dtypes:
         self._floats = list(filter(self._is_float, unit.inputs))
         self._inputs = list(filter(self._has_model_dtype, unit.inputs))
         steps = [each.step for each in unit.steps]
-        steps += [
-            s for each in steps if each.body and each.body.lone for s in each.body.steps
-        ]
+        inline = [each.body for each in steps if each.body and each.body.lone]
+        steps += [step for body in inline for step in body.steps]
         results = (*unit.inputs, *(ref for step in steps for ref in step.gives))
         codes = tuple(casts.formulas.get(step) for step in steps)
-        self._are_mixed = not self.wide.isdisjoint(results) or PRECISE_DTYPE in walk(
-            codes
-        )
+        has_wide = not self.wide.isdisjoint(results)
+        self._are_mixed = has_wide or PRECISE_DTYPE in walk(codes)
 
     def model(self, operands: tuple[Ref, ...] = ()) -> Expr:
         if not self._are_mixed:
             return self._of_any(*operands)
         if self._model is None:
-            self._model = self._define(
-                "dtype", self._of_any(*self._inputs), self._inputs
-            )
+            dtype = self._of_any(*self._inputs)
+            self._model = self._define("dtype", dtype, self._inputs)
         return self._model
 
     def precise(self) -> Expr:

@@ -89,9 +89,8 @@ class LoopWriter:
 
     def _new(self, ref: Ref) -> Expr:
         """A variable for what one pass adds to a list."""
-        return self.variables.fresh(
-            f"new_{ref.name}s" if ref.origin == "list" else ref.name
-        )
+        wanted = f"new_{ref.name}s" if ref.origin == "list" else ref.name
+        return self.variables.fresh(wanted)
 
     def _add(self, listed: Ref, ref: Ref, value: Value) -> Statement:
         how = "extend" if ref.origin == "list" else "append"
@@ -150,10 +149,10 @@ class LoopWriter:
     def _branch(self, parallel: Step) -> Name:
         """`table`, for an item of `tables`."""
         name = re.sub(r"(?<=.[cs]h)es$|(?<=..[^isu])s$", "", parallel.name)
-        is_fit = name != parallel.name and is_identifier(name)
-        return self.variables.temporary(
-            name if is_fit and name not in self.file.class_names else "branch", object
-        )
+        is_fit = is_identifier(name) and name not in self.file.class_names
+        if name == parallel.name or not is_fit:
+            name = "branch"
+        return self.variables.temporary(name, object)
 
     def _in_place(self, parallel: StepDef, x: Expr, branch: Name) -> tuple[For, Value]:
         """A loop that runs the body's steps in this method, and what a pass then gives."""

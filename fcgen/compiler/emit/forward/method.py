@@ -81,24 +81,22 @@ class Forward:
 
     def _opening(self) -> list[Statement]:
         checks: list[Statement] = []
-        for name, ref in zip(
-            self.variables.inputs.values(), self.unit.inputs, strict=True
-        ):
+        for ref, name in self.variables.input_names.items():
             type_ = self.unit.inputs[ref]
             if self.unit.checks_batch and type_.sample_shape:
                 shape = "" if ref.origin == "input" else input_shape(self.unit, ref)
                 check = batch_check(name, type_, shape)
-                checks.append(
-                    If(is_given(Name(name)), [check], []) if ref.is_optional else check
-                )
+                if ref.is_optional:
+                    check = If(is_given(Name(name)), [check], [])
+                checks.append(check)
         return [*checks, *self.values.read_sizes(), *self.values.dtypes.at_start]
 
     def _parameters(self) -> tuple[FunctionParameter, ...]:
         parameters = [FunctionParameter("self")]
         inputs = list(self.unit.inputs)
-        for number, id in enumerate(self.variables.inputs.values()):
-            annotation = _annotation(inputs[number])
-            if self.unit.may_be_none(inputs[number]):
+        for number, (ref, id) in enumerate(self.variables.input_names.items()):
+            annotation = _annotation(ref)
+            if self.unit.may_be_none(ref):
                 annotation = Binary("|", TENSOR, None)
             has_default = self.unit.role == "named" and all(
                 ref.is_optional for ref in inputs[number:]
@@ -110,9 +108,8 @@ class Forward:
             type_ = Name("nn.ModuleList" if is_list else "nn.Module")
             parameters.append(FunctionParameter(variable.id, type_))
         for size in self.values.passed_sizes:
-            parameters.append(
-                FunctionParameter(self.values.sizes[size].id, Name("int"))
-            )
+            variable = self.values.sizes[size]
+            parameters.append(FunctionParameter(variable.id, Name("int")))
         return tuple(parameters)
 
     def _with_return(self) -> list[Statement]:
@@ -122,16 +119,16 @@ class Forward:
             return [*self.statements, Return(call(self.output_class, *fields))]
         if len(returned) > 1:
             return [*self.statements, Return(returned)]
-        if self._is_annotated(returned[0]):
-            return [*self.statements, Return(returned[0])]
+        (result,) = returned
+        if self._is_annotated(result):
+            return [*self.statements, Return(result)]
         match self.statements[-1:]:
-            case [Assign(tuple(targets), value)] if returned[0] in targets:
-                picked = Index(value, targets.index(returned[0]))
-                last = Assign(returned[0], picked, TENSOR)
-                if self.variables.is_unpacked(returned[0]):
-                    return [*self.statements[:-1], last, Return(returned[0])]
+            case [Assign(tuple(targets), value)] if result in targets:
+                if self.variables.is_unpacked(result):  # It alone is of use.
+                    last = Assign(result, Index(value, targets.index(result)), TENSOR)
+                    return [*self.statements[:-1], last, Return(result)]
         out = self.variables.fresh("out")
-        return [*self.statements, Assign(out, returned[0], TENSOR), Return(out)]
+        return [*self.statements, Assign(out, result, TENSOR), Return(out)]
 
     def _is_annotated(self, value: Expr) -> bool:
         """False for one of several results of a step, which are unpacked."""

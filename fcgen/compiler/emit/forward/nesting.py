@@ -181,14 +181,9 @@ def _reads_well(
     if layers:  # Only branches that meet, as in a gate.
         return layers > 1 and last is _Standing.FORMULA
     # Where an activation follows the layer, that belongs on its line instead.
-    is_followed = following is not None and not _TRAILING.isdisjoint(
-        following.standings
-    )
-    return (
-        _Standing.NORM in standings
-        or _Standing.MINOR not in standings
-        or not is_followed
-    )
+    if following is None or _TRAILING.isdisjoint(following.standings):
+        return True
+    return _Standing.NORM in standings or _Standing.MINOR not in standings
 
 
 def _keeps_order(inner: _StepLine, outer: _StepLine) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Container
 from typing import NamedTuple, Protocol
 
-from fcgen.compiler.emit.python.code import UNUSED
+from fcgen.compiler.emit.python.code import SELF, UNUSED
 from fcgen.compiler.emit.python.statements import Assign, Statement
 from fcgen.compiler.symbolic import Expr, Value
-from fcgen.compiler.symbolic.nodes import Comparison, Index
+from fcgen.compiler.symbolic.nodes import Attribute, Comparison, Index, call
 
 
 class StepCode(NamedTuple):
@@ -39,13 +39,19 @@ class LayerCall(NamedTuple):
     """In the terms of the method that makes the call."""
 
     module: Expr
-    callee: Expr
     inputs: list[Expr]
     named_inputs: dict[str, Expr]  # by the option that names each
     temporary: Temporaries
     read: Callable[[Value], Value]  # gives an option's value as the method reads it
     optional: Container[str] = ()  # those of `named_inputs` that may be None
     final_state: tuple[str, ...] = ()  # the parts that the step gives after its result
+
+    @property
+    def callee(self) -> Expr:
+        """Where the module is `self`, the call stands in a subclass of the layer."""
+        if self.module is SELF:
+            return Attribute(call("super"), "forward")
+        return self.module
 
 
 def is_none(value: Value) -> Expr:

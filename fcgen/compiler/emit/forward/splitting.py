@@ -29,13 +29,13 @@ def split(
     statement: Statement, steps: tuple[StepDef, ...], variables: Variables
 ) -> list[Statement]:
     """Lines that each fit; or, if a few will not do, the statement that runs the steps."""
-    is_formula = steps and all(map(_runs_in_any_order, steps))
+    is_formula = steps and all(isinstance(each.made, FormulaDef) for each in steps)
     if not (is_formula and isinstance(statement, Assign)):
         return [statement]
-    if len(show(statement.value)) > _MOST_LINES * LINE_LENGTH:
+    if _fits(statement, variables) or not _may_split(statement, steps):
         return [statement]
     lines, rest = list[Statement](), statement
-    while not variables.would_fit(rest._replace(comment="")):
+    while not _fits(rest, variables):
         name = variables.define_part(steps[-1])
         parts = [
             part
@@ -51,8 +51,15 @@ def split(
     return [*lines, rest]
 
 
-def _runs_in_any_order(defined: StepDef) -> bool:
-    return isinstance(defined.made, FormulaDef) and not traits(defined.made.code).random
+def _fits(statement: Assign, variables: Variables) -> bool:
+    return variables.would_fit(statement._replace(comment=""))
+
+
+def _may_split(statement: Assign, steps: tuple[StepDef, ...]) -> bool:
+    """Parts run in another order, so none may draw random numbers."""
+    codes = (each.made.code for each in steps if isinstance(each.made, FormulaDef))
+    is_random = any(traits(code).random for code in codes)
+    return not is_random and len(show(statement.value)) <= _MOST_LINES * LINE_LENGTH
 
 
 def _is_long(value: Value) -> bool:

@@ -66,11 +66,8 @@ class StepWriter:
         if len(step.gives) > 1:  # A loop, which always runs.
             starts = [self.values.tensor(ref, step) for ref in step.reads]
             copies = map(Assign, self.variables.define(defined), starts)
-            return [
-                *copies,
-                *self.loops.start_lists(step),
-                self.loops.repeat(step, maker),
-            ]
+            lists = self.loops.start_lists(step)
+            return [*copies, *lists, self.loops.repeat(step, maker)]
         # The result starts as what the step passes on, and changes if the step runs.
         passed_on = self.values.tensor(step.reads[step.passes_on], step)
         code = None if is_loop or conditions is None else self._code(step, maker)
@@ -129,9 +126,8 @@ class StepWriter:
         exists = True if is_formula or is_alike else maker.when
         if own is False or exists is False:
             return None
-        conditions: list[Value] = [
-            is_given(self.variables[r]) for r in defined.step.needs
-        ]
+        needed = (self.variables[ref] for ref in defined.step.needs)
+        conditions: list[Value] = list(map(is_given, needed))
         if own is not True:
             conditions.append(self.values.condition(own, defined.step.name))
         if exists is not True and is_loop:
@@ -163,16 +159,8 @@ class StepWriter:
             named = {key: self.values.tensor(ref, step) for key, ref in refs.items()}
             optional = {key for key, ref in refs.items() if self.unit.may_be_none(ref)}
             temporary, read = self.variables.temporary, self.values.read
-            site = LayerCall(
-                module,
-                module,
-                inputs,
-                named,
-                temporary,
-                read,
-                optional,
-                tuple(step.state),
-            )
+            state = tuple(step.state)
+            site = LayerCall(module, inputs, named, temporary, read, optional, state)
             return call_layer(self.file, maker.made, site)
         if maker.step.entry.kind == "residual":
             code = Binary("+", inputs[0], call(module, *inputs))

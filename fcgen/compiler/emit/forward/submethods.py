@@ -12,7 +12,9 @@ from fcgen.compiler.resolve.plan import MethodPlan, Ref, Step
 
 def method_units(file: File, unit: Unit) -> dict[str, Unit]:
     """What each method runs: first the spec's, and then `forward`."""
-    methods = unit.owner.plan.methods if unit.role == "named" else ()
+    methods = unit.owner.plan.methods
+    if unit.role != "named" or not methods:
+        return {"forward": unit}
     # A method rounds a precise result that it returns, where its caller would not.
     callable_ = [each for each in methods if file.casts.wide.isdisjoint(each.outputs)]
     callable_.sort(key=lambda each: -len(each.steps))

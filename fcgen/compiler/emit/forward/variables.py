@@ -7,6 +7,7 @@ long each result lives.
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from itertools import chain, count
+from operator import attrgetter
 from typing import NamedTuple
 
 from fcgen.compiler.catalog.tensors import TensorType
@@ -46,15 +47,17 @@ class StepResult(NamedTuple):
 
 class Variables:
     def __init__(self, unit: Unit) -> None:
-        self.outputs, self._input_refs = unit.outputs, tuple(unit.inputs)
+        self.outputs = unit.outputs
         self.types: dict[Ref, TensorType] = dict(unit.inputs)  # in the order given
         self.results: dict[Symbol, StepResult] = {}
         self.inputs: dict[Symbol, str] = {}
+        self.input_names: dict[Ref, str] = {}
         self._symbols: dict[Ref, Expr] = {}
         self._numbers = count()
         self._outside: list[Ref] | None = None  # in a loop, the tensors from before it
         self._fields = dict(zip(unit.outputs, unit.fields, strict=False))
-        self._is_body = unit.role == "body"
+        has_main = unit.role == "body" or len(unit.outputs) == 1
+        self._main_output = unit.outputs[0] if has_main else None
         self._taken = Names(AMBIGUOUS, CALLED_BUILTINS, _CHAIN)
         self._temporaries: dict[tuple[str, object], Name] = {}
         is_alone = unit.role != "named" or [r.name for r in unit.inputs] == ["input"]
@@ -65,7 +68,7 @@ class Variables:
                 name = self._taken.take(ref.name)
             else:
                 name = self._taken.fresh(_name_of(ref))
-            self.inputs[self._bind(ref, name)] = name
+            self.inputs[self._bind(ref, name)] = self.input_names[ref] = name
 
     def __getitem__(self, ref: Ref) -> Expr:
         if ref in self._symbols:
@@ -74,8 +77,7 @@ class Variables:
 
     def lasting(self) -> Iterator[Ref]:
         """The tensors so far, those first that are in a variable now in any case."""
-        names = zip(self._input_refs, self.inputs.values(), strict=True)
-        named = (ref for ref, name in names if name not in _CHAIN)
+        named = (ref for ref, name in self.input_names.items() if name not in _CHAIN)
         tensors = chain(named, reversed(self._outside or self.types))
         return (ref for ref in tensors if not ref.is_optional)
 
@@ -133,25 +135,20 @@ class Variables:
         symbols = []
         for ref in step.gives:
             wanted, is_named = ref.name, has_name or ref in step.state.values()
-            is_main = (ref,) == self.outputs or (
-                self._is_body and ref is self.outputs[0]
-            )
-            if is_main and not is_named:
+            if ref is self._main_output and not is_named:
                 wanted = "out"
             if ref in self._fields and self._fields[ref] not in self._taken:
                 wanted = self._fields[ref]
-            symbols.append(self._bind(ref, wanted))
-            self.results[symbols[-1]] = StepResult(
-                defined, is_named, ref in self.outputs
-            )
+            symbol = self._bind(ref, wanted)
+            self.results[symbol] = StepResult(defined, is_named, ref in self.outputs)
+            symbols.append(symbol)
         return tuple(symbols)
 
     def is_unpacked(self, value: Value) -> bool:
         """Whether it is one of a step's several results, in a variable of its own."""
-        result = self.results.get(value) if isinstance(value, Symbol) else None
-        return (
-            result is not None and result.is_named and len(result.defined.outputs) > 1
-        )
+        if not isinstance(value, Symbol) or not (result := self.results.get(value)):
+            return False
+        return result.is_named and len(result.defined.outputs) > 1
 
     def define_part(self, formula: StepDef) -> Symbol:
         """A symbol for a tensor on the way to the formula's result."""
@@ -175,11 +172,11 @@ class Variables:
 
     def choose_names(self, statements: list[Statement]) -> dict[Symbol, str]:
         mentions = {each: [-1] for each in self.inputs} | _mentions(statements)
-        read = symbols_read(statements)
+        read = _symbols_read(statements)
         names = dict(self.inputs)
         # The last statement that needs what a name holds.
         held_until = {name: mentions[symbol][-1] for symbol, name in names.items()}
-        for ref, name in zip(self._input_refs, self.inputs.values(), strict=True):
+        for ref, name in self.input_names.items():
             if ref.is_optional:  # To a type checker, it could always be None.
                 held_until[name] = len(statements)
         mentioned = filter(mentions.__contains__, self.results)
@@ -208,10 +205,8 @@ class Variables:
         result = self.results[symbol]
         if result.is_named or result.is_output:
             return False
-        step = result.defined.step
-        is_brief = (
-            len(mentions) <= 2 and mentions[-1] - mentions[0] <= _LONGEST_BRIEF_LIFE
-        )
+        step, life = result.defined.step, mentions[-1] - mentions[0]
+        is_brief = len(mentions) <= 2 and life <= _LONGEST_BRIEF_LIFE
         return step.form == "formula" or not step.is_referred_to or is_brief
 
     def _bind(self, ref: Ref, wanted: str) -> Symbol:
@@ -230,9 +225,8 @@ def _mentions(statements: list[Statement]) -> dict[Symbol, list[int]]:
     """The numbers of the statements that hold each symbol."""
     mentions: dict[Symbol, list[int]] = {}
     for at, statement in enumerate(statements):
-        for symbol in sorted(
-            symbols_in(all_values([statement])), key=lambda e: e.owner
-        ):
+        symbols = symbols_in(all_values([statement]))
+        for symbol in sorted(symbols, key=attrgetter("owner")):
             mentions.setdefault(symbol, []).append(at)
     return mentions
 
@@ -251,8 +245,8 @@ def each_symbol(value: Value) -> list[Symbol]:
     return found
 
 
-def symbols_read(statements: list[Statement]) -> frozenset[Symbol]:
+def _symbols_read(statements: list[Statement]) -> set[Symbol]:
     read: set[Symbol] = set()
     for each in flattened(statements):
         read |= symbols_in(each.value if isinstance(each, Assign) else own_values(each))
-    return frozenset(read)
+    return read

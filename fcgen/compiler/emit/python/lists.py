@@ -24,20 +24,16 @@ _ALL_BUT_LAST = Slice(None, -1, None)
 
 def as_python(value: Value) -> Value:
     """The value, with each list in a form that Python takes in its place."""
+    if isinstance(value, tuple):
+        return tuple(map(as_python, value))
+    if not isinstance(value, Expr) or isinstance(value, (Symbol, Name)):
+        return value
     match value:
-        case Symbol() | Name():
-            return value
-        case tuple():
-            return tuple(map(as_python, value))
         case FunctionCall("zip" | "enumerate" | "reversed"):
             return call("list", as_iterable(value))
-        case Binary("*", left) | Comparison("==" | "!=", left) if is_list(
-            type_of(left)
-        ):
-            return map_fields(value, _as_list)
-        case Expr():
-            return map_fields(value, as_python)
-    return value
+        case Binary("*", left) | Comparison("==" | "!=", left):
+            return map_fields(value, _as_list if is_list(type_of(left)) else as_python)
+    return map_fields(value, as_python)
 
 
 def as_iterable(items: Value) -> Value:

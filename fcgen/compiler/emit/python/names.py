@@ -36,5 +36,7 @@ class Names:
 def with_names(
     statements: Iterable[Statement], names: Mapping[Symbol, str]
 ) -> list[Statement]:
+    if not names:
+        return list(statements)
     replacements = {symbol: Name(name) for symbol, name in names.items()}
     return rewritten(statements, replacing(replacements))

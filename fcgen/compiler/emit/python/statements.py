@@ -73,10 +73,10 @@ class With(NamedTuple):
     body: list["Statement"]
 
 
-Simple: TypeAlias = (
+_Simple: TypeAlias = (
     Assign | Update | Declare | Evaluate | Return | Raise | Assert | Continue | Comment
 )
-Statement: TypeAlias = Simple | If | For | With
+Statement: TypeAlias = _Simple | If | For | With
 _COMPOUND = If, For, With
 
 

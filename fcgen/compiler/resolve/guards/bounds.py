@@ -133,9 +133,8 @@ def _sizes(
                 inside = tuple(_sizes(inner, of_blocks))
                 for size, item in product(inside, items[:_MOST_PASSES]):
                     with suppress(Problem):
-                        yield _without_factor(
-                            substitute(size, bind_targets(targets, item))
-                        )
+                        in_pass = substitute(size, bind_targets(targets, item))
+                        yield _without_factor(in_pass)
             case CallDef(block, substitutions=given):
                 yield from (
                     _without_factor(given[each])

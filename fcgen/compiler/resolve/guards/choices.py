@@ -23,7 +23,9 @@ from fcgen.text import closest, joined, respell, short
 
 def check_defaults(block: Block, findings: Findings) -> None:
     """A default that is not among its param's choices breaks the block."""
-    for param in () if block.broken else block.params.values():
+    if block.broken:
+        return
+    for param in block.params.values():
         try:
             _check_default(param)
         except Problem as problem:
@@ -46,7 +48,9 @@ def _check_default(param: Param) -> None:
 
 def check_choice(name: str, value: Value, choices: Choices, advice: str = "") -> None:
     """Refuse a value, or an item of a list, that is known not to be a choice."""
-    for item in _items(value, type(choices[0])) if choices else ():
+    if not choices:
+        return
+    for item in _items(value, type(choices[0])):
         if item not in choices:
             words = [short(str(each)) for each in choices]
             help = f"{name} takes {joined(words, 'or')}{advice}"
@@ -96,10 +100,9 @@ def hold_to_choices(
             for guard in _guards(argument.name, argument.symbol, choices)
         )
     errors = findings.errors
-    for node in root.walk() if limited else ():
+    for node in (each for each in root.walk() if each.form == "block"):
         for argument, choices in limited.get(node.title, ()):
-            if node.form == "block":
-                _check_use(node, argument, choices, definitions[-1], findings)
+            _check_use(node, argument, choices, definitions[-1], findings)
         if node is root and findings.errors > errors:
             break  # Its blocks would only refuse the same word again.
     return [each for d in definitions for each in _idle_words(d, uses)]
@@ -113,14 +116,11 @@ def _check_use(
     findings: Findings,
 ) -> None:
     advice = "" if argument.one_of else "; to allow more, list them all in one_of"
-    try:
+    span, notes = node.span, []
+    if node.title == model.name:
+        span, notes = model.plan.source.params[argument.name].default.span, [FROM_SET]
+    with findings.catching(span, notes):
         check_choice(argument.name, node.option(argument.name), choices, advice)
-    except Problem as problem:
-        if node.title == model.name:
-            span = model.plan.source.params[argument.name].default.span
-            findings.add_problem(problem, span, [FROM_SET])
-        else:
-            findings.add_problem(problem, node.span)
 
 
 def _check_compared(
@@ -147,9 +147,9 @@ def _idle_words(caller: Definition, uses: WordUses) -> Iterator[Suspicion]:
             given = step.step.entry.options.get(argument.name)
             if given is None or argument.one_of or argument.words:
                 continue
-            picked = uses.picked_by(argument.symbol) if words_in(value) else []
-            for word in words_in(value) if picked else ():
-                if word not in (*picked, *words_in(argument.default)):
+            for word in words_in(value):
+                picked = uses.picked_by(argument.symbol)
+                if picked and word not in (*picked, *words_in(argument.default)):
                     yield Suspicion(
                         "unused",
                         f"{call.block.name} picks nothing for {short(word)!r}",

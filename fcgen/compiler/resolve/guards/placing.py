@@ -6,6 +6,7 @@ least 1 become one check at the top.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from fcgen.compiler.catalog.site import Site
 from fcgen.compiler.diagnostics import Problem
@@ -82,7 +83,7 @@ def place_guards(definitions: Sequence[Definition]) -> None:
     hoister = _Hoister()
     for definition in definitions:
         hoister.hoist(definition)
-    for definition in definitions if hoister.left_to_forward else ():
+    for definition in definitions:
         for step in all_steps(definition.steps):
             step.checks_shapes = step.step in hoister.left_to_forward
     pruner = _Pruner()
@@ -165,14 +166,10 @@ class _Pruner:
 
     def prune(self, definition: Definition, positive: list[Value]) -> None:
         facts, uses = Facts(), self.uses[definition]
-        facts.learn_positive(
-            each.symbol
-            for each in definition.arguments
-            if uses
-            and all(
-                at.proves_positive(call.substitutions[each.symbol]) for call, at in uses
-            )
-        )
+        for symbol in (each.symbol for each in definition.arguments):
+            proofs = (at.proves_positive(use.substitutions[symbol]) for use, at in uses)
+            if uses and all(proofs):
+                facts.learn_positive([symbol])
         sizes = [each for each in positive if not facts.proves_positive(each)]
         facts.learn_positive(sizes)
         own = self._needed(definition.guards, facts, definition)
@@ -213,11 +210,9 @@ class _Pruner:
         """Only for a bound: a block still compares shapes when it is used alone."""
         match condition:
             case Comparison(">=" | ">" | "<=" | "<") if uses := self.uses[block]:
-                try:
+                with suppress(Problem):
                     return all(
                         facts.proves(truth(substitute(condition, call.substitutions)))
                         for call, facts in uses
                     )
-                except Problem:
-                    pass
         return False
