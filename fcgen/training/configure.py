@@ -25,7 +25,6 @@ _VALIDATION_MULTIPLY_ADDS = 2**26
 
 class Setup(NamedTuple):
     objective: Objective
-    examples: Examples  # as the model and the loss take them
     batches: Batches
     validation: Batches | None
     multiply_adds: int  # in the forward pass of one batch, in this process
@@ -82,7 +81,7 @@ def configure(
         larger = min(_VALIDATION_ROWS, _VALIDATION_MULTIPLY_ADDS // run.multiply_adds)
         validation_batches = batched("validation", validation, max(size, larger))
     multiply_adds = run.multiply_adds * size // processes.size
-    return Setup(objective, examples, batches, validation_batches, multiply_adds)
+    return Setup(objective, batches, validation_batches, multiply_adds)
 
 
 def _batch_too_small(size: int, min_rows: int, processes: int) -> Refusal:

@@ -76,9 +76,9 @@ def train(
         stack.enter_context(own_random_state(device, recipe.seed))
         stack.enter_context(torch.enable_grad())
         # The caller's autocast would hand each step the first one's cast weights.
-        stack.enter_context(
-            torch.autocast(device.type, enabled=False, cache_enabled=False)
-        )
+        if torch.is_autocast_enabled(device.type):
+            off = torch.autocast(device.type, enabled=False, cache_enabled=False)
+            stack.enter_context(off)
         stack.enter_context(without_order_warning())
         model.to(device)
         if isinstance(recipe.loss, nn.Module):

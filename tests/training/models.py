@@ -40,8 +40,9 @@ def training_on(device, model, **recipe):
     recipe = parse_recipe({"batch_size": 16, "clip_grad_norm": 0.5} | recipe)
     cpu = Processes(0, 1, torch.device("cpu"))
     setup = configure(model, Examples.of(*classes(50)), None, recipe, cpu)
+    examples = Examples.of(*setup.batches.tensors)
     sizes, row_weights = setup.batches.sizes, setup.batches.row_weights
-    batches = Batches(setup.examples, sizes, cpu._replace(device=device), row_weights)
+    batches = Batches(examples, sizes, cpu._replace(device=device), row_weights)
     setup = setup._replace(batches=batches)
     model.to(device)
     return Training(model, setup, choose_step(model, setup, recipe), recipe)

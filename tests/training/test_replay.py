@@ -155,6 +155,13 @@ def disguised(x):
     return logged(x)
 
 
+def noted(x):
+    return noted.log.append(1) or x
+
+
+noted.log = []
+
+
 class Logger(NamedTuple):
     def note(self, x):
         return logged(x)
@@ -221,6 +228,7 @@ NOT_REPLAYED = {
     "a wrapper of torch's function": lambda m, x: disguised(x),
     "a named tuple's method": lambda m, x: LOGGER.note(x),
     "a change through a view": changed_through_a_view,
+    "a function's list": lambda m, x: noted(x),
     "a caught error": scaled_if_possible,
     "a function for each value": lambda m, x: x.clone().apply_(abs),
     "statistics that are no buffers": lambda m, x: functional.batch_norm(
@@ -375,6 +383,16 @@ def test_quick_masks_differ_by_layer_and_step_and_follow_the_seed():
     first, second = epoch(1), epoch(2)
     assert (torch.cat([first, second]).corrcoef() - torch.eye(8)).abs().max() < 0.04
     assert torch.equal(epoch(1), first)
+
+
+def test_data_too_large_to_gather_at_once_gives_the_same_batches(monkeypatch):
+    recipe = {"loss": {"cross_entropy": {"weight": [1, 0, 3]}}, "batch_size": 3}
+    recipe |= {"epochs": 2, "device": "cpu"}
+    at_once, one_by_one = mlp(), mlp()
+    expected = fit(at_once, *classes(), **recipe)
+    monkeypatch.setattr("fcgen.training.batches._BYTES_GATHERED_AT_ONCE", 0)
+    assert fit(one_by_one, *classes(), **recipe).loss == expected.loss
+    assert_same(at_once, one_by_one)
 
 
 def test_a_norm_in_eval_mode_holds_its_statistics_and_takes_single_rows():

@@ -32,6 +32,7 @@ _UNSEEN = {
 # Any other special method, such as `__iter__`, may run in a step without being named.
 _SPECIAL_OUTSIDE_STEPS = {
     *("__init__", "__repr__", "__deepcopy__", "__getstate__", "__setstate__"),
+    "__annotate_func__",  # Python 3.14 gives it to a class with annotations.
 }
 _SWITCHES = ("train", "eval")
 _LIBRARIES = re.compile(r"math|torch(\.(nn|_C|functional|linalg|special)\b.*)?")
@@ -102,6 +103,7 @@ class _Reader:
         used = [
             *(function.__defaults__ or ()),
             *(function.__kwdefaults__ or {}).values(),
+            *vars(function).values(),
         ]
         for instruction in _instructions(function.__code__):
             kind, name = instruction.opname, instruction.argval
