@@ -2,7 +2,7 @@
 
 python benchmarks/tables.py scores FOLDER   # the four tables named in TABLES
 python benchmarks/tables.py fashion FOLDER  # Fashion-MNIST's four .gz files
-python benchmarks/tables.py scale [ROWS...]
+python benchmarks/tables.py scale [ROWS | ROWSxCOLUMNS]...
 """
 
 import contextlib
@@ -109,8 +109,9 @@ def fashion(scratch, folder, *options):
 
 MAKE_TABLE = """
 import sys, numpy as np, pyarrow as pa, pyarrow.csv as csv
-draw, row = np.random.default_rng(0), np.arange(int(sys.argv[1]))
-x = draw.random((10, len(row))).round(5)
+rows, _, columns = sys.argv[1].partition("x")
+draw, row = np.random.default_rng(0), np.arange(int(rows))
+x = draw.random((int(columns or 14) - 4, len(row))).round(5)
 table = pa.table({
     "key": np.char.add("R", row.astype(str)),
     **{f"x{i}": column for i, column in enumerate(x)},
@@ -124,17 +125,20 @@ csv.write_csv(table, "table.csv", csv.WriteOptions(quoting_style="none"))
 
 def scale(scratch, *sizes):
     (scratch / "mlp.yaml").write_text(MLP % "cross_entropy")
-    for rows in sizes or ("1000", "100000", "1000000"):
+    for size in sizes or ("1000", "100000", "1000000", "2000x2000"):
         # In another process, since a child's peak memory starts from its parent's.
         subprocess.run(
-            [sys.executable, "-c", MAKE_TABLE, rows], cwd=scratch, check=True
+            [sys.executable, "-c", MAKE_TABLE, size], cwd=scratch, check=True
         )
         data = ("--data", "table.csv")
-        train = measured(
-            scratch, "train", "mlp.yaml", *data, "--epochs", "1", "-o", rows
-        )
-        predict = measured(scratch, "predict", rows, *data, "-o", "predictions.csv")
-        print(f"{int(rows):,} rows: train {train}; predict {predict}", flush=True)
+        commands = [
+            ("train", "mlp.yaml", *data, "--epochs", "1", "-o", size),
+            ("predict", size, *data, "-o", "predictions.csv"),
+            ("evaluate", size, *data),
+            ("export", size, "-o", "model.onnx"),
+        ]
+        costs = (f"{each[0]} {measured(scratch, *each)}" for each in commands)
+        print(f"{size}: {'; '.join(costs)}", flush=True)
 
 
 def measured(scratch, *arguments, show=False):
