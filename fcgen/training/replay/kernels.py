@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,7 +40,6 @@ _PUBLIC = frozenset(
     sin cos sqrt rsqrt reciprocal addcmul sum.dim_IntList mean.dim
     """.split()  # noqa: SIM905
 )
-_PRECISE = (torch.float32, torch.float64)
 _MEAN = 1  # ATen's number for reduction="mean"
 _FILLS = {"ones_like": 1, "zeros_like": 0, "zeros": 0, "new_zeros": 0}
 
@@ -73,7 +71,7 @@ def bind(
         args = _with_tensor_operand(*args)
     if not results:
         if name == "bernoulli_" and _suits_quick_mask(*args):
-            return [_QuickMask(*args)]
+            return _quick_mask(*args)
         if name in ("add_", "sub_", "mul_", "div_", "copy_"):  # A method is quicker.
             operator = getattr(Tensor, name)
         return [partial(operator, *args, **kwargs)]
@@ -136,7 +134,7 @@ def _mean_square(x: Tensor, y: Tensor, out: Tensor) -> list[Kernel]:
 
 def _with_tensor_operand(x: Any, other: Any, *rest: Any) -> list[Any]:
     """A Python number would be wrapped anew in each call."""
-    is_precise = isinstance(x, Tensor) and x.dtype in _PRECISE
+    is_precise = isinstance(x, Tensor) and x.dtype in (torch.float32, torch.float64)
     if is_precise and isinstance(other, int | float):
         other = torch.tensor(other, dtype=x.dtype)
     return [x, other, *rest]
@@ -156,23 +154,16 @@ def _suits_onednn(*operands: Tensor) -> bool:
 
 
 def _suits_quick_mask(mask: Tensor, chance: object = 0.5) -> bool:
-    is_precise = mask.dtype in _PRECISE  # NumPy lacks bfloat16.
-    return is_precise and isinstance(chance, float) and 0.01 <= chance <= 0.99
+    return isinstance(chance, float) and 0.01 <= chance <= 0.99
 
 
-class _QuickMask:
-    """Dropout's draw from 16 bits a value, by NumPy: several times as quick."""
-
-    def __init__(self, mask: Tensor, chance: float = 0.5) -> None:
-        self.mask = mask.numpy()
-        self.limit = np.int16(round(chance * 2**16) - 2**15)
-        self.torch_seed: int | None = None
-
-    def __call__(self) -> None:
-        # It starts anew with PyTorch's generator, so a resumed run draws the same.
-        if (seed := torch.initial_seed()) != self.torch_seed:
-            self.torch_seed = seed
-            self.bits = np.random.SFC64(int(torch.randint(2**62, (), device="cpu")))
-        mask = self.mask
-        numbers = self.bits.random_raw((mask.size + 3) // 4).view(np.int16)
-        np.less(numbers[: mask.size].reshape(mask.shape), self.limit, out=mask)
+def _quick_mask(mask: Tensor, chance: float = 0.5) -> list[Kernel]:
+    """Dropout's draw from 16 random bits a value, which is five times as quick."""
+    count = mask.numel()
+    words = torch.empty((count + 3) // 4, dtype=torch.int64)
+    numbers = words.view(torch.int16)[:count].view(mask.shape)
+    limit = torch.tensor(round(chance * 2**16) - 2**15, dtype=torch.int16)
+    return [
+        partial(words.random_, -(2**63), None),
+        partial(torch.lt, numbers, limit, out=mask),
+    ]
