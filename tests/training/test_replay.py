@@ -369,14 +369,14 @@ def test_a_quick_mask_keeps_each_value_by_the_chance_and_on_its_own(chance):
 def test_quick_masks_differ_by_layer_and_step_and_follow_the_seed():
     masks = torch.empty(2, 10_000)
     operator = torch.ops.aten.bernoulli_.float
-    layers = [kernels.bind(operator, [mask, 0.5], {}, [])[0] for mask in masks]
+    calls = [k for mask in masks for k in kernels.bind(operator, [mask, 0.5], {}, [])]
 
     def epoch(seed):
         torch.manual_seed(seed)
         steps = []
         for _ in range(2):
-            for layer in layers:
-                layer()
+            for call in calls:
+                call()
             steps.append(masks.clone())
         return torch.cat(steps)
 
