@@ -1,6 +1,7 @@
 """Rewriting a checkpoint's keys, and trying the new one before it is kept.
 
-Besides the checkpoint, only one model is in memory at a time.
+Besides the checkpoint, only one model is in memory at a time. It has its own copy of
+the weights: running may change them, and their alignment in a file changes how sums round.
 """
 
 import shutil
@@ -54,7 +55,7 @@ def write_rekeyed(
     """
     state, outside = _read(saved)
     model = _model(old)
-    load_state(model, old, state, saved.path)  # A copy, as running it may change them.
+    load_state(model, old, state, saved.path)
     recorded = record_outputs(model, old) if is_exact else None
     wrapper = wrapper_prefix(state, model.state_dict(keep_vars=True))
     del model
@@ -69,14 +70,14 @@ def write_rekeyed(
     taken |= {entry.key for entry in old.state() if entry.shares in taken}
     dropped = [key for key in state if key not in taken]
     rekeyed = Rekeyed(sources, list(fresh), dropped, outside, is_exact)
-    load_state(model, new, migrated, saved.path, share=True)
+    load_state(model, new, migrated, saved.path)
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".fcgen-", dir=out.parent) as folder:
         draft = Path(folder, out.name)
         _save(migrated, tied, wrapper, saved.path, draft)
         del state, migrated
-        load_state(model, new, read_weights(draft), draft, share=True)
+        load_state(model, new, read_weights(draft), draft)
         if recorded:
             check_equal_outputs(model, recorded)
         del model

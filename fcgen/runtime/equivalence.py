@@ -8,8 +8,7 @@ from fcgen.errors import Refusal
 from fcgen.runtime.loading import reason
 from fcgen.runtime.samples import SampleType, random_inputs
 
-# Of the largest output. Where a weight lies in memory changes the order of its sums.
-_TOLERANCE = 1e-4
+_TOLERANCE = 1e-6  # of the largest output; the same operations leave no more than this
 
 
 # Inputs, each with the outputs that a model gave for them.

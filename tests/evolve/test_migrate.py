@@ -148,8 +148,11 @@ def test_it_refuses_what_is_not_certain(write, migrate, old, new, said):
     assert (status, out, said in err) == (1, "", True)
 
 
-def test_the_proof_catches_a_wrong_mapping(write, migrate, monkeypatch):
-    write(NAMED, NAMED)
+@pytest.mark.parametrize("end", ["", ", expr: input + 3e-5 * prev"])
+def test_the_proof_catches_a_wrong_mapping(write, migrate, monkeypatch, end):
+    spec = f"layers: [{{name: a, linear: 4}}, relu, {{name: b, linear: 4}}{end}]"
+    write(spec, spec)
+    torch.manual_seed(0)
     torch.save(trained().state_dict(), "w.pt")
     crossed = {
         f"{a}.{p}": f"{b}.{p}" for a, b in ("ab", "ba") for p in ("weight", "bias")
