@@ -4,7 +4,9 @@ Besides the checkpoint, only one model is in memory at a time. It has its own co
 the weights: running may change them, and their alignment in a file changes how sums round.
 """
 
+import hashlib
 import shutil
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +25,9 @@ from fcgen.runtime.equivalence import check_equal_outputs, record_outputs
 from fcgen.runtime.loading import construct
 from fcgen.runtime.weights import load_state, read_weights, with_tied, wrapper_prefix
 from fcgen.text import suggest
+
+# Noted in a file whose keys do not show that it has been migrated.
+_MIGRATED_TO = "fcgen_migrated_to"
 
 
 class SavedWeights(NamedTuple):
@@ -71,11 +76,15 @@ def write_rekeyed(
     dropped = [key for key in state if key not in taken]
     rekeyed = Rekeyed(sources, list(fresh), dropped, outside, is_exact)
     load_state(model, new, migrated, saved.path)
+    is_swap = any(key != source for key, source in sources.items()) and (
+        _shapes(migrated) == _shapes(state)
+    )
+    mark = _mark_once(saved.path, new) if is_swap else {}
 
     out.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".fcgen-", dir=out.parent) as folder:
         draft = Path(folder, out.name)
-        _save(migrated, tied, wrapper, saved.path, draft)
+        _save(migrated, tied, wrapper, mark, saved.path, draft)
         del state, migrated
         load_state(model, new, read_weights(draft), draft)
         if recorded:
@@ -170,10 +179,32 @@ def _rekeyed(
     return migrated
 
 
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {key: tensor.shape for key, tensor in state.items()}
+
+
+def _mark_once(original: Path, new: Network) -> dict[str, str]:
+    """The mark for the new file. Refuses an original that has it already."""
+    if original.suffix.lower() == ".safetensors":
+        with safe_open(original, "pt") as file:
+            found = (file.metadata() or {}).get(_MIGRATED_TO)
+    else:
+        skeleton = torch.load(original, map_location="meta", weights_only=True)
+        found = getattr(skeleton, _MIGRATED_TO, None)
+    digest = hashlib.sha256(render(new, "a spec").encode()).hexdigest()
+    if found == digest:
+        raise Refusal(
+            f"{original} has already been migrated to the new spec",
+            "use it as it is: migrating it again would swap its weights once more",
+        )
+    return {_MIGRATED_TO: digest}
+
+
 def _save(
     state: Mapping[str, Tensor],
     tied: Mapping[str, str],
     prefix: str,
+    mark: Mapping[str, str],
     original: Path,
     draft: Path,
 ) -> None:
@@ -181,9 +212,13 @@ def _save(
     tied = {prefix + key: prefix + first for key, first in tied.items()}
     try:
         if draft.suffix.lower() != ".safetensors":
-            torch.save(state, draft)
+            marked = OrderedDict(state)
+            vars(marked).update(mark)  # where PyTorch keeps a state dict's `_metadata`
+            torch.save(marked, draft)
             return
         metadata, keeps_one_name = _metadata(original)
+        metadata.pop(_MIGRATED_TO, None)
+        metadata |= mark
         if keeps_one_name:
             metadata |= tied
         tensors = {

@@ -214,3 +214,18 @@ def test_rounding_does_not_refuse_a_migration(write, migrate):
         torch.manual_seed(seed)
         save_model(fcgen.load("old.yaml")(), "w.safetensors")
         assert migrate("w.safetensors", f"out{seed}.pt").status == 0
+
+
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors"])
+def test_swapped_names_are_migrated_once_and_can_be_migrated_back(
+    write, migrate, suffix
+):
+    spec, *edit = EDITS["different"]["swapped names"]
+    write(spec, swapped := spec.replace(*edit))
+    torch.save((old := trained()).state_dict(), "w.pt")
+    assert migrate("w.pt", once := f"once{suffix}").status == 0
+    for options in ((), ("--partial",)):
+        assert "already been migrated" in migrate(once, "twice.pt", *options).err
+    write(swapped, spec)
+    assert migrate(once, "back.pt").status == 0
+    assert_same_outputs(old, torch.load("back.pt"))
