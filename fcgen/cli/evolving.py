@@ -64,6 +64,14 @@ def migrate(
             "others as NEW says.",
         ),
     ] = False,
+    fresh: Annotated[
+        list[str] | None,
+        option(
+            "--fresh LAYER",
+            "Start this layer or block of NEW anew, even if weights fit it. Implies "
+            "--partial. May be repeated.",
+        ),
+    ] = None,
     key: Annotated[
         str | None,
         option("--key KEY", "Where a training checkpoint holds the weights."),
@@ -95,7 +103,8 @@ def migrate(
         out,
         overrides,
         run=run,
-        partial=partial,
+        partial=partial or bool(fresh),
+        fresh=fresh or (),
         key=key,
         prefix=prefix,
     )
@@ -117,6 +126,12 @@ def migrate(
         )
     for line in lines:
         print(printable(line))
+    if moved and (partial or fresh):
+        last = [now for now, was in done.sources.items() if was != now][-1]
+        say(
+            "note: a layer with the place and shape of an old one counts as renamed; "
+            f"if it is new, say so, as in --fresh {last.rpartition('.')[0] or last}"
+        )
     if done.outside:
         say(f"note: left out, as they lack the prefix: {listed(done.outside)}")
     say(f"Wrote {out}: {outcome}.")

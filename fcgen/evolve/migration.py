@@ -1,7 +1,7 @@
 """`fcgen migrate`: all that can be refused from the specs is, before torch loads."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,11 +10,13 @@ from fcgen.compiler.read.files import SpecFiles
 from fcgen.compiler.symbolic import Value
 from fcgen.errors import Refusal, UsageError
 from fcgen.evolve.compare.alignment import has_replaced_layers, map_keys_partly
+from fcgen.evolve.compare.graph import ValueGraph
 from fcgen.evolve.compare.mapping import NoMapping
 from fcgen.evolve.compare.verdict import Pair
 from fcgen.evolve.versions import Source, read_source
 from fcgen.project.checking import refuse_unknown
 from fcgen.runtime.sizes import sized_networks
+from fcgen.text import suggest
 
 if TYPE_CHECKING:
     from fcgen.evolve.rekeying import Rekeyed
@@ -38,12 +40,14 @@ def migrate(
     *,
     run: Trained | None = None,
     partial: bool = False,
+    fresh: Sequence[str] = (),
     key: str | None = None,
     prefix: str = "",
 ) -> "Rekeyed":
     """Write `out`. `key` and `prefix` say where in `weights` the old model's are.
 
     If `old` is a `run`, it keeps its params, and `overrides` changes them for `new`.
+    The `fresh` layers of `new` take no weights, even where some fit.
     """
     if out.suffix.lower() not in WEIGHT_SUFFIXES:
         help = f"end its name in one of {', '.join(WEIGHT_SUFFIXES)}"
@@ -76,6 +80,8 @@ def migrate(
     if not is_exact and not (mapping := map_keys_partly(pair.old, pair.new)):
         message = f"no layer of {old} has the place and shape of one in {new}"
         raise Refusal(message, "fcgen diff shows what changed")
+    if fresh:
+        mapping, is_exact = _without_layers(mapping, fresh, pair.new), False
     sized = was.require()
     if sized.free_sizes:
         sized = next(
@@ -86,6 +92,21 @@ def migrate(
 
     saved = SavedWeights(weights, key, f"{prefix.removesuffix('.')}." if prefix else "")
     return write_rekeyed(sized, now.require(), mapping, is_exact, saved, out)
+
+
+def _without_layers(
+    mapping: Mapping[str, str], names: Sequence[str], new: ValueGraph
+) -> dict[str, str]:
+    """A weight that is tied to one of theirs goes too."""
+    tensors: set[str] = set()
+    for name in names:
+        keys = [key for key in new.tensors if f"{key}.".startswith(f"{name}.")]
+        if not keys:
+            layers = dict.fromkeys(key.rpartition(".")[0] or key for key in new.tensors)
+            message = f"--fresh: {new.network.name} has no weights under {name}"
+            raise UsageError(message, suggest(name, layers, "layers"))
+        tensors.update(new.tensors[key] for key in keys)
+    return {key: old for key, old in mapping.items() if new.tensors[key] not in tensors}
 
 
 def _on_top_of(

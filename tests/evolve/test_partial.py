@@ -258,3 +258,28 @@ def test_a_parametrized_weight_goes_only_to_its_like():
         DECODED.replace("weight_norm", each) for each in ("spectral_norm", "orthogonal")
     )
     assert carried(spectral, orthogonal) == {"b": "b"}
+
+
+@pytest.mark.parametrize("name", ["head", "classifier"])
+def test_a_head_of_the_same_shape_can_start_fresh(write, migrate, name):
+    write(chain("head2=8 relu head=10"), chain(f"head2=8 relu {name}=10"))
+    torch.save(state := trained().state_dict(), "w.pt")
+    err = migrate("w.pt", "carried.pt", "--partial").err
+    assert ("--fresh classifier" in err) == (name == "classifier")
+    status, out, err = migrate("w.pt", "out.pt", "--fresh", name)
+    assert (status, "2 keys carried over, 2 fresh and 2 dropped" in err) == (0, True)
+    assert f"fresh    {name}.weight" in out
+    written = torch.load("out.pt")
+    assert torch.equal(written["head2.weight"], state["head2.weight"])
+    assert not torch.equal(written[f"{name}.weight"], state["head.weight"])
+    status, _, err = migrate("w.pt", "no.pt", "--fresh", f"{name}s")
+    assert (status, f"did you mean {name}" in err) == (2, True)
+
+
+def test_a_fresh_layer_takes_its_tied_weight_along_and_may_be_custom(write, migrate):
+    gain = "{name: gain, module: {class: tests.evolve.custom.Gain}}"
+    write(*[TIED.replace("layers: [", f"layers: [{gain}, ")] * 2)
+    torch.save(trained().state_dict(), "w.pt")
+    out = migrate("w.pt", "out.pt", "--fresh=b", "--fresh=gain").out
+    fresh = {line.split()[1] for line in out.splitlines() if line.startswith("fresh")}
+    assert fresh == {"gain.gain", "a.weight", "b.weight", "b.bias"}
