@@ -50,6 +50,11 @@ def import_(
     imported = import_model(target, inputs, arguments)
     for note in imported.notes:
         say_lines(f"note: {note}")
+    if imported.tried:
+        say(
+            "note: the spec lacks any branch that the class takes only at untried "
+            f"values; samples were tried of {', '.join(imported.tried)}"
+        )
     if output is None:
         sys.stdout.write(imported.text)
         return

@@ -31,6 +31,7 @@ class Imported(NamedTuple):
     name: str
     text: str
     notes: list[str]  # what the user should know about the spec
+    tried: list[str]  # the range of each param's values
 
 
 def import_model(
@@ -66,7 +67,9 @@ def import_model(
         *notes,
         *spec.notes,
     ]
-    return Imported(spec.network.name, spec.text, list(dict.fromkeys(notes)))
+    return Imported(
+        spec.network.name, spec.text, list(dict.fromkeys(notes)), search.tried()
+    )
 
 
 def _write_checked(

@@ -44,7 +44,7 @@ def omission_notes(
         for key, parameter in model.named_parameters()
         if torch_internals.has_gradient_hooks(parameter)
     ]
-    inner = [each for each in trace.walk() if each.module not in {model, *kept}]
+    inner = [x for x in trace.walk() if x.module is not model and x.module not in kept]
     lacking = {
         "these methods, which a subclass of the generated class can add": (
             _lost_methods(modules.values())

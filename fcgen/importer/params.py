@@ -73,6 +73,19 @@ class ParamSearch:
                 self.fixed[kept.pop()] = error.reason
         return None
 
+    def tried(self) -> list[str]:
+        """How far the values of each param went. A flag has no others."""
+        ranges = []
+        for name, explored in self._explored.items():
+            values = [each.arguments[name] for each in (self.draft, *explored.drafts)]
+            values += [each.changes[name] for each in explored.held_out]
+            if name in self.fixed or type(values[0]) is bool:
+                continue
+            if type(values[0]) is tuple:
+                name, values = f"len({name})", [len(each) for each in values]
+            ranges.append(f"{name} from {min(values)} to {max(values)}")
+        return ranges
+
     def _explore(self, name: str) -> _Explored:
         value = self.draft.arguments[name]
         others, edges = other_values(value, self.draft.arguments)

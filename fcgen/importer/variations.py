@@ -82,7 +82,8 @@ def resized(
         if type(was) is type(now) is int and min(was, now) > 0:
             equal = tuple(at for at, size in enumerate(sizes) if size == was)
             multiples = tuple(at for at, size in enumerate(sizes) if size % was == 0)
-            for places in dict.fromkeys([equal, *zip(multiples), multiples]):
+            alone = [(at,) for at in multiples]
+            for places in dict.fromkeys([equal, *alone, multiples]):
                 changed = (
                     n // was * now if at in places else n for at, n in enumerate(sizes)
                 )

@@ -54,7 +54,9 @@ def run(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("target", ["taggers:Tagger", "./taggers.py:Tagger"])
 def test_only_the_spec_goes_to_stdout(run, target):
     status, out, err = run("import", target, *CALL)
-    assert (status, err) == (0, "chatter\n")
+    chatter, note = err.splitlines()
+    assert (status, chatter) == (0, "chatter")
+    assert "untried values" in note and note.endswith("tags from 1 to 6")
     inputs = {"tokens": {"shape": ["seq"], "dtype": "int64"}, "weight": []}
     assert yaml.safe_load(out)["inputs"] == inputs
 

@@ -15,7 +15,7 @@ from tests.importer.harness import assert_same, imported
 
 
 def with_params(make, *inputs, **arguments):
-    _, text, notes = imported(make, *inputs, **arguments)
+    _, text, notes, _ = imported(make, *inputs, **arguments)
     assert not re.search(r"\d\.\d{9}", text)
     return text, yaml.safe_load(text), notes
 
@@ -282,3 +282,12 @@ def test_an_expression_is_found_again(formula):
 def test_a_long_float_is_written_as_it_was_computed(text):
     assert spelt(eval(text, vars(math).copy())) == text
     assert spelt(0.123456789012345) == 0.123456789012345
+
+
+def test_it_tells_how_far_each_param_was_tried():
+    def make(width, hidden, bias, word):
+        sizes = pairwise([3, width, *hidden])
+        return nn.Sequential(*(nn.Linear(*pair, bias=bias) for pair in sizes))
+
+    found = imported(make, "3", width=32, hidden=(40, 50), bias=True, word="a")
+    assert found.tried == ["width from 16 to 64", "len(hidden) from 1 to 4"]
