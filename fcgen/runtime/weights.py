@@ -157,14 +157,9 @@ def load_weights(model: nn.Module, network: Network, path: Path) -> None:
 
 
 def load_state(
-    model: nn.Module,
-    network: Network,
-    state: Mapping[str, Tensor],
-    path: Path,
-    *,
-    share: bool = False,
+    model: nn.Module, network: Network, state: Mapping[str, Tensor], path: Path
 ) -> None:
-    """`path` is where `state` came from. With `share`, the model takes no copy of it."""
+    """`path` is where `state` came from."""
     wanted = model.state_dict(keep_vars=True)
     prefix = wrapper_prefix(state, wanted)
     state = with_tied(
@@ -185,7 +180,7 @@ def load_state(
     said = [f"{fault} {listed(keys)}" for fault, keys in faults.items() if keys]
     if not said:
         try:
-            _fill(model, network, wanted, state, share)
+            _fill(model, network, wanted, state)
             return
         except RuntimeError as error:  # Sparse, quantized or meta tensors.
             said = [" ".join(str(error).split())[:200]]
@@ -201,7 +196,6 @@ def _fill(
     network: Network,
     wanted: Mapping[str, Tensor],
     state: Mapping[str, Tensor],
-    share: bool,
 ) -> None:
     """As `load_state_dict`, whose time grows with the square of the number of layers.
 
@@ -217,8 +211,6 @@ def _fill(
                 owner = owner.rpartition(".")[0]
             name = key.removeprefix(f"{owner}.")
             parts.setdefault(owner, {})[name] = state[key]
-        elif share:
-            tensor.data = state[key].to(tensor.dtype).contiguous()
         else:
             tensor.detach().copy_(state[key].detach())
     for owner, part in parts.items():
