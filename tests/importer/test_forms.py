@@ -208,7 +208,7 @@ class Latent(NamedTuple):
     ],
 )
 def test_named_outputs(pack, note):
-    _, text, notes = imported(model(lambda self, x: pack(x * 2, x.exp())), "3")
+    _, text, notes, _ = imported(model(lambda self, x: pack(x * 2, x.exp())), "3")
     result = class_of(text)()(x := torch.randn(4, 3))
     assert torch.equal(result.mu, x * 2) and torch.equal(result.log_var, x.exp())
     assert [note in each for each in notes] == ([True] if note else [])

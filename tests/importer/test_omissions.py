@@ -129,7 +129,7 @@ class Changing(nn.Module):
 def test_a_change_to_weights_that_no_output_shows_is_not_dropped(how):
     with pytest.raises(Refusal, match="changes a parameter or a buffer"):
         imported(lambda: Changing(how), "3")
-    _, text, notes = imported(lambda: nn.Sequential(Changing(how), nn.Tanh()), "3")
+    _, text, notes, _ = imported(lambda: nn.Sequential(Changing(how), nn.Tanh()), "3")
     assert "module:" in text and "changes a parameter" in notes[0]
 
 
@@ -161,7 +161,7 @@ def normed(x):
 )
 def test_a_norm_in_float32_gives_one_for_300_in_half_precision(forward):
     make = model(forward, weight=lambda: nn.Parameter(torch.ones(4)))
-    _, text, notes = imported(make, "4")
+    _, text, notes, _ = imported(make, "4")
     assert (text.count(".float()"), text.count("type_as("), notes) == (1, 1, [])
     result = class_of(text)().half()(torch.full((2, 4), 300.0).half())
     torch.testing.assert_close(result, torch.ones(2, 4).half())
@@ -189,7 +189,7 @@ def test_a_layer_that_is_held_twice():
         def forward(self, x):
             return self.net(x)
 
-    _, text, (note,) = imported(Twice, "3")
+    _, text, (note,), _ = imported(Twice, "3")
     assert "strict=False" in note and "fc.weight" in note
     original, rebuilt, x = Twice(), class_of(text)(), torch.randn(4, 3)
     assert not rebuilt.load_state_dict(original.state_dict(), strict=False).missing_keys

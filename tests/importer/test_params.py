@@ -286,8 +286,9 @@ def test_a_long_float_is_written_as_it_was_computed(text):
 
 def test_it_tells_how_far_each_param_was_tried():
     def make(width, hidden, bias, word):
-        sizes = pairwise([3, width, *hidden])
-        return nn.Sequential(*(nn.Linear(*pair, bias=bias) for pair in sizes))
+        sizes = pairwise([3, *hidden])
+        steps = (x for pair in sizes for x in (nn.Linear(*pair), nn.ReLU()))
+        return nn.Sequential(*steps, nn.Linear(hidden[-1], width, bias=bias))
 
     found = imported(make, "3", width=32, hidden=(40, 50), bias=True, word="a")
     assert found.tried == ["width from 16 to 64", "len(hidden) from 1 to 4"]

@@ -68,7 +68,7 @@ def test_parametrized_weights(name):
     def make():
         return nn.Sequential(getattr(parametrizations, name)(nn.Linear(3, 4)))
 
-    _, text, notes = imported(make, "3")
+    _, text, notes, _ = imported(make, "3")
     assert yaml.safe_load(text)["layers"] == [{"linear": 4, "parametrize": name}]
     assert notes == []
     assert_same(make(), text, torch.randn(4, 3))
@@ -79,7 +79,7 @@ def test_checkpoints_of_the_older_weight_norm_load():
     def make():
         return nn.Sequential(nn.utils.weight_norm(nn.Conv1d(3, 4, 2)))
 
-    _, text, (note,) = imported(make, "3,5")
+    _, text, (note,), _ = imported(make, "3,5")
     assert "0.weight_g" in note
     original, rebuilt, x = make(), class_of(text)(), torch.randn(4, 3, 5)
     rebuilt.load_state_dict(original.state_dict())

@@ -351,7 +351,7 @@ def test_a_filled_padding_row_is_pointed_out(is_cleared):
             net[0].weight.data[1].zero_()
         return net
 
-    _, text, notes = imported(make, "3:int64")
+    _, text, notes, _ = imported(make, "3:int64")
     assert "std: 0.5" in text
     assert any("differently" in note for note in notes) != is_cleared
 
