@@ -170,6 +170,21 @@ def test_nothing_is_checked_twice():
     assert source_of(net("w: 2, ws: [3]", "[w]", layers)).count("raise") == 1
 
 
+@pytest.mark.parametrize(
+    ("std", "is_checked"),
+    [
+        ("2 / sqrt(fan_in)", False),
+        ("0.5 * fan_in ** -0.5", False),
+        ("gain / sqrt(fan_in)", True),
+        ("1 - 1 / sqrt(fan_in) - 0.1", True),
+    ],
+)
+def test_a_deviation_is_checked_only_if_it_could_be_negative(std, is_checked):
+    layers = f"{{linear: 3, init: {{weight: {{normal: {{std: {std}}}}}}}}}"
+    source = source_of(net("w: 4, gain: 1.0", "[w]", layers))
+    assert ("must be at least 0" in source) == is_checked
+
+
 def with_option(kind, option):
     """A valid spec of the kind alone, whose param `v` is that option; and its shape."""
     options = {each.name: 2 for each in kind.options if each.default is REQUIRED}

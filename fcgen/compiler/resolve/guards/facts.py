@@ -110,6 +110,8 @@ class Facts:
         if condition is True or condition in self._true:
             return True
         match condition:
+            case Comparison(">=", value, 0) if type_of(value) is float:
+                return self._is_never_negative(value)
             case Logical("and", left, right):
                 return self._proves(left) and self._proves(right)
             case Logical("or", left, right):
@@ -117,6 +119,19 @@ class Facts:
             case Comparison(">=", larger, smaller) | Comparison("<=", smaller, larger):
                 return self._is_at_least(larger, smaller)
         return False
+
+    def _is_never_negative(self, value: Value) -> bool:
+        """Such as the deviation `2 / sqrt(fan_in)` of an init."""
+        match value:
+            case int() | float():
+                return value >= 0
+            case FunctionCall("math.sqrt", _):
+                return True
+            case Binary("**", base, _) if self._is_never_negative(base):
+                return True
+            case Binary("+" | "*" | "/", left, right) if type_of(value) is float:
+                return self._is_never_negative(left) and self._is_never_negative(right)
+        return self._is_at_least(value, 0)
 
     def _is_at_least(self, larger: Value, smaller: Value) -> bool:
         if not (isinstance(larger, Size) and isinstance(smaller, Size)):
