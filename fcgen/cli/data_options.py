@@ -41,6 +41,12 @@ Dates = Annotated[
         "How to read a date such as 01/02/03, where the column leaves that open.",
     ),
 ]
+Skewed = Annotated[
+    _One,
+    option(
+        "--skewed log|keep", "Whether to put numbers with a long tail on a log scale."
+    ),
+]
 Encoding = Annotated[
     _One, option("--encoding NAME", "Of a text file, such as cp1252. Default: UTF-8.")
 ]

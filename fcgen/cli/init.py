@@ -41,6 +41,7 @@ def init(
     time: table.Time = None,
     missing: table.Missing = None,
     dates: table.Dates = None,
+    skewed: table.Skewed = None,
     encoding: table.Encoding = None,
     sheet: table.Sheet = None,
 ) -> None:

@@ -48,6 +48,7 @@ def train(
     time: table.Time = None,
     missing: table.Missing = None,
     dates: table.Dates = None,
+    skewed: table.Skewed = None,
     encoding: table.Encoding = None,
     sheet: table.Sheet = None,
     test: Annotated[

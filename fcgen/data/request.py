@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     time: str | None = None
     missing: tuple[str, ...] = ()
     dates: str | None = None
+    skewed: str | None = None
     encoding: str | None = None
     sheet: str | None = None
 
@@ -66,6 +67,7 @@ class Settings(NamedTuple):
             time=splitting.time,
             missing=self.missing + options.missing,
             dates=options.dates or self.dates,
+            skewed=options.skewed or self.skewed,
             encoding=options.encoding or self.encoding,
             sheet=options.sheet or self.sheet,
         )

@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fcgen.compiler.read.scalars import scalar_value
 from fcgen.data.apply.answers import Answers, from_array
+from fcgen.data.apply.table_inputs import Input, TableInputs
 from fcgen.data.cells import shown, shown_list
 from fcgen.data.dataset.base import Line, Wanted
 from fcgen.data.dataset.opening import read_requested
@@ -24,11 +25,13 @@ from fcgen.data.decide.roles import named_target
 from fcgen.data.read.archives import Archive
 from fcgen.data.read.table import Table
 from fcgen.data.request import DataRequest
+from fcgen.data.starter_sizes import sizes_for
 from fcgen.data.values import Indices
 from fcgen.errors import Refusal, UsageError
 from fcgen.text import printable
 
 TASKS = ("classifier", "regressor")
+_INPUTS: tuple[Input, ...] = ("numbers", "flags")
 _FOLDS = 5
 _FEW_CLASSES = 10
 _MOST_CANDIDATES = 40
@@ -62,13 +65,18 @@ def starter_for(request: DataRequest, template: str | None) -> Starter:
             f"run fcgen init -t {template} alone, and give --data to fcgen train",
         )
     table = read_requested(request)
-    if not request.settings.target:
-        settings = request.settings._replace(target=(_evident_target(table),))
-        request = request._replace(settings=settings)
+    settings = request.settings._replace(
+        target=request.settings.target or (_evident_target(table),),
+        skewed=request.settings.skewed or "log",
+    )
+    request = request._replace(settings=settings)
     dataset = TableDataset(request, decide_table(table, request.settings))
     task = _choose_task(dataset.answers, dataset.rows, template)
     wanted = Wanted("the spec", (None,), "float32", channels_first=False)
     fitted = dataset.fit(wanted, dataset.rows)
+    assert isinstance(fitted.inputs, TableInputs)
+    numbers, flags = map(fitted.inputs.width_of, _INPUTS)
+    sizes = sizes_for(len(dataset.rows), numbers, task.name == "classifier")
     environment = Environment(
         loader=PackageLoader("fcgen.templates", "starters"),
         undefined=StrictUndefined,
@@ -80,9 +88,11 @@ def starter_for(request: DataRequest, template: str | None) -> Starter:
         task=task.name,
         loss=task.loss,
         outputs=task.outputs,
-        in_features=fitted.shape[0],
-        rows=len(dataset.rows),
+        inputs={
+            name: n for name, n in zip(_INPUTS, (numbers, flags), strict=True) if n
+        },
         folds=_most_folds(dataset),
+        **sizes._asdict(),
     )
     choice = f"A {task.name} for {shown(dataset.answers.name)}: {task.reason}."
     return Starter(text, [*dataset.notes, choice], dataset.warnings)
@@ -198,6 +208,7 @@ def _data_section(dataset: TableDataset, lines: list[Line], why: str) -> Iterato
     for key in _AS_GIVEN:
         if value := getattr(settings, key):
             yield f"{key}: {_text(value) if isinstance(value, str) else _flow(value)}"
+    yield f"skewed: {settings.skewed}  # for numbers with a long tail: log, or keep"
     for name, kind, remark in lines:
         if kind == "date":
             yield f"# {shown(name)} is a date, which gives its {remark}."

@@ -38,7 +38,7 @@ from fcgen.runs.tasks import (
     continue_task,
     without_one_hot,
 )
-from fcgen.text import short
+from fcgen.text import joined, short
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def make_experiment(
     if from_data := [
         _assignment(n, v) for n, v in sizes.items() if n in network.params
     ]:
-        notes.append(f"The data sets {' and '.join(from_data)}.")
+        notes.append(f"The data sets {joined(from_data, 'and')}.")
     if given is None:
         notes.append(f"The spec names no loss; using {task.loss.name}.")
         # The loop takes the logarithm of a softmax only for a loss of its own choice.

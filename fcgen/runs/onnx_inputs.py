@@ -63,11 +63,28 @@ def _array(graph: Graph, inputs: ArrayInputs) -> str:
         return graph.input(Port("x", inputs.dtype, [ROWS, *inputs.shape]))
     x = graph.input(Port("x", np.float64, [ROWS, *inputs.shape]))
     center, scale = inputs.along_axis
-    return graph.cast(_scaled(graph, x, center, center, scale), np.float32)
+    return graph.cast(
+        _scaled(graph, _filled(graph, x, center), center, scale), np.float32
+    )
 
 
-def _scaled(graph: Graph, x: str, fill: Array, center: Array, scale: Array) -> str:
-    x = graph.op("Where", graph.op("IsNaN", x), graph.constant(fill), x)
+def _filled(graph: Graph, x: str, fill: Array) -> str:
+    return graph.op("Where", graph.op("IsNaN", x), graph.constant(fill), x)
+
+
+def _on_log_scale(graph: Graph, x: str, knee: Array) -> str:
+    """asinh is written out, as onnxruntime has it only for float32."""
+    if not knee.any():
+        return x
+    ratio = graph.op("Div", x, graph.constant(np.where(knee, knee, 1)))
+    square = graph.op("Mul", ratio, ratio)
+    root = graph.op("Sqrt", graph.op("Add", square, graph.constant(1)))
+    log = graph.op("Log", graph.op("Add", graph.op("Abs", ratio), root))
+    signed = graph.op("Mul", graph.op("Sign", ratio), log)
+    return graph.op("Where", graph.constant(knee != 0, np.bool_), signed, x)
+
+
+def _scaled(graph: Graph, x: str, center: Array, scale: Array) -> str:
     x = graph.op("Sub", x, graph.constant(center))
     x = graph.op("Div", x, graph.constant(scale))
     return graph.op("Clip", x, graph.constant(-LARGEST), graph.constant(LARGEST))
@@ -79,8 +96,10 @@ def _floats(graph: Graph, features: Sequence[Feature], given: dict[str, str]) ->
     blocks, places = [], []
     if numbers := {i: f for i, f in enumerate(features) if isinstance(f, Number)}:
         x = graph.op("Concat", *(given[f.name] for f in numbers.values()), axis=1)
-        statistics = [(f.fill, f.center, f.scale) for f in numbers.values()]
-        blocks.append(_scaled(graph, x, *np.array(statistics, float).T))
+        statistics = [(f.knee, f.fill, f.center, f.scale) for f in numbers.values()]
+        knee, fill, center, scale = np.array(statistics, float).T
+        x = _on_log_scale(graph, _filled(graph, x, fill), knee)
+        blocks.append(_scaled(graph, x, center, scale))
         places += [starts[i] for i in numbers]
     for feature, start in zip(features, starts, strict=False):
         value = given[feature.name]
@@ -140,6 +159,7 @@ def make_trial(inputs: Inputs, model: nn.Module) -> Trial:
             usual = random.uniform(0, feature.period, _TRIAL_ROWS)
         else:
             usual = random.normal(feature.center, feature.scale, _TRIAL_ROWS)
+            usual = np.sinh(usual) * feature.knee if feature.knee else usual
         odd = random.choice([np.nan, *blanks.get(name, ())], _TRIAL_ROWS)
         feeds[name] = np.where(is_odd, odd, usual)
         values[name] = np.where(is_odd, np.nan, usual)

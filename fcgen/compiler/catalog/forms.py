@@ -367,6 +367,13 @@ DATA = Section(
             "How to read a date such as 01/02/03, where the column leaves that open.",
             "day_first",
         ),
+        Key(
+            "skewed",
+            Accepts(words=("log", "keep")),
+            None,
+            "With log, a column of numbers with a long tail is put on a log scale.",
+            "log",
+        ),
         Key("encoding", Holds.TEXT, None, "Of a text file, if not UTF-8.", "cp1252"),
         Key("sheet", Holds.COLUMN, None, "The name of a workbook's sheet.", "Sales"),
     ),

@@ -61,6 +61,9 @@ class Number:
     """Whether a second input is 1 for a blank."""
     far: float = FAR
     """The deviations beyond which a value is a surprise."""
+    knee: float = 0.0
+    """Unless it is 0, `asinh(value / knee)` takes the value's place: a logarithm that
+    also takes zero and negative numbers."""
 
     @property
     def width(self) -> int:
@@ -74,7 +77,10 @@ class Number:
     def write(self, values: Values, out: Array, surprises: Surprises) -> None:
         assert not isinstance(values, Words)
         blank = np.isnan(values)
-        scaled = (np.where(blank, self.fill, values) - self.center) / self.scale
+        filled = np.where(blank, self.fill, values)
+        if self.knee:
+            filled = np.arcsinh(filled / self.knee)
+        scaled = (filled - self.center) / self.scale
         out[:, 0] = scaled.clip(-LARGEST, LARGEST)
         if self.flag:
             out[:, 1] = blank

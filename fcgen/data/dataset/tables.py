@@ -28,7 +28,7 @@ from fcgen.data.read.sources import read_table
 from fcgen.data.read.totals import refuse_labelled_total
 from fcgen.data.request import DataRequest
 from fcgen.data.values import Array, Indices, Values, Words, as_numbers
-from fcgen.errors import Refusal
+from fcgen.errors import Refusal, UsageError
 from fcgen.text import counted
 
 _Way = tuple[Style, tuple[str, ...]]
@@ -102,13 +102,16 @@ class TableDataset(Dataset):
         for each in self.decisions:
             if each.refusal and takes_dates:
                 raise each.refusal
+        if (skewed := self.request.settings.skewed) not in (None, "log", "keep"):
+            raise UsageError(f"skewed is log or keep, not {shown(str(skewed))}")
+        logs = skewed == "log"
 
         @cache
         def learned(style: Style) -> list[tuple[Column, Learned]]:
             decisions = self.decisions
             if style == "plain":
                 decisions = [each.plain or each for each in decisions]
-            return [(each.column, learn(each, rows, style)) for each in decisions]
+            return [(each.column, learn(each, rows, style, logs)) for each in decisions]
 
         tried = []
         for style, despite in _ways_to_fit(wanted):

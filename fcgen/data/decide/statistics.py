@@ -22,6 +22,7 @@ from fcgen.text import counted, joined
 Style = Literal["plain", "floats", "codes"]
 
 _EMPTY = "no values in the training rows"
+_SKEWED = 1.0  # the skewness, either way, of a long tail
 _FEW_WORDS = 100
 _MOST_WORDS = 2_000
 _MOST_ONE_HOT = 2**26  # values, in all the rows of a column
@@ -42,7 +43,8 @@ class Learned(NamedTuple):
     left_out: str = ""
 
 
-def learn(decision: Decision, rows: Indices, style: Style) -> Learned:
+def learn(decision: Decision, rows: Indices, style: Style, logs: bool) -> Learned:
+    """With `logs`, numbers with a long tail are put on a log scale."""
     name, values = decision.column.name, decision.values
     if values is None:
         return Learned([], "", "", decision.left_out)
@@ -53,18 +55,22 @@ def learn(decision: Decision, rows: Indices, style: Style) -> Learned:
     elif decision.column.type == "date":
         learned = _date(name, values[rows])
     else:
-        learned = _number(name, values[rows], style)
+        learned = _number(name, values[rows], style, logs)
     remark = "; ".join(filter(None, [learned.remark, decision.remark]))
     left_out = learned.left_out or decision.left_out
     return learned._replace(remark=remark, left_out=left_out)
 
 
-def _number(name: str, values: Floats, style: Style) -> Learned:
+def _number(name: str, values: Floats, style: Style, logs: bool = False) -> Learned:
     present = values[~np.isnan(values)]
     fill = float(np.median(present))
+    if knee := _knee(present) if logs else 0.0:
+        present = np.arcsinh(present / knee)
     center, scale = standardising(present)
     remark = f"mean {center:.4g}, deviation {scale:.4g}"
-    if (center, scale) == (0, 1):
+    if knee:
+        remark = f"median {fill:.4g}; skewed, so on a log scale"
+    elif (center, scale) == (0, 1):
         remark = "kept as it is"
     missing = len(values) - len(present)
     flag = bool(missing) and style != "plain"
@@ -73,8 +79,22 @@ def _number(name: str, values: Floats, style: Style) -> Learned:
         remark += "marked by an input" if flag else f"filled with {fill:.4g}"
     left_out = CONSTANT if present.min() == present.max() else ""
     far = far_beyond((present - center) / scale)
-    feature = Number(name, fill, center, scale, flag, far)
+    feature = Number(name, fill, center, scale, flag, far, knee)
     return Learned([feature], "number", remark, left_out)
+
+
+def _knee(values: Floats) -> float:
+    """The size below which a log scale would run straight, or 0 if none is called for."""
+    is_two_valued = ((values == values.min()) | (values == values.max())).all()
+    if is_two_valued or (skew := _skew(values)) <= _SKEWED:
+        return 0.0
+    knee = float(np.median(np.abs(values[values != 0]))) / 4
+    return knee if _skew(np.arcsinh(values / knee)) < skew else 0.0
+
+
+def _skew(values: Floats) -> float:
+    center, scale = standardising(values)
+    return abs(float((((values - center) / scale) ** 3).mean()))
 
 
 def _date(name: str, moments: Floats) -> Learned:

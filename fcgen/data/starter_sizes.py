@@ -1,0 +1,52 @@
+"""The sizes and rates of the network that `init --data` writes, by the table's size.
+
+docs/tables.md says how they were chosen.
+"""
+
+import math
+from typing import NamedTuple
+
+_MOST_EMBEDDED = (
+    200  # Past this many numbers, their waves cost far more than they give.
+)
+_MANY_NUMBERS = 30
+_FEWEST_STEPS = 300
+
+
+class Sizes(NamedTuple):
+    waves: int  # 0 for no embedding
+    embedding_dim: int
+    width: int
+    gain: float  # of the hidden layers' first weights
+    flag_scale: float
+    lr: float
+    embedding_lr: float
+    scale_lr: float
+    batch_size: int
+    epochs: int
+    warmup_epochs: float
+    ema_decay: float
+
+
+def sizes_for(rows: int, numbers: int, has_classes: bool) -> Sizes:
+    batch_size = min(1024, max(16, 8 * round(0.16 * math.sqrt(rows))))
+    steps = math.ceil(0.8 * rows / batch_size)  # in a fold's epoch
+    epochs = max(round(180 / rows**0.25), math.ceil(_FEWEST_STEPS / steps))
+    # A small table does better with larger first weights, and a quicker embedding.
+    smallness = 4000 / min(10_000, max(600, rows))
+    lr = 0.02 if has_classes else 0.012
+    waves, embedding_dim = (12, 4) if numbers <= _MANY_NUMBERS else (6, 2)
+    return Sizes(
+        waves=waves if 0 < numbers <= _MOST_EMBEDDED else 0,
+        embedding_dim=embedding_dim,
+        width=128,
+        gain=round(1.8 * smallness**0.5, 1),
+        flag_scale=0.2 if has_classes else 0.4,
+        lr=lr,
+        embedding_lr=round(2.7 * lr * smallness**0.4, 3),
+        scale_lr=round(7 * lr, 2),
+        batch_size=batch_size,
+        epochs=epochs,
+        warmup_epochs=round(0.03 * epochs, 1),
+        ema_decay=round(1 - 1 / (0.03 * epochs * steps), 3),
+    )
