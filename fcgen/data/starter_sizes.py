@@ -47,6 +47,6 @@ def sizes_for(rows: int, numbers: int, has_classes: bool) -> Sizes:
         scale_lr=round(7 * lr, 2),
         batch_size=batch_size,
         epochs=epochs,
-        warmup_epochs=round(0.03 * epochs, 1),
-        ema_decay=round(1 - 1 / (0.03 * epochs * steps), 3),
+        warmup_epochs=round(0.03 * epochs, 2),
+        ema_decay=min(0.999, round(1 - 1 / (0.03 * epochs * steps), 3)),
     )

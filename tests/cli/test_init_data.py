@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 import yaml
 
+import fcgen
 from fcgen.compiler.pipeline import compile_bytes
+from fcgen.data.starter_sizes import sizes_for
 
 ROWS = 60
 DRAW = np.random.default_rng(0)
@@ -68,6 +70,39 @@ def test_the_task_follows_the_target_and_the_next_command_trains(
     assert prepared["params"].items() <= network.params.items()
 
 
+@pytest.mark.parametrize(
+    ("numbers", "has_words", "inputs", "embeds"),
+    [
+        (2, True, ["numbers", "flags"], True),
+        (2, False, ["numbers"], True),
+        (0, True, ["flags"], False),
+        (201, False, ["numbers"], False),
+    ],
+)
+def test_the_network_follows_the_columns_and_learns(
+    numbers, has_words, inputs, embeds, run
+):
+    draw = np.random.default_rng(0)
+    is_high = np.arange(ROWS) % 2
+    columns = {f"x{i}": is_high + draw.normal(0, 0.1, ROWS) for i in range(numbers)}
+    if has_words:
+        columns["size"] = np.where(is_high, "large", "small")
+    write(columns | {"y": np.where(is_high, "high", "low")})
+    run("init", "--data", "t.csv")
+    assert [each.name for each in written().definition.inputs] == inputs
+    assert ("Periodic" in SPEC.read_text()) == embeds
+    trained = fcgen.train(SPEC, "t.csv", keep=list(columns), epochs=10, folds=2)
+    assert trained.metrics["validation"]["accuracy"] == 1
+
+
+@pytest.mark.parametrize("rows", [2, 4, 19, 150, 10**4, 10**6, 10**9])
+def test_a_table_of_any_length_gets_a_sound_recipe(rows):
+    sizes = sizes_for(rows, 5, has_classes=True)
+    steps = sizes.epochs * np.ceil(0.8 * rows / sizes.batch_size)
+    assert steps >= 300 and 0 < sizes.ema_decay < 1 and sizes.ema_decay**steps < 1e-3
+    assert 0 < sizes.warmup_epochs < sizes.epochs / 10
+
+
 def test_it_writes_each_guess_with_its_reason(run):
     days = np.datetime64("2024-01-01") + np.arange(ROWS)
     zips = repeated("00534", "10001", "09370")
@@ -78,6 +113,7 @@ def test_it_writes_each_guess_with_its_reason(run):
         "drop": ("id",),
         "category": ("zip",),
         "missing": ("n.k.",),
+        "skewed": "log",
     }
     text = SPEC.read_text()
     for line in ("- id  # an ID", "- zip  # codes with leading zeros", "# time: day"):
@@ -91,7 +127,7 @@ def test_names_and_cells_stay_text(run):
     labels = repeated("a\nname: Other", "{% if %}", "\x07")
     write({name: [1] * ROWS for name in names} | {"x": X, "null": labels})
     assert run("init", "--data", "t.csv", "--target", "null").status == 0
-    assert written().data == {"target": "null", "drop": tuple(names)}
+    assert written().data == {"target": "null", "drop": tuple(names), "skewed": "log"}
     assert written().name == "T"
 
 
@@ -99,7 +135,7 @@ def test_folds_are_no_more_than_the_groups(run):
     write({"site": repeated("a", "b", "c"), "x": X, "y": PRICES})
     run("init", "--data", "t.csv", "--group", "site")
     assert written().train["folds"] == 3
-    assert written().data == {"target": "y", "group": "site"}
+    assert written().data == {"target": "y", "group": "site", "skewed": "log"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fcgen.data.apply.features import Surprises
+from fcgen.runs.preparation import Preparation
+from fcgen.runs.stored import read_run
 from tests.runs.samples import ROWS, clusters, write_spec, write_table
 from tests.tools import compile_text
 
@@ -124,3 +127,20 @@ def test_weights_continue_only_with_the_same_inputs_in_order(fcgen):
                 == ("earlier run took" in outcome.err)
                 == (name != earlier)
             )
+
+
+def test_a_long_tail_is_put_on_a_log_scale(fcgen):
+    draw = np.random.default_rng(0)
+    debt = draw.lognormal(8, 2, 300) * draw.choice([-1, 0, 1, 1, 1], 300)
+    even, rare = draw.normal(size=300), draw.choice([2, 50], 300, p=[0.95, 0.05])
+    write_table("data.csv", debt=debt, even=even, rare=rare, y=draw.normal(size=300))
+    write_spec(["linear: 1"], epochs=1)
+    trained = fcgen("train net.yaml --data data.csv --skewed log --folds 2 -o run")
+    assert trained.out.count("log scale") == 1
+    inputs = Preparation.of(read_run(Path("run"))).inputs
+    values = {"debt": debt, "even": even, "rare": rare.astype(float)}
+    [found] = inputs.encode(values, Surprises())
+    logs = np.arcsinh(4 * debt / np.median(abs(debt[debt != 0])))
+    for column, plain in zip(found.T, (logs, even, rare), strict=True):
+        assert column == pytest.approx((plain - plain.mean()) / plain.std(), abs=1e-5)
+    assert "log or keep" in fcgen("train net.yaml --data data.csv --skewed yes").err

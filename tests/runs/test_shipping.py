@@ -41,6 +41,7 @@ name: Net
 params: {in_numbers: 1, in_flags: 1}
 inputs: {flags: [in_flags], numbers: [in_numbers]}
 layers: [{expr: "cat([numbers.sin(), flags], dim=1)"}, linear: 1]
+data: {skewed: log}
 train: {epochs: 2, optimizer: {adam: 0.05}}
 """
 
@@ -58,6 +59,7 @@ def table(seed, shops):
             "grade": draw.choice(["a", "é", "c"], ROWS),
             "flag": draw.choice([3, 7], ROWS),
             "price": draw.normal(5e4, 100, ROWS),
+            "owed": draw.lognormal(3, 2, ROWS) * draw.choice([-1, 0, 1, 1], ROWS),
         }
     )
 
