@@ -291,7 +291,8 @@ def test_code_that_forward_does_not_name_counts_too(layer):
 def test_validation_sees_the_weights_through_an_attribute_that_views_them():
     def validation_loss(model):
         model.transposed = model.spare.weight.T
-        return fit(model, *classes(), epochs=3, validation=classes()).validation_loss
+        history = fit(model, *classes(), epochs=3, validation=classes(), device="cpu")
+        return history.validation_loss
 
     model = Net(lambda m, x: m.spare(x) @ m.transposed)
     expected = validation_loss(by_autograd(copy.deepcopy(model)))
