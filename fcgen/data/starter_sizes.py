@@ -16,7 +16,7 @@ _FEWEST_STEPS = 300
 class Sizes(NamedTuple):
     waves: int  # 0 for no embedding
     embedding_dim: int
-    width: int
+    frequency: int  # the spread of the waves' first frequencies
     gain: float  # of the hidden layers' first weights
     flag_scale: float
     lr: float
@@ -31,15 +31,15 @@ class Sizes(NamedTuple):
 def sizes_for(rows: int, numbers: int, has_classes: bool) -> Sizes:
     batch_size = min(1024, max(16, 8 * round(0.16 * math.sqrt(rows))))
     steps = math.ceil(0.8 * rows / batch_size)  # in a fold's epoch
-    epochs = max(round(180 / rows**0.25), math.ceil(_FEWEST_STEPS / steps))
+    epochs = max(round(200 / rows**0.25), math.ceil(_FEWEST_STEPS / steps))
     # A small table does better with larger first weights, and a quicker embedding.
     smallness = 4000 / min(10_000, max(600, rows))
-    lr = 0.02 if has_classes else 0.012
+    lr = 0.028 if has_classes else 0.012
     waves, embedding_dim = (12, 4) if numbers <= _MANY_NUMBERS else (6, 2)
     return Sizes(
         waves=waves if 0 < numbers <= _MOST_EMBEDDED else 0,
         embedding_dim=embedding_dim,
-        width=128,
+        frequency=3 if has_classes else 4,
         gain=round(1.8 * smallness**0.5, 1),
         flag_scale=0.2 if has_classes else 0.4,
         lr=lr,
@@ -48,5 +48,5 @@ def sizes_for(rows: int, numbers: int, has_classes: bool) -> Sizes:
         batch_size=batch_size,
         epochs=epochs,
         warmup_epochs=round(0.03 * epochs, 2),
-        ema_decay=min(0.999, round(1 - 1 / (0.03 * epochs * steps), 3)),
+        ema_decay=min(0.999, round(1 - 1 / (0.07 * epochs * steps), 3)),
     )
