@@ -25,8 +25,9 @@ def choose_epochs(models: Sequence[nn.Module], histories: Sequence[History]) -> 
     """A fold that went back to its best weights by itself keeps those."""
     for model, history in zip(models, histories, strict=True):
         others = [each.validation_loss for each in histories if each is not history]
-        if history.candidates and history.kept_epoch is None:
-            epoch = _best([*history.candidates, history.epochs], others)
+        curves = list(filter(None, others))  # A small fold may validate on no rows.
+        if curves and history.candidates and history.kept_epoch is None:
+            epoch = _best([*history.candidates, history.epochs], curves)
             if epoch < history.epochs:
                 load_tensors(model, history.candidates[epoch])
                 history.kept_epoch = epoch

@@ -95,6 +95,23 @@ def test_the_network_follows_the_columns_and_learns(
     assert trained.metrics["validation"]["accuracy"] == 1
 
 
+def test_folds_too_small_to_validate_keep_their_last_epoch(run):
+    write({"x": X[:22], "y": PRICES[:22]})
+    run("init", "--data", "t.csv")
+    SPEC.write_text(SPEC.read_text() + "  stop: {patience: 3}\n")
+    trained = run("train", SPEC, "--data", "t.csv", "--epochs", 2)
+    assert trained.status == 0 and "Each fold: Trained for 2 epochs.\n" in trained.out
+
+
+def test_dropping_the_last_category_leads_to_a_spec_that_fits(run):
+    write({"x": X, "kind": repeated("a", "b"), "y": PRICES})
+    run("init", "--data", "t.csv")
+    options = "--data", "t.csv", "--drop", "kind"
+    assert "fcgen init --data, with the same" in run("train", SPEC, *options).err
+    run("init", "less", *options)
+    assert run("train", "specs/less.yaml", *options, "--epochs", 1).status == 0
+
+
 @pytest.mark.parametrize("rows", [2, 4, 19, 150, 10**4, 10**6, 10**9])
 def test_a_table_of_any_length_gets_a_sound_recipe(rows):
     sizes = sizes_for(rows, 5, has_classes=True)
