@@ -6,9 +6,8 @@ docs/tables.md says how they were chosen.
 import math
 from typing import NamedTuple
 
-_MOST_EMBEDDED = (
-    200  # Past this many numbers, their waves cost far more than they give.
-)
+# Past this many numbers, their waves cost far more than they give.
+_MOST_EMBEDDED = 200
 _MANY_NUMBERS = 30
 _FEWEST_STEPS = 300
 

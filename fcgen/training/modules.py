@@ -45,10 +45,8 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         yield
     finally:
         for module, mode in modes:
-            if (
-                module.training != mode
-            ):  # Its `train` may have more to undo than a flag.
-                module.train(mode)
+            if module.training != mode:
+                module.train(mode)  # Its own `train` may have more to undo than a flag.
         for module, mode in modes:
             module.training = mode
 

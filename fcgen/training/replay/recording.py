@@ -90,9 +90,8 @@ def _record(
     with preserving_buffers(model), torch_internals.intercepting(recorder.run):
         loss = objective(model(*batch.inputs), batch.targets)
         grads = torch.autograd.grad(loss, parameters, allow_unused=True)
-    if (
-        recorder.error
-    ):  # The code caught it, and may take another way with other values.
+    # The model's code caught it, and may take another way with other values.
+    if recorder.error:
         raise recorder.error
     places = {
         parameter: (recorder.place(parameter), recorder.place(grad))
