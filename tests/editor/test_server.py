@@ -353,7 +353,7 @@ def test_a_missing_extra_is_named_and_no_other_command_needs_it():
         "sys.modules['lsprotocol'] = sys.modules['pygls'] = None; "
         "print(main(['--help']), main(['validate', 'specs/xor.yaml']), main(['lsp']))"
     )
-    assert done.stdout.endswith("0 0 2\n") and 'pip install ".[lsp]"' in done.stderr
+    assert done.stdout.endswith("0 0 2\n") and '"fcgen[lsp] @' in done.stderr
 
 
 def test_torch_is_not_imported():
