@@ -17,6 +17,7 @@ from fcgen.compiler.resolve.network import Network
 from fcgen.data.dataset.base import Dataset
 from fcgen.errors import Refusal
 from fcgen.runs.experiments import Experiment
+from fcgen.training.candidates import candidate_epochs
 
 _FLOAT = 4  # bytes
 _CONTAINER_LIMITS = (
@@ -36,8 +37,9 @@ def check_training_fits(
 
     gradients = _FLOAT * network.parameter_count(trainable=True)
     state = _weight_bytes(network) + gradients * _averages_kept(recipe)
+    candidates = _weight_bytes(network) * len(candidate_epochs(recipe))
     # A checkpoint is a copy of the state, and then that copy as the bytes of a file.
-    model, batch = 2 * state * recipe.folds, 0
+    model, batch = (2 * state + candidates) * recipe.folds, 0
     if device.type == "cpu":
         model += state + gradients
         batch = _largest_result(network) * len(experiment.folds[0].train)

@@ -31,6 +31,8 @@ from fcgen.runs.splits import blocks_of, preparing_rows
 from fcgen.text import counted
 from fcgen.training import Examples, History
 
+_LOW_RATE = 0.01
+
 
 class TrainedFold(NamedTuple):
     model: nn.Module
@@ -102,10 +104,12 @@ class Results:
         doubts = list(warnings_of(self._validation, self._blocks))
         yield from doubts
         if doubts and all(each.best_epoch == each.epochs for each in self.histories):
-            yield (
-                "the loss was still falling at the end; give more --epochs, or a higher "
-                "rate, as in train: {optimizer: {adam: {lr: 0.05}}}"
-            )
+            advice = "the loss was still falling at the end; give more --epochs"
+            if experiment.recipe.optimizer.options["lr"] <= _LOW_RATE:
+                advice += (
+                    ", or a higher rate, as in train: {optimizer: {adam: {lr: 0.05}}}"
+                )
+            yield advice
         if self._test and (unknown := int((~self._test.model.known_rows()).sum())):
             yield (
                 f"the test data has {counted(unknown, 'row')} with a label that "

@@ -1,7 +1,6 @@
 """Choosing each fold's epoch by the other folds, so that its own score stays fair."""
 
 import math
-from collections.abc import Sequence
 from statistics import fmean
 
 from torch import nn
@@ -21,17 +20,14 @@ def candidate_epochs(recipe: Recipe) -> set[int]:
     return epochs - {recipe.epochs}
 
 
-def choose_epochs(models: Sequence[nn.Module], histories: Sequence[History]) -> None:
+def choose_epoch(model: nn.Module, history: History, curves: list[list[float]]) -> None:
     """A fold that went back to its best weights by itself keeps those."""
-    for model, history in zip(models, histories, strict=True):
-        others = [each.validation_loss for each in histories if each is not history]
-        curves = list(filter(None, others))  # A small fold may validate on no rows.
-        if curves and history.candidates and history.kept_epoch is None:
-            epoch = _best([*history.candidates, history.epochs], curves)
-            if epoch < history.epochs:
-                load_tensors(model, history.candidates[epoch])
-                history.kept_epoch = epoch
-        history.candidates = {}
+    if curves and history.kept_epoch is None:
+        epoch = _best([*history.candidates, history.epochs], curves)
+        if epoch < history.epochs:
+            load_tensors(model, history.candidates[epoch])
+            history.kept_epoch = epoch
+    history.candidates = {}
 
 
 def _best(epochs: list[int], curves: list[list[float]]) -> int:

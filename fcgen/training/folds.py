@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from fcgen.compiler.read.recipe import Recipe
-from fcgen.training.candidates import choose_epochs
+from fcgen.training.candidates import candidate_epochs, choose_epoch
 from fcgen.training.devices import current_processes, useful_threads
 from fcgen.training.dry_run import dry_run
 from fcgen.training.examples import Examples
@@ -74,8 +74,24 @@ def train_folds(
         histories = _side_by_side(folds, train_fold, cores, on_epoch, dict(resume))
     else:
         histories = _in_turn(len(folds), train_fold, on_epoch, dict(resume))
-    choose_epochs([fold.model for fold in folds], histories)
+    for fold, history in zip(folds, histories, strict=True):
+        if history.candidates:
+            choose_epoch(fold.model, history, _curves_for(fold, folds, histories))
     return histories
+
+
+def _curves_for(
+    fold: Fold, folds: Sequence[Fold], histories: Sequence[History]
+) -> list[list[float]]:
+    """The validation losses on rows that this fold trains on.
+
+    Any other row may be one that scores the fold or, in a split by time, a later one.
+    """
+    return [
+        history.validation_loss
+        for other, history in zip(folds, histories, strict=True)
+        if len(other.validation) and torch.isin(other.validation, fold.train).all()
+    ]
 
 
 def _cores_for(
@@ -84,7 +100,8 @@ def _cores_for(
     """More than one only where each fold would use a single thread in any case."""
     size = sum(tensor.nbytes for tensor in examples.tensors)
     tensors = named_tensors(folds[0].model).values()
-    size += _COPIES_OF_WEIGHTS * sum(x.numel() * x.itemsize for x in tensors)
+    copies = _COPIES_OF_WEIGHTS + 2 * len(candidate_epochs(recipe))
+    size += copies * sum(x.numel() * x.itemsize for x in tensors)
     # Toward the end, there are up to two workers for each core.
     cores = min(torch.get_num_threads(), len(folds), _SPARE_MEMORY // (2 * size))
     alone = device.type == "cpu" and current_processes(device).size == 1

@@ -355,7 +355,7 @@ def test_options_add_to_the_spec_and_win_over_it():
 
 
 @pytest.mark.parametrize(
-    "name", ["sold_on", "OrderDate", "date_of_birth", "created_at"]
+    "name", ["sold_on", "OrderDate", "date_of_birth", "created_at", "date_start"]
 )
 @pytest.mark.parametrize("form", ["%F", "%F %R"])
 def test_serial_numbers_under_the_name_of_a_date_are_dates(tmp_path, name, form):

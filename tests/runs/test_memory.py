@@ -57,6 +57,17 @@ def test_the_limit_of_a_container_counts_as_do_batches_and_categories(
     assert "loading run needs" in fcgen("predict run --data data.csv").err
 
 
+def test_the_weights_of_candidate_epochs_count(fcgen, monkeypatch):
+    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [Path("memory.max")])
+    Path("memory.max").write_text(f"{2**20}\n")
+    write_table("data.csv", **clusters(["a", "b"]))
+    layers = ["linear: 100", "relu", "linear: 100", "relu", "linear: outputs"]
+    write_spec(layers, epochs=12, folds=2, candidate_epochs=12)
+    assert "make its layers narrower" in fcgen(TRAIN).err
+    write_spec(layers, epochs=12, folds=2)
+    assert fcgen(TRAIN).status == 0
+
+
 def test_a_limit_on_the_process_counts(half_a_gib_left):
     assert memory._can_hold(2**27) and not memory._can_hold(2**30)
 

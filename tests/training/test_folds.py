@@ -116,6 +116,27 @@ def test_each_fold_ends_at_the_epoch_that_the_others_choose(request, cores):
         torch.testing.assert_close(run(snapshots)[0], found, rtol=0, atol=0)
 
 
+def test_in_a_split_by_time_only_earlier_folds_choose_the_epoch():
+    torch.manual_seed(0)
+    noise, blocks = torch.randint(3, Y.shape), torch.arange(len(X)).chunk(4)
+    model = nn.Sequential(nn.Linear(X.shape[1], 64), nn.ReLU(), nn.Linear(64, 3))
+    recipe = {"epochs": 24, "optimizer": {"adam": 0.02}, "candidate_epochs": 24}
+    histories = train_folds(
+        [Fold(deepcopy(model), torch.cat(blocks[:n]), blocks[n]) for n in (1, 2, 3)],
+        Examples.of(X, noise),
+        parse_recipe(recipe | {"folds": 3}),
+        device=torch.device("cpu"),
+        on_epoch=lambda *_: None,
+        resume={},
+    )
+    assert histories[0].kept_epoch is None
+    curves = torch.tensor([history.validation_loss for history in histories])
+    for n in (1, 2):
+        earlier = curves[:n].sum(0)
+        epoch = 1 + int((earlier <= 1.05 * earlier.min()).nonzero().max())
+        assert histories[n].kept_epoch == epoch < 24
+
+
 def test_a_break_after_any_epoch_changes_nothing():
     breaks = []
     unbroken = trained(lambda fold, history, snapshots: breaks.append(snapshots()))

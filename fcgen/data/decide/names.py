@@ -50,7 +50,7 @@ def names_a_subject(name: str) -> bool:
 def names_a_date(name: str) -> bool:
     """As do order_date, date_of_birth and sold_on; not pay_at_start_date or add_on."""
     match _words(name):
-        case ["day"] | ["date", "of", _]:
+        case ["day"] | ["date", "of", _] | ["date", "start" | "end" | "from" | "to"]:
             return True
         case ["date", event] | [*_, event, "on" | "at"] if _is_participle(event):
             return True
