@@ -37,7 +37,9 @@ def check_training_fits(
 
     gradients = _FLOAT * network.parameter_count(trainable=True)
     state = _weight_bytes(network) + gradients * _averages_kept(recipe)
-    candidates = _weight_bytes(network) * len(candidate_epochs(recipe))
+    candidates = 0
+    if recipe.patience is None and recipe.loss_below is None:  # Else it may end first.
+        candidates = _weight_bytes(network) * len(candidate_epochs(recipe))
     # A checkpoint is a copy of the state, and then that copy as the bytes of a file.
     model, batch = (2 * state + candidates) * recipe.folds, 0
     if device.type == "cpu":
@@ -55,6 +57,8 @@ def check_training_fits(
     elif model >= batch:
         cause = f"it has {network.parameter_count():,} parameters"
         help = "make its layers narrower or fewer"
+        if candidates > 2 * state:
+            help += ", or lower candidate_epochs"
     else:
         cause = f"one layer's result for a batch takes {_gib(batch)}"
         help = "lower batch_size"

@@ -31,7 +31,7 @@ from fcgen.runs.splits import blocks_of, preparing_rows
 from fcgen.text import counted
 from fcgen.training import Examples, History
 
-_LOW_RATE = 0.01
+_LOW_RATE = 0.005  # Above this, the rate was chosen, and raising it is poor advice.
 
 
 class TrainedFold(NamedTuple):
@@ -103,7 +103,7 @@ class Results:
             )
         doubts = list(warnings_of(self._validation, self._blocks))
         yield from doubts
-        if doubts and all(each.best_epoch == each.epochs for each in self.histories):
+        if doubts and all(map(_ended_at_its_best, self.histories)):
             advice = "the loss was still falling at the end; give more --epochs"
             if experiment.recipe.optimizer.options["lr"] <= _LOW_RATE:
                 advice += (
@@ -194,3 +194,8 @@ def _as_safetensors(model: nn.Module) -> bytes:
     """From copies, since safetensors refuses tied weights, and a state_dict needs both."""
     state = model.state_dict().items()
     return save({key: x.detach().to("cpu", copy=True).contiguous() for key, x in state})
+
+
+def _ended_at_its_best(history: History) -> bool:
+    went_back = history.kept_epoch not in (None, history.epochs)
+    return history.best_epoch == history.epochs and not went_back

@@ -1,4 +1,4 @@
-"""Choosing each fold's epoch by the other folds, so that its own score stays fair."""
+"""Choosing each fold's epoch by the other folds' validation loss, never by its own."""
 
 import math
 from statistics import fmean

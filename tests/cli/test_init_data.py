@@ -103,11 +103,21 @@ def test_folds_too_small_to_validate_keep_their_last_epoch(run):
     assert trained.status == 0 and "Each fold: Trained for 2 epochs.\n" in trained.out
 
 
+def test_an_overfitted_model_is_not_told_to_train_longer(run):
+    noise = np.random.default_rng(0).normal(size=(4, 200))
+    write(dict(zip("abcy", noise, strict=True)))
+    run("init", "--data", "t.csv")
+    trained = run("train", SPEC, "--data", "t.csv")
+    assert "warning:" in trained.err and "still falling" not in trained.err
+    brief = run("train", SPEC, "--data", "t.csv", "--epochs", 1, "-o", "brief")
+    assert "give more --epochs\n" in brief.err  # The starter's rate stays.
+
+
 def test_dropping_the_last_category_leads_to_a_spec_that_fits(run):
     write({"x": X, "kind": repeated("a", "b"), "y": PRICES})
     run("init", "--data", "t.csv")
     options = "--data", "t.csv", "--drop", "kind"
-    assert "fcgen init --data, with the same" in run("train", SPEC, *options).err
+    assert "fcgen init NAME --data, with" in run("train", SPEC, *options).err
     run("init", "less", *options)
     assert run("train", "specs/less.yaml", *options, "--epochs", 1).status == 0
 

@@ -63,8 +63,9 @@ def test_the_weights_of_candidate_epochs_count(fcgen, monkeypatch):
     write_table("data.csv", **clusters(["a", "b"]))
     layers = ["linear: 100", "relu", "linear: 100", "relu", "linear: outputs"]
     write_spec(layers, epochs=12, folds=2, candidate_epochs=12)
-    assert "make its layers narrower" in fcgen(TRAIN).err
-    write_spec(layers, epochs=12, folds=2)
+    assert "or lower candidate_epochs" in fcgen(TRAIN).err
+    stop = {"loss_below": 10}
+    write_spec(layers, epochs=24, folds=2, candidate_epochs=12, stop=stop)
     assert fcgen(TRAIN).status == 0
 
 

@@ -137,6 +137,26 @@ def test_in_a_split_by_time_only_earlier_folds_choose_the_epoch():
         assert histories[n].kept_epoch == epoch < 24
 
 
+def test_a_fold_that_validates_on_any_held_out_row_has_no_say():
+    noise = torch.randint(3, Y.shape, generator=torch.Generator().manual_seed(0))
+    a, b, c, d = torch.arange(len(X)).chunk(4)
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(X.shape[1], 64), nn.ReLU(), nn.Linear(64, 3))
+    rows = [(torch.cat([a, b]), c), (torch.cat([c, d]), torch.cat([a, b]))]
+    rows.append((torch.cat([a, d]), torch.cat([b, c])))
+    recipe = {"epochs": 24, "optimizer": {"adam": 0.02}, "candidate_epochs": 24}
+    histories = train_folds(
+        [Fold(deepcopy(model), *each) for each in rows],
+        Examples.of(X, noise),
+        parse_recipe(recipe | {"folds": 3}),
+        device=torch.device("cpu"),
+        on_epoch=lambda *_: None,
+        resume={},
+    )
+    # The last trains on a, but each of the others validates on b or c.
+    assert [bool(each.kept_epoch) for each in histories] == [True, True, False]
+
+
 def test_a_break_after_any_epoch_changes_nothing():
     breaks = []
     unbroken = trained(lambda fold, history, snapshots: breaks.append(snapshots()))

@@ -192,7 +192,10 @@ def _check_each_input(wanted: Wanted, inputs: TableInputs, name: str) -> None:
             if wanted.takes == ("codes",):
                 help += "; tokens come as the array x of an NPZ file"
             elif "flags" in wanted.takes:
-                help = "fcgen init --data, with the same options, writes one that fits"
+                help = (
+                    "fcgen init NAME --data, with the same options, writes a new spec "
+                    "that fits"
+                )
             message = (
                 f"{wanted.spec} takes {input}, but {name} has no {_SOURCES[input]}"
             )
