@@ -334,6 +334,10 @@ def choose(condition: Value, then: Value, otherwise: Value) -> Value:
     condition = truth(condition)
     if not isinstance(condition, Expr):
         return then if condition else otherwise
+    if isinstance(then, Conditional) and then.condition is condition:
+        then = then.then
+    if isinstance(otherwise, Conditional) and otherwise.condition is condition:
+        otherwise = otherwise.otherwise
     types = type_of(then), type_of(otherwise)
     if then == otherwise and types[0] == types[1]:
         return then

@@ -104,7 +104,7 @@ def _as_choice(tree: Value) -> Value:
     """With `a if a else b` for each `a or b` that may be its value.
 
     Of a boolean and a number, `or` keeps only the truth, which would make
-    `int(flag or 4)` 1. As a choice it is refused for its mixed types.
+    `int(flag or 4)` 1.
     """
     match tree:
         case Logical("or", left, right):
@@ -116,6 +116,16 @@ def _as_choice(tree: Value) -> Value:
         case Index(tuple(items), at):
             return Index(tuple(map(_as_choice, items)), at)
     return tree
+
+
+def _int_of_each(choice: Value) -> Value:
+    """With `int` around each branch, so that a boolean and a number get one type."""
+    match choice:
+        case Conditional(condition, then, otherwise):
+            return Conditional(condition, _int_of_each(then), _int_of_each(otherwise))
+        case Index(tuple(items), at):
+            return Index(tuple(map(_int_of_each, items)), at)
+    return FunctionCall("int", (choice,))
 
 
 def _convert(tree: ast.AST | None, depth: int) -> Value:
@@ -171,7 +181,10 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
         case ast.keyword(str() as id, argument):
             return Keyword(id, inner(argument))
         case ast.Call(ast.Name("int"), [argument], []):
-            return FunctionCall("int", (_as_choice(inner(argument)),))
+            number = inner(argument)
+            if (choice := _as_choice(number)) != number:
+                return _int_of_each(choice)
+            return FunctionCall("int", (number,))
         case ast.Call(ast.Name() | ast.Attribute() as callee, args, keywords):
             function = callee.id if isinstance(callee, ast.Name) else inner(callee)
             assert isinstance(function, str | Expr)

@@ -22,6 +22,8 @@ ARGUMENTS = [
         "int(8 * (count or 0.5))",
         "int(count and ratio or 7)",
         "int(on or off)",
+        *("int(on and 3)", "int(off or 4)", "int(on and 8 or off)", "int(on or ratio)"),
+        *("int((off or 4) if on else off)", "int([on, off or 4][1])"),
         "int(on and off or count > 1)",
         "2 if on and count or ratio else 5",
         "2 if (on and off) == off else 5",
@@ -37,16 +39,14 @@ def test_a_size_and_a_factor_are_pythons(text):
         assert model(**arguments)(torch.ones(1, 4)).tolist() == [[value] * (1 + value)]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("on and 3", "off or 4", "on and 8 or off"),
-        *("(off or 4) if on else off", "[on, off or 4][1]", "(on and count) == on"),
-    ],
-)
-@pytest.mark.parametrize("layer", ["linear: 'int({})'", "expr: 'prev * int({})'"])
-def test_an_integer_is_not_made_of_a_boolean_or_a_number(layer, text):
-    assert codes(spec("[4]", layer.format(text), PARAMS)) == ["bad-expression"]
+def test_a_flag_is_asked_once():
+    text = spec("[4]", "linear: int(off or 4); relu; linear: int(on and 8)", PARAMS)
+    assert "nn.Linear(1 if off else 4, 8 if on else 0)" in source_of(text)
+
+
+def test_a_boolean_or_a_number_is_not_compared():
+    layer = "linear: 2 if (on and count) == on else 3"
+    assert codes(spec("[4]", layer, PARAMS)) == ["bad-expression"]
 
 
 @pytest.mark.parametrize("factor", ["count or 0.5", "ratio and 2"])
