@@ -90,9 +90,10 @@ def summary(results, baseline):
     ratios = np.array(results)[:, :2] / np.array(baseline)[:, :2]
     errors, losses = ratios[:, 0], ratios[~np.isnan(ratios[:, 1]), 1]
     _, _, cpu, wall = np.sum(results, axis=0)
+    log_loss = f"log loss {geometric_mean(losses):.3f}, " if losses.size else ""
     return (
-        f"error {geometric_mean(errors):.3f} (worst {errors.max():.2f}), log loss "
-        f"{geometric_mean(losses):.3f}, {cpu:.0f} s of CPU, {wall:.0f} s of wall time"
+        f"error {geometric_mean(errors):.3f} (worst {errors.max():.2f}), {log_loss}"
+        f"{cpu:.0f} s of CPU, {wall:.0f} s of wall time"
     )
 
 
