@@ -31,7 +31,7 @@ from fcgen.runs.splits import blocks_of, preparing_rows
 from fcgen.text import counted
 from fcgen.training import Examples, History
 
-_LOW_RATE = 0.005  # Above this, the rate was chosen, and raising it is poor advice.
+_LOW_RATE = 0.005  # Above this, a higher rate is more likely to harm than to help.
 
 
 class TrainedFold(NamedTuple):
@@ -179,12 +179,16 @@ class Results:
             yield folder.PREDICTED, draw_predicted(title, target.name, found)
 
 
+def _best_epoch(history: History) -> int:
+    """By the validation rows, even where training did not heed them."""
+    return int(np.argmin(history.validation_loss or history.loss)) + 1
+
+
 def _training(history: History) -> dict[str, object]:
-    losses = history.validation_loss or history.loss
     return {
         "loss": history.loss[-1],
         "epochs": history.epochs,
-        "best_epoch": int(np.argmin(losses)) + 1,
+        "best_epoch": _best_epoch(history),
         "stopped": history.stopped,
         "plateau": history.plateau,
     }
@@ -198,4 +202,4 @@ def _as_safetensors(model: nn.Module) -> bytes:
 
 def _ended_at_its_best(history: History) -> bool:
     went_back = history.kept_epoch not in (None, history.epochs)
-    return history.best_epoch == history.epochs and not went_back
+    return _best_epoch(history) == history.epochs and not went_back

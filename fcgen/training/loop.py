@@ -138,7 +138,8 @@ class Training:
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
         self.best_weights_epoch = 0
-        self.candidate_epochs = candidate_epochs(recipe)
+        picks_own_epoch = recipe.patience and self.validation
+        self.candidate_epochs = set() if picks_own_epoch else candidate_epochs(recipe)
         self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)

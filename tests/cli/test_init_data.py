@@ -107,8 +107,9 @@ def test_an_overfitted_model_is_not_told_to_train_longer(run):
     noise = np.random.default_rng(0).normal(size=(4, 200))
     write(dict(zip("abcy", noise, strict=True)))
     run("init", "--data", "t.csv")
-    trained = run("train", SPEC, "--data", "t.csv")
-    assert "warning:" in trained.err and "still falling" not in trained.err
+    for folds in (5, 1):
+        trained = run("train", SPEC, "--data", "t.csv", "--folds", folds)
+        assert "warning:" in trained.err and "still falling" not in trained.err
     brief = run("train", SPEC, "--data", "t.csv", "--epochs", 1, "-o", "brief")
     assert "give more --epochs\n" in brief.err  # The starter's rate stays.
 

@@ -11,8 +11,8 @@ from fcgen.compiler.resolve.scope import Scope
 from fcgen.compiler.resolve.shorthands import names_in
 from fcgen.compiler.resolve.steps import check_batched
 from fcgen.compiler.symbolic import Value
-from fcgen.compiler.symbolic.nodes import symbols_in
-from fcgen.compiler.symbolic.parser import parse
+from fcgen.compiler.symbolic.nodes import Expr, symbols_in
+from fcgen.compiler.symbolic.parser import as_choice, parse
 
 
 def run_custom(step: Step, site: Site, scope: Scope) -> tuple[CustomDef, TensorType]:
@@ -52,6 +52,8 @@ def _custom_argument(given: Given, scope: Scope) -> CustomArgument:
         return value
     known = scope.names.keys() - {"batch"}
     if isinstance(parsed, str) or not known.isdisjoint(names_in(parsed)):
+        if isinstance(parsed, Expr):
+            given = Given(as_choice(parsed), span)
         computed = scope.compute(given, "an argument")
         if scope.usage:
             scope.usage.word_uses.leave_open(symbols_in(computed))

@@ -15,7 +15,7 @@ from fcgen.compiler.symbolic.nodes import (
     call,
     walk,
 )
-from fcgen.compiler.symbolic.parser import parse
+from fcgen.compiler.symbolic.parser import as_choice, parse
 
 FORMULAS = ("expr", "add", "concat", "reshape", "permute")
 # No expression can spell this name, so it hides none of the author's.
@@ -35,7 +35,9 @@ def parse_given(given: Given) -> Value:
 def parse_nested(value: Value) -> Value:
     if isinstance(value, str):
         return parse(value)
-    return tuple(map(parse_nested, value)) if type(value) is tuple else value
+    if type(value) is tuple:
+        return tuple(as_choice(parse_nested(item)) for item in value)
+    return value
 
 
 @lru_cache(maxsize=1024)  # Every pass of a repeat has the same formulas.

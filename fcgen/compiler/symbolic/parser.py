@@ -100,32 +100,28 @@ def _joined(op: LogicalOperator, parts: Sequence[Value]) -> Value:
     return reduce(partial(Logical, op), parts)
 
 
-def _as_choice(tree: Value) -> Value:
+def as_choice(tree: Value) -> Value:
     """With `a if a else b` for each `a or b` that may be its value.
 
-    Of a boolean and a number, `or` keeps only the truth, which would make
-    `int(flag or 4)` 1.
+    Of a boolean and a number, `or` keeps only the truth. That is wrong where the value
+    itself is used, as in `int(flag or 4)` or in a list.
     """
     match tree:
         case Logical("or", left, right):
-            return Conditional(left, _as_choice(left), _as_choice(right))
+            return Conditional(left, as_choice(left), as_choice(right))
         case Logical("and", left, right):
-            return Conditional(left, _as_choice(right), _as_choice(left))
+            return Conditional(left, as_choice(right), as_choice(left))
         case Conditional(condition, then, otherwise):
-            return Conditional(condition, _as_choice(then), _as_choice(otherwise))
-        case Index(tuple(items), at):
-            return Index(tuple(map(_as_choice, items)), at)
+            return Conditional(condition, as_choice(then), as_choice(otherwise))
     return tree
 
 
 def _int_of_each(choice: Value) -> Value:
     """With `int` around each branch, so that a boolean and a number get one type."""
-    match choice:
-        case Conditional(condition, then, otherwise):
-            return Conditional(condition, _int_of_each(then), _int_of_each(otherwise))
-        case Index(tuple(items), at):
-            return Index(tuple(map(_int_of_each, items)), at)
-    return FunctionCall("int", (choice,))
+    if not isinstance(choice, Conditional):
+        return FunctionCall("int", (choice,))
+    then, otherwise = _int_of_each(choice.then), _int_of_each(choice.otherwise)
+    return Conditional(choice.condition, then, otherwise)
 
 
 def _convert(tree: ast.AST | None, depth: int) -> Value:
@@ -145,7 +141,7 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
         case ast.Name(id):
             return _YAML_CONSTANTS[id] if id in _YAML_CONSTANTS else Name(id)
         case ast.List(items) | ast.Tuple(items):
-            return tuple(map(inner, items))
+            return tuple(as_choice(inner(item)) for item in items)
         case ast.Starred(items_of):
             return Starred(inner(items_of))
         case ast.UnaryOp(ast.UAdd(), operand):
@@ -165,7 +161,7 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
             parts = [inner(each) for each in values]
             return _joined("and" if isinstance(connective, ast.And) else "or", parts)
         case ast.Compare(left, ops, rest) if all(type(o) in _COMPARISONS for o in ops):
-            sides = [_as_choice(inner(side)) for side in (left, *rest)]
+            sides = [as_choice(inner(side)) for side in (left, *rest)]
             signs = [_COMPARISONS[type(each)] for each in ops]
             return _joined("and", list(map(Comparison, signs, sides, sides[1:])))
         case ast.IfExp(test, body, orelse):
@@ -181,10 +177,10 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
         case ast.keyword(str() as id, argument):
             return Keyword(id, inner(argument))
         case ast.Call(ast.Name("int"), [argument], []):
-            number = inner(argument)
-            if (choice := _as_choice(number)) != number:
+            written = inner(argument)
+            if (choice := as_choice(written)) != written:
                 return _int_of_each(choice)
-            return FunctionCall("int", (number,))
+            return FunctionCall("int", (written,))
         case ast.Call(ast.Name() | ast.Attribute() as callee, args, keywords):
             function = callee.id if isinstance(callee, ast.Name) else inner(callee)
             assert isinstance(function, str | Expr)

@@ -23,7 +23,9 @@ ARGUMENTS = [
         "int(count and ratio or 7)",
         "int(on or off)",
         *("int(on and 3)", "int(off or 4)", "int(on and 8 or off)", "int(on or ratio)"),
-        *("int((off or 4) if on else off)", "int([on, off or 4][1])"),
+        *("int((off or 4) if on else off)", "[1, int(off or 4)][1]"),
+        *("int([*[1, 2], count or 4][-1])", "int([count or 4, None][0])"),
+        *("int([on or off, off][0])", "int([bool(off or count)][0])"),
         "int(on and off or count > 1)",
         "2 if on and count or ratio else 5",
         "2 if (on and off) == off else 5",
@@ -44,8 +46,18 @@ def test_a_flag_is_asked_once():
     assert "nn.Linear(1 if off else 4, 8 if on else 0)" in source_of(text)
 
 
-def test_a_boolean_or_a_number_is_not_compared():
-    layer = "linear: 2 if (on and count) == on else 3"
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "linear: 2 if (on and count) == on else 3",
+        "linear: 'int([[off or 4, 2]][0][0])'",
+        "expr: 'prev * int(([off or 4] + [2])[0])'",
+        "repeat: {for: w, in: [off or 4], layers: [linear: int(w)]}",
+        "repeat: {for: w, in: '[off or 4]', layers: [linear: int(w)]}",
+        "module: {class: torch.nn.LeakyReLU, args: {negative_slope: off or 4}}",
+    ],
+)
+def test_a_boolean_or_a_number_is_refused_where_its_value_counts(layer):
     assert codes(spec("[4]", layer, PARAMS)) == ["bad-expression"]
 
 
