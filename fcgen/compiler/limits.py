@@ -6,6 +6,7 @@ NODES = 200_000
 LAYERS = 200_000
 INTEGER = 2**63
 EXPRESSION_LENGTH = 2_000
+CONDITION_WEIGHT = 20_000  # of what stands before an `and` or an `or`
 NESTED_REPEATS = 6
 CONTROL = 18  # repeats and `when`s inside each other, through blocks
 RANK = 16

@@ -95,6 +95,13 @@ def check_length(length: int) -> None:
         raise Problem("limit", message, "use a shorter list")
 
 
+def check_repeatable(operand: Value) -> None:
+    """`a or b` may be kept as `a if a else b`, so each nesting can double its size."""
+    if isinstance(operand, Expr) and operand.weight > limits.CONDITION_WEIGHT:
+        message = "this expression nests `and` and `or` too deeply"
+        raise Problem("limit", message, "split it into several steps")
+
+
 def _mismatch(op: str, left: Value, right: Value) -> Problem:
     kinds = f"{describe(type_of(left))} and {describe(type_of(right))}"
     help = "use numbers on both sides"

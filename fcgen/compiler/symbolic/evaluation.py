@@ -190,6 +190,8 @@ class _Evaluation:
         left, is_or = self.value(node.left), node.operator == "or"
         if not isinstance(left, Expr):
             return left if bool(left) == is_or else self.value(node.right)
+        if self.names is not None:
+            algebra.check_repeatable(left)
         right = self.value(node.right)
         if join((left.type, type_of(right))) not in (bool, object):  # `width or 64`
             return choose(left, left, right) if is_or else choose(left, right, left)

@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.symbolic.algebra import bad_expression
+from fcgen.compiler.symbolic.algebra import bad_expression, check_repeatable
 from fcgen.compiler.symbolic.memory import remembered
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -106,6 +106,8 @@ def as_choice(tree: Value) -> Value:
     Of a boolean and a number, `or` keeps only the truth. That is wrong where the value
     itself is used, as in `int(flag or 4)` or in a list.
     """
+    if isinstance(tree, Logical):
+        check_repeatable(tree.left)
     match tree:
         case Logical("or", left, right):
             return Conditional(left, as_choice(left), as_choice(right))

@@ -79,3 +79,14 @@ def test_a_condition_on_two_numbers_reads_as_it_was_written(layer):
 def test_a_comparison_of_conditions_reads_as_it_was_written():
     text = spec("[4]", "linear: 2 if (on or off) == off else 3", PARAMS)
     assert "2 if (on or off) == off else 3" in source_of(text)
+
+
+@pytest.mark.parametrize("level", ["int({} or 2)", "(1 + {} or 2)"])
+@pytest.mark.parametrize("layer", ["linear: {}", "expr: prev * {}"])
+def test_an_or_that_doubles_with_each_level_meets_a_limit(level, layer):
+    text = "count"
+    for depth in range(1, 25):
+        text = level.format(text)
+        if depth in (4, 24):
+            found = codes(spec("[4]", layer.format(text), PARAMS))
+            assert found == ([] if depth == 4 else ["limit"])
