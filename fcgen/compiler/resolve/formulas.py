@@ -48,6 +48,7 @@ from fcgen.compiler.symbolic.nodes import (
     type_of,
     walk,
 )
+from fcgen.compiler.symbolic.parser import as_choice
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
 
@@ -218,7 +219,7 @@ class _Reader(NamedTuple):
 
     def _list(self, trees: tuple[Value, ...]) -> Operand:
         trees = tuple(map(self._one_or_many, trees))
-        items = [self.read(each) for each in trees]
+        items = [self._item(each) for each in trees]
         tensors = [
             each
             for each, tree in zip(items, trees, strict=True)
@@ -228,6 +229,13 @@ class _Reader(NamedTuple):
         if tensors and len(tensors) == len(items):
             return lists.spread(tensors)
         return display(only_scalars("a list", items), trees)
+
+    def _item(self, tree: Value) -> Operand:
+        item = self.read(tree)
+        # As a choice, `flag or 4` is refused. As it stands, it only seems a boolean.
+        if isinstance(item, Scalar) and type_of(item.value) is bool:
+            self.read(as_choice(tree))
+        return item
 
     def _one_or_many(self, tree: Value) -> Value:
         """Only its type shows whether `reshape: n` gives one size or a list of them."""

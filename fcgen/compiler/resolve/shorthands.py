@@ -7,6 +7,7 @@ from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
 from fcgen.compiler.read.spec import Entry, Given
 from fcgen.compiler.symbolic import Value
+from fcgen.compiler.symbolic.algebra import check_repeatable
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
     Index,
@@ -15,7 +16,7 @@ from fcgen.compiler.symbolic.nodes import (
     call,
     walk,
 )
-from fcgen.compiler.symbolic.parser import as_choice, parse
+from fcgen.compiler.symbolic.parser import parse
 
 FORMULAS = ("expr", "add", "concat", "reshape", "permute")
 # No expression can spell this name, so it hides none of the author's.
@@ -26,7 +27,9 @@ RESIDUAL_SUM = call("$add", Name("input"), Name("prev"))
 def parse_given(given: Given) -> Value:
     """The value with each text in it parsed as an expression."""
     try:
-        return parse_nested(given.value)
+        parsed = parse_nested(given.value)
+        check_repeatable(parsed)
+        return parsed
     except Problem as problem:
         problem.span = given.span
         raise
@@ -35,9 +38,7 @@ def parse_given(given: Given) -> Value:
 def parse_nested(value: Value) -> Value:
     if isinstance(value, str):
         return parse(value)
-    if type(value) is tuple:
-        return tuple(as_choice(parse_nested(item)) for item in value)
-    return value
+    return tuple(map(parse_nested, value)) if type(value) is tuple else value
 
 
 @lru_cache(maxsize=1024)  # Every pass of a repeat has the same formulas.

@@ -97,7 +97,10 @@ def check_length(length: int) -> None:
 
 def check_repeatable(operand: Value) -> None:
     """`a or b` may be kept as `a if a else b`, so each nesting can double its size."""
-    if isinstance(operand, Expr) and operand.weight > limits.CONDITION_WEIGHT:
+    if type(operand) is tuple:
+        for item in operand:
+            check_repeatable(item)
+    elif isinstance(operand, Expr) and operand.weight > limits.CONDITION_WEIGHT:
         message = "this expression nests `and` and `or` too deeply"
         raise Problem("limit", message, "split it into several steps")
 
@@ -351,9 +354,15 @@ def choose(condition: Value, then: Value, otherwise: Value) -> Value:
     if then is True and otherwise is False:
         return condition
     if (type_ := join(types)) is object:
+        # `n and flag` is either false or the flag, so a boolean says it all.
+        if types[0] is bool and condition is truth(otherwise):
+            return all_of((condition, truth(then)))
+        help = "give both branches the same type"
+        if condition in (truth(then), truth(otherwise)):  # It was `and` or `or`.
+            help = "write bool(a or b) for a boolean, or else `x if flag else y`"
         raise bad_expression(
             f"one branch gives {describe(types[0])}, the other {describe(types[1])}",
-            "give both branches the same type",
+            help,
         )
     chosen = Conditional(condition, then, otherwise, type_)
     return truth(chosen) if type_ is bool else chosen  # `a if a else b` is `a or b`.

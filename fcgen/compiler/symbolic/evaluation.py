@@ -46,6 +46,7 @@ from fcgen.compiler.symbolic.nodes import (
     symbols_in,
     type_of,
 )
+from fcgen.compiler.symbolic.parser import as_choice
 from fcgen.compiler.symbolic.sums import sum_over
 from fcgen.compiler.symbolic.types import join
 from fcgen.text import suggest
@@ -112,7 +113,7 @@ class _Evaluation:
         """What one item of a list display adds to the list."""
         if isinstance(item, Starred):
             return algebra.operate("+", (), self.value(item.items))
-        return (self.value(item),)
+        return (self.value(item if self.names is None else as_choice(item)),)
 
     def _compute(self, expr: Expr) -> Value:
         value = self.value
@@ -181,6 +182,8 @@ class _Evaluation:
         raise Problem("unknown-name", f"there is no param or size called {id}", help)
 
     def _choose(self, node: Conditional) -> Value:
+        if self.names is not None:
+            algebra.check_repeatable(node.condition)
         condition = truth(self.value(node.condition))
         if not isinstance(condition, Expr):
             return self.value(node.then if condition else node.otherwise)

@@ -8,7 +8,7 @@ from functools import partial, reduce
 
 from fcgen.compiler import limits
 from fcgen.compiler.diagnostics import Problem
-from fcgen.compiler.symbolic.algebra import bad_expression, check_repeatable
+from fcgen.compiler.symbolic.algebra import bad_expression
 from fcgen.compiler.symbolic.memory import remembered
 from fcgen.compiler.symbolic.nodes import (
     Attribute,
@@ -106,8 +106,6 @@ def as_choice(tree: Value) -> Value:
     Of a boolean and a number, `or` keeps only the truth. That is wrong where the value
     itself is used, as in `int(flag or 4)` or in a list.
     """
-    if isinstance(tree, Logical):
-        check_repeatable(tree.left)
     match tree:
         case Logical("or", left, right):
             return Conditional(left, as_choice(left), as_choice(right))
@@ -143,7 +141,7 @@ def _convert(tree: ast.AST | None, depth: int) -> Value:
         case ast.Name(id):
             return _YAML_CONSTANTS[id] if id in _YAML_CONSTANTS else Name(id)
         case ast.List(items) | ast.Tuple(items):
-            return tuple(as_choice(inner(item)) for item in items)
+            return tuple(map(inner, items))
         case ast.Starred(items_of):
             return Starred(inner(items_of))
         case ast.UnaryOp(ast.UAdd(), operand):

@@ -25,7 +25,11 @@ ARGUMENTS = [
         *("int(on and 3)", "int(off or 4)", "int(on and 8 or off)", "int(on or ratio)"),
         *("int((off or 4) if on else off)", "[1, int(off or 4)][1]"),
         *("int([*[1, 2], count or 4][-1])", "int([count or 4, None][0])"),
-        *("int([on or off, off][0])", "int([bool(off or count)][0])"),
+        *(
+            "int([on or off, off][0])",
+            "int([bool(off or count)][0])",
+            "int([count and on][0])",
+        ),
         "int(on and off or count > 1)",
         "2 if on and count or ratio else 5",
         "2 if (on and off) == off else 5",
@@ -49,7 +53,7 @@ def test_a_flag_is_asked_once():
 @pytest.mark.parametrize(
     "layer",
     [
-        "linear: 2 if (on and count) == on else 3",
+        "linear: 2 if (on and count) == 3 else 3",
         "linear: 'int([[off or 4, 2]][0][0])'",
         "expr: 'prev * int(([off or 4] + [2])[0])'",
         "repeat: {for: w, in: [off or 4], layers: [linear: int(w)]}",
@@ -58,7 +62,15 @@ def test_a_flag_is_asked_once():
     ],
 )
 def test_a_boolean_or_a_number_is_refused_where_its_value_counts(layer):
-    assert codes(spec("[4]", layer, PARAMS)) == ["bad-expression"]
+    text = spec("[4]", layer, PARAMS)
+    assert codes(text) == ["bad-expression"]
+    assert "bool(a or b)" in compile_text(text).diagnostics[0].help
+
+
+def test_an_item_may_ask_a_free_size():
+    text = spec("[T, 2]", "expr: 'prev.repeat((1, T % 2 or 2, 1))'", PARAMS)
+    model = class_of(text)()
+    assert [model(torch.ones(1, n, 2)).shape[1] for n in (3, 4)] == [3, 8]
 
 
 @pytest.mark.parametrize("factor", ["count or 0.5", "ratio and 2"])
@@ -82,7 +94,15 @@ def test_a_comparison_of_conditions_reads_as_it_was_written():
 
 
 @pytest.mark.parametrize("level", ["int({} or 2)", "(1 + {} or 2)"])
-@pytest.mark.parametrize("layer", ["linear: {}", "expr: prev * {}"])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "linear: {}",
+        "expr: prev * {}",
+        "reshape: [0 * {} + 4]",
+        "module: {{class: a.B, args: {{k: {}}}}}",
+    ],
+)
 def test_an_or_that_doubles_with_each_level_meets_a_limit(level, layer):
     text = "count"
     for depth in range(1, 25):
