@@ -48,7 +48,6 @@ from fcgen.compiler.symbolic.nodes import (
     type_of,
     walk,
 )
-from fcgen.compiler.symbolic.parser import as_choice
 from fcgen.compiler.symbolic.types import is_list
 from fcgen.text import suggest
 
@@ -127,6 +126,7 @@ class _Reader(NamedTuple):
     names: Mapping[str, Value]
     context: Context
     collected: Mapping[str, lists.ResultList]
+    is_item: bool = False  # of a list, where an `or` gives more than its truth
 
     def read(self, tree: Value, as_index: bool = False) -> Operand:
         if type(tree) is tuple:
@@ -152,6 +152,8 @@ class _Reader(NamedTuple):
         return None
 
     def _node(self, tree: Expr) -> Operand:
+        if self.is_item and not isinstance(tree, Logical | Conditional):
+            return self._replace(is_item=False)._node(tree)
         if self.collected and (results := self._result_list(tree)):
             return results.whole()
         match tree:
@@ -183,6 +185,9 @@ class _Reader(NamedTuple):
                 if truth(left.value) is (op == "or"):
                     return self._chosen(left, second)
                 (right,) = only_scalars(op, [self.read(second)])
+                if self.is_item:  # Refuses `flag or 4`, which has no one type.
+                    branches = (left, right) if op == "or" else (right, left)
+                    combine(Conditional, [left, *branches])
                 return self._chosen(combine(partial(Logical, op), [left, right]), first)
             case Binary(op, first, second):
                 return self._operator(op, partial(Binary, op), (first, second))
@@ -219,7 +224,7 @@ class _Reader(NamedTuple):
 
     def _list(self, trees: tuple[Value, ...]) -> Operand:
         trees = tuple(map(self._one_or_many, trees))
-        items = [self._item(each) for each in trees]
+        items = [self._replace(is_item=True).read(each) for each in trees]
         tensors = [
             each
             for each, tree in zip(items, trees, strict=True)
@@ -229,13 +234,6 @@ class _Reader(NamedTuple):
         if tensors and len(tensors) == len(items):
             return lists.spread(tensors)
         return display(only_scalars("a list", items), trees)
-
-    def _item(self, tree: Value) -> Operand:
-        item = self.read(tree)
-        # As a choice, `flag or 4` is refused. As it stands, it only seems a boolean.
-        if isinstance(item, Scalar) and type_of(item.value) is bool:
-            self.read(as_choice(tree))
-        return item
 
     def _one_or_many(self, tree: Value) -> Value:
         """Only its type shows whether `reshape: n` gives one size or a list of them."""
@@ -344,7 +342,7 @@ class _Reader(NamedTuple):
         return Tensor(whole.pick(place.value), code, made_by=whole.made_by)
 
     def _choice(self, test: Value, then: Value, otherwise: Value) -> Operand:
-        (condition,) = only_scalars("if", [self.read(test)])
+        (condition,) = only_scalars("if", [self._replace(is_item=False).read(test)])
         if type(decided := truth(condition.value)) is bool:
             taken, other = (then, otherwise) if decided else (otherwise, then)
             return self._chosen(self.read(taken), other)

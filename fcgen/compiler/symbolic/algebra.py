@@ -354,8 +354,8 @@ def choose(condition: Value, then: Value, otherwise: Value) -> Value:
     if then is True and otherwise is False:
         return condition
     if (type_ := join(types)) is object:
-        # `n and flag` is either false or the flag, so a boolean says it all.
-        if types[0] is bool and condition is truth(otherwise):
+        # `n and flag` is either 0 or the flag, so a boolean says it all.
+        if types in ((bool, int), (bool, float)) and condition is truth(otherwise):
             return all_of((condition, truth(then)))
         help = "give both branches the same type"
         if condition in (truth(then), truth(otherwise)):  # It was `and` or `or`.

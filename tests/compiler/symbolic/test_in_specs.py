@@ -55,6 +55,8 @@ def test_a_flag_is_asked_once():
     [
         "linear: 2 if (on and count) == 3 else 3",
         "linear: 'int([[off or 4, 2]][0][0])'",
+        "expr: 'prev * int([(off or 4) if on else off][0])'",
+        "module: {class: a.B, args: {k: range(count) and on}}",
         "expr: 'prev * int(([off or 4] + [2])[0])'",
         "repeat: {for: w, in: [off or 4], layers: [linear: int(w)]}",
         "repeat: {for: w, in: '[off or 4]', layers: [linear: int(w)]}",
@@ -67,8 +69,16 @@ def test_a_boolean_or_a_number_is_refused_where_its_value_counts(layer):
     assert "bool(a or b)" in compile_text(text).diagnostics[0].help
 
 
-def test_an_item_may_ask_a_free_size():
-    text = spec("[T, 2]", "expr: 'prev.repeat((1, T % 2 or 2, 1))'", PARAMS)
+def test_nested_lists_of_booleans_are_read_once():
+    text = "off"
+    for _ in range(20):
+        text = f"[{text} or off][0]"
+    assert codes(spec("[4]", f"expr: 'prev * int({text})'", PARAMS)) == []
+
+
+@pytest.mark.parametrize("times", ["T % 2 or 2", "1 + int(on in [T > 3 or off])"])
+def test_an_item_may_ask_a_free_size(times):
+    text = spec("[T, 2]", f"expr: 'prev.repeat((1, {times}, 1))'", PARAMS)
     model = class_of(text)()
     assert [model(torch.ones(1, n, 2)).shape[1] for n in (3, 4)] == [3, 8]
 
