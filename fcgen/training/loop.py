@@ -138,8 +138,8 @@ class Training:
         self.first_weights = self.weights.copy()
         self.best_weights = self.first_weights
         self.best_weights_epoch = 0
-        picks_own_epoch = recipe.patience and self.validation
-        self.candidate_epochs = set() if picks_own_epoch else candidate_epochs(recipe)
+        self.keeps_best = bool(recipe.patience and self.validation)
+        self.candidate_epochs = set() if self.keeps_best else candidate_epochs(recipe)
         self.saw_every_row = False  # in the last epoch
         # Not `seed` itself, whose first numbers became the initial weights.
         self.first_seed = random.Random(recipe.seed).getrandbits(62)
@@ -159,7 +159,7 @@ class Training:
         except Refusal:
             self.weights.load(self.first_weights)
             raise
-        if self.recipe.patience and self.validation:
+        if self.keeps_best:
             self._go_back_to_best_weights()
         elif self.average and self.history.stopped != "diverged":
             self._load_result(self.average.tensors)

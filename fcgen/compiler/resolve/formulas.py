@@ -224,7 +224,8 @@ class _Reader(NamedTuple):
 
     def _list(self, trees: tuple[Value, ...]) -> Operand:
         trees = tuple(map(self._one_or_many, trees))
-        items = [self._replace(is_item=True).read(each) for each in trees]
+        item_reader = self._replace(is_item=True)
+        items = [item_reader.read(each) for each in trees]
         tensors = [
             each
             for each, tree in zip(items, trees, strict=True)

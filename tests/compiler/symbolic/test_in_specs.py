@@ -50,10 +50,16 @@ def test_a_flag_is_asked_once():
     assert "nn.Linear(1 if off else 4, 8 if on else 0)" in source_of(text)
 
 
+def test_a_boolean_or_a_number_is_not_compared():
+    layer = "linear: 2 if (on and count) == on else 3"
+    assert codes(spec("[4]", layer, PARAMS)) == ["bad-expression"]
+
+
 @pytest.mark.parametrize(
     "layer",
     [
         "linear: 2 if (on and count) == 3 else 3",
+        "linear: 'int([on, off or 4][1])'",
         "linear: 'int([[off or 4, 2]][0][0])'",
         "expr: 'prev * int([(off or 4) if on else off][0])'",
         "module: {class: a.B, args: {k: range(count) and on}}",
